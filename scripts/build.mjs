@@ -1,0 +1,21 @@
+import { chmodSync, rmSync } from 'node:fs';
+import { build } from 'esbuild';
+
+rmSync('dist', { recursive: true, force: true });
+await build({
+  entryPoints: { baton: 'cli/main.ts', relay: 'services/front-agent/relay/main.ts' },
+  outdir: 'dist',
+  bundle: true,
+  // Each command and service loads only its own chunks.
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20.19',
+  sourcemap: true,
+  external: ['pg-native'],
+  banner: {
+    js: "import { createRequire as bundleRequire } from 'node:module'; const require = bundleRequire(import.meta.url);",
+  },
+  logLevel: 'warning',
+});
+chmodSync('dist/baton.js', 0o755);
