@@ -1,0 +1,81 @@
+import { createHash } from 'node:crypto';
+import { open } from 'node:fs/promises';
+import { posix } from 'node:path';
+import { unescape as percentDecode } from 'node:querystring';
+import { messageOf } from '../errors.ts';
+import type { Watch } from './job.ts';
+
+const progressEveryMs = 2_000;
+const defaultStallMs = 60_000;
+
+export interface DownloadOptions extends Watch {
+  maxBytes: number;
+  /** How long the server may send nothing. */
+  stallMs?: number;
+}
+
+/** The only form of a URL that may be printed. */
+export function withoutCredentials(url: string): string {
+  const { origin, pathname } = new URL(url);
+  return origin + pathname;
+}
+
+/** fetch refuses credentials in a URL. As a header, it drops them on a redirect to another origin. */
+function headersFor(url: string): Record<string, string> {
+  const { username, password } = new URL(url);
+  const basic = Buffer.from(`${percentDecode(username)}:${percentDecode(password)}`).toString('base64');
+  return {
+    'accept-encoding': 'identity',
+    ...((username || password) && { authorization: `Basic ${basic}` }),
+  };
+}
+
+/** fetch says only "fetch failed" or "terminated", and keeps the reason in a cause. */
+function reasonOf(error: unknown): string {
+  if (error instanceof AggregateError) return error.errors.map(reasonOf).join(', ');
+  return error instanceof TypeError && error.cause ? reasonOf(error.cause) : messageOf(error);
+}
+
+const megabytes = (bytes: number): string => (bytes / 1e6).toFixed(1);
+
+/** Streams a URL into a new file, and returns the SHA-256 of what was written, in hex. */
+export async function download(url: string, path: string, options: DownloadOptions): Promise<string> {
+  const { signal, onProgress, maxBytes, stallMs = defaultStallMs } = options;
+  const shown = withoutCredentials(url);
+  const file = await open(path, 'w', 0o600);
+  const ended = new AbortController();
+  const abort = (): void => ended.abort();
+  const stall = setTimeout(() => ended.abort(new Error(`nothing came for ${stallMs / 1000} s`)), stallMs);
+  signal?.addEventListener('abort', abort);
+  let received = 0;
+  try {
+    signal?.throwIfAborted();
+    const response = await fetch(shown, { headers: headersFor(url), signal: ended.signal });
+    if (response.status !== 200 || !response.body) throw new Error(`the server answered ${response.status}`);
+    const total = Number(response.headers.get('content-length'));
+    const hash = createHash('sha256');
+    let reportedAt = performance.now();
+    for await (const chunk of response.body) {
+      stall.refresh();
+      received += chunk.length;
+      if (received > maxBytes) throw new Error(`it is larger than ${megabytes(maxBytes)} MB`);
+      hash.update(chunk);
+      await file.appendFile(chunk);
+      if (performance.now() - reportedAt < progressEveryMs) continue;
+      reportedAt = performance.now();
+      onProgress?.(
+        `${posix.basename(shown)}: ${megabytes(received)}${total ? ` of ${megabytes(total)}` : ''} MB`,
+      );
+    }
+    return hash.digest('hex');
+  } catch (cause) {
+    signal?.throwIfAborted();
+    const how = received > 0 ? `broke off after ${received} bytes` : 'failed';
+    throw new Error(`the download of ${shown} ${how}: ${reasonOf(cause)}`, { cause });
+  } finally {
+    clearTimeout(stall);
+    signal?.removeEventListener('abort', abort);
+    abort();
+    await file.close();
+  }
+}
