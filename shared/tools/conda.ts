@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { runInstaller } from './installer.ts';
 import type { Job } from './job.ts';
@@ -14,6 +15,12 @@ export function scratchHome(job: Job): NodeJS.ProcessEnv {
   };
 }
 
+/** The user's proxy, certificates and channel mirror should apply, though the home has moved. */
+function userConfig(fileName: string): string | undefined {
+  const path = process.env.HOME && join(process.env.HOME, fileName);
+  return path && existsSync(path) ? path : undefined;
+}
+
 export function condaSpec(packageName: string, { name, version }: Job): string {
   if (version === undefined) return packageName;
   if (!version.startsWith('v')) return `${packageName}=${version}`;
@@ -26,10 +33,9 @@ export async function installConda(job: Job, spec: string, prefix: string): Prom
   const micromamba = findMicromamba(process.env);
   if (!micromamba) throw new Error('micromamba is not on PATH');
   const root = join(job.scratch, 'mamba');
-  const { HOME } = process.env;
   const env = {
-    // The user's proxy, certificates and channel mirror still apply, though the home has moved.
-    ...(HOME && { CONDARC: join(HOME, '.condarc'), MAMBARC: join(HOME, '.mambarc') }),
+    CONDARC: userConfig('.condarc'),
+    MAMBARC: userConfig('.mambarc'),
     ...process.env,
     ...scratchHome(job),
     MAMBA_ROOT_PREFIX: root,
