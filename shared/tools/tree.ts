@@ -1,4 +1,4 @@
-import { chmod, mkdir, open, readdir, rm } from 'node:fs/promises';
+import { chmod, lstat, mkdir, open, readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { hasCode } from '../errors.ts';
 
@@ -43,14 +43,12 @@ export async function publishTree(root: string, signal?: AbortSignal): Promise<v
 }
 
 export async function removeTree(root: string): Promise<void> {
-  // The retries are for a killed installer's last writes.
-  const options = { recursive: true, force: true, maxRetries: 3 };
   try {
-    await rm(root, options);
+    // Go makes its module cache read-only. Open it first: an `rm` that has failed goes on deleting.
+    if ((await lstat(root)).isDirectory()) await openDirs(root);
   } catch (error) {
-    // Go makes the directories of its module cache read-only.
-    if (!hasCode(error, 'EACCES')) throw error;
-    await openDirs(root);
-    await rm(root, options);
+    if (!hasCode(error, 'ENOENT')) throw error;
   }
+  // The retries are for a killed installer's last writes.
+  await rm(root, { recursive: true, force: true, maxRetries: 3 });
 }

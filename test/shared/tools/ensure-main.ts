@@ -1,0 +1,13 @@
+import { failureOf } from '../../../shared/errors.ts';
+import { ensureTool, type ToolName, toolSettings } from '../../../shared/tools/index.ts';
+
+process.umask(0o077);
+try {
+  const tool = await ensureTool({ name: process.argv[2] as ToolName }, toolSettings(), {
+    onProgress: console.error,
+  });
+  console.log(JSON.stringify(tool));
+} catch (error) {
+  console.error(failureOf(error));
+  process.exitCode = 1;
+}
