@@ -1,0 +1,45 @@
+import { userInfo } from 'node:os';
+import { busAddress } from '../shared/bus/address.ts';
+import { Client } from '../shared/client/client.ts';
+import { dnsLabel } from '../shared/contract/fields.ts';
+import { parseInput } from '../shared/contract/parse.ts';
+import { BatonError } from '../shared/errors.ts';
+import { Layout, stateDirFrom } from '../shared/host/layout.ts';
+
+export function localLayout(): Layout {
+  return new Layout(stateDirFrom(process.env));
+}
+
+/** A name goes into subjects and paths, so it is checked before anything is sent. */
+export function clusterName(name: string): string {
+  return parseInput(dnsLabel, name, 'BadRequest');
+}
+
+export async function withClient<T>(
+  use: (client: Client) => Promise<T>,
+  address = busAddress(localLayout(), 'operator', process.env),
+): Promise<T> {
+  const client = await Client.connect(address);
+  try {
+    return await use(client);
+  } finally {
+    await client.close();
+  }
+}
+
+export function userName(): string | undefined {
+  try {
+    return userInfo().username;
+  } catch {
+    // In a container, a uid may have no account.
+    return undefined;
+  }
+}
+
+/** Aborts at Ctrl-C or SIGTERM. Later signals do nothing, so that a clean-up is not cut short. */
+export function untilInterrupted(): AbortSignal {
+  const interrupted = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+    process.on(name, () => interrupted.abort(new BatonError('Cancelled', 'interrupted')));
+  return interrupted.signal;
+}

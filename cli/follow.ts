@@ -1,0 +1,72 @@
+import { randomBytes } from 'node:crypto';
+import type { Client } from '../shared/client/client.ts';
+import type { RollEvent } from '../shared/contract/event.ts';
+import type { Report } from '../shared/contract/report.ts';
+import { timestamp } from '../shared/time.ts';
+import { progress, table } from './output.ts';
+
+/** Sorts by time, and is short enough to type. */
+export function newRollId(): string {
+  return `${timestamp().replace(/[-:]|\..*/g, '')}-${randomBytes(3).toString('hex')}`;
+}
+
+export function describeEvent({ phase, reason }: RollEvent): string {
+  return reason ? `${phase}: ${reason}` : phase;
+}
+
+/** Shows a roll's phases as they come, and returns its report. */
+export function followRoll(
+  client: Client,
+  cluster: string,
+  id: string,
+  signal?: AbortSignal,
+): Promise<Report> {
+  let start: number | undefined;
+  const show = (event: RollEvent): void => {
+    start ??= Date.parse(event.at);
+    progress(`${((Date.parse(event.at) - start) / 1000).toFixed(1).padStart(6)}s  ${describeEvent(event)}`);
+  };
+  return client.follow(cluster, id, show, signal);
+}
+
+export function describeReport(report: Report): string {
+  const { from, to, leases = [], nodeReadyTransitions, warnings = [], relet = [] } = report;
+  const seconds = (value: number | undefined): string | undefined =>
+    value === undefined ? undefined : `${value.toFixed(2)}s`;
+  const rows: [string, string | number | undefined | false][] = [
+    ['error', report.error && `${report.error} (${report.errorCode})`],
+    ['slots', from && `${from} -> ${to}`],
+    ['versions', report.fromVersion && `${report.fromVersion} -> ${report.toVersion}`],
+    ['backup', report.backup],
+    [
+      'waited for pods',
+      Boolean(report.idleSeconds) &&
+        `${seconds(report.idleSeconds)}${report.idleDeferred ? ', and went on at the bound' : ''}`,
+    ],
+    ...relet.map((port): [string, string] => ['port replaced', port]),
+    ['new slot ready in', seconds(report.startToReadySeconds)],
+    ['clients held for', seconds(report.pauseSeconds)],
+    [
+      'old server stopped in',
+      report.oldStopSeconds !== undefined &&
+        `${seconds(report.oldStopSeconds)}${report.oldKilled ? ' (killed)' : ''}`,
+    ],
+    ['connections cut', report.drained],
+    ...leases.map((lease): [string, string] => [
+      `lease ${lease.lease}`,
+      lease.to ? `moved in ${seconds(lease.seconds)}` : 'did not move',
+    ]),
+    ['node readiness changes', nodeReadyTransitions?.length],
+    [
+      'endpoint',
+      report.endpoints &&
+        `${report.endpoints.join(', ')} (seen wrong ${report.endpointsNotAdvertisedPolls} times)`,
+    ],
+    ['not watched for', Boolean(report.blindSeconds) && seconds(report.blindSeconds)],
+    ...warnings.map((warning): [string, string] => ['warning', warning]),
+  ];
+  const shown = rows.flatMap(([label, value]) =>
+    value === undefined || value === false ? [] : [[`  ${label}`, value]],
+  );
+  return `roll ${report.id} of ${report.cluster}: ${report.outcome}\n${table(shown)}`.trimEnd();
+}

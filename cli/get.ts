@@ -1,0 +1,9 @@
+import { stringify } from 'yaml';
+import { clusterName, withClient } from './context.ts';
+import { type JsonOption, print } from './output.ts';
+
+export async function run(name: string, options: JsonOption): Promise<void> {
+  const cluster = clusterName(name);
+  const spec = await withClient((client) => client.ask('get', { cluster }));
+  print(options, spec, () => stringify(spec).trimEnd());
+}

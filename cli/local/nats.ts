@@ -1,0 +1,70 @@
+import { randomBytes } from 'node:crypto';
+import { type LocalNats, localNatsPath, readLocalNats } from '../../shared/bus/address.ts';
+import { compareVersions } from '../../shared/contract/version.ts';
+import { BatonError } from '../../shared/errors.ts';
+import type { HostConfig } from '../../shared/host/config.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import { launch } from '../../shared/host/processes.ts';
+import { hostTools } from '../../shared/host/tools.ts';
+import { replaceFile } from '../../shared/system/files.ts';
+import { canBind, findFreePort, loopback } from '../../shared/system/ports.ts';
+import { writeStored } from '../../shared/system/stored.ts';
+import { ensureTool } from '../../shared/tools/index.ts';
+import { progress } from '../output.ts';
+
+/** The port and passwords are chosen once, so that what `baton env` printed stays true. */
+async function access(layout: Layout, config: HostConfig): Promise<LocalNats> {
+  const known = readLocalNats(layout);
+  const secret = (): string => randomBytes(24).toString('hex');
+  const local = {
+    port: config.natsPort ?? known?.port ?? (await findFreePort()),
+    passwords: known?.passwords ?? { operator: secret(), service: secret() },
+  };
+  if (!(await canBind(local.port))) {
+    throw new BatonError(
+      'PortTaken',
+      `NATS's port ${local.port} is in use: free it, or set natsPort in ${layout.path('config.yaml')}`,
+    );
+  }
+  writeStored(localNatsPath(layout), local);
+  return local;
+}
+
+function serverConfig(layout: Layout, { port, passwords }: LocalNats, version: string): object {
+  const servicesOnly = [
+    'baton.host.>',
+    'baton.rolls.event.>',
+    'baton.rolls.report.>',
+    '$KV.BATON_CLUSTERS.>',
+    '$KV.BATON_QUEUES.>',
+    '$KV.BATON_LOCKS.>',
+    '$KV.BATON_ROLLS.>',
+  ];
+  return {
+    listen: `${loopback}:${port}`,
+    jetstream: {
+      store_dir: layout.path('nats'),
+      // Otherwise a power cut loses up to two minutes of what was acknowledged. 2.9 lacks the setting.
+      ...(compareVersions(version, 'v2.10.0') >= 0 && { sync_interval: 'always' }),
+    },
+    authorization: {
+      users: [
+        { user: 'service', password: passwords.service },
+        { user: 'operator', password: passwords.operator, permissions: { publish: { deny: servicesOnly } } },
+      ],
+    },
+  };
+}
+
+export async function startNats(layout: Layout, config: HostConfig, signal: AbortSignal): Promise<void> {
+  const { version, programs } = await ensureTool({ name: 'nats-server' }, hostTools(config), {
+    signal,
+    onProgress: progress,
+  });
+  const path = layout.path('nats', 'nats.conf');
+  replaceFile(
+    path,
+    `${JSON.stringify(serverConfig(layout, await access(layout, config), version), null, 2)}\n`,
+  );
+  launch(layout, 'nats-server', [programs['nats-server'] ?? 'nats-server', '--config', path], {});
+}

@@ -1,0 +1,54 @@
+import { existsSync } from 'node:fs';
+import { haltClusters } from '../../services/slot-placer/halt.ts';
+import { serviceNames } from '../../shared/contract/subjects.ts';
+import { BatonError, messageOf } from '../../shared/errors.ts';
+import { type HostConfig, hostConfig, readHostConfig } from '../../shared/host/config.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import { ownProcesses } from '../../shared/host/processes.ts';
+import { createLogger } from '../../shared/log.ts';
+import { acquireLock } from '../../shared/system/lock.ts';
+import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
+import { progress } from '../output.ts';
+import { exclusively } from './start.ts';
+
+const graceMs = 10_000;
+
+async function stop(layout: Layout, names: readonly string[]): Promise<void> {
+  const running = ownProcesses(layout).filter(({ name }) => names.includes(name));
+  for (const each of running) signalProcess(each, 'SIGTERM');
+  await Promise.all(running.map((each) => awaitExit(each, graceMs)));
+}
+
+/** A mistake in the config must not keep anyone from stopping. */
+function configOrDefaults(layout: Layout): HostConfig {
+  try {
+    return readHostConfig(layout);
+  } catch (error) {
+    progress(`using the default bounds: ${messageOf(error)}`);
+    return hostConfig.parse({});
+  }
+}
+
+async function stopClusters(layout: Layout): Promise<unknown[]> {
+  const release = await acquireLock(layout.path('run', 'slot-placer.lock'), { wait: false });
+  if (!release) return [new Error('something has started slot-placer again')];
+  return haltClusters({ layout, config: configOrDefaults(layout), log: createLogger('down') }).finally(
+    release,
+  );
+}
+
+/** Stops the services and NATS and, unless they are to be kept, the clusters and the relay. No data is removed. */
+export async function stopInstallation(
+  layout: Layout,
+  { keepClusters }: { keepClusters: boolean },
+): Promise<void> {
+  if (!existsSync(layout.path('run'))) return;
+  const problems = await exclusively(layout, async () => {
+    await stop(layout, serviceNames);
+    const found = keepClusters ? [] : await stopClusters(layout);
+    await stop(layout, keepClusters ? ['nats-server'] : ['nats-server', 'relay']);
+    return found;
+  });
+  if (problems.length > 0)
+    throw new BatonError('Internal', `not every cluster was stopped: ${problems.map(messageOf).join('; ')}`);
+}

@@ -1,0 +1,23 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander';
+import { failureOf } from '../shared/errors.ts';
+import { exitCodeFor, flush } from './output.ts';
+import { program } from './program.ts';
+
+// `baton reports | head` is not a failure.
+process.stdout.on('error', () => process.exit(0));
+
+try {
+  await program().parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    const { code, message } = failureOf(error);
+    console.error(`baton: ${message}`);
+    if (process.argv.includes('--json')) console.log(JSON.stringify({ error: message, errorCode: code }));
+    process.exitCode = exitCodeFor(error);
+  }
+}
+await flush();
+process.exit();

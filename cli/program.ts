@@ -1,0 +1,121 @@
+import { Argument, Command } from 'commander';
+import manifest from '../package.json' with { type: 'json' };
+import { serviceNames } from '../shared/contract/subjects.ts';
+
+type Verb = () => Promise<{ run: (...args: never[]) => Promise<void> }>;
+
+/** Adds a verb whose code is loaded only if it is called. */
+function verb(parent: Command, usage: string, summary: string, load: Verb): Command {
+  return parent
+    .command(usage)
+    .description(summary)
+    .action(async (...args) => (await load()).run(...(args as never[])));
+}
+
+const json = ['--json', 'print JSON alone on stdout'] as const;
+
+export function program(): Command {
+  const baton = new Command('baton')
+    .description('Upgrades Kubernetes control planes without one failed request.')
+    .version(manifest.version)
+    .enablePositionalOptions()
+    .exitOverride();
+
+  verb(
+    baton,
+    'demo',
+    'roll a real control plane under load, in a temporary state directory',
+    () => import('./demo.ts'),
+  ).option(...json);
+
+  const tools = baton.command('tools').description('the programs that Baton runs');
+  verb(
+    tools,
+    'install [programs...]',
+    'fetch programs, each NAME or NAME@VERSION (default: all that the demo needs)',
+    () => import('./tools-install.ts'),
+  ).option(...json);
+  verb(tools, 'list', 'list the programs that are at hand', () => import('./tools-list.ts')).option(...json);
+
+  verb(
+    baton,
+    'up',
+    'start NATS and the five services, or those of them that are not running',
+    () => import('./up.ts'),
+  )
+    .option('-d, --detach', 'return when all of them answer')
+    .option(...json);
+  verb(
+    baton,
+    'down',
+    'stop the services, their clusters and NATS, and keep all data',
+    () => import('./down.ts'),
+  ).option(...json);
+  verb(baton, 'service', 'run one service in the foreground', () => import('./service.ts')).addArgument(
+    new Argument('<name>').choices(serviceNames),
+  );
+  verb(baton, 'env', "print the operator's NATS login, for eval", () => import('./env.ts')).option(...json);
+
+  verb(baton, 'apply', 'create a cluster, or change it by a roll', () => import('./apply.ts'))
+    .requiredOption('-f, --file <file>', 'the cluster file, YAML or JSON; - for standard input')
+    .option('--diff', 'show what would change, and change nothing')
+    .option('--allow-downgrade', 'allow a lower version than the one that serves')
+    .option('--repair', 'roll although the cluster does not answer')
+    .option(...json);
+  verb(baton, 'get <name>', 'print the spec that serves', () => import('./get.ts')).option(...json);
+  verb(baton, 'delete <name>', 'stop a cluster', () => import('./delete.ts'))
+    .option('--purge', 'also remove its data, keys and backups (never a database of your own)')
+    .option('-y, --yes', 'do not ask before a purge')
+    .option(...json);
+  verb(
+    baton,
+    'kubeconfig <name>',
+    "print an admin kubeconfig, on the cluster's host",
+    () => import('./kubeconfig.ts'),
+  ).option(...json);
+
+  verb(
+    baton,
+    'roll <name>',
+    'roll a cluster, and show its progress and its report',
+    () => import('./roll.ts'),
+  )
+    .option('--to <version>', 'the version to roll to (default: the same programs)')
+    .option('--id <id>', "the roll's id; a known one attaches to that roll")
+    .option('--watch <duration>', 'how long to watch leases and nodes afterwards (default: 60s)')
+    .option('--idle-bound <duration>', 'how long to wait for working pods; 0s does not wait (default: 30m)')
+    .option('--repair', 'go ahead of the queue, and do not need the cluster to answer')
+    .option('--expect-version <version>', 'refuse unless the cluster runs this version')
+    .option('--expires-at <time>', 'refuse unless the roll starts before this RFC 3339 time')
+    .option('--kine <path>', "the kine program, on the cluster's host")
+    .option('--k3s <path>', "the k3s program, on the cluster's host")
+    .option('--dumbpipe <path>', "the dumbpipe program, on the cluster's host")
+    .option('--kind <kind>', 'cluster or link (default: link with --service, else cluster)')
+    .option('--service <link>', 'the link to roll')
+    .option('--reason <text>', 'why, for the report')
+    .option('--requested-by <who>', 'who asks, for the report (default: your user name)')
+    .option('--requested-at <time>', 'when it was asked for, for the report (default: now)')
+    .option(...json);
+
+  verb(
+    baton,
+    'status [name]',
+    'show one cluster, or all clusters and services',
+    () => import('./status.ts'),
+  ).option(...json);
+  verb(baton, 'reports [name]', 'list past reports, oldest first', () => import('./reports.ts')).option(
+    ...json,
+  );
+  verb(
+    baton,
+    'watch [name]',
+    "follow rolls' events and reports as they come",
+    () => import('./watch.ts'),
+  ).option('--json', 'print a line of JSON for each event');
+  verb(baton, 'logs <name>', "print the end of its members' logs", () => import('./logs.ts'))
+    .option('--member <program>', 'one member, such as kube-apiserver')
+    .option('--slot <slot>', 'a or b (default: the active one)')
+    .option('-n, --lines <count>', 'how many lines of each', '50')
+    .option(...json);
+  return baton;
+}

@@ -1,0 +1,19 @@
+import type { ServiceName } from '../shared/contract/subjects.ts';
+import { openService, type ServiceContext } from '../shared/service.ts';
+import { localLayout, untilInterrupted } from './context.ts';
+
+const services: Record<ServiceName, () => Promise<{ run: (context: ServiceContext) => Promise<void> }>> = {
+  'roll-scheduler': () => import('../services/roll-scheduler/main.ts'),
+  'slot-placer': () => import('../services/slot-placer/main.ts'),
+  'front-agent': () => import('../services/front-agent/main.ts'),
+  'tenant-watcher': () => import('../services/tenant-watcher/main.ts'),
+  'host-authority': () => import('../services/host-authority/main.ts'),
+};
+
+export async function run(name: ServiceName): Promise<void> {
+  const signal = untilInterrupted();
+  const context = await openService(name, localLayout(), signal);
+  await (await services[name]()).run(context).catch((error) => {
+    if (!signal.aborted) throw error;
+  });
+}

@@ -1,0 +1,68 @@
+import type { Client } from '../shared/client/client.ts';
+import type { ClusterStatus } from '../shared/contract/status.ts';
+import { hasCode } from '../shared/errors.ts';
+import { clusterName, withClient } from './context.ts';
+import { type JsonOption, print, table } from './output.ts';
+
+const atOnce = 32;
+
+function describeCluster(status: ClusterStatus): string {
+  const { name, ready, message, roll, queued = [] } = status;
+  const facts = [
+    ['host', status.host],
+    ['version', status.version],
+    ['active slot', status.activeSlot],
+    ['front', status.port && `port ${status.port} -> ${status.frontBackend ?? 'nothing'}`],
+    ...(roll ? [['roll', `${roll.id}, ${roll.phase}${roll.reason ? `: ${roll.reason}` : ''}`]] : []),
+    ...(queued.length > 0 ? [['queued', queued.join(', ')]] : []),
+  ];
+  return [
+    `${name} is ${ready ? 'Ready' : 'not Ready'}: ${message}`,
+    table(facts),
+    table([
+      ['CONDITION', 'STATUS', 'REASON', 'SINCE'],
+      ...status.conditions.map((each) => [each.type, each.status, each.reason, each.lastTransitionTime]),
+    ]),
+    table([['MEMBER', 'SLOT', 'PID'], ...status.members.map((each) => [each.name, each.slot, each.pid])]),
+  ].join('\n\n');
+}
+
+async function allClusters(client: Client): Promise<ClusterStatus[]> {
+  const names = await client.ask('list', {});
+  const found: ClusterStatus[][] = [];
+  const ask = (cluster: string): Promise<ClusterStatus[]> =>
+    client.ask('status', { cluster }).then(
+      (status) => [status],
+      (error) => (hasCode(error, 'ClusterDeleted', 'UnknownCluster') ? [] : Promise.reject(error)),
+    );
+  while (names.length > 0) found.push(...(await Promise.all(names.splice(0, atOnce).map(ask))));
+  return found.flat();
+}
+
+export async function run(name: string | undefined, options: JsonOption): Promise<void> {
+  if (name !== undefined) {
+    const cluster = clusterName(name);
+    const status = await withClient((client) => client.ask('status', { cluster }));
+    return print(options, status, () => describeCluster(status));
+  }
+  const [clusters, services] = await withClient((client) =>
+    Promise.all([allClusters(client), client.services()]),
+  );
+  const rows = clusters.map((each) => [
+    each.name,
+    each.host,
+    each.version,
+    each.activeSlot,
+    each.port,
+    each.ready ? 'yes' : `no: ${each.message}`,
+    each.roll?.phase,
+  ]);
+  print(options, { clusters, services }, () =>
+    [
+      rows.length > 0
+        ? table([['CLUSTER', 'HOST', 'VERSION', 'SLOT', 'PORT', 'READY', 'ROLL'], ...rows])
+        : 'No clusters: `baton apply -f FILE` creates one.',
+      table([['SERVICE', 'HOST', 'PID'], ...services.map((each) => [each.name, each.host, each.pid])]),
+    ].join('\n\n'),
+  );
+}

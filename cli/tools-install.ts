@@ -1,0 +1,45 @@
+import { BatonError } from '../shared/errors.ts';
+import { readHostConfig } from '../shared/host/config.ts';
+import { hostTools } from '../shared/host/tools.ts';
+import { ensureTool, type Tool, type ToolName, toolNamed, toolNames } from '../shared/tools/index.ts';
+import { localLayout, untilInterrupted } from './context.ts';
+import { demoVersions } from './demo/programs.ts';
+import { type JsonOption, print, progress } from './output.ts';
+import { describeTools } from './tools-list.ts';
+
+interface Want {
+  name: ToolName;
+  version?: string;
+}
+
+const everything: Want[] = toolNames.flatMap((name) =>
+  name === 'kubernetes'
+    ? Object.values(demoVersions).map((version): Want => ({ name, version }))
+    : [{ name }],
+);
+
+/** `kubernetes@v1.34.3`, or the same as two words. */
+function parseWants(words: string[]): Want[] {
+  const wants: Want[] = [];
+  for (const word of words.flatMap((each) => each.split(/[@=]/))) {
+    const name = toolNamed(word);
+    const last = wants.at(-1);
+    if (name) wants.push({ name });
+    else if (last && !last.version && /^v?\d/i.test(word)) last.version = word;
+    else
+      throw new BatonError(
+        'BadRequest',
+        `"${word}" is not a program that Baton runs: expected NAME or NAME@VERSION, with one of ${toolNames.join(', ')}`,
+      );
+  }
+  return wants;
+}
+
+export async function run(words: string[], options: JsonOption): Promise<void> {
+  const wants = words.length > 0 ? parseWants(words) : everything;
+  const settings = hostTools(readHostConfig(localLayout()));
+  const signal = untilInterrupted();
+  const tools: Tool[] = [];
+  for (const want of wants) tools.push(await ensureTool(want, settings, { signal, onProgress: progress }));
+  print(options, tools, () => describeTools(tools));
+}

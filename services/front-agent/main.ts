@@ -1,0 +1,27 @@
+import { messageOf } from '../../shared/errors.ts';
+import { followRecords } from '../../shared/host/follow.ts';
+import { recordedClusters } from '../../shared/host/record.ts';
+import { RelayClient } from '../../shared/relay/client.ts';
+import { type ServiceContext, serveHost } from '../../shared/service.ts';
+import { Fronts } from './fronts.ts';
+import { keepRelay } from './keeper.ts';
+import { switchFront } from './switch.ts';
+
+const resyncMs = 5000;
+
+export async function run(context: ServiceContext): Promise<void> {
+  const { layout, log, signal } = context;
+  const relay = new RelayClient(layout.relaySocket);
+  const fronts = new Fronts(layout, relay);
+  const converge = (cluster: string): void => {
+    fronts
+      .converge(cluster)
+      .catch((error) => log.warn({ cluster }, `the front is not in order: ${messageOf(error)}`));
+  };
+
+  await keepRelay(context, relay, () => recordedClusters(layout).forEach(converge));
+  followRecords(layout, resyncMs, signal, converge);
+  await serveHost(context, 'front-agent', {
+    switch: (ticket, call) => switchFront(layout, relay, fronts, ticket, call.signal),
+  });
+}

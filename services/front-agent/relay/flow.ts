@@ -1,0 +1,61 @@
+import type { Socket } from 'node:net';
+
+/** Past this, a held flow stops reading and TCP pushes back on the sender. */
+export const mostHeldBytes = 256 * 1024;
+
+/** One direction of a connection. It forwards bytes and the half-close, and can hold both back. */
+export class Flow {
+  readonly #source: Socket;
+  readonly #sink: Socket;
+  #held: Buffer[] | undefined;
+  #heldBytes = 0;
+  #ending: 'end' | 'close' | undefined;
+
+  constructor(source: Socket, sink: Socket, observe: (chunk: Buffer) => void) {
+    this.#source = source;
+    this.#sink = sink;
+    source.on('data', (chunk: Buffer) => {
+      observe(chunk);
+      this.#forward(chunk);
+    });
+    source.on('end', () => this.#finish('end'));
+    source.on('close', () => this.#finish('close'));
+    sink.on('drain', () => {
+      if (this.#heldBytes < mostHeldBytes) source.resume();
+    });
+  }
+
+  hold(): void {
+    this.#held ??= [];
+  }
+
+  /** Sends what was held in one write, so that a response and the TLS close behind it arrive together. */
+  release(): void {
+    const held = this.#held;
+    if (!held) return;
+    this.#held = undefined;
+    this.#heldBytes = 0;
+    this.#source.resume();
+    if (held.length > 0) this.#forward(Buffer.concat(held));
+    if (this.#ending) this.#finish(this.#ending);
+  }
+
+  #forward(chunk: Buffer): void {
+    if (this.#held) {
+      this.#held.push(chunk);
+      this.#heldBytes += chunk.length;
+      if (this.#heldBytes >= mostHeldBytes) this.#source.pause();
+    } else if (this.#sink.writable && !this.#sink.write(chunk)) {
+      this.#source.pause();
+    }
+  }
+
+  #finish(how: 'end' | 'close'): void {
+    this.#ending = how;
+    // A close with nothing before it goes at once: until the client sees it, it may send a request.
+    if (this.#heldBytes > 0) return;
+    if (how === 'end') this.#sink.end();
+    else if (this.#sink.connecting && this.#sink.writableLength === 0) this.#sink.destroy();
+    else this.#sink.destroySoon();
+  }
+}

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import type { InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
+import { BatonError } from '../../../shared/errors.ts';
+import { type RelayVerbs, type RouteConfig, routeConfig } from '../../../shared/relay/protocol.ts';
+import { readStored, writeStored } from '../../../shared/system/stored.ts';
+import { Park, settle } from './park.ts';
+import { Route } from './route.ts';
+
+export type RelayHandlers = {
+  [Name in keyof RelayVerbs]: (input: InputOf<RelayVerbs[Name]>) => Promise<OutputOf<RelayVerbs[Name]>>;
+};
+
+const state = z.object({ routes: z.array(routeConfig) });
+const rebindMs = 500;
+
+/** Restores the routes in the state file, and returns the commands that steer them. */
+export async function startRelay(statePath: string): Promise<RelayHandlers> {
+  const routes = new Map<string, Route>();
+  const parks = new Map<string, Park>();
+
+  function find(name: string): Route {
+    const route = routes.get(name);
+    if (!route) throw new BatonError('FrontUnavailable', `the front of ${name} is missing`);
+    return route;
+  }
+
+  function former(name: string, backend: string): Route {
+    const route = find(name);
+    if (route.config.backend === backend) {
+      throw new BatonError('NotAllowed', `${backend} is the current backend of ${name}`);
+    }
+    return route;
+  }
+
+  function persist(changed?: RouteConfig): void {
+    const configs = [...routes.values()].map(({ config }) =>
+      config.route === changed?.route ? changed : config,
+    );
+    writeStored(statePath, { routes: configs });
+  }
+
+  // A port that cannot be bound shows in the route's status, and is tried again.
+  const listenAll = (): Promise<unknown> =>
+    Promise.allSettled([...routes.values()].map((each) => each.listen()));
+  for (const config of readStored(statePath, state.parse)?.routes ?? [])
+    routes.set(config.route, new Route(config));
+  await listenAll();
+  setInterval(listenAll, rebindMs).unref();
+
+  return {
+    async open(config) {
+      let route = routes.get(config.route);
+      if (
+        route?.config.address !== config.address ||
+        (config.port !== 0 && route.config.port !== config.port)
+      ) {
+        route?.close();
+        route = new Route(config);
+        routes.set(config.route, route);
+      }
+      await route.listen();
+      persist();
+      return { port: route.config.port };
+    },
+    async close({ route }) {
+      routes.get(route)?.close();
+      parks.get(route)?.release();
+      parks.delete(route);
+      if (routes.delete(route)) persist();
+      return {};
+    },
+    async set({ route: name, backend }) {
+      const route = find(name);
+      if (route.config.backend === backend) return {};
+      const config = { ...route.config, backend };
+      persist(config);
+      route.config = config;
+      route.switchedAt = performance.now();
+      return {};
+    },
+    status: async ({ route }) => find(route).status(),
+    list: async () => [...routes.values()].map((each) => each.status()),
+    drain: async ({ route, backend }) => ({ closed: former(route, backend).disconnect(backend) }),
+    async settle({ route, backend, boundMs }) {
+      await settle(former(route, backend), backend, boundMs);
+      return {};
+    },
+    async park({ route, backend, store, boundMs }) {
+      const park = parks.get(route) ?? new Park(former(route, backend), backend, find(store), boundMs);
+      parks.set(route, park);
+      await park.wait();
+      return {};
+    },
+    seal: async ({ route }) => ({ sealed: (await parks.get(route)?.seal()) ?? true }),
+    async release({ route }) {
+      const result = parks.get(route)?.release() ?? { heldMs: 0, unparked: 0 };
+      parks.delete(route);
+      return result;
+    },
+  };
+}

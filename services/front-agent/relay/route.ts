@@ -1,0 +1,78 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { BatonError, messageOf } from '../../../shared/errors.ts';
+import type { RouteConfig, RouteStatus } from '../../../shared/relay/protocol.ts';
+import { Connection } from './connection.ts';
+
+/** A listening port, whose new connections go to its present backend. */
+export class Route {
+  config: RouteConfig;
+  switchedAt = 0;
+  readonly #connections = new Set<Connection>();
+  readonly #server: Server;
+  #binding: Promise<void> | undefined;
+  #failure: string | undefined;
+
+  constructor(config: RouteConfig) {
+    this.config = config;
+    const options = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
+    this.#server = createServer(options, (client) => this.#accept(client));
+    // Out of descriptors, an accept fails; the connections that exist must go on.
+    this.#server.on('error', () => {});
+  }
+
+  /** Binds the port, unless it is bound. */
+  listen(): Promise<void> {
+    this.#binding ??= this.#bind();
+    return this.#binding;
+  }
+
+  async #bind(): Promise<void> {
+    const { address, port } = this.config;
+    try {
+      await once(this.#server.listen({ host: address, port, backlog: 4096 }), 'listening');
+      this.config = { ...this.config, port: (this.#server.address() as AddressInfo).port };
+      this.#failure = undefined;
+    } catch (error) {
+      this.#binding = undefined;
+      this.#failure = messageOf(error);
+      throw new BatonError('PortTaken', `cannot listen on ${address}:${port}: ${this.#failure}`);
+    }
+  }
+
+  #accept(client: Socket): void {
+    if (!this.config.backend) {
+      client.destroy();
+      return;
+    }
+    const connection: Connection = new Connection(client, this.config.backend, () =>
+      this.#connections.delete(connection),
+    );
+    this.#connections.add(connection);
+  }
+
+  connections(backend?: string): Connection[] {
+    return [...this.#connections].filter((each) => backend === undefined || each.backend === backend);
+  }
+
+  status(): RouteStatus {
+    const connections: Record<string, number> = {};
+    for (const { backend } of this.#connections) connections[backend] = (connections[backend] ?? 0) + 1;
+    return { ...this.config, failure: this.#failure, connections };
+  }
+
+  /** Closes one backend's connections, or all, and says how many. */
+  disconnect(backend?: string): number {
+    const doomed = this.connections(backend);
+    for (const connection of doomed) {
+      connection.destroy();
+      this.#connections.delete(connection);
+    }
+    return doomed.length;
+  }
+
+  close(): void {
+    this.#server.close();
+    this.disconnect();
+  }
+}

@@ -1,0 +1,31 @@
+import type { Ticket } from '../../shared/contract/host.ts';
+import type { Findings } from '../../shared/contract/report.ts';
+import { BatonError } from '../../shared/errors.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import { backendOf, readFenced } from '../../shared/host/record.ts';
+import { probeFront } from '../../shared/kube/access.ts';
+import type { RelayClient } from '../../shared/relay/client.ts';
+import { timestamp } from '../../shared/time.ts';
+import type { Fronts } from './fronts.ts';
+
+/** Switches the front to the record's slot, and confirms it with the relay and with a request. */
+export async function switchFront(
+  layout: Layout,
+  relay: RelayClient,
+  fronts: Fronts,
+  ticket: Ticket,
+  signal: AbortSignal,
+): Promise<Findings> {
+  const record = readFenced(layout, ticket);
+  await fronts.converge(record.name);
+  const { backend } = await relay.send('status', { route: record.name });
+  const flippedAt = timestamp();
+  if (backend !== backendOf(record)) {
+    throw new BatonError(
+      'FrontUnavailable',
+      `the front points at ${backend ?? 'nothing'}, not at ${backendOf(record)}`,
+    );
+  }
+  await probeFront(layout, record, signal);
+  return { flippedAt, frontBackend: backend };
+}

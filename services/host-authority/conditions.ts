@@ -1,0 +1,60 @@
+import type { Verdict } from '../../shared/contract/conditions.ts';
+import type { Slot } from '../../shared/contract/fields.ts';
+
+/** What is really true of one cluster on this host. */
+export interface Installation {
+  selectedSlot?: Slot;
+  activeSlot?: Slot;
+  frontBackend?: string;
+  /** How a process differs from its unit, if one does. */
+  drift?: string;
+  lease: { stale: boolean; staleInMs?: number };
+}
+
+/** The four conditions. Ready comes first, and its message names the first cause. */
+export function judge({ selectedSlot, activeSlot, frontBackend, drift, lease }: Installation): Verdict[] {
+  const troubles = [
+    {
+      type: 'Rolling',
+      reasons: ['SlotMismatch', 'Steady'],
+      cause:
+        selectedSlot &&
+        selectedSlot !== activeSlot &&
+        `slot ${selectedSlot} is selected, and ${activeSlot ? `slot ${activeSlot}` : 'none'} is active`,
+    },
+    { type: 'Drifted', reasons: ['SlotDrift', 'NoDrift'], cause: drift },
+    {
+      type: 'LeaseStale',
+      reasons: ['LeaseNotRenewing', 'LeaseFresh'],
+      cause: lease.stale && 'the controller lease is not being renewed',
+    },
+  ] as const;
+
+  const first = troubles.find(({ cause }) => cause);
+  const problem =
+    first?.cause || (!activeSlot && 'no slot is active') || (!frontBackend && 'the front has no backend');
+  const ready: Verdict = problem
+    ? { type: 'Ready', status: 'False', reason: first?.type ?? 'NotReady', message: problem }
+    : { type: 'Ready', status: 'True', reason: 'Serving', message: `slot ${activeSlot} is serving` };
+
+  return [
+    ready,
+    ...troubles.map(
+      ({ type, reasons: [ifTrue, ifFalse], cause }): Verdict =>
+        cause
+          ? { type, status: 'True', reason: ifTrue, message: cause }
+          : { type, status: 'False', reason: ifFalse, message: '' },
+    ),
+  ];
+}
+
+/** A lease that is missing, or was never renewed, is not stale. */
+export function leaseAge(
+  renewTime: string | undefined,
+  nowMs: number,
+  boundMs: number,
+): Installation['lease'] {
+  if (!renewTime) return { stale: false };
+  const staleInMs = Date.parse(renewTime) + boundMs - nowMs;
+  return staleInMs < 0 ? { stale: true } : { stale: false, staleInMs };
+}

@@ -1,0 +1,24 @@
+import type { MemberRecord } from '../../shared/host/record.ts';
+import { digestOfFile } from '../../shared/system/digest.ts';
+import { argumentsOf, isAlive, programOf } from '../../shared/system/procfs.ts';
+
+/** How a member's process differs from its unit, if it does. */
+export async function driftOf({
+  name,
+  instance,
+  program,
+  digest,
+  args,
+  ready,
+}: MemberRecord): Promise<string | undefined> {
+  if (!isAlive(instance)) return `${name} is not running`;
+  if (!ready) return `${name} has not passed its gate`;
+  const running = programOf(instance.pid);
+  if (running === `${program} (deleted)`)
+    return `${program} has been replaced or removed since ${name} started`;
+  if (running !== program) return `${name} runs ${running}, not ${program}`;
+  if ((await digestOfFile(program)) !== digest) return `${program} no longer has the recorded digest`;
+  if (argumentsOf(instance.pid).join('\0') !== args.join('\0'))
+    return `${name} runs with other arguments than its unit's`;
+  return undefined;
+}

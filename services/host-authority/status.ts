@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
+import { type ClusterStatus, type Condition, condition } from '../../shared/contract/status.ts';
+import { hasCode } from '../../shared/errors.ts';
+import { type ClusterRecord, readRecord, requireServing, slotOf } from '../../shared/host/record.ts';
+import type { ServiceContext } from '../../shared/service.ts';
+import { isAlive } from '../../shared/system/procfs.ts';
+import { readStored, writeStored } from '../../shared/system/stored.ts';
+import { timestamp } from '../../shared/time.ts';
+import { type Installation, judge } from './conditions.ts';
+import { observeInstallation } from './installation.ts';
+
+const stored = z.object({ conditions: z.array(condition) });
+
+/** Conditions are kept on disk, so that a restart does not move their transition times. */
+function dated({ layout }: ServiceContext, cluster: string, verdicts: Verdict[]): Condition[] {
+  const path = layout.cluster(cluster, 'conditions.json');
+  const previous = readStored(path, stored.parse)?.conditions ?? [];
+  const conditions = conditionsFrom(verdicts, previous, timestamp());
+  if (conditions.some(({ status }, index) => status !== previous[index]?.status))
+    writeStored(path, { conditions });
+  return conditions;
+}
+
+export async function statusOf(
+  context: ServiceContext,
+  name: string,
+  signal: AbortSignal,
+): Promise<ClusterStatus> {
+  let record: ClusterRecord | undefined;
+  let seen: Installation | undefined;
+  try {
+    record = readRecord(context.layout, name);
+    if (record.state !== 'creating') requireServing(record);
+    seen = await observeInstallation(context, record, signal);
+  } catch (error) {
+    if (hasCode(error, 'UnknownCluster', 'ClusterDeleted')) throw error;
+    context.log.error({ cluster: name, err: error }, 'the host cannot be read');
+  }
+
+  const conditions = dated(context, name, seen ? judge(seen) : unreadableVerdicts());
+  const activeSlot = seen ? seen.activeSlot : record?.activeSlot;
+  const staleInMs = seen?.lease.staleInMs;
+  return {
+    name,
+    host: context.host,
+    ready: conditions[0]?.status === 'True',
+    message: conditions[0]?.message ?? '',
+    activeSlot,
+    version: record && slotOf(record, activeSlot).spec.version,
+    port: record?.front.port,
+    frontBackend: seen?.frontBackend,
+    leaseStaleInSeconds: staleInMs === undefined ? undefined : staleInMs / 1000,
+    conditions,
+    members: (record?.members ?? [])
+      .filter(({ instance }) => isAlive(instance))
+      .map((member) => ({ name: member.name, slot: member.slot, pid: member.instance.pid })),
+  };
+}

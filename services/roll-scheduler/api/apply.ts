@@ -1,0 +1,125 @@
+import { discover } from '../../../shared/bus/discovery.ts';
+import type { apiVerbs } from '../../../shared/contract/api.ts';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import type { HostVerbs } from '../../../shared/contract/host.ts';
+import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
+import { compareVersions } from '../../../shared/contract/version.ts';
+import { BatonError, hasCode } from '../../../shared/errors.ts';
+import { askHost } from '../hosts.ts';
+import { enqueue } from '../queue.ts';
+import type { Scheduler } from '../storage.ts';
+import { changesBetween, needsRoll } from './changes.ts';
+
+type Apply = typeof apiVerbs.apply;
+
+async function chooseHost({ bus }: Scheduler, { host }: ClusterSpec): Promise<string> {
+  // On a loaded machine the first window can be too short.
+  for (const windowMs of [250, 1500]) {
+    const hosts = (await discover(bus, windowMs))
+      .filter(({ name }) => name === 'slot-placer')
+      .map((service) => service.host);
+    if (host ? hosts.includes(host) : hosts.length === 1) return host ?? hosts.join();
+    if (!host && hosts.length > 1)
+      throw new BatonError('UnknownHost', `the file must name its host, one of: ${hosts.join(', ')}`);
+  }
+  throw new BatonError(
+    'UnknownHost',
+    `no slot-placer answers${host ? ` for host ${host}` : ''}: run \`baton up\` on the host`,
+  );
+}
+
+function describe(
+  scheduler: Scheduler,
+  host: string,
+  cluster: string,
+): Promise<OutputOf<HostVerbs['slot-placer']['describe']> | undefined> {
+  return askHost(scheduler, host, ['slot-placer', 'describe'], { cluster }).catch((error) =>
+    hasCode(error, 'UnknownCluster') ? undefined : Promise.reject(error),
+  );
+}
+
+async function create(
+  scheduler: Scheduler,
+  host: string,
+  spec: ClusterSpec,
+  { note }: CallContext,
+): Promise<void> {
+  const { fetch, wait, hostSilence } = scheduler.config.bounds;
+  try {
+    await askHost(
+      scheduler,
+      host,
+      ['slot-placer', 'create'],
+      { spec },
+      { timeoutMs: fetch + wait, patienceMs: hostSilence, onNote: note },
+    );
+  } catch (error) {
+    const forgotten = await describe(scheduler, host, spec.name).then(
+      (found) => !found,
+      () => false,
+    );
+    if (forgotten) await scheduler.index.delete(spec.name);
+    throw error;
+  }
+}
+
+/** Creates a cluster, or queues the roll that makes it match the spec. */
+export async function apply(
+  scheduler: Scheduler,
+  input: InputOf<Apply>,
+  context: CallContext,
+): Promise<OutputOf<Apply>> {
+  const { spec, id, dryRun, repair, requestedBy } = input;
+  const cluster = spec.name;
+  let host = (await scheduler.index.get(cluster)).value?.host;
+  if (!host) {
+    const chosen = await chooseHost(scheduler, spec);
+    host = dryRun
+      ? chosen
+      : ((await scheduler.index.change(cluster, (known) => (known ? undefined : { host: chosen })))?.host ??
+        chosen);
+  }
+
+  const existing = await describe(scheduler, host, cluster);
+  if (!existing) {
+    if (!dryRun) await create(scheduler, host, spec, context);
+    return { action: 'create', changes: [] };
+  }
+
+  const { spec: serving, front, state } = existing;
+  const changes = changesBetween(serving, { ...front, host }, spec);
+  const action = needsRoll(changes)
+    ? 'roll'
+    : state !== 'running'
+      ? 'start'
+      : changes.length > 0
+        ? 'update'
+        : 'none';
+  if (dryRun) return { action, changes };
+  if (compareVersions(spec.version, serving.version) < 0 && !input.allowDowngrade) {
+    throw new BatonError(
+      'Downgrade',
+      `${cluster} runs ${serving.version}, and the file says ${spec.version}: update the file, or pass --allow-downgrade`,
+    );
+  }
+
+  if (state !== 'running') await create(scheduler, host, serving, context);
+  if (action === 'roll') {
+    const version = spec.version === serving.version ? undefined : spec.version;
+    // The file was judged against this version. A roll ahead in the queue could make it a downgrade.
+    const expectVersion = version && !repair ? serving.version : undefined;
+    await enqueue(scheduler, {
+      cluster,
+      host,
+      spec,
+      request: { id, kind: 'cluster', version, expectVersion, repair, requestedBy, reason: 'baton apply' },
+    });
+  } else if (changes.length > 0) {
+    await askHost(scheduler, host, ['slot-placer', 'update'], {
+      cluster,
+      labels: spec.labels,
+      idle: spec.idle,
+    });
+  }
+  return { action, changes };
+}

@@ -1,0 +1,53 @@
+import type { SpecChange } from '../../../shared/contract/api.ts';
+import { type ClusterSpec, stackOf } from '../../../shared/contract/cluster.ts';
+import type { Front } from '../../../shared/contract/host.ts';
+import { BatonError } from '../../../shared/errors.ts';
+
+/** What can change, field by field, with defaults filled in so that spelling one out is no change. */
+function changeable(spec: ClusterSpec): Map<string, unknown> {
+  const nested = (['labels', 'idle', 'args'] as const).flatMap((group) =>
+    Object.entries(spec[group] ?? {}).map(([key, value]): [string, unknown] => [
+      `${group}.${key}`,
+      Array.isArray(value) && value.length === 0 ? undefined : value,
+    ]),
+  );
+  return new Map([
+    ['version', spec.version],
+    ['front', spec.front ?? 'passthrough'],
+    ['stack', stackOf(spec)],
+    ...nested,
+  ]);
+}
+
+/** How a file differs from what serves. It throws if the file changes what is fixed for the cluster's life. */
+export function changesBetween(
+  serving: ClusterSpec,
+  placed: Front & { host: string },
+  wanted: ClusterSpec,
+): SpecChange[] {
+  const fixed: [string, unknown, unknown][] = [
+    ['distribution', serving.distribution, wanted.distribution],
+    ['store.kind', serving.store.kind, wanted.store.kind],
+    ['store.dsnFile', serving.store.dsnFile, wanted.store.dsnFile],
+    // These were chosen for the cluster if its file left them out, and leaving them out keeps them.
+    ...(['host', 'port', 'bindAddress', 'advertiseAddress'] as const).map(
+      (field): [string, unknown, unknown] => [field, placed[field], wanted[field] ?? placed[field]],
+    ),
+  ];
+  for (const [field, from, to] of fixed) {
+    if (from !== to)
+      throw new BatonError(
+        'BadSpec',
+        `${field} is fixed for the life of ${serving.name}: it is ${from ?? 'unset'}, and cannot become ${to ?? 'unset'}`,
+      );
+  }
+  const [before, after] = [changeable(serving), changeable(wanted)];
+  return [...new Set([...before.keys(), ...after.keys()])]
+    .map((field) => ({ field, from: before.get(field), to: after.get(field) }))
+    .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to));
+}
+
+/** No member depends on labels or on the idle settings. */
+export function needsRoll(changes: SpecChange[]): boolean {
+  return changes.some(({ field }) => !/^(labels|idle)\./.test(field));
+}

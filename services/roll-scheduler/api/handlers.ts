@@ -1,0 +1,47 @@
+import type { apiVerbs } from '../../../shared/contract/api.ts';
+import type { Handlers } from '../../../shared/contract/verbs.ts';
+import { BatonError, hasCode } from '../../../shared/errors.ts';
+import { askHost, hostOf } from '../hosts.ts';
+import type { Scheduler } from '../storage.ts';
+import { apply } from './apply.ts';
+import { status } from './status.ts';
+
+export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
+  const { index, config } = scheduler;
+  return {
+    apply: (input, context) => apply(scheduler, input, context),
+    async get({ cluster }) {
+      const { spec, state } = await askHost(
+        scheduler,
+        await hostOf(scheduler, cluster),
+        ['slot-placer', 'describe'],
+        { cluster },
+      );
+      if (state === 'stopped')
+        throw new BatonError(
+          'ClusterDeleted',
+          `${cluster} was deleted: \`baton apply\` starts it again on its data`,
+        );
+      return spec;
+    },
+    async delete(input) {
+      const options = { timeoutMs: config.bounds.wait, patienceMs: config.bounds.hostSilence };
+      await askHost(
+        scheduler,
+        await hostOf(scheduler, input.cluster),
+        ['slot-placer', 'delete'],
+        input,
+        options,
+      ).catch((error) => {
+        // An earlier try got as far as the host.
+        if (!input.purge || !hasCode(error, 'UnknownCluster')) throw error;
+      });
+      if (input.purge) await index.delete(input.cluster);
+      return {};
+    },
+    status: ({ cluster }) => status(scheduler, cluster),
+    list: async () => (await index.keys()).sort(),
+    logs: async (query) =>
+      askHost(scheduler, await hostOf(scheduler, query.cluster), ['slot-placer', 'logs'], query),
+  };
+}

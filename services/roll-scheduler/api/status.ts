@@ -1,0 +1,32 @@
+import { conditionsFrom, unreadableVerdicts } from '../../../shared/contract/conditions.ts';
+import type { ClusterStatus } from '../../../shared/contract/status.ts';
+import { hasCode, messageOf } from '../../../shared/errors.ts';
+import { timestamp } from '../../../shared/time.ts';
+import { askHost, hostOf } from '../hosts.ts';
+import { phaseOf } from '../machine/machine.ts';
+import { rollKey, type Scheduler } from '../storage.ts';
+
+/** What the host sees, with what the scheduler is doing. */
+export async function status(scheduler: Scheduler, cluster: string): Promise<ClusterStatus> {
+  const host = await hostOf(scheduler, cluster);
+  const observed = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }).catch(
+    (error): ClusterStatus => {
+      if (!hasCode(error, 'Unreachable', 'Timeout')) throw error;
+      return {
+        name: cluster,
+        host,
+        ready: false,
+        message: messageOf(error),
+        conditions: conditionsFrom(unreadableVerdicts(), [], timestamp()),
+        members: [],
+      };
+    },
+  );
+  const [first, ...queued] = (await scheduler.queues.get(cluster)).value?.entries.map(({ id }) => id) ?? [];
+  const roll = first ? (await scheduler.rolls.get(rollKey(cluster, first))).value : undefined;
+  return {
+    ...observed,
+    roll: roll && { id: roll.request.id, phase: phaseOf(roll), reason: roll.reason },
+    queued,
+  };
+}

@@ -1,0 +1,62 @@
+import { messageOf } from '../../shared/errors.ts';
+import { sleep } from '../../shared/time.ts';
+import { drive } from './drive.ts';
+import { withLock } from './lock.ts';
+import type { Scheduler } from './storage.ts';
+
+const retryMs = 500;
+
+/** Repeats `work` after each failure, such as a loss of NATS, until it succeeds or the scheduler stops. */
+export async function persevere(
+  { log, signal }: Scheduler,
+  what: string,
+  work: () => Promise<void>,
+): Promise<void> {
+  while (!signal.aborted) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!signal.aborted) log.warn(`${what} will be tried again: ${messageOf(error)}`);
+      await sleep(retryMs, signal).catch(() => {});
+    }
+  }
+}
+
+/** Works through each cluster's queue by itself, so that no cluster waits for another. */
+export class Dispatcher {
+  readonly #scheduler: Scheduler;
+  readonly #workers = new Map<string, Promise<void>>();
+  /** Clusters whose queue has changed since their worker last looked. */
+  readonly #stale = new Set<string>();
+
+  constructor(scheduler: Scheduler) {
+    this.#scheduler = scheduler;
+  }
+
+  wake(cluster: string): void {
+    this.#stale.add(cluster);
+    if (!this.#workers.has(cluster)) this.#workers.set(cluster, this.#work(cluster));
+  }
+
+  /** Resolves when every worker has let go of its lock. */
+  async stopped(): Promise<void> {
+    await Promise.all(this.#workers.values());
+  }
+
+  async #work(cluster: string): Promise<void> {
+    const scheduler = this.#scheduler;
+    const head = async (): Promise<string | undefined> =>
+      (await scheduler.queues.get(cluster)).value?.entries[0]?.id;
+    const runQueue = async (signal: AbortSignal): Promise<void> => {
+      for (let id = await head(); id && !signal.aborted; id = await head())
+        await drive(scheduler, cluster, id, signal);
+      signal.throwIfAborted();
+    };
+    while (this.#stale.delete(cluster)) {
+      await persevere(scheduler, `the queue of ${cluster}`, () =>
+        withLock(scheduler, cluster, async () => (await head()) !== undefined, runQueue),
+      );
+    }
+    this.#workers.delete(cluster);
+  }
+}

@@ -1,0 +1,78 @@
+import { BatonError, failureOf } from '../../shared/errors.ts';
+import { sleep } from '../../shared/time.ts';
+import { askHost } from './hosts.ts';
+import { advance, type Command, phaseOf, type Result, resume, yieldToRepair } from './machine/machine.ts';
+import type { Roll } from './machine/state.ts';
+import type { World } from './machine/step.ts';
+import { isReported, publishEvent, publishReport } from './publish.ts';
+import { dequeue, isRepairWaiting, putRepairsFirst } from './queue.ts';
+import { rollKey, type Scheduler } from './storage.ts';
+
+async function send(
+  scheduler: Scheduler,
+  roll: Roll,
+  command: Command,
+  signal: AbortSignal,
+): Promise<Result> {
+  const { service, verb, input, delayMs, timeoutMs, patienceMs } = command;
+  if (delayMs > 0) await sleep(delayMs, signal);
+  const onNote = (note: string): void =>
+    void publishEvent(scheduler, roll.cluster, roll.request.id, phaseOf(roll), note);
+  try {
+    // The step that made the command has checked its verb and input against the contract.
+    return {
+      ok: true,
+      output: await askHost(scheduler, roll.host, [service, verb as never], input as never, {
+        timeoutMs,
+        patienceMs,
+        signal,
+        onNote,
+      }),
+    };
+  } catch (error) {
+    signal.throwIfAborted();
+    // Our own loss of NATS says nothing about the host. The roll resumes when NATS is back.
+    if (!scheduler.bus.connected) throw error;
+    return { ok: false, failure: failureOf(error) };
+  }
+}
+
+/** The one loop of a roll: persist the state, then act. It returns when the roll is reported, or has yielded. */
+export async function drive(
+  scheduler: Scheduler,
+  cluster: string,
+  id: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const { rolls, config } = scheduler;
+  const key = rollKey(cluster, id);
+  const world = (): World => ({ now: Date.now(), bounds: config.bounds });
+  let { value: stored, revision } = await rolls.get(key);
+  if (!stored || (await isReported(scheduler, cluster, id))) return dequeue(scheduler, cluster, id);
+
+  let announced = '';
+  async function persist(roll: Roll): Promise<void> {
+    const next = await rolls.swap(key, revision, roll);
+    if (next === undefined) throw new BatonError('Fenced', `another scheduler has taken over roll ${id}`);
+    revision = next;
+    const news = `${phaseOf(roll)} ${roll.reason}`;
+    if (news !== announced) await publishEvent(scheduler, cluster, id, phaseOf(roll), roll.reason);
+    announced = news;
+  }
+
+  let { roll, command } = resume(stored, world());
+  while (command) {
+    const requeued = yieldToRepair(roll);
+    if (requeued && (await isRepairWaiting(scheduler, cluster))) {
+      await persist(requeued);
+      return putRepairsFirst(scheduler, cluster);
+    }
+    await persist(roll);
+    const result = await send(scheduler, roll, command, signal);
+    ({ roll, command } = advance(roll, result, world()));
+  }
+
+  await persist(roll);
+  if (roll.position.step === 'done') await publishReport(scheduler, roll.position.report);
+  await dequeue(scheduler, cluster, id);
+}

@@ -1,0 +1,35 @@
+import { type CallOptions, call } from '../../shared/bus/call.ts';
+import { type HostService, type HostVerbs, hostVerbs } from '../../shared/contract/host.ts';
+import { subjects } from '../../shared/contract/subjects.ts';
+import type { InputOf, OutputOf, Verb } from '../../shared/contract/verbs.ts';
+import { BatonError } from '../../shared/errors.ts';
+import type { Scheduler } from './storage.ts';
+
+export async function hostOf({ index }: Scheduler, cluster: string): Promise<string> {
+  const host = (await index.get(cluster)).value?.host;
+  if (!host)
+    throw new BatonError(
+      'UnknownCluster',
+      `there is no cluster "${cluster}": \`baton status\` lists them, and \`baton apply\` creates one`,
+    );
+  return host;
+}
+
+const brief: CallOptions = { timeoutMs: 15_000, patienceMs: 1000 };
+
+/** Sends a command to one service of one host. */
+export function askHost<Service extends HostService, Name extends keyof HostVerbs[Service] & string>(
+  { bus }: Scheduler,
+  host: string,
+  [service, name]: [Service, Name],
+  input: InputOf<HostVerbs[Service][Name] & Verb>,
+  options: CallOptions = brief,
+): Promise<OutputOf<HostVerbs[Service][Name] & Verb>> {
+  const verb = hostVerbs[service][name] as HostVerbs[Service][Name] & Verb;
+  return call(
+    bus,
+    { subject: `${subjects.host(host, service)}.${name}`, who: `${service} on host ${host}`, verb },
+    input,
+    options,
+  );
+}

@@ -1,0 +1,131 @@
+import type { Phase } from '../../../shared/contract/event.ts';
+import type { Grant, HostService } from '../../../shared/contract/host.ts';
+import type { Failure } from '../../../shared/errors.ts';
+import { abort as abortStep } from '../phases/aborting.ts';
+import { backUp } from '../phases/backing-up.ts';
+import { inspect, plan } from '../phases/checking.ts';
+import { commit, switchFront } from '../phases/committing.ts';
+import { awaitIdle, inspectAgain } from '../phases/idling.ts';
+import { observe, place, prove } from '../phases/placing.ts';
+import { retire } from '../phases/retiring.ts';
+import { begin, claim, granted, probe } from '../phases/waiting.ts';
+import { conclude } from '../phases/watching.ts';
+import { abort, finish } from './moves.ts';
+import type { Roll, RollAt, StepName } from './state.ts';
+import type { Step, World } from './step.ts';
+
+type Active = Exclude<StepName, 'queued' | 'done'>;
+
+const steps: { [Name in Active]: Step<Name> } = {
+  probe,
+  claim,
+  plan,
+  inspect,
+  awaitIdle,
+  inspectAgain,
+  backUp,
+  place,
+  prove,
+  observe,
+  commit,
+  switch: switchFront,
+  retire,
+  conclude,
+  abort: abortStep,
+};
+
+export interface Command {
+  service: HostService;
+  verb: string;
+  input: unknown;
+  /** How long to pause before sending it. */
+  delayMs: number;
+  timeoutMs: number;
+  patienceMs: number;
+}
+
+export type Result = { ok: true; output: unknown } | { ok: false; failure: Failure };
+
+/** A state to persist, and the command to send once it is. A roll that is done has none. */
+export interface Transition {
+  roll: Roll;
+  command?: Command;
+}
+
+const retryMs = 500;
+
+function isActive(roll: Roll): roll is RollAt<Active> {
+  return roll.position.step !== 'queued' && roll.position.step !== 'done';
+}
+
+const stepOf = ({ position }: RollAt<Active>): Step<Active> => steps[position.step] as Step<Active>;
+
+export function phaseOf(roll: Roll): Phase {
+  if (isActive(roll)) return stepOf(roll).phase;
+  return roll.position.step === 'done' ? 'done' : 'waiting';
+}
+
+/** After a takeover, or a refusal by the fence, the next command is a claim, whatever the step. */
+const mustClaim = (roll: Roll): boolean => roll.fence === undefined && phaseOf(roll) !== 'waiting';
+
+function withCommand(roll: Roll, world: World): Transition {
+  if (!isActive(roll)) return { roll };
+  const { cluster, request, fence = 0 } = roll;
+  const step = stepOf(roll);
+  const {
+    input,
+    timeoutMs,
+    patienceMs = world.bounds.hostSilence,
+  } = step.ask(roll, { cluster, id: request.id, fence }, world);
+  const delayMs = roll.reason ? retryMs : 0;
+  const command: Command = mustClaim(roll)
+    ? {
+        service: 'slot-placer',
+        verb: 'claim',
+        input: { cluster, id: request.id },
+        delayMs,
+        timeoutMs: world.bounds.gate,
+        patienceMs,
+      }
+    : { service: step.service, verb: step.verb, input, delayMs, timeoutMs, patienceMs };
+  return { roll, command };
+}
+
+/** Where a scheduler that has just taken a roll begins. It never uses another's fence. */
+export function resume(roll: Roll, world: World): Transition {
+  return withCommand(
+    roll.position.step === 'queued' ? begin(roll, world) : { ...roll, fence: undefined },
+    world,
+  );
+}
+
+function after(roll: RollAt<Active>, result: Result, world: World): Roll {
+  const step = stepOf(roll);
+  if (result.ok)
+    return mustClaim(roll)
+      ? granted(roll, result.output as Grant, world)
+      : step.done(roll, result.output, world);
+  const { failure } = result;
+  if (failure.code === 'Fenced') return { ...roll, fence: undefined };
+  const gone = failure.code === 'UnknownCluster' || failure.code === 'ClusterDeleted';
+  if (gone && roll.position.step !== 'conclude') return finish(roll, 'refused', failure, world);
+  return step.failed ? step.failed(roll, failure, world) : abort(roll, failure, world);
+}
+
+/** The roll's state machine: a pure function from a state and its command's result to the next of each. */
+export function advance(roll: Roll, result: Result, world: World): Transition {
+  return withCommand(isActive(roll) ? after(roll, result, world) : roll, world);
+}
+
+/** A roll that is only waiting goes back to the queue, so that a repair can go first. */
+export function yieldToRepair(roll: Roll): Roll | undefined {
+  const phase = phaseOf(roll);
+  if (roll.request.repair || (phase !== 'waiting' && phase !== 'idling')) return undefined;
+  return {
+    ...roll,
+    position: { step: 'queued' },
+    fence: undefined,
+    findings: {},
+    reason: 'a repair goes first',
+  };
+}

@@ -1,0 +1,83 @@
+import { durationMs } from '../../../shared/contract/duration.ts';
+import type { Baseline, Ending } from '../../../shared/contract/host.ts';
+import type { Findings, Outcome, Report } from '../../../shared/contract/report.ts';
+import type { Failure } from '../../../shared/errors.ts';
+import { timestamp } from '../../../shared/time.ts';
+import type { Position, Roll, StepName } from './state.ts';
+import type { World } from './step.ts';
+
+export function moveTo(roll: Roll, position: Position, found: Findings = {}): Roll {
+  return { ...roll, position, findings: { ...roll.findings, ...found }, reason: undefined };
+}
+
+export function finish(
+  roll: Roll,
+  outcome: Outcome,
+  failure: Failure | undefined,
+  { now }: World,
+  found: Findings = {},
+): Roll {
+  const { id, kind, requestedAt, requestedBy, reason } = roll.request;
+  const report: Report = {
+    id,
+    kind,
+    cluster: roll.cluster,
+    outcome,
+    error: failure?.message,
+    errorCode: failure?.code,
+    requestedAt,
+    requestedBy,
+    reason,
+    ...roll.findings,
+    ...found,
+    doneAt: timestamp(now),
+  };
+  return moveTo(roll, { step: 'done', report });
+}
+
+const beforePlacing: StepName[] = ['plan', 'inspect', 'awaitIdle', 'inspectAgain', 'backUp'];
+
+export function hasPlacedNothing({ position }: Roll): boolean {
+  return beforePlacing.includes(position.step);
+}
+
+/** Has the host undo whatever the roll has done, and release the cluster. */
+export function abort(roll: Roll, failure: Failure, { now, bounds }: World): Roll {
+  const baseline = 'baseline' in roll.position ? roll.position.baseline : undefined;
+  return moveTo(roll, {
+    step: 'abort',
+    failure,
+    placed: !hasPlacedNothing(roll),
+    baseline,
+    deadline: now + bounds.wait,
+  });
+}
+
+/** The record wins: whatever the scheduler meant to do, the roll ends as its host says that it did. */
+export function endAs(roll: Roll, ending: Ending, baseline: Baseline | undefined, world: World): Roll {
+  const { outcome, failure, findings, holdersStoppedAt } = ending;
+  if (outcome === 'succeeded' && baseline && roll.fence !== undefined) {
+    const watchMs = roll.request.watch ? durationMs(roll.request.watch) : world.bounds.watch;
+    return moveTo(
+      roll,
+      { step: 'conclude', baseline, holdersStoppedAt, deadline: world.now + watchMs },
+      findings,
+    );
+  }
+  if (outcome !== 'failed' || !failure) return finish(roll, outcome, failure, world, findings);
+  const { cluster } = roll;
+  const message =
+    `${failure.message}. The old slot is gone and the front is on slot ${roll.findings.to}, which the host keeps restarting. ` +
+    `See \`baton logs ${cluster}\`, then run \`baton roll ${cluster} --repair\` with programs that work`;
+  return finish(roll, outcome, { ...failure, message }, world, findings);
+}
+
+/** The host has not confirmed the roll's end. The roll keeps asking until its deadline. */
+export function askAgain(roll: Roll, deadline: number, failure: Failure, world: World): Roll {
+  if (world.now < deadline) return { ...roll, reason: failure.message };
+  const { cluster, findings } = roll;
+  const message =
+    `${failure.message}. Slot ${findings.flippedAt ? findings.to : findings.from} was serving at the last confirmation, and host ${roll.host} ` +
+    `retires the slot that its record does not name by itself. Run \`baton up\` there, then \`baton status ${cluster}\``;
+  return finish(roll, 'failed', { ...failure, message }, world);
+}

@@ -1,0 +1,67 @@
+import { durationMs } from '../../../shared/contract/duration.ts';
+import type { Plan } from '../../../shared/contract/host.ts';
+import type { Findings } from '../../../shared/contract/report.ts';
+import { timestamp } from '../../../shared/time.ts';
+import { abort, moveTo } from '../machine/moves.ts';
+import { changesMinor, kubeletSkew } from '../machine/skew.ts';
+import type { Roll, RollAt } from '../machine/state.ts';
+import { step, type World } from '../machine/step.ts';
+
+/** How long one command watches. Between two, the reason is brought up to date and a repair can go ahead. */
+const watchMs = 5000;
+const idleAtOnce: Findings = { idleSeconds: 0, idleDeferred: false };
+
+export function afterIdling(roll: Roll, plan: Plan, found?: Findings): Roll {
+  return moveTo(roll, { step: changesMinor(plan) ? 'backUp' : 'place' }, found);
+}
+
+export function startIdling(roll: Roll, plan: Plan, { now, bounds }: World): Roll {
+  const bound = roll.request.idleBound ?? plan.idle?.bound;
+  const boundMs = bound === undefined ? bounds.idle : durationMs(bound);
+  if (roll.request.repair || boundMs === 0) return afterIdling(roll, plan);
+  if (roll.findings.nodes === 0) return afterIdling(roll, plan, idleAtOnce);
+  return moveTo(roll, { step: 'awaitIdle', plan, since: now, deadline: now + boundMs, waited: false });
+}
+
+function keepIdling(roll: RollAt<'awaitIdle'>, why: string, { now }: World): Roll {
+  const { plan, since, deadline } = roll.position;
+  if (now >= deadline)
+    return moveTo(
+      roll,
+      { step: 'inspectAgain', plan },
+      { idleSeconds: (now - since) / 1000, idleDeferred: true },
+    );
+  const reason = `${why}. The roll goes on at ${timestamp(deadline)}; idleBound 0s (--idle-bound 0s) skips this wait`;
+  return { ...roll, position: { ...roll.position, waited: true }, reason };
+}
+
+export const awaitIdle = step('awaitIdle', 'idling', ['tenant-watcher', 'awaitIdle'], {
+  ask({ position: { plan, deadline, waited } }, ticket, { now, bounds }) {
+    const waitMs = waited ? Math.max(0, Math.min(watchMs, deadline - now)) : 0;
+    return { input: { ...ticket, selector: plan.idle?.selector, waitMs }, timeoutMs: waitMs + bounds.gate };
+  },
+  done(roll, { working, examples }, world) {
+    const { plan, since, waited } = roll.position;
+    if (working > 0) {
+      const more = working > examples.length ? ` and ${working - examples.length} more` : '';
+      return keepIdling(roll, `pods are working: ${examples.join(', ')}${more}`, world);
+    }
+    if (!waited) return afterIdling(roll, plan, idleAtOnce);
+    return moveTo(
+      roll,
+      { step: 'inspectAgain', plan },
+      { idleSeconds: (world.now - since) / 1000, idleDeferred: false },
+    );
+  },
+  failed: (roll, failure, world) =>
+    failure.code === 'BadSpec' ? abort(roll, failure, world) : keepIdling(roll, failure.message, world),
+});
+
+/** A node may have joined during the wait. */
+export const inspectAgain = step('inspectAgain', 'idling', ['tenant-watcher', 'inspect'], {
+  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate }),
+  done(roll, { kubelets, nodes }, world) {
+    const refusal = kubeletSkew(roll.position.plan, kubelets);
+    return refusal ? abort(roll, refusal, world) : afterIdling(roll, roll.position.plan, { nodes });
+  },
+});

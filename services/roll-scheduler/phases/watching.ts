@@ -1,0 +1,16 @@
+import { finish } from '../machine/moves.ts';
+import { step } from '../machine/step.ts';
+
+export const conclude = step('conclude', 'watching', ['tenant-watcher', 'conclude'], {
+  ask({ position: { baseline, holdersStoppedAt, deadline } }, ticket, { now, bounds }) {
+    const waitMs = Math.max(0, deadline - now);
+    return { input: { ...ticket, baseline, holdersStoppedAt, waitMs }, timeoutMs: waitMs + bounds.gate };
+  },
+  done: (roll, found, world) => finish(roll, 'succeeded', undefined, world, found),
+  // The roll is over either way. What was not seen is reported as unseen, not as healthy.
+  failed: (roll, failure, world) =>
+    finish(roll, 'succeeded', undefined, world, {
+      blindSeconds: Math.max(0, world.now - Date.parse(roll.position.baseline.at)) / 1000,
+      warnings: [...(roll.findings.warnings ?? []), `the cluster was not watched: ${failure.message}`],
+    }),
+});

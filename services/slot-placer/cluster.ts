@@ -1,0 +1,69 @@
+import { rmSync } from 'node:fs';
+import { BatonError } from '../../shared/errors.ts';
+import type { ClusterRecord, HostRoll, MemberRecord } from '../../shared/host/record.ts';
+import { Serial } from '../../shared/serial.ts';
+import { writeStored } from '../../shared/system/stored.ts';
+import type { Host } from './host.ts';
+import { Task } from './task.ts';
+
+/** One cluster of this host: its record, and the work under way on it. */
+export class Cluster {
+  readonly host: Host;
+  readonly name: string;
+  /** Creation, deletion and the steps of a roll take turns here. */
+  readonly commands = new Task();
+  /** Restarting members that have died goes on beside the commands. */
+  readonly revival = new Task();
+  /** One member is never started or stopped twice at once. */
+  readonly memberTurns = new Serial();
+  /** When a scheduler last spoke of the roll. */
+  heardAt = performance.now();
+  #record: ClusterRecord;
+
+  constructor(host: Host, record: ClusterRecord) {
+    this.host = host;
+    this.name = record.name;
+    this.#record = record;
+  }
+
+  get record(): ClusterRecord {
+    return this.#record;
+  }
+
+  get roll(): HostRoll {
+    if (!this.#record.roll) throw new BatonError('RollEnded', `the host has ended the roll of ${this.name}`);
+    return this.#record.roll;
+  }
+
+  /** A change counts only once it is on disk: if the write fails, the record stays as it was. */
+  update(change: (draft: ClusterRecord) => void): void {
+    const draft = structuredClone(this.#record);
+    change(draft);
+    writeStored(this.host.layout.record(this.name), draft);
+    this.#record = draft;
+  }
+
+  updateRoll(change: (roll: HostRoll, draft: ClusterRecord) => void): void {
+    const roll = structuredClone(this.roll);
+    this.update((draft) => {
+      draft.roll = roll;
+      change(roll, draft);
+    });
+  }
+
+  isRunning(member: MemberRecord | undefined): member is MemberRecord {
+    return member !== undefined && this.host.runner.isRunning(member.instance);
+  }
+
+  isServing(member: MemberRecord | undefined): boolean {
+    return this.isRunning(member) && member.ready;
+  }
+
+  /** Removes all that the host has of the cluster. The record goes last, so a crash leaves a way to finish. */
+  async erase(): Promise<void> {
+    const { layout, ledger } = this.host;
+    rmSync(layout.cluster(this.name), { recursive: true, force: true });
+    await ledger.release(this.name);
+    rmSync(layout.record(this.name), { force: true });
+  }
+}

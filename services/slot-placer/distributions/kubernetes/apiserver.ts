@@ -1,0 +1,100 @@
+import { hostname } from 'node:os';
+import { describeUnready, slotApi } from '../../../../shared/kube/access.ts';
+import { acceptsConnections, loopback } from '../../../../shared/system/ports.ts';
+import type { Member, Site } from '../../members/member.ts';
+import { issueTo } from '../../pki.ts';
+import { storeClientTls, storeServerTls } from '../../stores/tls.ts';
+import { checkAuthorities } from './authorities.ts';
+import { authorities, renewAdmin } from './credentials.ts';
+import { commandLine, type Flags, serviceAddress, serviceRange } from './flags.ts';
+
+const proxyName = 'front-proxy-client';
+
+function namesOf({ record: { front }, spec }: Site): string[] {
+  return [
+    ...['localhost', hostname().toLowerCase(), loopback, front.advertiseAddress, serviceAddress(spec)],
+    ...(front.bindAddress === '0.0.0.0' ? [] : [front.bindAddress]),
+    ...['', '.default', '.default.svc', '.default.svc.cluster.local'].map((domain) => `kubernetes${domain}`),
+  ];
+}
+
+/** Every start issues its certificates anew, so each roll and each boot renews them. */
+async function credentialFlags(site: Site): Promise<Flags> {
+  const [store, serving, proxy, kubelet] = await Promise.all([
+    storeClientTls(site),
+    issueTo(site.file('apiserver.pem'), site.pki(authorities.server), {
+      commonName: 'kube-apiserver',
+      hosts: namesOf(site),
+    }),
+    issueTo(site.file('proxy-client.pem'), site.pki(authorities.requestHeader), { commonName: proxyName }),
+    issueTo(site.file('kubelet-client.pem'), site.pki(authorities.client), {
+      commonName: 'kube-apiserver-kubelet-client',
+      group: 'system:masters',
+    }),
+    renewAdmin(site),
+    // etcd outlives every slot, and reads its certificate again at each handshake.
+    storeServerTls(site),
+  ]);
+  return {
+    'etcd-cafile': store.ca,
+    'etcd-certfile': store.identity,
+    'etcd-keyfile': store.identity,
+    'tls-cert-file': serving,
+    'tls-private-key-file': serving,
+    'client-ca-file': site.pki(`${authorities.client}.crt`),
+    'requestheader-client-ca-file': site.pki(`${authorities.requestHeader}.crt`),
+    'proxy-client-cert-file': proxy,
+    'proxy-client-key-file': proxy,
+    'kubelet-client-certificate': kubelet,
+    'kubelet-client-key': kubelet,
+    'service-account-key-file': site.pki('service-account.key'),
+    'service-account-signing-key-file': site.pki('service-account.key'),
+  };
+}
+
+export const apiserver: Member = {
+  name: 'kube-apiserver',
+  role: 'server',
+  listens: true,
+  ports: ['server'],
+  async prepare(site) {
+    const flags: Flags = {
+      'bind-address': loopback,
+      'secure-port': site.port('server'),
+      'advertise-address': site.record.front.advertiseAddress,
+      'etcd-servers': `https://${loopback}:${site.port('storeRoute')}`,
+      // tenant-watcher publishes the front instead.
+      'endpoint-reconciler-type': 'none',
+      // Without it, open watches keep a stopping server alive for a minute.
+      'shutdown-watch-termination-grace-period': '5s',
+      'service-cluster-ip-range': serviceRange(site.spec),
+      'service-account-issuer': 'https://kubernetes.default.svc.cluster.local',
+      'authorization-mode': 'Node,RBAC',
+      'enable-admission-plugins': 'NodeRestriction',
+      'allow-privileged': true,
+      profiling: false,
+      'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
+      'requestheader-allowed-names': proxyName,
+      'requestheader-username-headers': 'X-Remote-User',
+      'requestheader-group-headers': 'X-Remote-Group',
+      'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+      ...(await credentialFlags(site)),
+    };
+    return {
+      program: site.program('kube-apiserver').path,
+      args: commandLine(flags, site.spec.args?.apiserver),
+    };
+  },
+  gate: {
+    passes: 5,
+    async probe({ site, pid, signal, client }) {
+      if (!(await acceptsConnections(site.port('server')))) return 'it is not listening';
+      checkAuthorities(site, pid);
+      const answer = await client('server', () => slotApi(site.host.layout, site.record, site.slot)).fetch(
+        '/readyz',
+        { signal },
+      );
+      return answer.status === 200 ? undefined : describeUnready(answer);
+    },
+  },
+};

@@ -1,0 +1,135 @@
+import { readFileSync } from 'node:fs';
+import { accessFiles, slotApi } from '../../../../shared/kube/access.ts';
+import { Api } from '../../../../shared/kube/api.ts';
+import { readLease } from '../../../../shared/kube/objects.ts';
+import { loopback } from '../../../../shared/system/ports.ts';
+import { isOurs } from '../../members/leases.ts';
+import type { GateContext, Member, Site } from '../../members/member.ts';
+import { issueTo } from '../../pki.ts';
+import { authorities, writeKubeconfig } from './credentials.ts';
+import { commandLine, type Flags, serviceRange } from './flags.ts';
+
+interface Controller {
+  /** Its program, its lease and, after `system:`, the user that the built-in roles are bound to. */
+  name: string;
+  /** Its key under `args`, and its port's purpose. */
+  key: 'controllerManager' | 'scheduler';
+  flags(site: Site): Flags;
+  /** Whether, as the leader, it is at work, going by its `/healthz?verbose`. */
+  atWork(health: string): boolean;
+}
+
+async function health({ site, signal, client }: GateContext, { key }: Controller): Promise<string> {
+  const api = client(
+    key,
+    () =>
+      new Api({ host: loopback, port: site.port(key), ca: readFileSync(site.pki(accessFiles.ca), 'utf8') }),
+  );
+  const { status, body } = await api.fetch('/healthz?verbose', { signal });
+  if (status !== 200) throw new Error(`/healthz answered ${status}`);
+  return body;
+}
+
+async function leads(context: GateContext, controller: Controller): Promise<string | undefined> {
+  const { site, since, signal, client } = context;
+  const checks = await health(context, controller);
+  const api = client('server', () => slotApi(site.host.layout, site.record, site.slot));
+  const { holderIdentity, renewTime = '' } = (await readLease(api, controller.name, signal))?.spec ?? {};
+  // The last holder was dead before this one started, so a later renewal is a live leader's.
+  if (!holderIdentity || !(Date.parse(renewTime) >= since))
+    return `its lease is ${holderIdentity ? `still with ${holderIdentity}` : 'not held'}`;
+  return isOurs(holderIdentity) && !controller.atWork(checks)
+    ? 'it leads, but has not started its work'
+    : undefined;
+}
+
+function memberFor(controller: Controller): Member {
+  const { name, key } = controller;
+  const prepareAs =
+    (commonName: string): Member['prepare'] =>
+    async (site) => {
+      const kubeconfig = site.file(`${name}.kubeconfig`);
+      const [serving] = await Promise.all([
+        issueTo(site.file(`${name}.pem`), site.pki(authorities.server), {
+          commonName: name,
+          hosts: [loopback, 'localhost'],
+        }),
+        // Its own slot's server, not the front: a controller must never be newer than its server.
+        writeKubeconfig(site, kubeconfig, { commonName }, { host: loopback, port: site.port('server') }),
+      ]);
+      const flags: Flags = {
+        'bind-address': loopback,
+        'secure-port': site.port(key),
+        'tls-cert-file': serving,
+        'tls-private-key-file': serving,
+        kubeconfig,
+        'authentication-kubeconfig': kubeconfig,
+        'authorization-kubeconfig': kubeconfig,
+        'authentication-skip-lookup': true,
+        'client-ca-file': site.pki(`${authorities.client}.crt`),
+        'leader-elect': true,
+        profiling: false,
+        ...controller.flags(site),
+      };
+      return { program: site.program(name).path, args: commandLine(flags, site.spec.args?.[key]) };
+    };
+
+  const common = { name, role: 'controller', listens: true } as const;
+  return {
+    ...common,
+    ports: [key],
+    lease: name,
+    prepare: prepareAs(`system:${name}`),
+    gate: { probe: (context) => leads(context, controller) },
+    trial: {
+      ...common,
+      ports: [key],
+      // No role is bound to this user.
+      prepare: prepareAs('baton-trial'),
+      gate: { passes: 2, probe: (context) => health(context, controller).then(() => undefined) },
+    },
+  };
+}
+
+function signerFlags(site: Site): Flags {
+  const signers = {
+    'kube-apiserver-client': authorities.client,
+    'kubelet-client': authorities.client,
+    'kubelet-serving': authorities.server,
+    'legacy-unknown': authorities.server,
+  };
+  return Object.fromEntries(
+    Object.entries(signers).flatMap(([signer, authority]) => [
+      [`cluster-signing-${signer}-cert-file`, site.pki(`${authority}.crt`)],
+      [`cluster-signing-${signer}-key-file`, site.pki(`${authority}.key`)],
+    ]),
+  );
+}
+
+export const controllerManager = memberFor({
+  name: 'kube-controller-manager',
+  key: 'controllerManager',
+  flags: (site) => ({
+    'cluster-name': site.record.name,
+    'use-service-account-credentials': true,
+    'root-ca-file': site.pki(accessFiles.ca),
+    'service-account-private-key-file': site.pki('service-account.key'),
+    'service-cluster-ip-range': serviceRange(site.spec),
+    // The default is under /usr/libexec, which it would create.
+    'flex-volume-plugin-dir': site.file('volume-plugins'),
+    // As it starts it fetches a token and a list for each controller. At the default 20 requests
+    // a second, that is most of the time without controllers.
+    'kube-api-qps': 100,
+    'kube-api-burst': 200,
+    ...signerFlags(site),
+  }),
+  // Each controller adds a check when all have started.
+  atWork: (checks) => /^\[\+\](?!leaderElection |ping )/m.test(checks),
+});
+
+export const scheduler = memberFor({
+  name: 'kube-scheduler',
+  key: 'scheduler',
+  flags: () => ({}),
+  atWork: () => true,
+});

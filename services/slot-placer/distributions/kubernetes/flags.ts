@@ -1,0 +1,93 @@
+import { isIPv4 } from 'node:net';
+import type { ClusterSpec } from '../../../../shared/contract/cluster.ts';
+import { BatonError } from '../../../../shared/errors.ts';
+import { allowedFile } from '../../allowed.ts';
+import type { Host } from '../../host.ts';
+
+export type Flags = Record<string, string | number | boolean>;
+
+/** What a roll's guarantees rest on: addresses, identities, the store, leadership and shutdown. */
+const reserved = new RegExp(
+  `^(${[
+    'secure-port|bind-address|advertise-address|permit-(port|address)-sharing',
+    'tls-cert-file|tls-private-key-file|cert-dir|client-ca-file|requestheader-client-ca-file|root-ca-file',
+    'proxy-client-(cert|key)-file|kubelet-client-(certificate|key)|cluster-signing-(.*-)?(cert|key)-file',
+    'service-account-(signing|private)-key-file|(authentication-|authorization-)?kubeconfig|master',
+    'etcd-(servers(-overrides)?|cafile|certfile|keyfile|prefix)|endpoint-reconciler-type',
+    'leader-elect(-resource-.*)?|config|write-config-to|shutdown-.*|disable-http2-serving',
+  ].join('|')})$`,
+);
+
+const namesFile =
+  /(^|-)(file|filepath-\w+|dir|path|config|manifest|certificate(-authority)?|cert-key|signing-endpoint)$/;
+/** Values that look like paths and are not. */
+const namesUrls = /^(authorization-always-allow-paths|cors-allowed-origins)$/;
+
+function split(flag: string): { name: string; value: string | undefined } {
+  const at = flag.indexOf('=');
+  return at < 0
+    ? { name: flag.slice(2), value: undefined }
+    : { name: flag.slice(2, at), value: flag.slice(at + 1) };
+}
+
+/** The value that a command line gives a flag. The last one counts. */
+export function valueIn(args: string[] | undefined, name: string): string | undefined {
+  return args?.map(split).findLast((flag) => flag.name === name)?.value;
+}
+
+/** Baton's flags, less those that the user sets, and then the user's. */
+export function commandLine(own: Flags, extra: string[] = []): string[] {
+  const replaced = new Set(extra.map((flag) => split(flag).name));
+  const kept = Object.entries(own).filter(([name]) => !replaced.has(name));
+  return [...kept.map(([name, value]) => `--${name}=${value}`), ...extra];
+}
+
+export function serviceRange(spec: ClusterSpec): string {
+  return valueIn(spec.args?.apiserver, 'service-cluster-ip-range') ?? '10.96.0.0/12';
+}
+
+/** The address of the `kubernetes` Service: the first of the primary range. */
+export function serviceAddress(spec: ClusterSpec): string {
+  const [address = '', bits = ''] = (serviceRange(spec).split(',')[0] ?? '').split('/');
+  if (!isIPv4(address) || !/^([1-9]|[12]\d|30)$/.test(bits)) {
+    throw new BatonError(
+      'BadSpec',
+      `--service-cluster-ip-range must start with an IPv4 range, got "${serviceRange(spec)}"`,
+    );
+  }
+  const number = address.split('.').reduce((sum, part) => sum * 256 + Number(part), 0);
+  const first = number - (number % 2 ** (32 - Number(bits))) + 1;
+  return [24, 16, 8, 0].map((shift) => (first >>> shift) & 255).join('.');
+}
+
+export function emulatedVersion(spec: ClusterSpec): string | undefined {
+  const minor = /(?:^|,)(?:kube=)?v?(\d+\.\d+)/.exec(
+    valueIn(spec.args?.apiserver, 'emulated-version') ?? '',
+  )?.[1];
+  return minor && `v${minor}.0`;
+}
+
+function checkFlag(host: Host, program: string, flag: string): void {
+  const { name, value } = split(flag);
+  const where = `args.${program}: --${name}`;
+  if (reserved.test(name)) throw new BatonError('NotAllowed', `${where} is Baton's to set`);
+  if (!namesFile.test(name) && (namesUrls.test(name) || !value?.startsWith('/'))) return;
+  // Without its own value, the flag would take the next one as its file.
+  if (value === undefined) throw new BatonError('BadSpec', `${where} needs a value, as --${name}=PATH`);
+  if (value === '' || (name === 'audit-log-path' && value === '-')) return;
+  const files = name === 'tls-sni-cert-key' ? value.replace(/:.*/s, '').split(',') : [value];
+  for (const file of files) allowedFile(host, where, file);
+}
+
+export function checkFlags(host: Host, spec: ClusterSpec, serving?: ClusterSpec): void {
+  for (const [program, flags] of Object.entries(spec.args ?? {})) {
+    for (const flag of flags ?? []) checkFlag(host, program, flag);
+  }
+  serviceAddress(spec);
+  if (serving && serviceRange(serving) !== serviceRange(spec)) {
+    throw new BatonError(
+      'BadSpec',
+      `the service range is ${serviceRange(serving)} for the cluster's life, and cannot become ${serviceRange(spec)}`,
+    );
+  }
+}

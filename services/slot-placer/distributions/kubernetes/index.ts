@@ -1,0 +1,23 @@
+import { stackOf } from '../../../../shared/contract/cluster.ts';
+import { findTool } from '../../programs.ts';
+import type { Distribution } from '../distribution.ts';
+import { apiserver } from './apiserver.ts';
+import { controllerManager, scheduler } from './controllers.ts';
+import { initialiseCredentials } from './credentials.ts';
+import { checkFlags, emulatedVersion } from './flags.ts';
+
+/** Upstream's kube-apiserver, kube-controller-manager and kube-scheduler. */
+export const kubernetes: Distribution = {
+  members(spec) {
+    const stack = stackOf(spec);
+    return [
+      apiserver,
+      ...(stack.includes('controllerManager') ? [controllerManager] : []),
+      ...(stack.includes('scheduler') ? [scheduler] : []),
+    ];
+  },
+  check: checkFlags,
+  findPrograms: (host, version, context) => findTool(host, 'kubernetes', version, context),
+  actsAs: (spec) => emulatedVersion(spec) ?? spec.version,
+  initialise: initialiseCredentials,
+};

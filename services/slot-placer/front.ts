@@ -1,0 +1,40 @@
+import { BatonError, messageOf } from '../../shared/errors.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import { findRecord } from '../../shared/host/record.ts';
+import type { RelayClient } from '../../shared/relay/client.ts';
+import { becomes } from '../../shared/time.ts';
+import type { Cluster } from './cluster.ts';
+import type { FrontState } from './ledger.ts';
+
+export async function frontState(layout: Layout, relay: RelayClient, cluster: string): Promise<FrontState> {
+  const state = findRecord(layout, cluster)?.state;
+  if (!state) return 'missing';
+  if (state === 'deleting') return 'being deleted';
+  if (state === 'stopped') return 'stopped';
+  // The store starts before the front, so a front that is not open yet is no obstacle.
+  const front = await relay.find(cluster).catch(() => undefined);
+  return front?.failure ? 'failed' : 'usable';
+}
+
+/** Waits until the relay itself says that the front listens and, if one is named, has that backend. */
+export async function awaitFront(
+  { host, name }: Cluster,
+  backend: string | undefined,
+  boundMs: number,
+  signal?: AbortSignal,
+): Promise<void> {
+  let problem: string | undefined;
+  const inOrder = async (): Promise<boolean> => {
+    problem = await host.relay.send('status', { route: name }).then((front) => {
+      const elsewhere = backend && front.backend !== backend;
+      return (
+        front.failure ??
+        (elsewhere ? `it points at ${front.backend ?? 'nothing'}, not at ${backend}` : undefined)
+      );
+    }, messageOf);
+    return problem === undefined;
+  };
+  if (!(await becomes(inOrder, boundMs, signal))) {
+    throw new BatonError('FrontUnavailable', `the front of ${name} is not in order: ${problem}`);
+  }
+}

@@ -1,0 +1,31 @@
+import { hostTools } from '../../shared/host/tools.ts';
+import { RelayClient } from '../../shared/relay/client.ts';
+import { processRunner } from '../../shared/runner/process.ts';
+import type { Runner } from '../../shared/runner/runner.ts';
+import type { ServiceContext } from '../../shared/service.ts';
+import type { ToolSettings } from '../../shared/tools/index.ts';
+import { frontState } from './front.ts';
+import { Ledger } from './ledger.ts';
+
+/** What all the clusters of a host share. */
+export interface Host extends Pick<ServiceContext, 'layout' | 'config' | 'log'> {
+  runner: Runner;
+  relay: RelayClient;
+  ledger: Ledger;
+  tools: ToolSettings;
+}
+
+export function openHost({ layout, config, log }: Pick<ServiceContext, 'layout' | 'config' | 'log'>): Host {
+  const relay = new RelayClient(layout.relaySocket);
+  return {
+    layout,
+    config,
+    log,
+    relay,
+    runner: processRunner,
+    ledger: new Ledger(layout.path('ports.json'), config.bounds.portHold, (cluster) =>
+      frontState(layout, relay, cluster),
+    ),
+    tools: hostTools(config),
+  };
+}

@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { formatDuration } from '../../shared/contract/duration.ts';
+import { BatonError } from '../../shared/errors.ts';
+import { Serial } from '../../shared/serial.ts';
+import { canBind, findFreePort } from '../../shared/system/ports.ts';
+import { readStored, writeStored } from '../../shared/system/stored.ts';
+import { within } from '../../shared/time.ts';
+
+const hold = z.object({ cluster: z.string(), purpose: z.string(), port: z.number() });
+type Hold = z.infer<typeof hold>;
+const stored = z.object({ holds: z.array(hold) });
+
+export type FrontState = 'usable' | 'missing' | 'being deleted' | 'failed' | 'stopped';
+
+/** Every port that a cluster on this host holds, in use or not, so that no two ever get the same. */
+export class Ledger {
+  readonly #path: string;
+  readonly #boundMs: number;
+  readonly #frontState: (cluster: string) => Promise<FrontState>;
+  readonly #serial = new Serial();
+
+  constructor(path: string, boundMs: number, frontState: (cluster: string) => Promise<FrontState>) {
+    this.#path = path;
+    this.#boundMs = boundMs;
+    this.#frontState = frontState;
+  }
+
+  /** The port for a purpose: the same on every call. */
+  hold(cluster: string, purpose: string): Promise<number> {
+    return this.#whileUsable(cluster, () => this.#reserve(cluster, purpose, async () => true));
+  }
+
+  /** As `hold`, for a member about to start: a port that something else has taken is replaced. */
+  async lease(cluster: string, purpose: string): Promise<{ port: number; was?: number }> {
+    const held = await this.hold(cluster, purpose);
+    const port = await this.#whileUsable(cluster, () => this.#reserve(cluster, purpose, canBind));
+    return port === held ? { port } : { port, was: held };
+  }
+
+  /** A new cluster's front port: the one its file names, or a free one. */
+  holdFront(cluster: string, address: string, wanted: number | undefined): Promise<number> {
+    return this.#serial.run('', async () => {
+      const others = this.#read().filter((each) => each.cluster !== cluster);
+      const holder = others.find(({ port }) => port === wanted);
+      if (holder) throw new BatonError('PortTaken', `port ${wanted} is held by cluster ${holder.cluster}`);
+      const port = wanted ?? (await findFreePort((each) => others.some((other) => other.port === each)));
+      if (!(await canBind(port, address))) {
+        throw new BatonError(
+          'PortTaken',
+          `cannot listen on ${address}:${port}: it is in use, privileged, or not this host's address`,
+        );
+      }
+      this.#write([...others, { cluster, purpose: 'front', port }]);
+      return port;
+    });
+  }
+
+  release(cluster: string): Promise<void> {
+    return this.#serial.run('', async () =>
+      this.#write(this.#read().filter((each) => each.cluster !== cluster)),
+    );
+  }
+
+  async #whileUsable(cluster: string, reserve: () => Promise<number>): Promise<number> {
+    const attempt = async (): Promise<number> => {
+      const state = await this.#frontState(cluster);
+      if (state !== 'usable')
+        throw new BatonError('FrontUnavailable', `no port can be held: the front of ${cluster} is ${state}`);
+      return this.#serial.run('', reserve);
+    };
+    const port = await within(attempt(), this.#boundMs);
+    if (port === undefined)
+      throw new BatonError('Timeout', `no port was held within ${formatDuration(this.#boundMs)}`);
+    return port;
+  }
+
+  async #reserve(
+    cluster: string,
+    purpose: string,
+    keep: (port: number) => Promise<boolean>,
+  ): Promise<number> {
+    const holds = this.#read();
+    const known = holds.find((each) => each.cluster === cluster && each.purpose === purpose);
+    if (known && (await keep(known.port))) return known.port;
+    const port = await findFreePort((candidate) => holds.some((each) => each.port === candidate));
+    this.#write([...holds.filter((each) => each !== known), { cluster, purpose, port }]);
+    return port;
+  }
+
+  #read(): Hold[] {
+    return readStored(this.#path, stored.parse)?.holds ?? [];
+  }
+
+  #write(holds: Hold[]): void {
+    writeStored(this.#path, { holds });
+  }
+}

@@ -1,0 +1,72 @@
+import { formatDuration } from '../../../shared/contract/duration.ts';
+import { BatonError, messageOf } from '../../../shared/errors.ts';
+import type { Api } from '../../../shared/kube/api.ts';
+import type { Instance } from '../../../shared/runner/runner.ts';
+import { lastWords } from '../../../shared/system/logs.ts';
+import { listensOn } from '../../../shared/system/procfs.ts';
+import { sleep, within } from '../../../shared/time.ts';
+import type { GateContext, Member, Site } from './member.ts';
+
+const lookMs = 50;
+
+/** Waits for a member to be ready. It fails at once if the process exits, also in the middle of a probe. */
+export async function passGate(
+  site: Site,
+  member: Member,
+  instance: Instance,
+  cancelled: AbortSignal,
+): Promise<void> {
+  const { runner, config } = site.host;
+  const who = member.shared ? member.name : `${member.name} in slot ${site.slot}`;
+  const clients = new Map<string, Api>();
+  const done = new AbortController();
+  const context: GateContext = {
+    site,
+    pid: instance.pid,
+    logPath: site.logOf(member),
+    since: Date.now(),
+    signal: done.signal,
+    client: (key, make) => clients.get(key) ?? (clients.set(key, make()).get(key) as Api),
+  };
+
+  let observation = 'it has not answered a probe';
+  let passes = 0;
+  async function look(): Promise<true> {
+    let problem = await member.gate
+      ?.probe(context)
+      .catch((error) => (error instanceof BatonError ? Promise.reject(error) : messageOf(error)));
+    if (problem === undefined && passes === 0) {
+      const foreign = member.ports
+        .map((purpose) => site.port(purpose))
+        .find((port) => !listensOn(instance.pid, port));
+      problem = foreign ? `port ${foreign} answers, but not from this process` : undefined;
+    }
+    passes = problem === undefined ? passes + 1 : 0;
+    observation = problem ?? observation;
+    return true;
+  }
+
+  try {
+    const deadline = performance.now() + config.bounds.gate;
+    for (let looking: Promise<true> | undefined; ; ) {
+      looking ??= look();
+      const looked = await within(looking, lookMs);
+      cancelled.throwIfAborted();
+      if (!runner.isRunning(instance))
+        throw new BatonError('MemberExited', `${who} exited: ${lastWords(context.logPath)}`);
+      if (passes >= (member.gate?.passes ?? 1)) return;
+      if (performance.now() >= deadline) {
+        throw new BatonError(
+          'GateFailed',
+          `${who} was not ready within ${formatDuration(config.bounds.gate)}: ${observation}`,
+        );
+      }
+      if (!looked) continue;
+      looking = undefined;
+      await sleep(lookMs, cancelled);
+    }
+  } finally {
+    done.abort();
+    for (const client of clients.values()) client.close();
+  }
+}

@@ -1,0 +1,98 @@
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import type { Slot } from '../../../shared/contract/fields.ts';
+import { BatonError } from '../../../shared/errors.ts';
+import { type ClusterRecord, type MemberRecord, type Program, slotOf } from '../../../shared/host/record.ts';
+import type { Api } from '../../../shared/kube/api.ts';
+import type { Unit } from '../../../shared/runner/runner.ts';
+import type { Cluster } from '../cluster.ts';
+import type { Host } from '../host.ts';
+
+/** One slot of one cluster, as its members see it. */
+export class Site {
+  readonly cluster: Cluster;
+  readonly slot: Slot;
+
+  constructor(cluster: Cluster, slot: Slot = cluster.record.activeSlot) {
+    this.cluster = cluster;
+    this.slot = slot;
+  }
+
+  get host(): Host {
+    return this.cluster.host;
+  }
+
+  get record(): ClusterRecord {
+    return this.cluster.record;
+  }
+
+  get spec(): ClusterSpec {
+    return slotOf(this.record, this.slot).spec;
+  }
+
+  program(name: string): Program {
+    const program = slotOf(this.record, this.slot).programs[name] ?? this.record.shared.programs[name];
+    if (!program)
+      throw new BatonError('ProgramUnavailable', `the record of ${this.record.name} names no ${name}`);
+    return program;
+  }
+
+  port(purpose: string): number {
+    const port = slotOf(this.record, this.slot).ports[purpose] ?? this.record.shared.ports[purpose];
+    if (!port) throw new BatonError('BadSpec', `${this.record.name} holds no port for ${purpose}`);
+    return port;
+  }
+
+  /** A file in the slot's own directory. */
+  file(name: string): string {
+    return this.host.layout.slot(this.record.name, this.slot, name);
+  }
+
+  pki(name: string): string {
+    return this.host.layout.pki(this.record.name, name);
+  }
+
+  /** The slot that a member is recorded under. */
+  placeOf(member: Member): Slot | undefined {
+    return member.shared ? undefined : this.slot;
+  }
+
+  logOf(member: Member): string {
+    return this.host.layout.memberLog(this.record.name, this.placeOf(member), member.name);
+  }
+}
+
+export interface GateContext {
+  site: Site;
+  pid: number;
+  logPath: string;
+  /** When the gate began. */
+  since: number;
+  signal: AbortSignal;
+  /** A client that is made once for `key`, and closed with the gate. */
+  client(key: string, make: () => Api): Api;
+}
+
+export interface Gate {
+  /** Undefined if the member looks ready; otherwise what was seen. A BatonError fails the gate at once. */
+  probe(context: GateContext): Promise<string | undefined>;
+  /** How many looks in a row must pass. */
+  passes?: number;
+}
+
+/** How to run one program of a cluster's stack. */
+export interface Member {
+  /** The name of its program. */
+  name: string;
+  role: MemberRecord['role'];
+  /** It has no slot, and lives through rolls. */
+  shared?: boolean;
+  listens: boolean;
+  /** The purposes of the ports that it binds. */
+  ports: string[];
+  lease?: string;
+  /** Writes the files that it needs, and says how to run it. */
+  prepare(site: Site, signal: AbortSignal): Promise<Unit>;
+  gate: Gate | undefined;
+  /** The same program and flags, unable to lead. It is run while placing, to find a bad flag early. */
+  trial?: Member;
+}

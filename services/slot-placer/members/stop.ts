@@ -1,0 +1,64 @@
+import type { Slot } from '../../../shared/contract/fields.ts';
+import type { ClusterRecord, MemberRecord } from '../../../shared/host/record.ts';
+import { storeRoute } from '../../../shared/relay/protocol.ts';
+import type { Cluster } from '../cluster.ts';
+
+interface StopOptions {
+  graceMs?: number;
+  /** It has had its signal. A second one makes a Kubernetes program exit on the spot. */
+  signalled?: boolean;
+  /** A further change to the record, made in the same write. */
+  also?: (draft: ClusterRecord) => void;
+}
+
+/** Stops a member if it runs, confirms that it is dead, and takes it off the record. */
+export async function stopMember(
+  cluster: Cluster,
+  member: MemberRecord,
+  options: StopOptions = {},
+): Promise<{ killed: boolean }> {
+  const { runner, config } = cluster.host;
+  const { instance, stopSignal, slot } = member;
+  if (!options.signalled) runner.signal(instance, stopSignal);
+  // A shared store is flushing data. Nothing in a slot has any.
+  const result = await runner.awaitExit(
+    instance,
+    options.graceMs ?? (slot ? config.bounds.stopUnanswering : config.bounds.stop),
+  );
+  cluster.update((draft) => {
+    draft.members = draft.members.filter(
+      (each) => each.instance.pid !== instance.pid || each.name !== member.name,
+    );
+    options.also?.(draft);
+  });
+  return result;
+}
+
+const stopOrder: MemberRecord['role'][] = ['controller', 'server', 'store'];
+
+/** Stops a slot's members (or, for no slot, the shared ones) in the reverse of their starting order. */
+export async function stopMembers(
+  cluster: Cluster,
+  slot: Slot | undefined,
+  roles = stopOrder,
+): Promise<void> {
+  for (const role of roles) {
+    const members = cluster.record.members.filter((each) => each.slot === slot && each.role === role);
+    for (const member of members.reverse()) await stopMember(cluster, member);
+  }
+}
+
+export async function clearSlot(cluster: Cluster, slot: Slot): Promise<void> {
+  await stopMembers(cluster, slot);
+  // If the relay is down, the route stays, leads nowhere, and serves the slot's next start.
+  await cluster.host.relay.send('close', { route: storeRoute(cluster.name, slot) }).catch(() => {});
+}
+
+/** Stops everything: the slots, then the front, then the store. */
+export async function stopStack(cluster: Cluster, { closeFront }: { closeFront: boolean }): Promise<void> {
+  await clearSlot(cluster, 'b');
+  await clearSlot(cluster, 'a');
+  // front-agent closes it too, if it is there to see the record change.
+  if (closeFront) await cluster.host.relay.send('close', { route: cluster.name }).catch(() => {});
+  await stopMembers(cluster, undefined);
+}

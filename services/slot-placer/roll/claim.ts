@@ -1,0 +1,56 @@
+import { otherSlot } from '../../../shared/contract/fields.ts';
+import type { Ending, Grant, Ticket } from '../../../shared/contract/host.ts';
+import { BatonError } from '../../../shared/errors.ts';
+import { checkFence, requireServing } from '../../../shared/host/record.ts';
+import type { Cluster } from '../cluster.ts';
+
+export function endingOf({ record }: Cluster, id: string): Ending | undefined {
+  return record.recentRolls.find((each) => each.id === id)?.ending;
+}
+
+/**
+ * Gives a roll to the scheduler that asks, under a new fencing number: whoever held it before can
+ * do nothing more.
+ */
+export function claim(cluster: Cluster, id: string): Grant {
+  const { roll, activeSlot, fence } = requireServing(cluster.record);
+  const ending = endingOf(cluster, id);
+  if (roll && roll.id !== id) {
+    if (ending) return { known: true, ending };
+    // A roll that has started nothing gives way: it has yielded to a repair, or NATS has lost it.
+    if (roll.stage !== 'claimed') throw new BatonError('Busy', `the host is still in roll ${roll.id}`);
+  }
+  const resumed = roll?.id === id;
+  cluster.heardAt = performance.now();
+  cluster.update((draft) => {
+    draft.fence = fence + 1;
+    if (!resumed && !ending) {
+      draft.roll = {
+        id,
+        from: activeSlot,
+        to: otherSlot(activeSlot),
+        stage: 'claimed',
+        findings: {},
+        holdersStoppedAt: {},
+      };
+    }
+  });
+  return { fence: fence + 1, known: ending !== undefined || (resumed && roll.target !== undefined), ending };
+}
+
+/** Runs one step of a roll in its turn, if its ticket is still the latest when that turn comes. */
+export async function runStep<T>(
+  cluster: Cluster,
+  ticket: Ticket,
+  step: (cancelled: AbortSignal) => Promise<T>,
+): Promise<T> {
+  checkFence(cluster.record, ticket);
+  return cluster.commands.run(async (cancelled) => {
+    checkFence(cluster.record, ticket);
+    try {
+      return await step(cancelled);
+    } finally {
+      cluster.heardAt = performance.now();
+    }
+  });
+}

@@ -1,0 +1,124 @@
+import type { Findings } from '../../../shared/contract/report.ts';
+import { messageOf } from '../../../shared/errors.ts';
+import { backendOf, type MemberRecord, serverOf, serverPort } from '../../../shared/host/record.ts';
+import { slotApi } from '../../../shared/kube/access.ts';
+import { using } from '../../../shared/kube/api.ts';
+import { storeRoute } from '../../../shared/relay/protocol.ts';
+import { acceptsConnections } from '../../../shared/system/ports.ts';
+import { isBusy } from '../../../shared/system/procfs.ts';
+import { becomes, sleep, timestamp } from '../../../shared/time.ts';
+import type { Site } from '../members/member.ts';
+import { clearSlot, stopMember, stopMembers } from '../members/stop.ts';
+
+/** Time for bytes that the relay has already passed on to reach a handler, or a GOAWAY to reach a client. */
+const marginMs = 25;
+const quietBoundMs = 150;
+const refusalBoundMs = 1000;
+
+export interface Hooks {
+  /** Throws if the other slot cannot take over. It is called last thing before the signal. */
+  lastCheck(): void;
+  signalled(): void;
+}
+
+/** On a loaded host, time alone does not show that a server has dealt with its input. Sleeping threads do. */
+async function untilQuiet({ instance }: MemberRecord): Promise<void> {
+  await becomes(() => !isBusy(instance.pid), quietBoundMs);
+}
+
+async function answers(site: Site): Promise<boolean> {
+  const { layout, config } = site.host;
+  const asking = using(slotApi(layout, site.record, site.slot), (api) =>
+    api.fetch('/livez/ping', { timeoutMs: config.bounds.stopUnanswering }),
+  );
+  return asking.then(
+    () => true,
+    () => false,
+  );
+}
+
+/** Brings every busy connection to a state in which a shutdown cannot fail its request. */
+async function park(site: Site, server: MemberRecord): Promise<void> {
+  const { relay, config } = site.host;
+  const route = site.record.name;
+  const leaving = { route, backend: backendOf(site.record, site.slot), boundMs: config.bounds.park };
+  await relay.send('settle', leaving);
+  do {
+    await relay.send('park', { ...leaving, store: storeRoute(route, site.slot) });
+    await untilQuiet(server);
+  } while (!(await relay.send('seal', { route })).sealed);
+  await sleep(marginMs);
+  await untilQuiet(server);
+}
+
+/** Signals the server while its clients are held, and lets them go once it is shutting down. */
+async function signalParked(site: Site, server: MemberRecord, hooks: Hooks): Promise<Findings> {
+  const { relay, runner, log } = site.host;
+  const route = site.record.name;
+  let held: { heldMs: number; unparked: number } | undefined;
+  try {
+    // Without the relay there are no connections to protect.
+    await park(site, server).catch((error) =>
+      log.warn({ cluster: route }, `could not park: ${messageOf(error)}`),
+    );
+    hooks.lastCheck();
+    runner.signal(server.instance, server.stopSignal);
+    await becomes(
+      async () => !(await acceptsConnections(serverPort(site.record, site.slot))),
+      refusalBoundMs,
+    );
+    await untilQuiet(server);
+    await sleep(marginMs);
+  } finally {
+    held = await relay.send('release', { route }).catch(() => undefined);
+  }
+  return held ? { pauseSeconds: held.heldMs / 1000, unparked: held.unparked } : {};
+}
+
+/** Gives the connections to a dead server time to close, then closes them. */
+async function drain(site: Site): Promise<Findings> {
+  const { relay, config } = site.host;
+  const [route, backend] = [site.record.name, backendOf(site.record, site.slot)];
+  let open = 0;
+  await becomes(async () => {
+    open = (await relay.send('status', { route })).connections[backend] ?? 0;
+    return open === 0;
+  }, config.bounds.drain);
+  return {
+    openOnOldAtStop: open,
+    drained: open > 0 ? (await relay.send('drain', { route, backend })).closed : 0,
+  };
+}
+
+/** Stops a slot that the front has left, failing none of the requests that are still on it. */
+export async function retireSlot(site: Site, hooks: Hooks): Promise<Findings> {
+  const { cluster, slot } = site;
+  const { runner, config, log } = site.host;
+  await stopMembers(cluster, slot, ['controller']);
+  const findings: Findings = {};
+  const server = serverOf(site.record, slot);
+
+  if (server) {
+    // A running server that has closed its port was signalled before a crash of ours.
+    const stopping = server.ready && !(await acceptsConnections(serverPort(site.record, slot)));
+    const answering = !stopping && cluster.isServing(server) && (await answers(site));
+    if (answering) {
+      Object.assign(findings, await signalParked(site, server, hooks));
+    } else if (!stopping) {
+      hooks.lastCheck();
+      runner.signal(server.instance, server.stopSignal);
+    }
+    const signalledAt = performance.now();
+    hooks.signalled();
+    const graceMs = answering || stopping ? config.bounds.stop : config.bounds.stopUnanswering;
+    findings.oldKilled = (await stopMember(cluster, server, { graceMs, signalled: true })).killed;
+    findings.oldStopSeconds = Math.round(performance.now() - signalledAt) / 1000;
+  }
+  findings.oldStoppedAt = timestamp();
+
+  const drained = await drain(site).catch((error) =>
+    log.warn({ cluster: cluster.name }, `could not drain: ${messageOf(error)}`),
+  );
+  await clearSlot(cluster, slot);
+  return { ...findings, ...drained };
+}

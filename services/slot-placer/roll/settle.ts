@@ -1,0 +1,181 @@
+import type { Ending } from '../../../shared/contract/host.ts';
+import type { Findings } from '../../../shared/contract/report.ts';
+import { BatonError, type Failure, failureOf, messageOf } from '../../../shared/errors.ts';
+import { backendOf, serverOf, serverPort } from '../../../shared/host/record.ts';
+import { describeUnready, slotApi } from '../../../shared/kube/access.ts';
+import { using } from '../../../shared/kube/api.ts';
+import { acceptsConnections } from '../../../shared/system/ports.ts';
+import { becomes, sleep } from '../../../shared/time.ts';
+import type { Cluster } from '../cluster.ts';
+import { awaitFront } from '../front.ts';
+import { casualty, whileAlive } from '../members/guard.ts';
+import { Site } from '../members/member.ts';
+import { clearSlot, stopMembers } from '../members/stop.ts';
+import { bringUp, membersOf, servingMembers } from '../stack.ts';
+import { retireSlot } from './handover.ts';
+
+const keptRolls = 20;
+const restarts = 3;
+/** Nothing calls off the end of a roll: it must leave exactly one slot. */
+const never = (): AbortSignal => new AbortController().signal;
+
+function end(
+  cluster: Cluster,
+  outcome: Ending['outcome'],
+  failure: Failure | undefined,
+  more: Findings = {},
+): void {
+  const { id, findings, holdersStoppedAt } = cluster.roll;
+  const ending = { outcome, failure, findings: { ...findings, ...more }, holdersStoppedAt };
+  cluster.update((draft) => {
+    draft.roll = undefined;
+    draft.recentRolls = [...draft.recentRolls, { id, ending }].slice(-keptRolls);
+  });
+  cluster.host.log.info({ cluster: cluster.name, roll: id, outcome, failure }, 'the roll has ended');
+}
+
+/** A server that has been signalled closes its port at once, which tells even if the journal missed it. */
+async function canGoBack(cluster: Cluster): Promise<boolean> {
+  const { stage, from } = cluster.roll;
+  if (cluster.record.activeSlot === from) return true;
+  return (
+    stage !== 'stopping' &&
+    cluster.isServing(serverOf(cluster.record, from)) &&
+    acceptsConnections(serverPort(cluster.record, from))
+  );
+}
+
+/** Restores the record, if the old slot can still serve. Returns whether it did. */
+export async function turnBack(
+  cluster: Cluster,
+  outcome: 'aborted' | 'rolledBack',
+  failure: Failure,
+): Promise<boolean> {
+  if (!(await canGoBack(cluster))) return false;
+  const committed = cluster.record.activeSlot === cluster.roll.to;
+  cluster.updateRoll((roll, draft) => {
+    draft.activeSlot = roll.from;
+    roll.stage = 'undoing';
+    roll.undo ??= { outcome, failure };
+  });
+  if (committed) await cluster.revival.cancel('the roll is being undone');
+  return true;
+}
+
+async function undo(cluster: Cluster): Promise<void> {
+  const { from, to, findings, undo: why } = cluster.roll;
+  const { config, log } = cluster.host;
+  if (findings.persistedAt) {
+    // A switch that gave no answer may have worked, so only the relay's word frees the new slot.
+    await awaitFront(cluster, backendOf(cluster.record, from), config.bounds.switch);
+    const old = new Site(cluster, from);
+    const controllers = membersOf(old.spec).filter(({ role }) => role === 'controller');
+    await bringUp(old, controllers, never()).catch((error) =>
+      log.error({ cluster: cluster.name }, messageOf(error)),
+    );
+    await retireSlot(new Site(cluster, to), { lastCheck() {}, signalled() {} });
+  }
+  await clearSlot(cluster, to);
+  end(
+    cluster,
+    why?.outcome ?? 'aborted',
+    why?.failure,
+    findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {},
+  );
+}
+
+async function requireReady(site: Site, signal: AbortSignal): Promise<void> {
+  const { layout, config } = site.host;
+  let problem: string | undefined;
+  const ready = await using(slotApi(layout, site.record, site.slot), (api) =>
+    becomes(
+      async () => {
+        problem = await api
+          .fetch('/readyz', { signal })
+          .then((answer) => (answer.status === 200 ? undefined : describeUnready(answer)), messageOf);
+        return problem === undefined;
+      },
+      config.bounds.switch,
+      signal,
+    ),
+  );
+  if (!ready) throw new BatonError('GateFailed', `slot ${site.slot} is no longer ready: ${problem}`);
+}
+
+/** The handover as it should go. It throws before the old server is signalled if the new slot fails. */
+async function handOver(cluster: Cluster): Promise<Findings> {
+  const { from, stage } = cluster.roll;
+  const site = new Site(cluster);
+  const members = membersOf(site.spec).filter(({ shared }) => !shared);
+  if (stage === 'committed') cluster.updateRoll((roll) => Object.assign(roll, { stage: 'retiring' }));
+  await whileAlive(site, servingMembers(site.spec), never(), async (alive) => {
+    await awaitFront(cluster, backendOf(cluster.record), site.host.config.bounds.switch, alive);
+    await requireReady(site, alive);
+    await bringUp(
+      site,
+      members.filter(({ role }) => role === 'controller'),
+      alive,
+    );
+    await requireReady(site, alive);
+  });
+  return retireSlot(new Site(cluster, from), {
+    lastCheck() {
+      const dead = casualty(site, members);
+      if (dead) throw dead;
+    },
+    signalled: () => cluster.updateRoll((roll) => Object.assign(roll, { stage: 'stopping' })),
+  });
+}
+
+/** With no old slot to go back to, the old one goes whatever the state of the new. */
+async function pressOn(cluster: Cluster): Promise<Findings> {
+  const { from } = cluster.roll;
+  await stopMembers(cluster, from, ['controller']);
+  cluster.updateRoll((roll) => Object.assign(roll, { stage: 'stopping' }));
+  return retireSlot(new Site(cluster, from), { lastCheck() {}, signalled() {} });
+}
+
+/** Starts whatever of the new slot has died. Returns why it stays down, if it does. */
+async function revive(cluster: Cluster): Promise<Failure | undefined> {
+  const site = new Site(cluster);
+  for (let tries = 1; ; tries++) {
+    try {
+      await cluster.revival.run((cancelled) => bringUp(site, membersOf(site.spec), cancelled));
+      await awaitFront(cluster, backendOf(cluster.record), site.host.config.bounds.switch);
+      return undefined;
+    } catch (error) {
+      if (tries === restarts) return failureOf(error);
+      await sleep(500 * tries);
+    }
+  }
+}
+
+/**
+ * Ends the roll as the record says: it retires the slot that the record does not name. Each step
+ * is journalled and can be repeated, so after a crash this is simply called again. `whyUndone` is
+ * the report's error if the roll had not been committed.
+ */
+export async function settle(cluster: Cluster, whyUndone: Failure): Promise<void> {
+  if (!cluster.record.roll) return;
+  const { stage, to } = cluster.roll;
+  if (stage === 'claimed') return end(cluster, 'refused', whyUndone);
+  if (cluster.record.activeSlot !== to) {
+    await turnBack(cluster, 'aborted', whyUndone);
+    return undo(cluster);
+  }
+
+  let findings: Findings | undefined;
+  try {
+    if (stage !== 'stopping') findings = await handOver(cluster);
+  } catch (error) {
+    const failure = failureOf(error);
+    if (await turnBack(cluster, failure.code === 'FrontUnavailable' ? 'aborted' : 'rolledBack', failure))
+      return undo(cluster);
+  }
+  findings ??= await pressOn(cluster);
+  const failure = await revive(cluster);
+  end(cluster, failure ? 'failed' : 'succeeded', failure, {
+    ...findings,
+    frontBackend: backendOf(cluster.record),
+  });
+}

@@ -1,0 +1,103 @@
+import { join } from 'node:path';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { BatonError } from '../../../shared/errors.ts';
+import { findRecord, recordedClusters, slotOf } from '../../../shared/host/record.ts';
+import { readIfPresent } from '../../../shared/system/files.ts';
+import { lastWords } from '../../../shared/system/logs.ts';
+import { acceptsConnections, loopback } from '../../../shared/system/ports.ts';
+import { isInside } from '../allowed.ts';
+import { runToEnd } from '../command.ts';
+import type { Host } from '../host.ts';
+import type { Member, Site } from '../members/member.ts';
+import { findTool } from '../programs.ts';
+import { libpqEnvironment, readDsn } from './dsn.ts';
+import { localDsn, postgres } from './postgres.ts';
+import type { Store } from './store.ts';
+import { storeServerTls } from './tls.ts';
+
+const schemaMark = 'Database tables and indexes are up to date';
+
+function dsnOf(site: Site): string {
+  const { dsnFile } = site.spec.store;
+  return dsnFile ? readDsn(dsnFile) : localDsn(site);
+}
+
+const member: Member = {
+  name: 'kine',
+  role: 'store',
+  listens: true,
+  ports: ['kine'],
+  async prepare(site) {
+    const { ca, identity } = await storeServerTls(site);
+    return {
+      program: site.program('kine').path,
+      args: [
+        `--listen-address=${loopback}:${site.port('kine')}`,
+        '--metrics-bind-address=0',
+        '--log-format=json',
+        `--server-cert-file=${identity}`,
+        `--server-key-file=${identity}`,
+        `--trusted-ca-file=${ca}`,
+        // Two slots must fit in Postgres's default of 100 connections.
+        '--datastore-max-open-connections=20',
+      ],
+      // The poll is how a kine learns of the other slot's writes. A kine too old to know the
+      // setting ignores a variable, and would refuse a flag.
+      env: { KINE_ENDPOINT: dsnOf(site), KINE_DATASTORE_POLL_INTERVAL: '250ms' },
+    };
+  },
+  gate: {
+    async probe({ site, logPath }) {
+      // The log is rotated at each start, so the mark can only be this run's.
+      if (!readIfPresent(logPath)?.includes(schemaMark))
+        return `it has not logged its schema check: ${lastWords(logPath)}`;
+      return (await acceptsConnections(site.port('kine'))) ? undefined : 'it accepts no connections';
+    },
+  },
+};
+
+function databaseOf(dsnFile: string): string {
+  const { PGHOST, PGPORT = '5432', PGDATABASE } = libpqEnvironment(readDsn(dsnFile));
+  return [PGHOST, PGPORT, PGDATABASE].join();
+}
+
+function check({ layout }: Host, { name, store: { dsnFile } }: ClusterSpec): void {
+  if (!dsnFile) return;
+  if (isInside(dsnFile, layout.path('clusters')))
+    throw new BatonError('NotAllowed', `store.dsnFile: ${dsnFile} is among Baton's own files`);
+  const database = databaseOf(dsnFile);
+  const sharesIt = (other: string): boolean => {
+    try {
+      const record = findRecord(layout, other);
+      const file = record && slotOf(record).spec.store.dsnFile;
+      return file !== undefined && databaseOf(file) === database;
+    } catch {
+      // Another cluster's trouble is no reason to refuse this one.
+      return false;
+    }
+  };
+  const user = recordedClusters(layout).find((other) => other !== name && sharesIt(other));
+  if (user)
+    throw new BatonError('BadSpec', `store.dsnFile: cluster ${user} already keeps its data in that database`);
+}
+
+/** A kine in each slot, on one Postgres: Baton's own, or the user's. */
+export const kine: Store = {
+  portPurpose: 'kine',
+  members: (spec) => (spec.store.dsnFile ? [member] : [postgres, member]),
+  check,
+  async findPrograms(host, spec, context) {
+    const shared = spec.store.dsnFile ? {} : await findTool(host, 'postgres', undefined, context);
+    return { shared, slot: await findTool(host, 'kine', undefined, context) };
+  },
+  async dump(site, dir, context) {
+    const program = site.spec.store.dsnFile
+      ? (await findTool(site.host, 'postgres', undefined, context)).pg_dump
+      : site.program('pg_dump').path;
+    if (!program) throw new BatonError('BackupFailed', 'there is no pg_dump');
+    const file = 'kine.pgdump';
+    const args = ['--format=custom', '--no-password', `--file=${join(dir, file)}`];
+    await runToEnd({ program, args, env: libpqEnvironment(dsnOf(site)) }, 'BackupFailed', context.signal);
+    return [file];
+  },
+};

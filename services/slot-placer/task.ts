@@ -1,0 +1,24 @@
+import { BatonError } from '../../shared/errors.ts';
+import { Serial } from '../../shared/serial.ts';
+
+/** A line of work that runs one piece at a time, and can be called off. */
+export class Task {
+  readonly #serial = new Serial();
+  #cancel = new AbortController();
+
+  get busy(): boolean {
+    return this.#serial.isBusy('');
+  }
+
+  run<T>(work: (cancelled: AbortSignal) => Promise<T>): Promise<T> {
+    const { signal } = this.#cancel;
+    return this.#serial.run('', () => work(signal));
+  }
+
+  /** Aborts what is running or queued, and resolves when it has ended. */
+  cancel(why: string): Promise<void> {
+    this.#cancel.abort(new BatonError('Cancelled', why));
+    this.#cancel = new AbortController();
+    return this.#serial.run('', async () => {});
+  }
+}

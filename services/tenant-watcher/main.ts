@@ -1,0 +1,49 @@
+import type { Ticket } from '../../shared/contract/host.ts';
+import { BatonError, messageOf } from '../../shared/errors.ts';
+import { followRecords } from '../../shared/host/follow.ts';
+import { type ClusterRecord, readFenced, readRecord, requireServing } from '../../shared/host/record.ts';
+import { probeFront, slotApi } from '../../shared/kube/access.ts';
+import { type Api, using } from '../../shared/kube/api.ts';
+import { type ServiceContext, serveHost } from '../../shared/service.ts';
+import { EndpointKeeper } from './endpoint.ts';
+import { awaitIdle } from './idle.ts';
+import { inspect } from './inspect.ts';
+import { Observer } from './observer.ts';
+import { prove } from './prove.ts';
+
+const lookMs = 2000;
+
+export async function run(context: ServiceContext): Promise<void> {
+  const { layout, config, log } = context;
+  const endpoints = new EndpointKeeper(layout, config.bounds.endpointResync);
+  const observer = new Observer(layout);
+
+  followRecords(layout, lookMs, context.signal, (cluster) => {
+    const look = async (): Promise<void> => {
+      observer.prune(cluster);
+      await endpoints.keep(cluster);
+    };
+    look().catch((error) => log.warn({ cluster }, `the endpoint could not be checked: ${messageOf(error)}`));
+  });
+
+  function inside<T>(ticket: Ticket, use: (api: Api, record: ClusterRecord) => Promise<T>): Promise<T> {
+    const record = readFenced(layout, ticket);
+    return using(slotApi(layout, record), (api) => use(api, record)).catch((error) => {
+      throw error instanceof BatonError
+        ? error
+        : new BatonError('NotAnswering', `the cluster cannot be read: ${messageOf(error)}`);
+    });
+  }
+
+  await serveHost(context, 'tenant-watcher', {
+    async probe({ cluster }, { signal }) {
+      await probeFront(layout, requireServing(readRecord(layout, cluster)), signal);
+      return {};
+    },
+    inspect: (ticket, { signal }) => inside(ticket, (api, record) => inspect(api, record, signal)),
+    awaitIdle: (input, { signal }) => inside(input, (api) => awaitIdle(api, input, signal)),
+    prove: (ticket, { signal }) => prove(layout, ticket, signal),
+    observe: (ticket, { signal }) => observer.begin(ticket, signal),
+    conclude: (input, { signal }) => observer.conclude(input, signal),
+  });
+}

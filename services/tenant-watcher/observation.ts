@@ -1,0 +1,154 @@
+import type { KubernetesObject, V1EndpointSlice, V1Node } from '@kubernetes/client-node';
+import type { Baseline } from '../../shared/contract/host.ts';
+import type { Findings, LeaseHandover, NodeTransition } from '../../shared/contract/report.ts';
+import { type Api, withQuery } from '../../shared/kube/api.ts';
+import { addressesIn, type Lease, paths } from '../../shared/kube/objects.ts';
+import { secondsBetween, timestamp } from '../../shared/time.ts';
+import { mirror } from './mirror.ts';
+
+const mostTransitions = 500;
+
+function readiness(node: V1Node): Baseline['nodes'][string] {
+  const ready = node.status?.conditions?.find(({ type }) => type === 'Ready');
+  return { status: ready?.status ?? 'Unknown', since: String(ready?.lastTransitionTime ?? '') };
+}
+
+export async function takeBaseline(api: Api, signal: AbortSignal): Promise<Baseline> {
+  const [leases, nodes] = await Promise.all([
+    api.list<Lease>(paths.leases, { signal }),
+    api.list<V1Node>(paths.nodes, { signal }),
+  ]);
+  const held = leases.items.flatMap(({ metadata, spec }) =>
+    metadata?.name && spec?.holderIdentity && !metadata.name.startsWith('apiserver-')
+      ? [[metadata.name, spec.holderIdentity]]
+      : [],
+  );
+  return {
+    at: timestamp(),
+    holders: Object.fromEntries(held),
+    nodes: Object.fromEntries(nodes.items.map((node) => [node.metadata?.name, readiness(node)])),
+  };
+}
+
+/** Follows leases, nodes and the endpoint from a baseline until it is stopped. */
+export class Observation {
+  readonly #baseline: Baseline;
+  readonly #stop = new AbortController();
+  readonly #api: Api;
+  readonly #nodes: Map<string, Baseline['nodes'][string]>;
+  readonly #transitions: NodeTransition[] = [];
+  readonly #moves = new Map<string, { to: string; at: string }>();
+  /** The last renewal seen of each old holder: the best guess at when one that Baton does not run stopped. */
+  readonly #renewals = new Map<string, string>();
+  #endpoints: string[] | undefined;
+  #notAdvertised = 0;
+  /** The paths that are out of sight now, since when, and the time lost before that. */
+  readonly #blind = { paths: new Set<string>(), since: 0, untilLast: 0, totalMs: 0 };
+  #unlisted = 0;
+
+  /** `resumed` says that nobody has been looking since the baseline, as after a restart. */
+  constructor(api: Api, baseline: Baseline, advertised: string, resumed: boolean) {
+    this.#api = api;
+    this.#baseline = baseline;
+    this.#nodes = new Map(Object.entries(baseline.nodes));
+    const slice = withQuery(paths.endpointSlices, { fieldSelector: 'metadata.name=kubernetes' });
+    if (resumed) this.#lose(slice, Date.parse(baseline.at));
+    this.#follow<Lease>(paths.leases, (_, leases) => this.#sawLeases(leases));
+    this.#follow<V1Node>(paths.nodes, (_, nodes) => this.#sawNodes(nodes));
+    this.#follow<V1EndpointSlice>(slice, (all) => {
+      this.#endpoints = addressesIn(all.get('default/kubernetes'));
+      if (this.#endpoints.join() !== advertised) this.#notAdvertised++;
+    });
+  }
+
+  /** Whether it has had a first sight of everything. */
+  get listed(): boolean {
+    return this.#unlisted === 0;
+  }
+
+  /** With no nodes, there is nothing more to see once every lease has moved. */
+  get complete(): boolean {
+    return (
+      this.listed &&
+      this.#nodes.size === 0 &&
+      Object.keys(this.#baseline.holders).every((lease) => this.#moves.has(lease))
+    );
+  }
+
+  findings(holdersStoppedAt: Record<string, string>): Findings {
+    const leases = Object.entries(this.#baseline.holders).map(([lease, from]): LeaseHandover => {
+      const move = this.#moves.get(lease);
+      const stoppedAt = holdersStoppedAt[lease] ?? this.#renewals.get(lease) ?? this.#baseline.at;
+      return move
+        ? { lease, from, to: move.to, seconds: Math.max(0, secondsBetween(stoppedAt, move.at)) }
+        : { lease, from };
+    });
+    const { paths: unseen, since, totalMs } = this.#blind;
+    return {
+      leases,
+      nodeReadyTransitions: this.#transitions.slice(0, mostTransitions),
+      endpoints: this.#endpoints,
+      endpointsNotAdvertisedPolls: this.#notAdvertised,
+      blindSeconds: (totalMs + (unseen.size > 0 ? Date.now() - since : 0)) / 1000,
+    };
+  }
+
+  stop(): void {
+    this.#stop.abort();
+    this.#api.close();
+  }
+
+  #follow<T extends KubernetesObject>(path: string, saw: (all: Map<string, T>, changed: T[]) => void): void {
+    let first = true;
+    this.#unlisted++;
+    void mirror<T>(this.#api, path, this.#stop.signal, {
+      changed: (all, changed) => {
+        if (first) this.#unlisted--;
+        first = false;
+        this.#regain(path);
+        saw(all, changed);
+      },
+      lost: (_, heardAt) => this.#lose(path, heardAt),
+    });
+  }
+
+  #lose(path: string, heardAt: number): void {
+    const blind = this.#blind;
+    if (blind.paths.size === 0) blind.since = Math.max(heardAt, blind.untilLast);
+    blind.paths.add(path);
+  }
+
+  #regain(path: string): void {
+    const blind = this.#blind;
+    if (!blind.paths.delete(path) || blind.paths.size > 0) return;
+    blind.untilLast = Date.now();
+    blind.totalMs += blind.untilLast - blind.since;
+  }
+
+  #sawLeases(leases: Lease[]): void {
+    for (const { metadata, spec } of leases) {
+      const name = metadata?.name ?? '';
+      const holder = spec?.holderIdentity;
+      if (!holder || !Object.hasOwn(this.#baseline.holders, name) || this.#moves.has(name)) continue;
+      if (holder !== this.#baseline.holders[name])
+        this.#moves.set(name, { to: holder, at: spec.acquireTime ?? timestamp() });
+      else if (spec.renewTime) this.#renewals.set(name, spec.renewTime);
+    }
+  }
+
+  #sawNodes(nodes: V1Node[]): void {
+    for (const node of nodes) {
+      const name = node.metadata?.name ?? '';
+      const [before, now] = [this.#nodes.get(name), readiness(node)];
+      this.#nodes.set(name, now);
+      if (before && (before.status !== now.status || before.since !== now.since)) {
+        this.#transitions.push({
+          node: name,
+          from: before.status,
+          to: now.status,
+          at: now.since || timestamp(),
+        });
+      }
+    }
+  }
+}

@@ -1,0 +1,39 @@
+import type { Ticket } from '../../shared/contract/host.ts';
+import type { Findings } from '../../shared/contract/report.ts';
+import { BatonError } from '../../shared/errors.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import { readFenced, serverOf } from '../../shared/host/record.ts';
+import { slotApi } from '../../shared/kube/access.ts';
+import { using } from '../../shared/kube/api.ts';
+import { isAlive } from '../../shared/system/procfs.ts';
+import { proveSharedStore } from './shared-store.ts';
+import { warm } from './warm.ts';
+
+/** The gates that need the API. They fail at once if the new slot's server exits. */
+export async function prove(layout: Layout, ticket: Ticket, deadline: AbortSignal): Promise<Findings> {
+  const record = readFenced(layout, ticket);
+  const { roll } = record;
+  const server = roll && serverOf(record, roll.to);
+  if (!server) throw new BatonError('RollEnded', `the host has ended roll ${ticket.id}`);
+
+  const exited = new AbortController();
+  const signal = AbortSignal.any([deadline, exited.signal]);
+  const timer = setInterval(() => isAlive(server.instance) || exited.abort(), 100);
+  try {
+    const found = await using(slotApi(layout, record, roll.from), (old) =>
+      using(slotApi(layout, record, roll.to), (fresh) =>
+        Promise.all([proveSharedStore(old, fresh, signal), warm(old, fresh, signal)]),
+      ),
+    );
+    const warnings = found.flat().filter((warning) => warning !== undefined);
+    return warnings.length > 0 ? { warnings: warnings.slice(0, 20) } : {};
+  } catch (error) {
+    if (isAlive(server.instance)) throw error;
+    throw new BatonError(
+      'MemberExited',
+      `${server.name} in slot ${roll.to} exited while it was being proven`,
+    );
+  } finally {
+    clearInterval(timer);
+  }
+}

@@ -1,0 +1,63 @@
+import { randomUUID } from 'node:crypto';
+import type { V1ConfigMap } from '@kubernetes/client-node';
+import { BatonError, messageOf } from '../../shared/errors.ts';
+import { type Api, withQuery } from '../../shared/kube/api.ts';
+import { mirror } from './mirror.ts';
+
+const collection = '/api/v1/namespaces/kube-system/configmaps';
+const name = 'baton-probe';
+
+/**
+ * Proves that the new slot's watches follow the old slot's writes. Its kine may trail, be stuck at
+ * a gap in the revisions, or be on another database. Returns a warning if the old slot cannot write.
+ */
+export async function proveSharedStore(
+  old: Api,
+  fresh: Api,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const mark = randomUUID();
+  const done = new AbortController();
+  let write: Promise<string | undefined> | undefined;
+  let seen = false;
+  let observation = 'the new slot could not be watched';
+
+  const writeMark = (): Promise<string | undefined> =>
+    old
+      .json(`${collection}/${name}?fieldManager=baton&force=true`, {
+        method: 'PATCH',
+        headers: { 'content-type': 'application/apply-patch+yaml' },
+        body: { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { mark } },
+        timeoutMs: 35_000,
+        signal,
+      })
+      .then(
+        () => undefined,
+        (error) => {
+          done.abort();
+          return `the new slot's watches were not proven, since the old slot refused a write: ${messageOf(error)}`;
+        },
+      );
+
+  const path = withQuery(collection, { fieldSelector: `metadata.name=${name}` });
+  await mirror<V1ConfigMap>(fresh, path, AbortSignal.any([signal, done.signal]), {
+    changed(_, maps) {
+      // Writing after the list means that only the watch can show the mark.
+      write ??= writeMark();
+      observation = 'its watch stayed silent';
+      seen = maps.some(({ data }) => data?.mark === mark);
+      if (seen) done.abort();
+    },
+    lost(error) {
+      observation = messageOf(error);
+    },
+  });
+
+  const warning = await write;
+  if (write && !warning) await old.fetch(`${collection}/${name}`, { method: 'DELETE' }).catch(() => {});
+  if (seen || (warning && !signal.aborted)) return warning;
+  throw new BatonError(
+    'GateFailed',
+    `a write through the old slot did not show in a watch on the new one: ${observation}`,
+  );
+}

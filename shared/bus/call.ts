@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import { formatDuration } from '../contract/duration.ts';
+import type { InputOf, OutputOf, Verb } from '../contract/verbs.ts';
+import { BatonError } from '../errors.ts';
+import { sleep } from '../time.ts';
+import type { Bus } from './connection.ts';
+import { answerEnvelope, pollMs } from './envelope.ts';
+
+export interface CallOptions {
+  /** The command's deadline. */
+  timeoutMs: number;
+  /** How long the service may be absent or silent. With 0, it is asked once. */
+  patienceMs: number;
+  signal?: AbortSignal;
+  onNote?: (note: string) => void;
+}
+
+const transitMs = 1000;
+
+/** Sends a command and waits for its result. `who` names the service in errors. */
+export async function call<V extends Verb>(
+  bus: Bus,
+  { subject, who, verb }: { subject: string; who: string; verb: V },
+  input: InputOf<V>,
+  { timeoutMs, patienceMs, signal, onNote }: CallOptions,
+): Promise<OutputOf<V>> {
+  const id = randomUUID();
+  const deadline = performance.now() + timeoutMs;
+  let heardAt = performance.now();
+  let lastNote: string | undefined;
+
+  // The service's own account of a missed deadline says more than ours, so it gets time to arrive.
+  while (performance.now() < deadline + pollMs) {
+    signal?.throwIfAborted();
+    const left = Math.max(0, Math.round(deadline - performance.now()));
+    const reply = await bus.request(subject, { call: id, timeoutMs: left, input }, pollMs + transitMs);
+    if (!reply.answered) {
+      if (performance.now() - heardAt >= patienceMs)
+        throw new BatonError('Unreachable', `${who} does not answer`);
+      await sleep(reply.why === 'nobody' ? 200 : 0, signal);
+      continue;
+    }
+    heardAt = performance.now();
+    const answer = answerEnvelope.parse(reply.data);
+    if (answer.status === 'done') return verb.output.parse(answer.output) as OutputOf<V>;
+    if (answer.status === 'failed') throw new BatonError(answer.failure.code, answer.failure.message);
+    if (answer.note && answer.note !== lastNote) onNote?.(answer.note);
+    lastNote = answer.note;
+  }
+  throw new BatonError('Timeout', `${who} did not finish within ${formatDuration(timeoutMs)}`);
+}

@@ -1,0 +1,72 @@
+import { parseInput } from '../contract/parse.ts';
+import type { CallContext, Handlers, Verbs } from '../contract/verbs.ts';
+import { BatonError, failureOf } from '../errors.ts';
+import type { Logger } from '../log.ts';
+import { redact } from '../redact.ts';
+import { within } from '../time.ts';
+import type { Bus } from './connection.ts';
+import { type Answer, callEnvelope, pollMs } from './envelope.ts';
+
+const keepAnswerMs = 30_000;
+
+interface Job {
+  answer: Promise<Answer>;
+  progress: { note?: string };
+}
+
+/** Answers `<prefix>.<verb>`. After a restart a call runs again, so every handler is idempotent. */
+export function serve<V extends Verbs>(
+  bus: Bus,
+  prefix: string,
+  verbs: V,
+  handlers: Handlers<V>,
+  log: Logger,
+): void {
+  const jobs = new Map<string, Job>();
+
+  function failed(error: unknown, verb: string): Answer {
+    const { code, message } = failureOf(error);
+    if (code === 'Internal') log.error({ verb, err: error }, 'a command failed');
+    return { status: 'failed', failure: { code, message: redact(message) } };
+  }
+
+  async function run(name: string, input: unknown, context: CallContext): Promise<Answer> {
+    const verb = Object.hasOwn(verbs, name) ? verbs[name] : undefined;
+    if (!verb) throw new BatonError('BadRequest', `${prefix} has no verb "${name}"`);
+    const handler = handlers[name] as (input: unknown, context: CallContext) => Promise<unknown>;
+    return { status: 'done', output: await handler(parseInput(verb.input, input, 'BadRequest'), context) };
+  }
+
+  function jobFor(verb: string, text: string): Job {
+    const { call, timeoutMs, input } = parseInput(callEnvelope, JSON.parse(text), 'BadRequest');
+    const known = jobs.get(call);
+    if (known) return known;
+    const deadline = new AbortController();
+    const timer = setTimeout(
+      () => deadline.abort(new BatonError('Timeout', `${verb} passed its deadline`)),
+      timeoutMs,
+    );
+    const progress: Job['progress'] = {};
+    const note = (latest: string): void => {
+      progress.note = redact(latest);
+    };
+    const answer = run(verb, input, { signal: deadline.signal, note })
+      .catch((error) => failed(error, verb))
+      .finally(() => {
+        clearTimeout(timer);
+        setTimeout(() => jobs.delete(call), keepAnswerMs).unref();
+      });
+    jobs.set(call, { answer, progress });
+    return { answer, progress };
+  }
+
+  bus.respond(`${prefix}.*`, prefix, async (subject, text): Promise<Answer> => {
+    const verb = subject.slice(prefix.length + 1);
+    try {
+      const job = jobFor(verb, text);
+      return (await within(job.answer, pollMs)) ?? { status: 'working', ...job.progress };
+    } catch (error) {
+      return failed(error, verb);
+    }
+  });
+}

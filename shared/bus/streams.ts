@@ -1,0 +1,159 @@
+import { AckPolicy, NatsError, nanos, StorageType } from 'nats';
+import { streams, subjects } from '../contract/subjects.ts';
+import { BatonError } from '../errors.ts';
+import type { Bus } from './connection.ts';
+
+const jetStreamCodes = {
+  noStream: 10059,
+  noConsumer: 10014,
+  noMessage: 10037,
+  wrongSequence: 10071,
+  wrongSequenceInCluster: 10164,
+};
+
+export function isJetStreamError(error: unknown, ...kinds: (keyof typeof jetStreamCodes)[]): boolean {
+  return (
+    error instanceof NatsError && kinds.some((kind) => error.api_error?.err_code === jetStreamCodes[kind])
+  );
+}
+
+export function isConflict(error: unknown): boolean {
+  return isJetStreamError(error, 'wrongSequence', 'wrongSequenceInCluster');
+}
+
+function explained(error: unknown): unknown {
+  const missing = isJetStreamError(error, 'noStream') || (error instanceof NatsError && error.code === '503');
+  return missing ? new BatonError('NotRunning', "NATS has none of Baton's streams: run `baton up`") : error;
+}
+
+const eventRetentionMs = 30 * 24 * 3.6e6;
+
+/** Makes the streams that are missing. One that exists keeps its settings. */
+export async function ensureStreams(bus: Bus): Promise<void> {
+  const manager = await bus.nats.jetstreamManager();
+  const wanted = [
+    { name: streams.requests, subjects: [subjects.request('>')] },
+    { name: streams.events, subjects: ['baton.rolls.event.>'], max_age: nanos(eventRetentionMs) },
+    // Reports are kept: they are how a repeated id is recognised.
+    { name: streams.reports, subjects: ['baton.rolls.report.>'] },
+  ];
+  for (const config of wanted) {
+    await manager.streams.info(config.name).catch((error) => {
+      if (!isJetStreamError(error, 'noStream')) throw error;
+      return manager.streams.add({ ...config, storage: StorageType.File });
+    });
+  }
+}
+
+export async function store(bus: Bus, subject: string, data: unknown): Promise<void> {
+  try {
+    await bus.nats.jetstream().publish(subject, JSON.stringify(data));
+  } catch (error) {
+    throw explained(error);
+  }
+}
+
+/** Stores a message unless its subject already has one, however old. */
+export async function storeOnce(bus: Bus, subject: string, data: unknown): Promise<void> {
+  try {
+    await bus.nats.jetstream().publish(subject, JSON.stringify(data), { expect: { lastSubjectSequence: 0 } });
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+  }
+}
+
+export async function lastStored(bus: Bus, stream: string, subject: string): Promise<unknown> {
+  try {
+    const manager = await bus.nats.jetstreamManager({ checkAPI: false });
+    return (await manager.streams.getMessage(stream, { last_by_subj: subject })).json();
+  } catch (error) {
+    if (isJetStreamError(error, 'noMessage')) return undefined;
+    throw explained(error);
+  }
+}
+
+async function lastSequence(bus: Bus, stream: string): Promise<number> {
+  const manager = await bus.nats.jetstreamManager({ checkAPI: false });
+  const { state } = await manager.streams.info(stream).catch((error) => Promise.reject(explained(error)));
+  return state.last_seq;
+}
+
+export interface ReadOptions {
+  /** `past` ends at the newest message, `live` starts after it, and `all` does neither. */
+  range: 'past' | 'live' | 'all';
+  signal?: AbortSignal;
+}
+
+/** A stream's messages on one subject, in order, also across reconnections. */
+export async function* read(
+  bus: Bus,
+  stream: string,
+  subject: string,
+  { range, signal }: ReadOptions,
+): AsyncGenerator<unknown> {
+  if (range === 'past' && (await lastStored(bus, stream, subject)) === undefined) return;
+  const start = range === 'live' ? (await lastSequence(bus, stream)) + 1 : 1;
+  const consumer = await bus.nats
+    .jetstream()
+    .consumers.get(stream, {
+      filterSubjects: subject,
+      opt_start_seq: start,
+    })
+    .catch((error) => Promise.reject(explained(error)));
+  const messages = await consumer.consume({ expires: 5000 });
+  const stop = (): void => messages.stop();
+  signal?.addEventListener('abort', stop);
+  try {
+    if (signal?.aborted) return;
+    for await (const message of messages) {
+      yield message.json();
+      if (range === 'past' && message.info.pending === 0) return;
+    }
+  } finally {
+    signal?.removeEventListener('abort', stop);
+    stop();
+  }
+}
+
+export interface Delivery {
+  subject: string;
+  data: Uint8Array;
+  /** With the time, this tells messages apart also after a stream has been made anew. */
+  sequence: number;
+  storedAt: number;
+}
+
+/**
+ * Hands each message to `handle`, one at a time across all consumers of that name, so in stream
+ * order. If `handle` rejects, so does this, and the message comes again.
+ */
+export async function consume(
+  bus: Bus,
+  { stream, name }: { stream: string; name: string },
+  signal: AbortSignal,
+  handle: (delivery: Delivery) => Promise<void>,
+): Promise<void> {
+  const manager = await bus.nats.jetstreamManager();
+  await manager.consumers.info(stream, name).catch((error) => {
+    if (!isJetStreamError(error, 'noConsumer')) throw error;
+    return manager.consumers.add(stream, {
+      durable_name: name,
+      ack_policy: AckPolicy.Explicit,
+      max_ack_pending: 1,
+      ack_wait: nanos(3000),
+    });
+  });
+  const consumer = await bus.nats.jetstream().consumers.get(stream, name);
+  while (!signal.aborted) {
+    const message = await consumer.next({ expires: 5000 });
+    if (!message) continue;
+    const { streamSequence, timestampNanos } = message.info;
+    await handle({
+      subject: message.subject,
+      data: message.data,
+      sequence: streamSequence,
+      storedAt: Math.floor(timestampNanos / 1e6),
+    });
+    message.ack();
+  }
+}

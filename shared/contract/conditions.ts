@@ -1,0 +1,22 @@
+import type { Condition } from './status.ts';
+
+export type Verdict = Omit<Condition, 'lastTransitionTime'>;
+
+/** The message is fixed: the error itself may name what only the host's log should hold. */
+export function unreadableVerdicts(): Verdict[] {
+  const why = { reason: 'AuthorityUnreadable', message: "the host cannot be read: see host-authority's log" };
+  return [
+    { type: 'Ready', status: 'False', ...why },
+    { type: 'Rolling', status: 'Unknown', ...why },
+    { type: 'Drifted', status: 'Unknown', ...why },
+    { type: 'LeaseStale', status: 'Unknown', ...why },
+  ];
+}
+
+/** Dates each verdict. `lastTransitionTime` moves only when the status does. */
+export function conditionsFrom(verdicts: Verdict[], previous: Condition[], now: string): Condition[] {
+  return verdicts.map((verdict) => {
+    const unchanged = previous.find(({ type, status }) => type === verdict.type && status === verdict.status);
+    return { ...verdict, lastTransitionTime: unchanged?.lastTransitionTime ?? now };
+  });
+}

@@ -1,0 +1,55 @@
+import { z } from 'zod';
+import { errorCodes } from '../errors.ts';
+import { longestDurationMs, tryParseDuration } from './duration.ts';
+import { parseVersion, tagOf, tryParseVersion } from './version.ts';
+
+export function quote(value: unknown): string {
+  const text = JSON.stringify(value) ?? 'nothing';
+  return text.length > 80 ? `${text.slice(0, 77)}...` : text;
+}
+
+function text(what: string, accepts: (value: string) => boolean): z.ZodString {
+  const error = (issue: { input?: unknown }): string => `expected ${what}, got ${quote(issue.input)}`;
+  return z.string({ error }).refine(accepts, { error, abort: true });
+}
+
+export const dnsLabel = text('a DNS label (up to 63 lower-case letters, digits and inner hyphens)', (value) =>
+  /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(value),
+);
+
+export const rollId = text('1 to 64 letters, digits, "_" or "-"', (value) =>
+  /^[A-Za-z0-9_-]{1,64}$/.test(value),
+);
+
+export const duration = text(
+  'a duration such as 90s or 1h30m, up to 336h',
+  (value) => (tryParseDuration(value) ?? Number.POSITIVE_INFINITY) <= longestDurationMs,
+);
+
+/** Accepts every spelling of a version, and gives the release's tag. */
+export const version = text(
+  'a version such as v1.34.3',
+  (value) => tryParseVersion(value) !== undefined,
+).overwrite((value) => (tryParseVersion(value) ? tagOf(parseVersion(value)) : value));
+
+export const absolutePath = text(
+  'an absolute path',
+  (value) => value.startsWith('/') && !value.includes('\0') && value.length < 4096,
+);
+
+const rfc3339 = z.iso.datetime({ offset: true });
+export const time = text(
+  'an RFC 3339 time such as 2030-01-31T22:00:00Z',
+  (value) => rfc3339.safeParse(value).success,
+);
+
+export const port = z.int().min(1).max(65_535);
+
+export const slot = z.enum(['a', 'b']);
+export type Slot = z.infer<typeof slot>;
+
+export function otherSlot(one: Slot): Slot {
+  return one === 'a' ? 'b' : 'a';
+}
+
+export const failure = z.object({ code: z.enum(errorCodes).catch('Internal'), message: z.string() });

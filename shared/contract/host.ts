@@ -1,0 +1,132 @@
+import { z } from 'zod';
+import { clusterSpec } from './cluster.ts';
+import { dnsLabel, failure, rollId, slot } from './fields.ts';
+import { findings, outcome } from './report.ts';
+import { rollRequest } from './request.ts';
+import { clusterStatus, logQuery, memberLog } from './status.ts';
+import type { Verbs } from './verbs.ts';
+
+const nothing = z.object({});
+const named = z.object({ cluster: dnsLabel });
+
+export const clusterState = z.enum(['creating', 'running', 'deleting', 'stopped']);
+
+/** Fixed when the cluster is created. */
+export const front = z.object({ port: z.number(), bindAddress: z.string(), advertiseAddress: z.string() });
+export type Front = z.infer<typeof front>;
+
+/** Every command of a roll carries the number that the host issued at the latest claim. */
+export const ticket = named.extend({ id: rollId, fence: z.int() });
+export type Ticket = z.infer<typeof ticket>;
+
+/** How a roll ended on its host. */
+export const ending = z.object({
+  outcome,
+  failure: failure.optional(),
+  findings,
+  /** When the old holder of each controller lease stopped. */
+  holdersStoppedAt: z.record(z.string(), z.string()),
+});
+export type Ending = z.infer<typeof ending>;
+
+/** A host's answer to a claim. */
+export const grant = z.object({
+  /** Absent if the roll has ended and the cluster has gone on to another. */
+  fence: z.int().optional(),
+  /** Whether the host has this roll's plan. */
+  known: z.boolean(),
+  ending: ending.optional(),
+});
+export type Grant = z.infer<typeof grant>;
+
+/** What a roll would change. Versions are read from the programs. */
+export const plan = z.object({
+  from: slot,
+  to: slot,
+  fromVersion: z.string(),
+  toVersion: z.string(),
+  /** The versions that they behave as: a program that emulates a minor counts as that minor. */
+  fromActsAs: z.string(),
+  toActsAs: z.string(),
+  digests: z.record(z.string(), z.string()),
+  idle: clusterSpec.shape.idle,
+  /** The newest backup taken before a change of minor. */
+  lastBackup: z.string().optional(),
+});
+export type Plan = z.infer<typeof plan>;
+
+export const inspection = z.object({
+  advertised: z.string(),
+  endpoints: z.array(z.string()),
+  kubelets: z.array(z.object({ node: z.string(), version: z.string() })),
+  nodes: z.number(),
+});
+export type Inspection = z.infer<typeof inspection>;
+
+/** Lease holders and node conditions before the commit. */
+export const baseline = z.object({
+  at: z.string(),
+  holders: z.record(z.string(), z.string()),
+  nodes: z.record(z.string(), z.object({ status: z.string(), since: z.string() })),
+});
+export type Baseline = z.infer<typeof baseline>;
+
+const slotPlacer = {
+  describe: {
+    input: named,
+    output: z.object({ spec: clusterSpec, state: clusterState, front }),
+  },
+  /** Creates the cluster, or starts one that was deleted but kept. */
+  create: { input: z.object({ spec: clusterSpec }), output: nothing },
+  /** Changes what no member depends on. */
+  update: {
+    input: named.extend({ labels: clusterSpec.shape.labels, idle: clusterSpec.shape.idle }),
+    output: nothing,
+  },
+  delete: { input: named.extend({ purge: z.boolean() }), output: nothing },
+  logs: { input: named.extend(logQuery.shape), output: z.array(memberLog) },
+
+  claim: {
+    input: named.extend({ id: rollId }),
+    output: grant,
+  },
+  plan: { input: ticket.extend({ request: rollRequest, spec: clusterSpec.optional() }), output: plan },
+  backUp: { input: ticket, output: findings },
+  place: { input: ticket, output: findings },
+  commit: { input: ticket, output: findings },
+  retire: { input: ticket, output: ending },
+  abort: { input: ticket.extend({ failure }), output: ending },
+} satisfies Verbs;
+
+const frontAgent = {
+  /** Points the front at the record's slot, and confirms that it answers. */
+  switch: { input: ticket, output: findings },
+} satisfies Verbs;
+
+const tenantWatcher = {
+  probe: { input: named, output: nothing },
+  inspect: { input: ticket, output: inspection },
+  awaitIdle: {
+    input: ticket.extend({ selector: z.string().optional(), waitMs: z.number() }),
+    output: z.object({ working: z.number(), examples: z.array(z.string()) }),
+  },
+  prove: { input: ticket, output: findings },
+  observe: { input: ticket, output: baseline },
+  conclude: {
+    input: ticket.extend({ baseline, holdersStoppedAt: ending.shape.holdersStoppedAt, waitMs: z.number() }),
+    output: findings,
+  },
+} satisfies Verbs;
+
+const hostAuthority = { observe: { input: named, output: clusterStatus } } satisfies Verbs;
+
+/** The scheduler's commands to a host, under `baton.host.<host>.<service>.<verb>`. */
+export const hostVerbs = {
+  'slot-placer': slotPlacer,
+  'front-agent': frontAgent,
+  'tenant-watcher': tenantWatcher,
+  'host-authority': hostAuthority,
+};
+
+export type HostVerbs = typeof hostVerbs;
+export type HostService = keyof HostVerbs;

@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { slot } from './fields.ts';
+
+export const outcome = z.enum(['succeeded', 'refused', 'aborted', 'rolledBack', 'failed']);
+export type Outcome = z.infer<typeof outcome>;
+
+export const leaseHandover = z.object({
+  lease: z.string(),
+  from: z.string(),
+  to: z.string().optional(),
+  seconds: z.number().optional(),
+});
+export type LeaseHandover = z.infer<typeof leaseHandover>;
+
+export const nodeTransition = z.object({
+  node: z.string(),
+  from: z.string(),
+  to: z.string(),
+  at: z.string(),
+});
+export type NodeTransition = z.infer<typeof nodeTransition>;
+
+/** What a roll learns as it goes. A field for a step that did not happen is absent. */
+export const findings = z
+  .object({
+    from: slot,
+    to: slot,
+    fromVersion: z.string(),
+    toVersion: z.string(),
+    digests: z.record(z.string(), z.string()),
+    backup: z.string(),
+    relet: z.array(z.string()),
+    nodes: z.number(),
+    idleSeconds: z.number(),
+    idleDeferred: z.boolean(),
+    startedAt: z.string(),
+    greenReadyAt: z.string(),
+    persistedAt: z.string(),
+    flippedAt: z.string(),
+    oldStoppedAt: z.string(),
+    startToReadySeconds: z.number(),
+    oldStopSeconds: z.number(),
+    oldKilled: z.boolean(),
+    pauseSeconds: z.number(),
+    unparked: z.number(),
+    openOnOldAtStop: z.number(),
+    drained: z.number(),
+    frontBackend: z.string(),
+    endpoints: z.array(z.string()),
+    endpointsNotAdvertisedPolls: z.number(),
+    leases: z.array(leaseHandover),
+    nodeReadyTransitions: z.array(nodeTransition),
+    blindSeconds: z.number(),
+    warnings: z.array(z.string()),
+  })
+  .partial();
+export type Findings = z.infer<typeof findings>;
+
+/** Loose, so that a client shows what a later release adds. */
+export const report = z.looseObject({
+  id: z.string(),
+  kind: z.string(),
+  cluster: z.string(),
+  outcome,
+  error: z.string().optional(),
+  errorCode: z.string().optional(),
+  requestedAt: z.string().optional(),
+  requestedBy: z.string().optional(),
+  reason: z.string().optional(),
+  ...findings.shape,
+  doneAt: z.string(),
+});
+export type Report = z.infer<typeof report>;

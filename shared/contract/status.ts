@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import { slot } from './fields.ts';
+
+export const condition = z.object({
+  type: z.enum(['Ready', 'Rolling', 'Drifted', 'LeaseStale']),
+  status: z.enum(['True', 'False', 'Unknown']),
+  reason: z.string(),
+  message: z.string(),
+  lastTransitionTime: z.string(),
+});
+export type Condition = z.infer<typeof condition>;
+
+export const clusterStatus = z.object({
+  name: z.string(),
+  host: z.string(),
+  ready: z.boolean(),
+  message: z.string(),
+  activeSlot: slot.optional(),
+  version: z.string().optional(),
+  port: z.number().optional(),
+  frontBackend: z.string().optional(),
+  /** How long until the controller lease would be stale, if nothing renewed it. */
+  leaseStaleInSeconds: z.number().optional(),
+  conditions: z.array(condition),
+  members: z.array(z.object({ name: z.string(), slot: slot.optional(), pid: z.number() })),
+  /** The roll under way, and the ids of those behind it. */
+  roll: z.object({ id: z.string(), phase: z.string(), reason: z.string().optional() }).optional(),
+  queued: z.array(z.string()).optional(),
+});
+export type ClusterStatus = z.infer<typeof clusterStatus>;
+
+export const serviceInfo = z.object({ name: z.string(), host: z.string(), pid: z.number() });
+export type ServiceInfo = z.infer<typeof serviceInfo>;
+
+export const memberLog = z.object({ name: z.string(), slot: slot.optional(), lines: z.array(z.string()) });
+export type MemberLog = z.infer<typeof memberLog>;
+
+export const logQuery = z.object({
+  member: z.string().optional(),
+  slot: slot.optional(),
+  lines: z.int().min(1).max(10_000),
+});
+export type LogQuery = z.infer<typeof logQuery>;

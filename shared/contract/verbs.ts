@@ -1,0 +1,21 @@
+import type { z } from 'zod';
+
+export interface Verb {
+  input: z.ZodType;
+  output: z.ZodType;
+}
+
+export type Verbs = Record<string, Verb>;
+export type InputOf<V extends Verb> = z.output<V['input']>;
+export type OutputOf<V extends Verb> = z.output<V['output']>;
+
+export interface CallContext {
+  /** Aborts at the caller's deadline. */
+  signal: AbortSignal;
+  /** Tells the caller what a long command is doing. */
+  note: (text: string) => void;
+}
+
+export type Handlers<V extends Verbs> = {
+  [Name in keyof V]: (input: InputOf<V[Name]>, context: CallContext) => Promise<OutputOf<V[Name]>>;
+};

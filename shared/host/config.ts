@@ -1,0 +1,52 @@
+import { existsSync } from 'node:fs';
+import { z } from 'zod';
+import { durationMs } from '../contract/duration.ts';
+import { absolutePath, dnsLabel, duration, port } from '../contract/fields.ts';
+import { readYaml } from '../contract/yaml.ts';
+import type { Layout } from './layout.ts';
+
+const bound = (fallback: string): z.ZodPipe<z.ZodDefault<z.ZodString>, z.ZodTransform<number, string>> =>
+  duration.default(fallback).transform(durationMs);
+
+/** In milliseconds once parsed. docs/hosts.md says what each one bounds. */
+const bounds = z.strictObject({
+  wait: bound('10m'),
+  idle: bound('30m'),
+  watch: bound('60s'),
+  hostSilence: bound('30s'),
+  switch: bound('10s'),
+  takeover: bound('4s'),
+  fetch: bound('30m'),
+  backup: bound('1h'),
+  gate: bound('60s'),
+  portHold: bound('15s'),
+  park: bound('1200ms'),
+  stop: bound('60s'),
+  stopUnanswering: bound('5s'),
+  drain: bound('5s'),
+  finishAlone: bound('30s'),
+  undoAlone: bound('2m'),
+  leaseStale: bound('40s'),
+  endpointResync: bound('10s'),
+});
+
+export type Bounds = z.output<typeof bounds>;
+
+export const hostConfig = z.strictObject({
+  host: dnsLabel.optional(),
+  natsPort: port.optional(),
+  programDirs: z.array(absolutePath).default([]),
+  fileDirs: z.array(absolutePath).default([]),
+  postgresUser: z
+    .string()
+    .regex(/^[a-z_][\w.-]*$/i)
+    .optional(),
+  bounds: bounds.prefault({}),
+});
+
+export type HostConfig = z.output<typeof hostConfig>;
+
+export function readHostConfig(layout: Layout): HostConfig {
+  const path = layout.path('config.yaml');
+  return existsSync(path) ? readYaml(hostConfig, path, 'BadConfig') : hostConfig.parse({});
+}

@@ -1,0 +1,56 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { Slot } from '../contract/fields.ts';
+
+export function stateDirFrom(env: NodeJS.ProcessEnv): string {
+  if (env.BATON_STATE_DIR) return resolve(env.BATON_STATE_DIR);
+  if (process.getuid?.() === 0) return '/var/lib/baton';
+  return join(env.XDG_STATE_HOME || join(homedir(), '.local/state'), 'baton');
+}
+
+/** Where everything lives in a host's state directory. Each file has one writer. */
+export class Layout {
+  readonly root: string;
+
+  constructor(root: string) {
+    this.root = root;
+  }
+
+  path(...segments: string[]): string {
+    return join(this.root, ...segments);
+  }
+
+  /** Records share one directory, so that one watch follows them all. */
+  get records(): string {
+    return this.path('records');
+  }
+
+  get relaySocket(): string {
+    return this.path('relay', 'control.sock');
+  }
+
+  record(cluster: string): string {
+    return join(this.records, `${cluster}.json`);
+  }
+
+  serviceLog(name: string): string {
+    return this.path('logs', `${name}.log`);
+  }
+
+  cluster(cluster: string, ...segments: string[]): string {
+    return this.path('clusters', cluster, ...segments);
+  }
+
+  pki(cluster: string, file: string): string {
+    return this.cluster(cluster, 'pki', file);
+  }
+
+  /** A slot's own directory. Members without a slot have `shared`. */
+  slot(cluster: string, slot: Slot | undefined, ...segments: string[]): string {
+    return this.cluster(cluster, 'slots', slot ?? 'shared', ...segments);
+  }
+
+  memberLog(cluster: string, slot: Slot | undefined, member: string): string {
+    return this.slot(cluster, slot, 'logs', `${member}.log`);
+  }
+}

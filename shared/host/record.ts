@@ -1,0 +1,168 @@
+import { z } from 'zod';
+import { clusterSpec } from '../contract/cluster.ts';
+import { failure, type Slot, slot } from '../contract/fields.ts';
+import { clusterState, ending, front, type Ticket } from '../contract/host.ts';
+import { findings } from '../contract/report.ts';
+import { BatonError } from '../errors.ts';
+import { listIfPresent } from '../system/files.ts';
+import { loopback } from '../system/ports.ts';
+import { readStored } from '../system/stored.ts';
+import type { Layout } from './layout.ts';
+
+const program = z.object({ path: z.string(), version: z.string(), digest: z.string() });
+export type Program = z.infer<typeof program>;
+
+const programs = z.record(z.string(), program);
+export type Programs = z.infer<typeof programs>;
+
+const ports = z.record(z.string(), z.number());
+
+/** SHA-256 of each CA that a server was running with when it passed its gate. */
+const authorities = z.object({ server: z.string(), client: z.string(), requestHeader: z.string() });
+export type Authorities = z.infer<typeof authorities>;
+
+const slotRecord = z.object({
+  spec: clusterSpec,
+  programs,
+  ports,
+  /** The names of the members that run while this slot serves. */
+  stack: z.array(z.string()).optional(),
+  authorities: authorities.optional(),
+});
+export type SlotRecord = z.infer<typeof slotRecord>;
+
+/** A process that was started and has not been stopped. It may have died. */
+const member = z.object({
+  name: z.string(),
+  slot: slot.optional(),
+  role: z.enum(['store', 'server', 'controller']),
+  /** The lease in `kube-system` that a controller holds while it leads. */
+  lease: z.string().optional(),
+  program: z.string(),
+  digest: z.string(),
+  args: z.array(z.string()),
+  stopSignal: z.enum(['SIGTERM', 'SIGINT']),
+  instance: z.object({ pid: z.number(), startTicks: z.number(), bootId: z.string() }),
+  /** Whether it has passed its gate. */
+  ready: z.boolean(),
+});
+export type MemberRecord = z.infer<typeof member>;
+
+const roll = z.object({
+  id: z.string(),
+  from: slot,
+  to: slot,
+  /**
+   * `retiring`: the controllers are moving, and the front can still go back. `stopping`: the old
+   * server has been signalled. `undoing`: the new slot is being removed.
+   */
+  stage: z.enum(['claimed', 'placing', 'placed', 'committed', 'retiring', 'stopping', 'undoing']),
+  target: z.object({ spec: clusterSpec, programs }).optional(),
+  undo: z.object({ outcome: z.enum(['aborted', 'rolledBack']), failure }).optional(),
+  findings,
+  holdersStoppedAt: ending.shape.holdersStoppedAt,
+});
+export type HostRoll = z.infer<typeof roll>;
+
+const record = z.object({
+  name: z.string(),
+  state: clusterState,
+  /** The commit point: the front follows it. */
+  activeSlot: slot,
+  front,
+  slots: z.partialRecord(slot, slotRecord),
+  /** For the members without a slot. */
+  shared: z.object({ programs, ports }),
+  /** In the order in which they started. */
+  members: z.array(member),
+  fence: z.number(),
+  roll: roll.optional(),
+  recentRolls: z.array(z.object({ id: z.string(), ending })),
+  lastBackup: z.string().optional(),
+  /** When it first served. Until then it holds nothing worth keeping. */
+  createdAt: z.string().optional(),
+});
+
+/** A cluster as its host knows it. Only slot-placer writes it. */
+export type ClusterRecord = z.infer<typeof record>;
+
+export function recordedClusters(layout: Layout): string[] {
+  return listIfPresent(layout.records)
+    .filter((file) => file.endsWith('.json'))
+    .map((file) => file.slice(0, -'.json'.length));
+}
+
+export function findRecord(layout: Layout, cluster: string): ClusterRecord | undefined {
+  return readStored(layout.record(cluster), record.parse);
+}
+
+export function readRecord(layout: Layout, cluster: string): ClusterRecord {
+  const found = findRecord(layout, cluster);
+  if (!found) throw new BatonError('UnknownCluster', `this host has no cluster "${cluster}"`);
+  return found;
+}
+
+export function slotOf(cluster: ClusterRecord, name: Slot = cluster.activeSlot): SlotRecord {
+  const found = cluster.slots[name];
+  if (!found) throw new BatonError('DamagedState', `the record of ${cluster.name} has no slot ${name}`);
+  return found;
+}
+
+export function memberOf(
+  cluster: ClusterRecord,
+  name: string,
+  where: Slot | undefined,
+): MemberRecord | undefined {
+  return cluster.members.find((each) => each.name === name && each.slot === where);
+}
+
+export function serverOf(cluster: ClusterRecord, where: Slot = cluster.activeSlot): MemberRecord | undefined {
+  return cluster.members.find((each) => each.role === 'server' && each.slot === where);
+}
+
+/** The port of a slot's server, whatever the distribution. */
+export function serverPort(cluster: ClusterRecord, name: Slot = cluster.activeSlot): number {
+  const port = slotOf(cluster, name).ports.server;
+  if (!port) throw new BatonError('NotAnswering', `slot ${name} of ${cluster.name} has not started yet`);
+  return port;
+}
+
+export function backendOf(cluster: ClusterRecord, name: Slot = cluster.activeSlot): string {
+  return `${loopback}:${serverPort(cluster, name)}`;
+}
+
+export function advertisedOf({ front }: ClusterRecord): string {
+  return `${front.advertiseAddress}:${front.port}`;
+}
+
+/** Where this host's own clients reach the front. */
+export function frontAddress({ front }: ClusterRecord): { host: string; port: number } {
+  return { host: front.bindAddress === '0.0.0.0' ? loopback : front.bindAddress, port: front.port };
+}
+
+export function checkFence(cluster: ClusterRecord, { id, fence }: Ticket): void {
+  const known = cluster.roll?.id === id || cluster.recentRolls.some((each) => each.id === id);
+  if (fence !== cluster.fence || !known) {
+    throw new BatonError(
+      'Fenced',
+      `roll ${id} holds fence ${fence}, and ${cluster.name} is at ${cluster.fence}`,
+    );
+  }
+}
+
+/** The record, for a command that may act only while its ticket is the latest. */
+export function readFenced(layout: Layout, ticket: Ticket): ClusterRecord {
+  const cluster = readRecord(layout, ticket.cluster);
+  checkFence(cluster, ticket);
+  return cluster;
+}
+
+/** Throws unless the cluster has been created and not deleted. */
+export function requireServing(cluster: ClusterRecord): ClusterRecord {
+  if (cluster.state === 'running') return cluster;
+  if (cluster.state === 'creating') throw new BatonError('Busy', `${cluster.name} is being created`);
+  throw new BatonError(
+    'ClusterDeleted',
+    `${cluster.name} was deleted: \`baton apply\` starts it again on its data`,
+  );
+}

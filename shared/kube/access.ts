@@ -1,0 +1,51 @@
+import { readFileSync } from 'node:fs';
+import type { Slot } from '../contract/fields.ts';
+import { BatonError, messageOf } from '../errors.ts';
+import type { Layout } from '../host/layout.ts';
+import { type ClusterRecord, frontAddress, serverPort } from '../host/record.ts';
+import { loopback } from '../system/ports.ts';
+import { Api, type Endpoint, using } from './api.ts';
+
+/** The files in a cluster's `pki/` that every distribution provides. */
+export const accessFiles = {
+  ca: 'server-ca.crt',
+  admin: 'admin.pem',
+  kubeconfig: 'admin.kubeconfig',
+} as const;
+
+const read = (layout: Layout, { name }: ClusterRecord, file: string): string =>
+  readFileSync(layout.pki(name, file), 'utf8');
+
+/** The front, with the admin's certificate. */
+export function frontEndpoint(layout: Layout, record: ClusterRecord): Endpoint {
+  return {
+    ...frontAddress(record),
+    ca: read(layout, record, accessFiles.ca),
+    identity: read(layout, record, accessFiles.admin),
+  };
+}
+
+/** The admin's client for one slot's own port. */
+export function slotApi(layout: Layout, record: ClusterRecord, slot: Slot = record.activeSlot): Api {
+  return new Api({ ...frontEndpoint(layout, record), host: loopback, port: serverPort(record, slot) });
+}
+
+/** What a `/readyz` answer other than 200 complains of. */
+export function describeUnready({ status, body }: { status: number; body: string }): string {
+  const failing = [...body.matchAll(/^\[-\](\S+)/gm)].map(([, check]) => check);
+  return `/readyz answered ${status}${failing.length > 0 ? ` (failing: ${failing.join(', ')})` : ''}`;
+}
+
+/** Throws unless the server answers through the front. It needs no key: 401 is an answer too. */
+export async function probeFront(layout: Layout, record: ClusterRecord, signal: AbortSignal): Promise<void> {
+  const api = new Api({ ...frontAddress(record), ca: read(layout, record, accessFiles.ca) });
+  const problem = await using(api, () => api.fetch('/readyz', { signal })).then(
+    (answer) => ([200, 401].includes(answer.status) ? undefined : describeUnready(answer)),
+    messageOf,
+  );
+  if (problem)
+    throw new BatonError(
+      'NotAnswering',
+      `slot ${record.activeSlot} does not answer through the front: ${problem}`,
+    );
+}

@@ -1,0 +1,140 @@
+import type { IncomingMessage } from 'node:http';
+import { Agent, request } from 'node:https';
+import { text } from 'node:stream/consumers';
+import { createSecureContext } from 'node:tls';
+import type { KubernetesListObject, KubernetesObject } from '@kubernetes/client-node';
+
+export interface Endpoint {
+  host: string;
+  port: number;
+  ca: string;
+  /** A certificate and its key, in one PEM text. Without it, requests are anonymous. */
+  identity?: string;
+}
+
+export interface RequestOptions {
+  method?: string;
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** The longest silence to put up with. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+/** An answer other than success. */
+export class ApiError extends Error {
+  readonly status: number;
+
+  constructor(status: number, path: string, body: string) {
+    const message = /"message":"((?:[^"\\]|\\.)*)"/.exec(body)?.[1] ?? body.replace(/\s+/g, ' ');
+    super(`${path.replace(/\?.*/, '')} answered ${status}: ${message.slice(0, 300)}`);
+    this.status = status;
+  }
+}
+
+export function isStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+export function withQuery(path: string, query: Record<string, string | undefined>): string {
+  const pairs = Object.entries(query).filter((pair): pair is [string, string] => Boolean(pair[1]));
+  return pairs.length === 0 ? path : `${path}${path.includes('?') ? '&' : '?'}${new URLSearchParams(pairs)}`;
+}
+
+/**
+ * A JSON client for one server, typed by @kubernetes/client-node. That package's own transport has
+ * no timeouts, shakes hands for each request and drops the fields it does not know.
+ */
+export class Api {
+  readonly #endpoint: Endpoint;
+  readonly #agent: Agent;
+
+  constructor(endpoint: Endpoint) {
+    const { ca, identity } = endpoint;
+    this.#endpoint = endpoint;
+    this.#agent = new Agent({
+      keepAlive: true,
+      secureContext: createSecureContext({ ca, cert: identity, key: identity }),
+    });
+  }
+
+  /** Resolves at the response's headers, whatever its status. */
+  open(
+    path: string,
+    { method, body, headers, timeoutMs = 5000, signal }: RequestOptions = {},
+  ): Promise<IncomingMessage> {
+    const { host, port } = this.#endpoint;
+    return new Promise((resolve, reject) => {
+      let response: IncomingMessage | undefined;
+      const outgoing = request(
+        {
+          host,
+          port,
+          path,
+          method,
+          signal,
+          agent: this.#agent,
+          timeout: timeoutMs,
+          headers: { 'user-agent': 'baton', 'content-type': 'application/json', ...headers },
+        },
+        (incoming) => {
+          response = incoming;
+          resolve(incoming);
+        },
+      );
+      outgoing.on('timeout', () =>
+        (response ?? outgoing).destroy(new Error(`no answer within ${timeoutMs / 1000}s`)),
+      );
+      outgoing.on('error', (error) => reject(signal?.aborted ? signal.reason : error));
+      outgoing.end(body === undefined ? undefined : JSON.stringify(body));
+    });
+  }
+
+  async fetch(path: string, options?: RequestOptions): Promise<{ status: number; body: string }> {
+    const response = await this.open(path, options);
+    return { status: response.statusCode ?? 0, body: await text(response) };
+  }
+
+  async json<T>(path: string, options?: RequestOptions): Promise<T> {
+    const { status, body } = await this.fetch(path, options);
+    if (status >= 300) throw new ApiError(status, path, body);
+    return JSON.parse(body);
+  }
+
+  /** The object, or undefined if there is none. */
+  async find<T>(path: string, options?: RequestOptions): Promise<T | undefined> {
+    return this.json<T>(path, options).catch((error) =>
+      isStatus(error, 404) ? undefined : Promise.reject(error),
+    );
+  }
+
+  async list<T extends KubernetesObject>(
+    path: string,
+    options?: RequestOptions,
+  ): Promise<{ items: T[]; resourceVersion?: string }> {
+    const items: T[] = [];
+    let next: string | undefined;
+    for (;;) {
+      const page = await this.json<KubernetesListObject<T> & { metadata: { continue?: string } }>(
+        withQuery(path, { limit: '500', continue: next }),
+        { timeoutMs: 30_000, ...options },
+      );
+      items.push(...(page.items ?? []));
+      next = page.metadata.continue;
+      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+    }
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+}
+
+/** Uses a client, then closes its connections: an idle one would keep a retiring server waiting. */
+export async function using<T>(api: Api, use: (api: Api) => Promise<T>): Promise<T> {
+  try {
+    return await use(api);
+  } finally {
+    api.close();
+  }
+}

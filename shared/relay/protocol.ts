@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import type { Slot } from '../contract/fields.ts';
+import type { Verbs } from '../contract/verbs.ts';
+
+const nothing = z.object({});
+const port = z.int().min(0).max(65_535);
+const backend = z
+  .string()
+  .regex(
+    /^\d{1,3}(\.\d{1,3}){3}:([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])$/,
+    'expected ADDRESS:PORT',
+  );
+const named = z.object({ route: z.string().min(1).max(128) });
+
+/** A route is a listening port and its backend. A cluster's front is the route with its name. */
+export const routeConfig = named.extend({ address: z.ipv4(), port, backend: backend.optional() });
+export type RouteConfig = z.infer<typeof routeConfig>;
+
+/** The route by which a slot's server reaches its store. */
+export function storeRoute(cluster: string, slot: Slot): string {
+  return `${cluster}/${slot}`;
+}
+
+export const routeStatus = routeConfig.extend({
+  /** Why it is not listening, if it is not. */
+  failure: z.string().optional(),
+  connections: z.record(z.string(), z.number()),
+});
+export type RouteStatus = z.infer<typeof routeStatus>;
+
+const leaving = named.extend({ backend, boundMs: z.int().min(0).max(30_000) });
+
+/** One line of JSON, `{ verb, input }`, is answered by one: `{ output }` or `{ failure }`. */
+export const relayVerbs = {
+  open: { input: routeConfig.omit({ backend: true }), output: z.object({ port }) },
+  close: { input: named, output: nothing },
+  /** Persists the backend, then sends new connections to it. */
+  set: { input: named.extend({ backend }), output: nothing },
+  status: { input: named, output: routeStatus },
+  list: { input: nothing, output: z.array(routeStatus) },
+  drain: { input: named.extend({ backend }), output: z.object({ closed: z.number() }) },
+  /** Waits, pausing nobody, until a former backend's connections are ready to be parked. */
+  settle: { input: leaving, output: nothing },
+  /** Holds the replies on the `store` route until each busy connection has a request in a handler. */
+  park: { input: leaving.extend({ store: z.string() }), output: nothing },
+  /** If they are all still parked, or the bound has passed, holds what could race with a shutdown. */
+  seal: { input: named, output: z.object({ sealed: z.boolean() }) },
+  release: { input: named, output: z.object({ heldMs: z.number(), unparked: z.number() }) },
+} satisfies Verbs;
+
+export type RelayVerbs = typeof relayVerbs;

@@ -1,0 +1,77 @@
+import { busAddress } from './bus/address.ts';
+import { Bus } from './bus/connection.ts';
+import { announce } from './bus/discovery.ts';
+import { serve } from './bus/serve.ts';
+import { type HostService, type HostVerbs, hostVerbs } from './contract/host.ts';
+import { type ServiceName, subjects } from './contract/subjects.ts';
+import type { Handlers } from './contract/verbs.ts';
+import { BatonError, hasCode, messageOf } from './errors.ts';
+import { type HostConfig, readHostConfig } from './host/config.ts';
+import type { Layout } from './host/layout.ts';
+import { hostName } from './host/name.ts';
+import { register } from './host/processes.ts';
+import { createLogger, type Logger } from './log.ts';
+import { makePrivateDir } from './system/files.ts';
+import { acquireLock } from './system/lock.ts';
+import { sleep } from './time.ts';
+
+export interface ServiceContext {
+  name: ServiceName;
+  host: string;
+  layout: Layout;
+  config: HostConfig;
+  log: Logger;
+  /** Aborts when the service is told to stop. */
+  signal: AbortSignal;
+}
+
+export async function openService(
+  name: ServiceName,
+  layout: Layout,
+  signal: AbortSignal,
+): Promise<ServiceContext> {
+  const config = readHostConfig(layout);
+  makePrivateDir(layout.path('run'));
+  // Schedulers share work through JetStream. A host's files have one writer each.
+  if (
+    name !== 'roll-scheduler' &&
+    !(await acquireLock(layout.path('run', `${name}.lock`), { wait: false }))
+  ) {
+    throw new BatonError('Busy', `${name} is already running in ${layout.root}`);
+  }
+  register(layout, name, process.pid);
+  return { name, host: hostName(layout, config), layout, config, log: createLogger(name), signal };
+}
+
+/** Waits for NATS for as long as it takes. A refused login is final. */
+export async function connectService({ name, layout, log, signal }: ServiceContext): Promise<Bus> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return await Bus.connect(busAddress(layout, 'service', process.env), name);
+    } catch (error) {
+      if (!hasCode(error, 'NotRunning')) throw error;
+      if (tries === 0) log.warn(`waiting for NATS: ${messageOf(error)}`);
+      await sleep(250, signal);
+    }
+  }
+}
+
+/** Says that the service is there, and returns when it is told to stop. */
+export async function runUntilStopped({ name, host, log, signal }: ServiceContext, bus: Bus): Promise<void> {
+  announce(bus, { name, host, pid: process.pid });
+  log.info({ host }, 'ready');
+  if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+  log.info('stopping');
+}
+
+/** Answers the scheduler's commands until the service is told to stop. */
+export async function serveHost<S extends HostService>(
+  context: ServiceContext,
+  service: S,
+  handlers: Handlers<HostVerbs[S]>,
+): Promise<void> {
+  const bus = await connectService(context);
+  serve(bus, subjects.host(context.host, service), hostVerbs[service], handlers, context.log);
+  await runUntilStopped(context, bus);
+  await bus.close();
+}

@@ -1,0 +1,72 @@
+import { readFileSync, readlinkSync } from 'node:fs';
+import { listIfPresent, readIfPresent } from './files.ts';
+
+/** A pid alone may be reused. With its start time and the boot, it names one process for ever. */
+export interface ProcessId {
+  pid: number;
+  startTicks: number;
+  bootId: string;
+}
+
+let thisBoot: string | undefined;
+
+function bootId(): string {
+  thisBoot ??= readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+  return thisBoot;
+}
+
+function readStat(dir: string): { state: string; threads: number; startTicks: number } | undefined {
+  const stat = readIfPresent(`${dir}/stat`);
+  if (!stat) return undefined;
+  // The command name, in parentheses, may itself hold spaces and parentheses.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return { state: fields[0] ?? '', threads: Number(fields[17]), startTicks: Number(fields[19]) };
+}
+
+export function identify(pid: number): ProcessId | undefined {
+  const stat = readStat(`/proc/${pid}`);
+  // A zombie with other threads still has its sockets open.
+  if (!stat || ('ZX'.includes(stat.state) && stat.threads <= 1)) return undefined;
+  return { pid, startTicks: stat.startTicks, bootId: bootId() };
+}
+
+export function isAlive(id: ProcessId): boolean {
+  return id.bootId === bootId() && identify(id.pid)?.startTicks === id.startTicks;
+}
+
+/** Whether any of the process's threads is running, or waiting for a CPU or the disk. */
+export function isBusy(pid: number): boolean {
+  return listIfPresent(`/proc/${pid}/task`).some((task) => {
+    const state = readStat(`/proc/${pid}/task/${task}`)?.state;
+    return state === 'R' || state === 'D';
+  });
+}
+
+export function argumentsOf(pid: number): string[] {
+  return (readIfPresent(`/proc/${pid}/cmdline`) ?? '').split('\0').slice(1, -1);
+}
+
+function linkTarget(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The running program's path. It ends in ` (deleted)` once the file has been replaced. */
+export function programOf(pid: number): string | undefined {
+  return linkTarget(`/proc/${pid}/exe`);
+}
+
+/** Whether this very process, and not some other, listens on the TCP port. */
+export function listensOn(pid: number, port: number): boolean {
+  const hexPort = port.toString(16).toUpperCase().padStart(4, '0');
+  const listener = new RegExp(`^ *\\d+: \\w+:${hexPort} \\S+ 0A(?: +\\S+){5} +(\\d+)`, 'gm');
+  const own = new Set(listIfPresent(`/proc/${pid}/fd`).map((fd) => linkTarget(`/proc/${pid}/fd/${fd}`)));
+  return ['tcp', 'tcp6'].some((table) =>
+    [...(readIfPresent(`/proc/${pid}/net/${table}`) ?? '').matchAll(listener)].some(([, inode]) =>
+      own.has(`socket:[${inode}]`),
+    ),
+  );
+}

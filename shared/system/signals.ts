@@ -1,0 +1,23 @@
+import { BatonError, hasCode } from '../errors.ts';
+import { becomes } from '../time.ts';
+import { isAlive, type ProcessId } from './procfs.ts';
+
+const killWaitMs = 30_000;
+
+/** Signals the process if it is still the one that `id` names. */
+export function signalProcess(id: ProcessId, signal: NodeJS.Signals): void {
+  try {
+    if (isAlive(id)) process.kill(id.pid, signal);
+  } catch (error) {
+    if (!hasCode(error, 'ESRCH')) throw error;
+  }
+}
+
+/** Waits for the process to exit, and kills it after `graceMs`. Returns whether it had to. */
+export async function awaitExit(id: ProcessId, graceMs: number): Promise<{ killed: boolean }> {
+  const gone = (): boolean => !isAlive(id);
+  if (await becomes(gone, graceMs)) return { killed: false };
+  signalProcess(id, 'SIGKILL');
+  if (await becomes(gone, killWaitMs)) return { killed: true };
+  throw new BatonError('Timeout', `process ${id.pid} survives SIGKILL: check the host's disks`);
+}

@@ -1,0 +1,52 @@
+import { setTimeout as delay } from 'node:timers/promises';
+
+/** Rejects with the signal's own reason, where Node's timers wrap it. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  await delay(ms, undefined, { signal }).catch(() => signal?.throwIfAborted());
+}
+
+/** Whether `test` turns true within the bound. It looks often at first, then every 50 ms. */
+export async function becomes(
+  test: () => boolean | Promise<boolean>,
+  boundMs: number,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const start = performance.now();
+  while (!(await test())) {
+    const elapsed = performance.now() - start;
+    if (elapsed >= boundMs) return false;
+    await sleep(Math.min(2 + elapsed / 20, 50), signal);
+  }
+  return true;
+}
+
+/** The work's value, or undefined if that takes longer than `ms`. The work goes on. */
+export async function within<T>(work: Promise<T>, ms: number): Promise<T | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<undefined>((resolve) => {
+    timer = setTimeout(() => resolve(undefined), ms);
+  });
+  try {
+    return await Promise.race([work, late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export function timestamp(ms = Date.now()): string {
+  return new Date(ms).toISOString();
+}
+
+export function secondsBetween(from: string, to: string): number {
+  return (Date.parse(to) - Date.parse(from)) / 1000;
+}
+
+/** Stops waiting for work that cannot itself be aborted. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = (): void => reject(signal.reason);
+    if (signal.aborted) stop();
+    signal.addEventListener('abort', stop);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
+  });
+}
