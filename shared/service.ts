@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { busAddress } from './bus/address.ts';
 import { Bus } from './bus/connection.ts';
 import { announce } from './bus/discovery.ts';
@@ -31,6 +32,8 @@ export async function openService(
   signal: AbortSignal,
 ): Promise<ServiceContext> {
   const config = readHostConfig(layout);
+  // Every cluster's work listens for it.
+  setMaxListeners(0, signal);
   makePrivateDir(layout.path('run'));
   // Schedulers share work through JetStream. A host's files have one writer each.
   if (

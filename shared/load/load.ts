@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { Api, type Endpoint, using } from '../kube/api.ts';
 import { becomes } from '../time.ts';
 import { type Counts, Tally } from './tally.ts';
@@ -43,21 +44,25 @@ export class Load {
     };
     const shared = own(http2(endpoint, () => this.tally.counts.crossedGoaway++));
     const keptAlive = (): Transport => own(http1(endpoint, { keepAlive: true }));
+    const single = (): Transport => own(http1(endpoint, { keepAlive: false }));
     const kinds: Record<keyof Mix, [() => Transport, Habits]> = {
       streams: [() => shared, { busy: true }],
       eager: [keptAlive, { busy: true }],
       paced: [keptAlive, { busy: true, pauseMs: () => 20 }],
-      fresh: [() => own(http1(endpoint, { keepAlive: false })), { busy: true }],
+      fresh: [single, { busy: true }],
       uploading: [keptAlive, { busy: false, uploadMs: 3000 }],
       dozing: [keptAlive, { busy: false, pauseMs: () => 1000 + Math.random() * 3000 }],
     };
+    setMaxListeners(0, this.#stopWriting.signal);
     this.#writers = Object.entries(kinds).flatMap(([kind, [transport, habits]]) =>
       Array.from(
         { length: mix[kind as keyof Mix] },
         (_, index) => new Writer(`${kind}-${index}`, collection, transport(), habits, this.tally),
       ),
     );
-    this.#watchers = [shared, keptAlive()].map((transport) => new Watcher(collection, transport, this.tally));
+    // An HTTP/1.1 watch has a connection of its own, as in @kubernetes/client-node. The connection of
+    // a watch that a stopping server has ended is closed, and no pass-through front can prevent that.
+    this.#watchers = [shared, single()].map((transport) => new Watcher(collection, transport, this.tally));
   }
 
   /** It works in a new namespace of its own. */

@@ -1,4 +1,4 @@
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { tryParseVersion, versionIn } from '../contract/version.ts';
 import { BatonError, hasCode, messageOf } from '../errors.ts';
 import { catalog, programsIn, type ToolName } from './catalog.ts';
@@ -25,12 +25,16 @@ async function ask(path: string, signal: AbortSignal | undefined): Promise<Outco
   // Variables such as KINE_* and ETCD_* are flags to these programs, and may hold secrets.
   const env = { PATH: process.env.PATH ?? '/usr/bin:/bin', LC_ALL: 'C' };
   try {
-    return await run(path.includes('/') ? resolve(path) : path, ['--version'], {
-      env,
-      cwd: '/',
-      timeoutMs,
-      signal,
-    });
+    return await run(
+      path.includes('/') ? resolve(path) : path,
+      [basename(path) === 'etcdctl' ? 'version' : '--version'],
+      {
+        env,
+        cwd: '/',
+        timeoutMs,
+        signal,
+      },
+    );
   } catch (cause) {
     signal?.throwIfAborted();
     let why = messageOf(cause);

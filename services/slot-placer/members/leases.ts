@@ -30,18 +30,19 @@ async function clear(api: Api, name: string, signal: AbortSignal): Promise<void>
 }
 
 /**
- * Makes way for a lease's next holder: stops whichever member has it, confirms that it is dead,
+ * Makes way for a lease's next holder: stops the other slot's member that has it, confirms that it is dead,
  * and only then clears the lease, so that the first attempt to acquire it succeeds.
  */
 export function vacateLease(site: Site, lease: string, signal: AbortSignal): Promise<void> {
   const { cluster, host } = site;
   return using(slotApi(host.layout, site.record, site.slot), async (api) => {
-    for (const holder of site.record.members.filter((each) => each.lease === lease)) {
+    for (const holder of site.record.members.filter(
+      (each) => each.lease === lease && each.slot !== site.slot,
+    )) {
       const signalledAt = timestamp();
       await stopMember(cluster, holder, {
         also({ roll }) {
-          if (roll && roll.from === holder.slot && roll.to === site.slot)
-            roll.holdersStoppedAt[lease] ??= signalledAt;
+          if (roll?.to === site.slot) roll.holdersStoppedAt[lease] ??= signalledAt;
         },
       });
     }

@@ -90,6 +90,8 @@ export interface Member {
   /** The purposes of the ports that it binds. */
   ports: string[];
   lease?: string;
+  /** A file of the slot's that it reads just before it asks for its lease. See `Cue`. */
+  cueFile?: string;
   /** Writes the files that it needs, and says how to run it. */
   prepare(site: Site, signal: AbortSignal): Promise<Unit>;
   gate: Gate | undefined;

@@ -1,6 +1,9 @@
 import { BatonError, hasCode } from '../../../shared/errors.ts';
 import { type MemberRecord, memberOf } from '../../../shared/host/record.ts';
+import type { Unit } from '../../../shared/runner/runner.ts';
 import { canBind } from '../../../shared/system/ports.ts';
+import { becomes } from '../../../shared/time.ts';
+import { Cue } from './cue.ts';
 import { passGate } from './gate.ts';
 import { vacateLease } from './leases.ts';
 import type { Member, Site } from './member.ts';
@@ -13,6 +16,21 @@ export function recorded(site: Site, member: Member): MemberRecord | undefined {
   return memberOf(site.record, member.name, site.placeOf(member));
 }
 
+async function run(site: Site, member: Member, unit: Unit): Promise<void> {
+  const { cluster, host } = site;
+  const { name, role, lease } = member;
+  const { program, args, stopSignal = 'SIGTERM' } = unit;
+  const slot = site.placeOf(member);
+  const entry = { name, slot, role, lease, program, digest: site.program(name).digest, args, stopSignal };
+  await host.runner.start(unit, site.logOf(member), (instance) => {
+    cluster.update((draft) => draft.members.push({ ...entry, instance, ready: false }));
+    host.log.info(
+      { cluster: cluster.name, roll: site.record.roll?.id, member: name, slot, memberPid: instance.pid },
+      'started',
+    );
+  });
+}
+
 async function launch(site: Site, member: Member, signal: AbortSignal): Promise<void> {
   const { cluster, host } = site;
   const leftover = recorded(site, member);
@@ -20,32 +38,21 @@ async function launch(site: Site, member: Member, signal: AbortSignal): Promise<
   await leasePorts(site, member);
   const unit = await member.prepare(site, signal);
   signal.throwIfAborted();
-  if (member.lease) await vacateLease(site, member.lease, signal);
+  if (!member.lease || !member.cueFile) {
+    if (member.lease) await vacateLease(site, member.lease, signal);
+    return run(site, member, unit);
+  }
 
-  const { name, role, lease } = member;
-  const { program, args, stopSignal = 'SIGTERM' } = unit;
-  const { digest } = site.program(name);
-  await host.runner.start(unit, site.logOf(member), (instance) => {
-    const slot = site.placeOf(member);
-    cluster.update((draft) =>
-      draft.members.push({
-        name,
-        slot,
-        role,
-        lease,
-        program,
-        digest,
-        args,
-        stopSignal,
-        instance,
-        ready: false,
-      }),
-    );
-    host.log.info(
-      { cluster: cluster.name, roll: site.record.roll?.id, member: name, slot, memberPid: instance.pid },
-      'started',
-    );
-  });
+  const cue = await Cue.place(site.file(member.cueFile), signal);
+  try {
+    await run(site, member, unit);
+    const alive = (): boolean => cluster.isRunning(recorded(site, member));
+    await becomes(() => cue.reached() || !alive(), host.config.bounds.stopUnanswering, signal);
+    // One that has died already must not cost its predecessor the lease.
+    if (alive()) await vacateLease(site, member.lease, signal);
+  } finally {
+    cue.give();
+  }
 }
 
 async function lostItsPort(site: Site, member: Member): Promise<boolean> {
@@ -59,7 +66,8 @@ export function ensureMember(site: Site, member: Member, signal: AbortSignal): P
   return cluster.memberTurns.run(`${site.placeOf(member)}/${member.name}`, async () => {
     for (let tries = 1; !cluster.isServing(recorded(site, member)); tries++) {
       signal.throwIfAborted();
-      if (!cluster.isRunning(recorded(site, member))) await launch(site, member, signal);
+      // A start that a crash cut short is taken up at its gate, unless it may have missed its cue.
+      if (member.lease || !cluster.isRunning(recorded(site, member))) await launch(site, member, signal);
       const started = recorded(site, member);
       if (!started) throw new BatonError('Cancelled', `${member.name} was stopped as it started`);
       try {

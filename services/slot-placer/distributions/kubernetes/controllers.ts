@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { accessFiles, slotApi } from '../../../../shared/kube/access.ts';
 import { Api } from '../../../../shared/kube/api.ts';
 import { readLease } from '../../../../shared/kube/objects.ts';
+import { replaceFile } from '../../../../shared/system/files.ts';
 import { loopback } from '../../../../shared/system/ports.ts';
 import { isOurs } from '../../members/leases.ts';
 import type { GateContext, Member, Site } from '../../members/member.ts';
@@ -45,6 +46,7 @@ async function leads(context: GateContext, controller: Controller): Promise<stri
 
 function memberFor(controller: Controller): Member {
   const { name, key } = controller;
+  const cueFile = `${name}-authorization.kubeconfig`;
   const prepareAs =
     (commonName: string): Member['prepare'] =>
     async (site) => {
@@ -57,6 +59,7 @@ function memberFor(controller: Controller): Member {
         // Its own slot's server, not the front: a controller must never be newer than its server.
         writeKubeconfig(site, kubeconfig, { commonName }, { host: loopback, port: site.port('server') }),
       ]);
+      replaceFile(site.file(cueFile), readFileSync(kubeconfig, 'utf8'));
       const flags: Flags = {
         'bind-address': loopback,
         'secure-port': site.port(key),
@@ -64,7 +67,7 @@ function memberFor(controller: Controller): Member {
         'tls-private-key-file': serving,
         kubeconfig,
         'authentication-kubeconfig': kubeconfig,
-        'authorization-kubeconfig': kubeconfig,
+        'authorization-kubeconfig': site.file(cueFile),
         'authentication-skip-lookup': true,
         'client-ca-file': site.pki(`${authorities.client}.crt`),
         'leader-elect': true,
@@ -79,6 +82,7 @@ function memberFor(controller: Controller): Member {
     ...common,
     ports: [key],
     lease: name,
+    cueFile,
     prepare: prepareAs(`system:${name}`),
     gate: { probe: (context) => leads(context, controller) },
     trial: {
