@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from './errors.ts';
 
 /** Rejects with the signal's own reason, where Node's timers wrap it. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
@@ -49,4 +50,19 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
     signal.addEventListener('abort', stop);
     work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
   });
+}
+
+/** Looks until `look` finds no problem. At the bound it returns the last one, be it a finding or an error. */
+export async function lastingProblem(
+  look: () => Promise<string | undefined>,
+  boundMs: number,
+  signal?: AbortSignal,
+): Promise<string | undefined> {
+  let problem: string | undefined;
+  const solved = async (): Promise<boolean> => {
+    problem = await look().catch(messageOf);
+    return problem === undefined;
+  };
+  await becomes(solved, boundMs, signal);
+  return problem;
 }

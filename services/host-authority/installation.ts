@@ -41,17 +41,20 @@ export async function observeInstallation(
   const drift = drifts.find(Boolean) ?? (missing && `${missing} is not running`);
 
   const server = activeSlot && serverOf(record, activeSlot);
-  const leaseName = record.members.find((member) => member.lease)?.lease;
-  const lease =
-    server?.ready && isAlive(server.instance) && leaseName
-      ? await using(slotApi(context.layout, record, activeSlot), (api) => readLease(api, leaseName, signal))
-      : undefined;
+  const leases = record.members.flatMap(({ lease }) => lease ?? []);
+  const renewals =
+    server?.ready && isAlive(server.instance)
+      ? await using(slotApi(context.layout, record, activeSlot), (api) =>
+          Promise.all(leases.map((name) => readLease(api, name, signal))),
+        )
+      : [];
+  const [oldestRenewal] = renewals.flatMap((lease) => lease?.spec?.renewTime ?? []).sort();
 
   return {
     selectedSlot: record.state === 'running' ? record.activeSlot : undefined,
     activeSlot: record.state === 'running' ? activeSlot : undefined,
     frontBackend,
     drift,
-    lease: leaseAge(lease?.spec?.renewTime, Date.now(), context.config.bounds.leaseStale),
+    lease: leaseAge(oldestRenewal, Date.now(), context.config.bounds.leaseStale),
   };
 }

@@ -2,9 +2,9 @@ import { consume, type Delivery } from '../../shared/bus/streams.ts';
 import { dnsLabel, rollId } from '../../shared/contract/fields.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import type { Report } from '../../shared/contract/report.ts';
-import { maxRequestBytes, rollRequest } from '../../shared/contract/request.ts';
+import { maxRequestBytes, type RollRequest, rollRequest } from '../../shared/contract/request.ts';
 import { streams, subjects } from '../../shared/contract/subjects.ts';
-import { BatonError, hasCode } from '../../shared/errors.ts';
+import { BatonError, hasCode, messageOf } from '../../shared/errors.ts';
 import { timestamp } from '../../shared/time.ts';
 import { hostOf } from './hosts.ts';
 import { publishReport } from './publish.ts';
@@ -45,17 +45,23 @@ function refusal(
   };
 }
 
+function requestIn(body: unknown, { data }: Delivery): RollRequest {
+  try {
+    if (data.length > maxRequestBytes)
+      throw new Error(`a request may have ${maxRequestBytes} bytes, and this has ${data.length}`);
+    if (body === undefined) throw new Error('the request is not JSON');
+    return parseInput(rollRequest, body, 'BadRequest');
+  } catch (error) {
+    // Any other error would bring the message back for ever, and hold up all behind it.
+    throw new BatonError('BadRequest', messageOf(error));
+  }
+}
+
 async function take(scheduler: Scheduler, delivery: Delivery): Promise<void> {
   const named = delivery.subject.slice(subjects.request('').length);
   const body = decode(delivery.data);
   try {
-    if (delivery.data.length > maxRequestBytes)
-      throw new BatonError(
-        'BadRequest',
-        `a request may have ${maxRequestBytes} bytes, and this has ${delivery.data.length}`,
-      );
-    if (body === undefined) throw new BatonError('BadRequest', 'the request is not JSON');
-    const request = parseInput(rollRequest, body, 'BadRequest');
+    const request = requestIn(body, delivery);
     const cluster = parseInput(dnsLabel, named, 'UnknownCluster');
     await enqueue(scheduler, { cluster, host: await hostOf(scheduler, cluster), request });
   } catch (error) {
@@ -70,11 +76,8 @@ async function take(scheduler: Scheduler, delivery: Delivery): Promise<void> {
 }
 
 /** Copies each request to its cluster's queue, or refuses it. No acknowledgement waits for a roll. */
-export function runIntake(scheduler: Scheduler): Promise<void> {
-  return consume(
-    scheduler.bus,
-    { stream: streams.requests, name: 'roll-scheduler' },
-    scheduler.signal,
-    (delivery) => take(scheduler, delivery),
+export function runIntake(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
+  return consume(scheduler.bus, { stream: streams.requests, name: 'roll-scheduler' }, signal, (delivery) =>
+    take(scheduler, delivery),
   );
 }

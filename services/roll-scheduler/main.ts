@@ -15,9 +15,20 @@ export async function run(context: ServiceContext): Promise<void> {
   const scheduler = await openScheduler(context, bus);
   const dispatcher = new Dispatcher(scheduler);
 
-  void persevere(scheduler, 'intake', () => runIntake(scheduler));
-  void persevere(scheduler, 'watching the queues', () =>
-    scheduler.queues.watch(context.signal, (cluster) => dispatcher.wake(cluster)),
+  async function inEverySession(what: string, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    while (!context.signal.aborted) {
+      await persevere(scheduler, what, async () => {
+        const signal = AbortSignal.any([context.signal, bus.session]);
+        // NATS may have come back without its streams and buckets.
+        await openScheduler(context, bus);
+        await work(signal);
+      });
+    }
+  }
+
+  void inEverySession('intake', (signal) => runIntake(scheduler, signal));
+  void inEverySession('watching the queues', (signal) =>
+    scheduler.queues.watch(signal, (cluster) => dispatcher.wake(cluster)),
   );
   serve(bus, subjects.api, apiVerbs, apiHandlers(scheduler), context.log);
 

@@ -28,11 +28,13 @@ export class Clusters {
     return this.#lifecycles.isBusy(name);
   }
 
-  create(spec: ClusterSpec, { signal, note }: CallContext): Promise<void> {
+  create(spec: ClusterSpec, { signal, note }: CallContext, repair = false): Promise<void> {
     return this.#change(spec.name, async () => {
       if (!this.#exists(spec.name))
         this.#loaded.set(spec.name, await recordNewCluster(this.#host, spec, { signal, note }));
       const cluster = this.get(spec.name);
+      if (repair && cluster.record.state === 'stopped')
+        cluster.update((draft) => Object.assign(draft, { state: 'running' }));
       if (cluster.record.state === 'running') return;
       await cluster.commands.run((cancelled) =>
         start(cluster, { signal: AbortSignal.any([signal, cancelled]), note }),

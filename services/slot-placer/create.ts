@@ -1,12 +1,12 @@
 import { networkInterfaces } from 'node:os';
 import { type ClusterSpec, stackOf } from '../../shared/contract/cluster.ts';
 import type { CallContext } from '../../shared/contract/verbs.ts';
-import { BatonError, messageOf } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/errors.ts';
 import { advertisedOf, backendOf, type ClusterRecord } from '../../shared/host/record.ts';
 import { probeFront, slotApi } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
 import { readEndpoints } from '../../shared/kube/objects.ts';
-import { becomes, timestamp } from '../../shared/time.ts';
+import { lastingProblem, timestamp } from '../../shared/time.ts';
 import { Cluster } from './cluster.ts';
 import { distributionOf } from './distributions/index.ts';
 import { awaitFront } from './front.ts';
@@ -68,8 +68,7 @@ export async function recordNewCluster(
 async function awaitService(site: Site, signal: AbortSignal): Promise<void> {
   const { layout, config } = site.host;
   await awaitFront(site.cluster, backendOf(site.record), config.bounds.gate, signal);
-  let problem: string | undefined;
-  const passed = await using(slotApi(layout, site.record), (api) => {
+  const problem = await using(slotApi(layout, site.record), (api) => {
     const look = async (): Promise<string | undefined> => {
       const endpoints = (await readEndpoints(api, signal)).join();
       if (endpoints !== advertisedOf(site.record))
@@ -81,13 +80,9 @@ async function awaitService(site: Site, signal: AbortSignal): Promise<void> {
       await probeFront(layout, site.record, signal);
       return undefined;
     };
-    const inOrder = async (): Promise<boolean> => {
-      problem = await look().catch(messageOf);
-      return problem === undefined;
-    };
-    return becomes(inOrder, config.bounds.gate, signal);
+    return lastingProblem(look, config.bounds.gate, signal);
   });
-  if (!passed) throw new BatonError('GateFailed', `${site.record.name} started, but ${problem}`);
+  if (problem) throw new BatonError('GateFailed', `${site.record.name} started, but ${problem}`);
 }
 
 /** Starts a cluster that is being created, or was deleted and kept. If that fails, nothing is left running. */

@@ -1,8 +1,8 @@
-import { BatonError, messageOf } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findRecord } from '../../shared/host/record.ts';
 import type { RelayClient } from '../../shared/relay/client.ts';
-import { becomes } from '../../shared/time.ts';
+import { lastingProblem } from '../../shared/time.ts';
 import type { Cluster } from './cluster.ts';
 import type { FrontState } from './ledger.ts';
 
@@ -23,18 +23,14 @@ export async function awaitFront(
   boundMs: number,
   signal?: AbortSignal,
 ): Promise<void> {
-  let problem: string | undefined;
-  const inOrder = async (): Promise<boolean> => {
-    problem = await host.relay.send('status', { route: name }).then((front) => {
-      const elsewhere = backend && front.backend !== backend;
-      return (
-        front.failure ??
-        (elsewhere ? `it points at ${front.backend ?? 'nothing'}, not at ${backend}` : undefined)
-      );
-    }, messageOf);
-    return problem === undefined;
+  const look = async (): Promise<string | undefined> => {
+    const front = await host.relay.send('status', { route: name });
+    const elsewhere = backend && front.backend !== backend;
+    return (
+      front.failure ??
+      (elsewhere ? `it points at ${front.backend ?? 'nothing'}, not at ${backend}` : undefined)
+    );
   };
-  if (!(await becomes(inOrder, boundMs, signal))) {
-    throw new BatonError('FrontUnavailable', `the front of ${name} is not in order: ${problem}`);
-  }
+  const problem = await lastingProblem(look, boundMs, signal);
+  if (problem) throw new BatonError('FrontUnavailable', `the front of ${name} is not in order: ${problem}`);
 }

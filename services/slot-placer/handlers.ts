@@ -61,7 +61,7 @@ export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer
       const { record } = clusters.get(cluster);
       return { spec: slotOf(record).spec, state: record.state, front: record.front };
     },
-    create: ({ spec }, context) => clusters.create(spec, context).then(() => ({})),
+    create: ({ spec, repair }, context) => clusters.create(spec, context, repair).then(() => ({})),
     async update({ cluster, labels, idle }) {
       clusters.get(cluster).update((draft) => {
         // A roll under way must not bring the old values back.

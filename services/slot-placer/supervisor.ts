@@ -15,11 +15,20 @@ const tickMs = 250;
 const rotateEveryMs = 30_000;
 const backOff = { firstMs: 500, longestMs: 30_000, forgetAfterMs: 60_000 };
 
-/** The members to keep running. From the commit until the old server is signalled, a death undoes the roll instead. */
+/** The members of the active slot to keep running. */
 function supervised(site: Site): Member[] {
-  const stage = site.record.roll?.stage;
-  const handingOver = stage === 'committed' || stage === 'retiring' || stage === 'undoing';
-  return membersOf(site.spec).filter(({ shared }) => shared || !handingOver);
+  const members = membersOf(site.spec);
+  switch (site.record.roll?.stage) {
+    // Until the old server is signalled, a death in the new slot undoes the roll instead.
+    case 'committed':
+    case 'retiring':
+      return members.filter(({ shared }) => shared);
+    // The controllers come back when the front has.
+    case 'undoing':
+      return members.filter(({ role }) => role !== 'controller');
+    default:
+      return members;
+  }
 }
 
 /** Whether the host should end the roll itself, rather than wait for a scheduler. */

@@ -70,6 +70,7 @@ export class Bucket<T extends object> {
   /** Calls `seen` for each key now, and at each later write. */
   async watch(signal: AbortSignal, seen: (key: string) => void): Promise<void> {
     const entries = await this.#kv.watch({ headers_only: true });
+    if (signal.aborted) entries.stop();
     signal.addEventListener('abort', () => entries.stop());
     for await (const entry of entries) seen(entry.key);
   }

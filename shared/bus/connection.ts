@@ -15,6 +15,7 @@ export class Bus {
   /** For the other files of this folder only. */
   readonly nats: NatsConnection;
   #connected = true;
+  #session = new AbortController();
 
   private constructor(nats: NatsConnection) {
     this.nats = nats;
@@ -56,10 +57,19 @@ export class Bus {
     return this.#connected;
   }
 
+  /** Aborts at the next reconnection, after which the server may know nothing of our consumers. */
+  get session(): AbortSignal {
+    return this.#session.signal;
+  }
+
   async #followStatus(): Promise<void> {
     for await (const { type } of this.nats.status()) {
       if (type === Events.Disconnect) this.#connected = false;
-      if (type === Events.Reconnect) this.#connected = true;
+      if (type !== Events.Reconnect) continue;
+      this.#connected = true;
+      const ended = this.#session;
+      this.#session = new AbortController();
+      ended.abort();
     }
   }
 

@@ -1,10 +1,13 @@
 import { z } from 'zod';
 import { errorCodes } from '../errors.ts';
+import { redact } from '../redact.ts';
 import { longestDurationMs, tryParseDuration } from './duration.ts';
 import { parseVersion, tagOf, tryParseVersion } from './version.ts';
 
+/** A value from outside, fit for an error. It may be a secret in the wrong field, or nested without end. */
 export function quote(value: unknown): string {
-  const text = JSON.stringify(value) ?? 'nothing';
+  if (typeof value === 'object' && value !== null) return Array.isArray(value) ? 'a list' : 'an object';
+  const text = JSON.stringify(typeof value === 'string' ? redact(value.slice(0, 4096)) : value) ?? 'nothing';
   return text.length > 80 ? `${text.slice(0, 77)}...` : text;
 }
 
@@ -38,9 +41,12 @@ export const absolutePath = text(
 );
 
 const rfc3339 = z.iso.datetime({ offset: true });
+/** Accepts any offset, and gives UTC. */
 export const time = text(
   'an RFC 3339 time such as 2030-01-31T22:00:00Z',
   (value) => rfc3339.safeParse(value).success,
+).overwrite((value) =>
+  /[+-]\d\d:\d\d$/.test(value) && Date.parse(value) ? new Date(value).toISOString() : value,
 );
 
 export const port = z.int().min(1).max(65_535);

@@ -76,8 +76,8 @@ const slotPlacer = {
     input: named,
     output: z.object({ spec: clusterSpec, state: clusterState, front }),
   },
-  /** Creates the cluster, or starts one that was deleted but kept. */
-  create: { input: z.object({ spec: clusterSpec }), output: nothing },
+  /** Creates the cluster, or starts one that was deleted but kept. For a repair, that need not work. */
+  create: { input: z.object({ spec: clusterSpec, repair: z.boolean() }), output: nothing },
   /** Changes what no member depends on. */
   update: {
     input: named.extend({ labels: clusterSpec.shape.labels, idle: clusterSpec.shape.idle }),

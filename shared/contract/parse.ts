@@ -7,9 +7,8 @@ type Path = PropertyKey[];
 const mostProblems = 5;
 
 const wording: z.core.$ZodErrorMap = (issue) => {
-  const got = `got ${quote(issue.input)}`;
-  if (issue.code === 'invalid_value') return `expected ${issue.values.map(quote).join(' or ')}, ${got}`;
-  // Only the type is shown: a secret may have been pasted in the wrong place.
+  if (issue.code === 'invalid_value')
+    return `expected ${issue.values.map(quote).join(' or ')}, got ${quote(issue.input)}`;
   return undefined;
 };
 

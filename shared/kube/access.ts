@@ -30,8 +30,10 @@ export function slotApi(layout: Layout, record: ClusterRecord, slot: Slot = reco
   return new Api({ ...frontEndpoint(layout, record), host: loopback, port: serverPort(record, slot) });
 }
 
-/** What a `/readyz` answer other than 200 complains of. */
-export function describeUnready({ status, body }: { status: number; body: string }): string {
+/** What `/readyz` complains of, if anything. */
+export async function unreadiness(api: Api, signal: AbortSignal, fine = [200]): Promise<string | undefined> {
+  const { status, body } = await api.fetch('/readyz', { signal });
+  if (fine.includes(status)) return undefined;
   const failing = [...body.matchAll(/^\[-\](\S+)/gm)].map(([, check]) => check);
   return `/readyz answered ${status}${failing.length > 0 ? ` (failing: ${failing.join(', ')})` : ''}`;
 }
@@ -39,10 +41,7 @@ export function describeUnready({ status, body }: { status: number; body: string
 /** Throws unless the server answers through the front. It needs no key: 401 is an answer too. */
 export async function probeFront(layout: Layout, record: ClusterRecord, signal: AbortSignal): Promise<void> {
   const api = new Api({ ...frontAddress(record), ca: read(layout, record, accessFiles.ca) });
-  const problem = await using(api, () => api.fetch('/readyz', { signal })).then(
-    (answer) => ([200, 401].includes(answer.status) ? undefined : describeUnready(answer)),
-    messageOf,
-  );
+  const problem = await using(api, () => unreadiness(api, signal, [200, 401])).catch(messageOf);
   if (problem)
     throw new BatonError(
       'NotAnswering',

@@ -46,6 +46,7 @@ export class Installation {
     return execa(process.execPath, [this.program, ...args], {
       env: this.env,
       stdin: 'ignore',
+      all: true,
       reject: false,
       ...this.options,
     });

@@ -32,6 +32,12 @@ export async function startRelay(statePath: string): Promise<RelayHandlers> {
     return route;
   }
 
+  function release(name: string): OutputOf<RelayVerbs['release']> {
+    const result = parks.get(name)?.release() ?? { heldMs: 0, unparked: 0 };
+    parks.delete(name);
+    return result;
+  }
+
   function persist(changed?: RouteConfig): void {
     const configs = [...routes.values()].map(({ config }) =>
       config.route === changed?.route ? changed : config,
@@ -64,8 +70,7 @@ export async function startRelay(statePath: string): Promise<RelayHandlers> {
     },
     async close({ route }) {
       routes.get(route)?.close();
-      parks.get(route)?.release();
-      parks.delete(route);
+      release(route);
       if (routes.delete(route)) persist();
       return {};
     },
@@ -82,6 +87,8 @@ export async function startRelay(statePath: string): Promise<RelayHandlers> {
     list: async () => [...routes.values()].map((each) => each.status()),
     drain: async ({ route, backend }) => ({ closed: former(route, backend).disconnect(backend) }),
     async settle({ route, backend, boundMs }) {
+      // A handover begins here. A park left by one that crashed must not pass for this one's.
+      release(route);
       await settle(former(route, backend), backend, boundMs);
       return {};
     },
@@ -92,10 +99,6 @@ export async function startRelay(statePath: string): Promise<RelayHandlers> {
       return {};
     },
     seal: async ({ route }) => ({ sealed: (await parks.get(route)?.seal()) ?? true }),
-    async release({ route }) {
-      const result = parks.get(route)?.release() ?? { heldMs: 0, unparked: 0 };
-      parks.delete(route);
-      return result;
-    },
+    release: async ({ route }) => release(route),
   };
 }

@@ -41,24 +41,22 @@ function describe(
 async function create(
   scheduler: Scheduler,
   host: string,
-  spec: ClusterSpec,
+  input: { spec: ClusterSpec; repair: boolean },
   { note }: CallContext,
 ): Promise<void> {
   const { fetch, wait, hostSilence } = scheduler.config.bounds;
   try {
-    await askHost(
-      scheduler,
-      host,
-      ['slot-placer', 'create'],
-      { spec },
-      { timeoutMs: fetch + wait, patienceMs: hostSilence, onNote: note },
-    );
+    await askHost(scheduler, host, ['slot-placer', 'create'], input, {
+      timeoutMs: fetch + wait,
+      patienceMs: hostSilence,
+      onNote: note,
+    });
   } catch (error) {
-    const forgotten = await describe(scheduler, host, spec.name).then(
+    const forgotten = await describe(scheduler, host, input.spec.name).then(
       (found) => !found,
       () => false,
     );
-    if (forgotten) await scheduler.index.delete(spec.name);
+    if (forgotten) await scheduler.index.delete(input.spec.name);
     throw error;
   }
 }
@@ -82,7 +80,7 @@ export async function apply(
 
   const existing = await describe(scheduler, host, cluster);
   if (!existing) {
-    if (!dryRun) await create(scheduler, host, spec, context);
+    if (!dryRun) await create(scheduler, host, { spec, repair: false }, context);
     return { action: 'create', changes: [] };
   }
 
@@ -103,7 +101,7 @@ export async function apply(
     );
   }
 
-  if (state !== 'running') await create(scheduler, host, serving, context);
+  if (state !== 'running') await create(scheduler, host, { spec: serving, repair }, context);
   if (action === 'roll') {
     const version = spec.version === serving.version ? undefined : spec.version;
     // The file was judged against this version. A roll ahead in the queue could make it a downgrade.

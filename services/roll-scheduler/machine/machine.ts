@@ -1,6 +1,6 @@
 import type { Phase } from '../../../shared/contract/event.ts';
 import type { Grant, HostService } from '../../../shared/contract/host.ts';
-import type { Failure } from '../../../shared/errors.ts';
+import { type Failure, failureOf } from '../../../shared/errors.ts';
 import { abort as abortStep } from '../phases/aborting.ts';
 import { backUp } from '../phases/backing-up.ts';
 import { inspect, plan } from '../phases/checking.ts';
@@ -101,10 +101,16 @@ export function resume(roll: Roll, world: World): Transition {
 
 function after(roll: RollAt<Active>, result: Result, world: World): Roll {
   const step = stepOf(roll);
-  if (result.ok)
-    return mustClaim(roll)
-      ? granted(roll, result.output as Grant, world)
-      : step.done(roll, result.output, world);
+  if (result.ok) {
+    try {
+      return mustClaim(roll)
+        ? granted(roll, result.output as Grant, world)
+        : step.done(roll, result.output, world);
+    } catch (error) {
+      // An answer that cannot be used would be the same at each try, and block the queue.
+      return after(roll, { ok: false, failure: failureOf(error) }, world);
+    }
+  }
   const { failure } = result;
   if (failure.code === 'Fenced') return { ...roll, fence: undefined };
   const gone = failure.code === 'UnknownCluster' || failure.code === 'ClusterDeleted';

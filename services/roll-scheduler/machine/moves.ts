@@ -55,7 +55,12 @@ export function abort(roll: Roll, failure: Failure, { now, bounds }: World): Rol
 
 /** The record wins: whatever the scheduler meant to do, the roll ends as its host says that it did. */
 export function endAs(roll: Roll, ending: Ending, baseline: Baseline | undefined, world: World): Roll {
-  const { outcome, failure, findings, holdersStoppedAt } = ending;
+  const { outcome, failure, holdersStoppedAt } = ending;
+  // slot-placer sees the switch later than front-agent made it.
+  const findings = {
+    ...ending.findings,
+    ...(roll.findings.flippedAt && { flippedAt: roll.findings.flippedAt }),
+  };
   if (outcome === 'succeeded' && baseline && roll.fence !== undefined) {
     const watchMs = roll.request.watch ? durationMs(roll.request.watch) : world.bounds.watch;
     return moveTo(

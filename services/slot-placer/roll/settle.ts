@@ -1,15 +1,16 @@
+import type { Slot } from '../../../shared/contract/fields.ts';
 import type { Ending } from '../../../shared/contract/host.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import { BatonError, type Failure, failureOf, messageOf } from '../../../shared/errors.ts';
 import { backendOf, serverOf, serverPort } from '../../../shared/host/record.ts';
-import { describeUnready, slotApi } from '../../../shared/kube/access.ts';
+import { slotApi, unreadiness } from '../../../shared/kube/access.ts';
 import { using } from '../../../shared/kube/api.ts';
 import { acceptsConnections } from '../../../shared/system/ports.ts';
-import { becomes, sleep } from '../../../shared/time.ts';
+import { lastingProblem, sleep, timestamp } from '../../../shared/time.ts';
 import type { Cluster } from '../cluster.ts';
 import { awaitFront } from '../front.ts';
 import { casualty, whileAlive } from '../members/guard.ts';
-import { Site } from '../members/member.ts';
+import { type Member, Site } from '../members/member.ts';
 import { clearSlot, stopMembers } from '../members/stop.ts';
 import { bringUp, membersOf, servingMembers } from '../stack.ts';
 import { retireSlot } from './handover.ts';
@@ -62,44 +63,39 @@ export async function turnBack(
   return true;
 }
 
-async function undo(cluster: Cluster): Promise<void> {
-  const { from, to, findings, undo: why } = cluster.roll;
+/** Brings the old slot back in full, and takes the new one's clients off it as a roll would. */
+async function handBack(cluster: Cluster): Promise<void> {
+  const { from, to } = cluster.roll;
   const { config, log } = cluster.host;
-  if (findings.persistedAt) {
-    // A switch that gave no answer may have worked, so only the relay's word frees the new slot.
+  const old = new Site(cluster, from);
+  const start = (members: Member[]): Promise<void> =>
+    cluster.revival
+      .run((cancelled) => bringUp(old, members, cancelled))
+      .catch((error) => log.error({ cluster: cluster.name }, messageOf(error)));
+  const serves = (slot: Slot): boolean => cluster.isServing(serverOf(cluster.record, slot));
+
+  await start(membersOf(old.spec).filter(({ role }) => role !== 'controller'));
+  // A switch that gave no answer may have worked, so only the relay's word frees the new slot.
+  if (serves(from) || serves(to))
     await awaitFront(cluster, backendOf(cluster.record, from), config.bounds.switch);
-    const old = new Site(cluster, from);
-    const controllers = membersOf(old.spec).filter(({ role }) => role === 'controller');
-    await bringUp(old, controllers, never()).catch((error) =>
-      log.error({ cluster: cluster.name }, messageOf(error)),
-    );
-    await retireSlot(new Site(cluster, to), { lastCheck() {}, signalled() {} });
-  }
+  await start(membersOf(old.spec));
+  await retireSlot(new Site(cluster, to), { lastCheck() {}, signalled() {} });
+}
+
+async function undo(cluster: Cluster): Promise<void> {
+  const { to, findings, undo: why } = cluster.roll;
+  if (findings.persistedAt) await handBack(cluster);
   await clearSlot(cluster, to);
-  end(
-    cluster,
-    why?.outcome ?? 'aborted',
-    why?.failure,
-    findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {},
-  );
+  const found = findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {};
+  end(cluster, why?.outcome ?? 'aborted', why?.failure, found);
 }
 
 async function requireReady(site: Site, signal: AbortSignal): Promise<void> {
   const { layout, config } = site.host;
-  let problem: string | undefined;
-  const ready = await using(slotApi(layout, site.record, site.slot), (api) =>
-    becomes(
-      async () => {
-        problem = await api
-          .fetch('/readyz', { signal })
-          .then((answer) => (answer.status === 200 ? undefined : describeUnready(answer)), messageOf);
-        return problem === undefined;
-      },
-      config.bounds.switch,
-      signal,
-    ),
+  const problem = await using(slotApi(layout, site.record, site.slot), (api) =>
+    lastingProblem(() => unreadiness(api, signal), config.bounds.switch, signal),
   );
-  if (!ready) throw new BatonError('GateFailed', `slot ${site.slot} is no longer ready: ${problem}`);
+  if (problem) throw new BatonError('GateFailed', `slot ${site.slot} is no longer ready: ${problem}`);
 }
 
 /** The handover as it should go. It throws before the old server is signalled if the new slot fails. */
@@ -110,6 +106,9 @@ async function handOver(cluster: Cluster): Promise<Findings> {
   if (stage === 'committed') cluster.updateRoll((roll) => Object.assign(roll, { stage: 'retiring' }));
   await whileAlive(site, servingMembers(site.spec), never(), async (alive) => {
     await awaitFront(cluster, backendOf(cluster.record), site.host.config.bounds.switch, alive);
+    cluster.updateRoll(({ findings }) =>
+      Object.assign(findings, { flippedAt: findings.flippedAt ?? timestamp() }),
+    );
     await requireReady(site, alive);
     await bringUp(
       site,

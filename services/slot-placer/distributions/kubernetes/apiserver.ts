@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { describeUnready, slotApi } from '../../../../shared/kube/access.ts';
+import { slotApi, unreadiness } from '../../../../shared/kube/access.ts';
 import { acceptsConnections, loopback } from '../../../../shared/system/ports.ts';
 import type { Member, Site } from '../../members/member.ts';
 import { issueTo } from '../../pki.ts';
@@ -90,11 +90,8 @@ export const apiserver: Member = {
     async probe({ site, pid, signal, client }) {
       if (!(await acceptsConnections(site.port('server')))) return 'it is not listening';
       checkAuthorities(site, pid);
-      const answer = await client('server', () => slotApi(site.host.layout, site.record, site.slot)).fetch(
-        '/readyz',
-        { signal },
-      );
-      return answer.status === 200 ? undefined : describeUnready(answer);
+      const api = client('server', () => slotApi(site.host.layout, site.record, site.slot));
+      return unreadiness(api, signal);
     },
   },
 };

@@ -61,7 +61,7 @@ export function serviceAddress(spec: ClusterSpec): string {
 }
 
 export function emulatedVersion(spec: ClusterSpec): string | undefined {
-  const minor = /(?:^|,)(?:kube=)?v?(\d+\.\d+)/.exec(
+  const minor = /(?:^|,)(?:kube=)?v?(\d{1,6}\.\d{1,6})/.exec(
     valueIn(spec.args?.apiserver, 'emulated-version') ?? '',
   )?.[1];
   return minor && `v${minor}.0`;
