@@ -1,0 +1,50 @@
+import { once } from 'node:events';
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { expect, test } from 'vitest';
+import { Cue } from '../../../../services/slot-placer/members/cue.ts';
+import { within } from '../../../../shared/time.ts';
+import { eventually, modeOf, startProcess, tempDir, writeFile } from '../../../shared/support.ts';
+
+async function placeCue() {
+  const path = writeFile(join(tempDir(), 'kubeconfig'), 'the content');
+  return { path, cue: await Cue.place(path, new AbortController().signal) };
+}
+
+async function startReader({ path, cue }) {
+  const reader = await startProcess('cat', [path]);
+  await eventually(() => expect(cue.reached()).toBe(true));
+  return reader;
+}
+
+function expectPlainFile(path) {
+  expect(statSync(path).isFile()).toBe(true);
+  expect(readFileSync(path, 'utf8')).toBe('the content');
+}
+
+test('a program waits at the file until its cue, and then reads all of it', async () => {
+  const { path, cue } = await placeCue();
+  expect(cue.reached()).toBe(false);
+  expect(modeOf(path)).toBe(0o600);
+  const output = text((await startReader({ path, cue })).stdout);
+  expect(await within(output, 100)).toBeUndefined();
+  cue.give();
+  expect(await output).toBe('the content');
+  expectPlainFile(path);
+});
+
+test('a cue that is given before the program gets there leaves it a plain file', async () => {
+  const { path, cue } = await placeCue();
+  cue.give();
+  expectPlainFile(path);
+});
+
+test('a cue can be given to a program that died waiting', async () => {
+  const { path, cue } = await placeCue();
+  const reader = await startReader({ path, cue });
+  reader.kill('SIGKILL');
+  await once(reader, 'exit');
+  cue.give();
+  expectPlainFile(path);
+});

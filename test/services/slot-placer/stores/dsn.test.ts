@@ -1,0 +1,53 @@
+import { join } from 'node:path';
+import { inspect } from 'node:util';
+import { expect, test } from 'vitest';
+import { libpqEnvironment, readDsn } from '../../../../services/slot-placer/stores/dsn.ts';
+import { refusal, tempDir, thrownBy, writeFile } from '../../../shared/support.ts';
+
+const fileWith = (content) => writeFile(join(tempDir(), 'dsn'), content);
+
+test('a DSN is read without its line end, in the scheme that kine knows', () => {
+  expect(readDsn(fileWith('postgresql://kine:hunter2@db/kine\r\n'))).toBe('postgres://kine:hunter2@db/kine');
+});
+
+test.each([
+  ['is for another database', 'mysql://kine:hunter2@db/kine'],
+  ['is in keyword form', 'host=db password=hunter2'],
+  ['has two lines', 'postgres://kine:hunter2@db/a\npostgres://kine:hunter2@db/b'],
+  ['has a bare # in its password', 'postgres://kine:hunter2#@db/kine'],
+  ['has a bare % in its password', 'postgres://kine:hunter2%@db/kine'],
+  ['has a bare / in its password', 'postgres://kine:hunter2/@db/kine'],
+  ['is far too large', `postgres://kine:hunter2@db/${'x'.repeat(20_000)}`],
+])('a file that %s is refused, and nothing in the error quotes it', async (_, content) => {
+  const path = fileWith(content);
+  const error = await refusal(Promise.resolve(path).then(readDsn));
+  expect(error).toMatchObject({
+    code: 'BadSpec',
+    message: expect.stringContaining(`${path} must hold one URL`),
+  });
+  expect(inspect(error, { depth: null })).not.toContain('hunter2');
+});
+
+test('a missing file and a directory are refused by name', () => {
+  const dir = tempDir();
+  expect(thrownBy(() => readDsn(`${dir}/dsn`)).message).toContain(
+    `${dir}/dsn cannot be read on the host (ENOENT)`,
+  );
+  expect(thrownBy(() => readDsn(dir)).message).toContain(`${dir} must hold one URL`);
+});
+
+test("a DSN becomes libpq's variables, decoded, and sets no others", () => {
+  expect(
+    libpqEnvironment('postgres://k%40ine:p%2Fw@[::1]:5433/my%20db?sslmode=require&PATH=/x&constructor=1'),
+  ).toEqual({
+    ...{ PGHOST: '::1', PGPORT: '5433', PGUSER: 'k@ine', PGPASSWORD: 'p/w', PGDATABASE: 'my db' },
+    ...{ PGSSLMODE: 'require', PGCONNECT_TIMEOUT: '10' },
+  });
+});
+
+test("a DSN may name a socket directory, and without a database it means kine's", () => {
+  expect(libpqEnvironment('postgres:///?host=/run/postgresql')).toMatchObject({
+    PGHOST: '/run/postgresql',
+    PGDATABASE: 'kubernetes',
+  });
+});
