@@ -62,7 +62,11 @@ export async function run(options: Options): Promise<void> {
       return;
     }
     for (const change of changes) progress(describeChange(change));
-    const report = action === 'roll' ? await followRoll(client, name, id) : undefined;
+    let report = action === 'roll' ? await followRoll(client, name, id) : undefined;
+    while (report?.followedBy) {
+      progress(`both slots can now read with the new key; roll ${report.followedBy} starts to write with it`);
+      report = await followRoll(client, name, report.followedBy);
+    }
     if (report && report.outcome !== 'succeeded') {
       print(options, { name, action, changes, report }, () => describeReport(report));
       process.exitCode = 1;

@@ -37,7 +37,10 @@ export function describeReport(report: Report): string {
     ['error', report.error && `${report.error} (${report.errorCode})`],
     ['slots', from && `${from} -> ${to}`],
     ['versions', report.fromVersion && `${report.fromVersion} -> ${report.toVersion}`],
+    ['listener', report.newListener && `${report.oldListener} -> ${report.newListener}`],
+    ['ticket', report.ticket],
     ['backup', report.backup],
+    ['followed by', report.followedBy],
     [
       'waited for pods',
       Boolean(report.idleSeconds) &&

@@ -56,11 +56,35 @@ export function program(): Command {
   );
   verb(baton, 'env', "print the operator's NATS login, for eval", () => import('./env.ts')).option(...json);
 
+  verb(
+    baton,
+    'vault-env <name>',
+    "print the address and root token of a cluster's vault, on its host",
+    () => import('./vault-env.ts'),
+  ).option(...json);
   verb(baton, 'apply', 'create a cluster, or change it by a roll', () => import('./apply.ts'))
     .requiredOption('-f, --file <file>', 'the cluster file, YAML or JSON; - for standard input')
     .option('--diff', 'show what would change, and change nothing')
     .option('--allow-downgrade', 'allow a lower version than the one that serves')
     .option('--repair', 'roll although the cluster does not answer')
+    .option(...json);
+  verb(baton, 'adopt <name>', 'take over a control plane that runs on this host', () => import('./adopt.ts'))
+    .option('--pid <pid>', 'the kube-apiserver, if several run here')
+    .option('-f, --file <file>', 'for k3s: a cluster file that names its DSN and token')
+    .option(
+      '--stop-command <command>',
+      'a shell command that stops the old control plane (default: wait for you to)',
+    )
+    .option('--dry-run', 'show what would be done, and change nothing')
+    .option('-y, --yes', 'do not ask')
+    .option(...json);
+  verb(
+    baton,
+    'eject <name>',
+    'write the commands and files that run a cluster without Baton',
+    () => import('./eject.ts'),
+  )
+    .requiredOption('-o, --out <dir>', 'an empty directory')
     .option(...json);
   verb(baton, 'get <name>', 'print the spec that serves', () => import('./get.ts')).option(...json);
   verb(baton, 'delete <name>', 'stop a cluster', () => import('./delete.ts'))

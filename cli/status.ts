@@ -13,6 +13,7 @@ function describeCluster(status: ClusterStatus): string {
     ['version', status.version],
     ['active slot', status.activeSlot],
     ['front', status.port && `port ${status.port} -> ${status.frontBackend ?? 'nothing'}`],
+    ...(status.links ?? []).map((link) => [`link ${link.name}`, link.ticket]),
     ...(roll ? [['roll', `${roll.id}, ${roll.phase}${roll.reason ? `: ${roll.reason}` : ''}`]] : []),
     ...(queued.length > 0 ? [['queued', queued.join(', ')]] : []),
   ];
@@ -23,7 +24,14 @@ function describeCluster(status: ClusterStatus): string {
       ['CONDITION', 'STATUS', 'REASON', 'SINCE'],
       ...status.conditions.map((each) => [each.type, each.status, each.reason, each.lastTransitionTime]),
     ]),
-    table([['MEMBER', 'SLOT', 'PID'], ...status.members.map((each) => [each.name, each.slot, each.pid])]),
+    table([
+      ['MEMBER', 'SLOT', 'PID'],
+      ...status.members.map((each) => [
+        each.link ? `${each.name} (${each.link})` : each.name,
+        each.slot,
+        each.pid,
+      ]),
+    ]),
   ].join('\n\n');
 }
 

@@ -12,11 +12,10 @@ interface Want {
   version?: string;
 }
 
-const everything: Want[] = toolNames.flatMap((name) =>
-  name === 'kubernetes'
-    ? Object.values(demoVersions).map((version): Want => ({ name, version }))
-    : [{ name }],
-);
+const usual: Want[] = [
+  ...Object.values(demoVersions).map((version): Want => ({ name: 'kubernetes', version })),
+  ...(['kine', 'etcd', 'postgres', 'nats-server'] as const).map((name) => ({ name })),
+];
 
 /** `kubernetes@v1.34.3`, or the same as two words. */
 function parseWants(words: string[]): Want[] {
@@ -36,7 +35,7 @@ function parseWants(words: string[]): Want[] {
 }
 
 export async function run(words: string[], options: JsonOption): Promise<void> {
-  const wants = words.length > 0 ? parseWants(words) : everything;
+  const wants = words.length > 0 ? parseWants(words) : usual;
   const settings = hostTools(readHostConfig(localLayout()));
   const signal = untilInterrupted();
   const tools: Tool[] = [];

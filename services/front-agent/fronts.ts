@@ -1,5 +1,11 @@
 import type { Layout } from '../../shared/host/layout.ts';
-import { backendOf, type ClusterRecord, findRecord, serverOf } from '../../shared/host/record.ts';
+import {
+  awaitsItsPort,
+  backendOf,
+  type ClusterRecord,
+  findRecord,
+  serverOf,
+} from '../../shared/host/record.ts';
 import type { RelayClient } from '../../shared/relay/client.ts';
 import { Serial } from '../../shared/serial.ts';
 
@@ -28,7 +34,7 @@ export class Fronts {
         if (front) await this.#relay.send('close', { route });
         return;
       }
-      if (record.state === 'deleting') return;
+      if (record.state === 'deleting' || awaitsItsPort(record)) return;
       const { bindAddress: address, port } = record.front;
       const moved = front?.port !== port || front.address !== address;
       if (moved) await this.#relay.send('open', { route, address, port });

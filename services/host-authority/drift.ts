@@ -10,9 +10,14 @@ export async function driftOf({
   digest,
   args,
   ready,
+  opaque,
 }: MemberRecord): Promise<string | undefined> {
   if (!isAlive(instance)) return `${name} is not running`;
   if (!ready) return `${name} has not passed its gate`;
+  if (opaque) {
+    const intact = (await digestOfFile(program).catch(() => undefined)) === digest;
+    return intact ? undefined : `${program} has been replaced or removed since ${name} started`;
+  }
   const running = programOf(instance.pid);
   if (running === `${program} (deleted)`)
     return `${program} has been replaced or removed since ${name} started`;

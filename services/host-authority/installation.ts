@@ -1,5 +1,5 @@
 import { hasCode } from '../../shared/errors.ts';
-import { backendOf, type ClusterRecord, serverOf, slotOf } from '../../shared/host/record.ts';
+import { backendOf, type ClusterRecord, expectedMembers, serverOf } from '../../shared/host/record.ts';
 import { slotApi } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
 import { readLease } from '../../shared/kube/objects.ts';
@@ -32,16 +32,20 @@ export async function observeInstallation(
     started.find((slot) => backendOf(record, slot) === frontBackend) ??
     started.find((slot) => slot === record.activeSlot);
 
-  const members = record.members.filter(({ slot }) => slot === undefined || slot === activeSlot);
+  const stack = activeSlot ? expectedMembers(record, activeSlot) : [];
+  // A member without a slot that is not in the stack is one that a roll is adding or removing.
+  const members = record.members.filter(({ name, slot }) =>
+    slot ? slot === activeSlot : stack.includes(name),
+  );
   const drifts = await Promise.all(members.map(driftOf));
   // During a handover the controllers belong to neither slot for a moment.
   const handingOver = record.activeSlot === record.roll?.to || record.roll?.stage === 'undoing';
-  const expected = activeSlot && !handingOver ? (slotOf(record, activeSlot).stack ?? []) : [];
+  const expected = handingOver ? [] : stack;
   const missing = expected.find((name) => !members.some((member) => member.name === name));
   const drift = drifts.find(Boolean) ?? (missing && `${missing} is not running`);
 
   const server = activeSlot && serverOf(record, activeSlot);
-  const leases = record.members.flatMap(({ lease }) => lease ?? []);
+  const leases = record.members.flatMap(({ lease, innerLeases }) => lease ?? innerLeases ?? []);
   const renewals =
     server?.ready && isAlive(server.instance)
       ? await using(slotApi(context.layout, record, activeSlot), (api) =>

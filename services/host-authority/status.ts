@@ -1,8 +1,16 @@
 import { z } from 'zod';
+import { linksOf } from '../../shared/contract/cluster.ts';
 import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
 import { type ClusterStatus, type Condition, condition } from '../../shared/contract/status.ts';
 import { hasCode } from '../../shared/errors.ts';
-import { type ClusterRecord, readRecord, requireServing, slotOf } from '../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  linkSlotOf,
+  readRecord,
+  requireServing,
+  slotOf,
+  ticketOf,
+} from '../../shared/host/record.ts';
 import type { ServiceContext } from '../../shared/service.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { readStored, writeStored } from '../../shared/system/stored.ts';
@@ -20,6 +28,14 @@ function dated({ layout }: ServiceContext, cluster: string, verdicts: Verdict[])
   if (conditions.some(({ status }, index) => status !== previous[index]?.status))
     writeStored(path, { conditions });
   return conditions;
+}
+
+function linksIn(record: ClusterRecord): ClusterStatus['links'] {
+  return linksOf(slotOf(record).spec).map((name) => ({
+    name,
+    activeSlot: linkSlotOf(record, name),
+    ticket: ticketOf(record, name),
+  }));
 }
 
 export async function statusOf(
@@ -54,6 +70,9 @@ export async function statusOf(
     conditions,
     members: (record?.members ?? [])
       .filter(({ instance }) => isAlive(instance))
-      .map((member) => ({ name: member.name, slot: member.slot, pid: member.instance.pid })),
+      .map(({ name, slot, link, instance: { pid } }) =>
+        link ? { name: 'dumbpipe', slot: link.slot, link: link.name, pid } : { name, slot, pid },
+      ),
+    links: record && linksIn(record),
   };
 }

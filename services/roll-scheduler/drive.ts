@@ -1,11 +1,12 @@
-import { BatonError, failureOf } from '../../shared/errors.ts';
+import type { Report } from '../../shared/contract/report.ts';
+import { BatonError, failureOf, hasCode } from '../../shared/errors.ts';
 import { sleep } from '../../shared/time.ts';
 import { askHost } from './hosts.ts';
 import { advance, type Command, phaseOf, type Result, resume, yieldToRepair } from './machine/machine.ts';
 import type { Roll } from './machine/state.ts';
 import type { World } from './machine/step.ts';
 import { isReported, publishEvent, publishReport } from './publish.ts';
-import { dequeue, isRepairWaiting, putRepairsFirst } from './queue.ts';
+import { dequeue, enqueue, isRepairWaiting, putRepairsFirst } from './queue.ts';
 import { rollKey, type Scheduler } from './storage.ts';
 
 async function send(
@@ -35,6 +36,24 @@ async function send(
     if (!scheduler.bus.connected) throw error;
     return { ok: false, failure: failureOf(error) };
   }
+}
+
+async function queueSequel(
+  scheduler: Scheduler,
+  { cluster, host, request }: Roll,
+  { followedBy }: Report,
+): Promise<void> {
+  if (!followedBy) return;
+  const { watch, requestedBy } = request;
+  const reason = `completes roll ${request.id}`;
+  await enqueue(scheduler, {
+    cluster,
+    host,
+    request: { id: followedBy, kind: 'cluster', idleBound: '0s', watch, requestedBy, reason },
+  }).catch(
+    // In a full queue, the next roll does the same.
+    (error) => (hasCode(error, 'Busy') ? undefined : Promise.reject(error)),
+  );
 }
 
 /** The one loop of a roll: persist the state, then act. It returns when the roll is reported, or has yielded. */
@@ -73,6 +92,10 @@ export async function drive(
   }
 
   await persist(roll);
-  if (roll.position.step === 'done') await publishReport(scheduler, roll.position.report);
+  if (roll.position.step === 'done') {
+    // First, since a crash after the report would not come back here.
+    await queueSequel(scheduler, roll, roll.position.report);
+    await publishReport(scheduler, roll.position.report);
+  }
   await dequeue(scheduler, cluster, id);
 }

@@ -19,6 +19,7 @@ export class Cluster {
   /** When a scheduler last spoke of the roll. */
   heardAt = performance.now();
   #record: ClusterRecord;
+  readonly #extras = new Map<string, Task>();
 
   constructor(host: Host, record: ClusterRecord) {
     this.host = host;
@@ -49,6 +50,18 @@ export class Cluster {
       draft.roll = roll;
       change(roll, draft);
     });
+  }
+
+  /** Each extra is tended by itself, so that one which hangs holds up no other member. */
+  tending(extra: string): Task {
+    const task = this.#extras.get(extra) ?? new Task();
+    this.#extras.set(extra, task);
+    return task;
+  }
+
+  /** Calls off all work that could start a member. */
+  async stopTending(why: string): Promise<void> {
+    await Promise.all([this.revival, ...this.#extras.values()].map((task) => task.cancel(why)));
   }
 
   isRunning(member: MemberRecord | undefined): member is MemberRecord {

@@ -2,11 +2,14 @@ import { networkInterfaces } from 'node:os';
 import { type ClusterSpec, stackOf } from '../../shared/contract/cluster.ts';
 import type { CallContext } from '../../shared/contract/verbs.ts';
 import { BatonError } from '../../shared/errors.ts';
-import { advertisedOf, backendOf, type ClusterRecord } from '../../shared/host/record.ts';
+import { readOffer } from '../../shared/host/adoption.ts';
+import { advertisedOf, backendOf, type ClusterRecord, hasKubernetesApi } from '../../shared/host/record.ts';
 import { probeFront, slotApi } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
 import { readEndpoints } from '../../shared/kube/objects.ts';
+import { isAlive } from '../../shared/system/procfs.ts';
 import { lastingProblem, timestamp } from '../../shared/time.ts';
+import { succeed, takeKeys } from './adoption.ts';
 import { Cluster } from './cluster.ts';
 import { distributionOf } from './distributions/index.ts';
 import { awaitFront } from './front.ts';
@@ -14,9 +17,9 @@ import type { Host } from './host.ts';
 import { Site } from './members/member.ts';
 import { stopStack } from './members/stop.ts';
 import { ensureAuthority } from './pki.ts';
-import { readPrograms } from './programs.ts';
-import { checkSpec, slotFor, versionOf } from './spec.ts';
-import { bringUp, membersOf } from './stack.ts';
+import { readPrograms, sharedPrograms } from './programs.ts';
+import { recipeFor, slotFor, versionOf } from './spec.ts';
+import { bringUp, wholeStack } from './stack.ts';
 import { storeOf } from './stores/index.ts';
 import { storeAuthority } from './stores/tls.ts';
 
@@ -37,27 +40,28 @@ export async function recordNewCluster(
   spec: ClusterSpec,
   context: CallContext,
 ): Promise<Cluster> {
-  checkSpec(host, spec);
-  const own = await distributionOf(spec).findPrograms(host, spec.version, context);
-  const store = await storeOf(spec).findPrograms(host, spec, context);
-  const [programs, shared] = await Promise.all([
-    readPrograms({ ...own, ...store.slot }, context.signal),
-    readPrograms(store.shared, context.signal),
-  ]);
-  versionOf(spec, programs, spec.version);
+  const recipe = recipeFor(host, spec);
+  const own = await distributionOf(spec).findPrograms(host, recipe, spec.version, context);
+  const store = await storeOf(spec).findPrograms(host, context);
+  const programs = await readPrograms({ ...own, ...store }, recipe, context.signal);
+  versionOf(recipe, programs, spec.version);
+  const shared = await sharedPrograms(host, wholeStack(recipe), spec, context);
 
   const { name, bindAddress = '0.0.0.0', advertiseAddress = defaultAdvertiseAddress(bindAddress) } = spec;
-  const port = await host.ledger.holdFront(name, bindAddress, spec.port);
+  const offer = readOffer(host.layout, name);
+  const adoption = offer && isAlive(offer.by) ? { ...offer, stage: 'proving' as const } : undefined;
+  const port = await host.ledger.holdFront(name, bindAddress, spec.port, adoption !== undefined);
   const record: ClusterRecord = {
     name,
     state: 'creating',
     activeSlot: 'a',
     front: { port, bindAddress, advertiseAddress },
-    slots: { a: slotFor(spec, programs) },
+    slots: { a: slotFor(recipe, programs) },
     shared: { programs: shared, ports: {} },
     members: [],
     fence: 0,
     recentRolls: [],
+    adoption,
   };
   const cluster = new Cluster(host, record);
   cluster.update(() => {});
@@ -70,15 +74,16 @@ async function awaitService(site: Site, signal: AbortSignal): Promise<void> {
   await awaitFront(site.cluster, backendOf(site.record), config.bounds.gate, signal);
   const problem = await using(slotApi(layout, site.record), (api) => {
     const look = async (): Promise<string | undefined> => {
+      await probeFront(layout, site.record, signal);
+      if (!hasKubernetesApi(site.record)) return undefined;
       const endpoints = (await readEndpoints(api, signal)).join();
       if (endpoints !== advertisedOf(site.record))
         return `the kubernetes endpoint is "${endpoints}": is tenant-watcher running?`;
       const hasAccount =
+        site.recipe.custom ||
         !stackOf(site.spec).includes('controllerManager') ||
         (await api.find('/api/v1/namespaces/default/serviceaccounts/default', { signal }));
-      if (!hasAccount) return 'it has no default service account';
-      await probeFront(layout, site.record, signal);
-      return undefined;
+      return hasAccount ? undefined : 'it has no default service account';
     };
     return lastingProblem(look, config.bounds.gate, signal);
   });
@@ -91,16 +96,36 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
   const site = new Site(cluster);
   try {
     cluster.update((draft) => Object.assign(draft, { state: 'creating' }));
-    if (!cluster.record.createdAt) {
+    // After a crash, a member that runs already has its files.
+    if (!cluster.record.createdAt && cluster.record.members.length === 0) {
+      if (site.record.adoption) takeKeys(site);
       await ensureAuthority(site.pki(storeAuthority), storeAuthority);
       await distributionOf(site.spec).initialise(site);
+      await distributionOf(site.spec).furnish(site);
     }
-    await bringUp(site, membersOf(site.spec), signal, note);
+    await succeed(site, { signal, note });
+    const members = wholeStack(site.recipe, site.record);
+    await bringUp(
+      site,
+      members.filter(({ role }) => role !== 'addon' && role !== 'link'),
+      signal,
+      note,
+    );
     await awaitService(site, signal);
+    await bringUp(site, members, signal, note);
     cluster.update((draft) =>
-      Object.assign(draft, { state: 'running', createdAt: draft.createdAt ?? timestamp() }),
+      Object.assign(draft, {
+        state: 'running',
+        createdAt: draft.createdAt ?? timestamp(),
+        adoption: undefined,
+      }),
     );
   } catch (error) {
+    if (cluster.record.adoption?.stage === 'switched') {
+      // Its old server is gone, so it is kept serving, and the supervisor sees to the rest.
+      cluster.update((draft) => Object.assign(draft, { state: 'running', createdAt: timestamp() }));
+      throw error;
+    }
     await remove(cluster, { purge: !cluster.record.createdAt });
     throw error;
   }
@@ -109,7 +134,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
 /** Stops a cluster. Its data goes only with `purge`, and a user's own database never. */
 export async function remove(cluster: Cluster, { purge }: { purge: boolean }): Promise<void> {
   cluster.update((draft) => Object.assign(draft, { state: 'deleting', roll: undefined }));
-  await cluster.revival.cancel('the cluster is being deleted');
+  await cluster.stopTending('the cluster is being deleted');
   await stopStack(cluster, { closeFront: true });
   cluster.update((draft) => Object.assign(draft, { state: 'stopped' }));
   if (purge) await cluster.erase();

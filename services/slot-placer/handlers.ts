@@ -4,6 +4,7 @@ import { BatonError, type Failure } from '../../shared/errors.ts';
 import { checkFence, slotOf } from '../../shared/host/record.ts';
 import type { Cluster } from './cluster.ts';
 import type { Clusters } from './clusters.ts';
+import { rollLink } from './links/roll.ts';
 import { readLogs } from './logs.ts';
 import { casualty } from './members/guard.ts';
 import { Site } from './members/member.ts';
@@ -19,10 +20,16 @@ import { servingMembers } from './stack.ts';
 async function restore(cluster: Cluster, failure: Failure): Promise<void> {
   if (cluster.roll.stage !== 'committed') return;
   const site = new Site(cluster);
-  const dead = casualty(site, servingMembers(site.spec));
+  const dead = casualty(site, servingMembers(site.recipe));
   await (dead
     ? turnBack(cluster, 'rolledBack', { code: dead.code, message: dead.message })
     : turnBack(cluster, 'aborted', failure));
+}
+
+function requireEnding(cluster: Cluster, id: string): Ending {
+  const ending = endingOf(cluster, id);
+  if (!ending) throw new BatonError('RollEnded', `the host knows nothing of roll ${id}`);
+  return ending;
 }
 
 export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer']> {
@@ -51,9 +58,7 @@ export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer
         await settle(cluster, failure ?? { code: 'RollEnded', message: 'the roll was never committed' });
       });
     }
-    const ending = endingOf(cluster, ticket.id);
-    if (!ending) throw new BatonError('RollEnded', `the host knows nothing of roll ${ticket.id}`);
-    return ending;
+    return requireEnding(cluster, ticket.id);
   }
 
   return {
@@ -79,6 +84,12 @@ export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer
     place: (ticket, context) => step(ticket, context, place),
     commit: (ticket, context) => step(ticket, context, commit),
     retire: (ticket) => finish(ticket),
+    async rollLink(input, context) {
+      const cluster = clusters.get(input.cluster);
+      if (!endingOf(cluster, input.id))
+        await step(input, context, (_, call) => rollLink(cluster, input.request, call));
+      return requireEnding(cluster, input.id);
+    },
     abort: (input) => finish(input, input.failure),
   };
 }

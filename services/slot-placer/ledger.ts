@@ -37,14 +37,19 @@ export class Ledger {
     return port === held ? { port } : { port, was: held };
   }
 
-  /** A new cluster's front port: the one its file names, or a free one. */
-  holdFront(cluster: string, address: string, wanted: number | undefined): Promise<number> {
+  /** A new cluster's front port: the one its file names, or a free one. One that is `inherited` is still in use. */
+  holdFront(
+    cluster: string,
+    address: string,
+    wanted: number | undefined,
+    inherited = false,
+  ): Promise<number> {
     return this.#serial.run('', async () => {
       const others = this.#read().filter((each) => each.cluster !== cluster);
       const holder = others.find(({ port }) => port === wanted);
       if (holder) throw new BatonError('PortTaken', `port ${wanted} is held by cluster ${holder.cluster}`);
       const port = wanted ?? (await findFreePort((each) => others.some((other) => other.port === each)));
-      if (!(await canBind(port, address))) {
+      if (!inherited && !(await canBind(port, address))) {
         throw new BatonError(
           'PortTaken',
           `cannot listen on ${address}:${port}: it is in use, privileged, or not this host's address`,

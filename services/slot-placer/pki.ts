@@ -33,6 +33,16 @@ function validity(days: number): { serialNumber: string; notBefore: Date; notAft
   };
 }
 
+/** An adopted CA may have an RSA key, or another curve. */
+function algorithmOf(
+  key: KeyObject,
+): (webcrypto.EcKeyImportParams & { hash: string }) | webcrypto.RsaHashedImportParams {
+  if (key.asymmetricKeyType === 'rsa') return { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' };
+  if (key.asymmetricKeyType !== 'ec')
+    throw new BatonError('NotAllowed', `Baton cannot sign with a CA whose key is ${key.asymmetricKeyType}`);
+  return { ...algorithm, namedCurve: key.export({ format: 'jwk' }).crv ?? '' };
+}
+
 /** Makes the CA `<stem>.crt` and `<stem>.key`, unless it exists. */
 export async function ensureAuthority(stem: string, commonName: string): Promise<void> {
   if (existsSync(`${stem}.crt`)) return;
@@ -67,8 +77,12 @@ export async function issue(
       `${missing} is missing: restore it, since a new CA would lock every client out`,
     );
   const authorityPem = readFileSync(`${stem}.crt`, 'utf8');
-  const authority = new x509.X509Certificate(authorityPem);
-  const der = createPrivateKey(readFileSync(`${stem}.key`)).export({ type: 'pkcs8', format: 'der' });
+  // In a bundle, the first certificate signs.
+  const authority = new x509.X509Certificate(x509.PemConverter.decodeFirst(authorityPem));
+  const authorityKey = createPrivateKey(readFileSync(`${stem}.key`));
+  const signingAlgorithm = algorithmOf(authorityKey);
+  const der = authorityKey.export({ type: 'pkcs8', format: 'der' });
+  const keyId = authority.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   const keys = await newKeys();
   const { serverAuth, clientAuth } = x509.ExtendedKeyUsage;
   const names = [...new Set(hosts)].map(
@@ -80,15 +94,15 @@ export async function issue(
     subject: [...(group ? [{ O: [group] }] : []), { CN: [commonName] }],
     issuer: authority.subjectName,
     publicKey: keys.publicKey,
-    signingKey: await webcrypto.subtle.importKey('pkcs8', der, algorithm, false, ['sign']),
-    signingAlgorithm: algorithm,
+    signingKey: await webcrypto.subtle.importKey('pkcs8', der, signingAlgorithm, false, ['sign']),
+    signingAlgorithm,
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension(
         hosts ? [serverAuth, ...(mutual ? [clientAuth] : [])] : [clientAuth],
       ),
-      await x509.AuthorityKeyIdentifierExtension.create(authority.publicKey),
+      ...(keyId ? [new x509.AuthorityKeyIdentifierExtension(keyId)] : []),
       ...(hosts ? [new x509.SubjectAlternativeNameExtension(names)] : []),
     ],
   });

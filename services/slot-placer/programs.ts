@@ -1,22 +1,36 @@
 import { realpath } from 'node:fs/promises';
+import type { ClusterSpec } from '../../shared/contract/cluster.ts';
 import type { CallContext } from '../../shared/contract/verbs.ts';
 import { BatonError } from '../../shared/errors.ts';
-import type { MemberRecord, Program, Programs } from '../../shared/host/record.ts';
+import type { MemberRecord, Program, Programs, Recipe } from '../../shared/host/record.ts';
 import { digestOfFile } from '../../shared/system/digest.ts';
 import { ensureTool, programVersion, type ToolName } from '../../shared/tools/index.ts';
 import type { Host } from './host.ts';
+import type { Member } from './members/member.ts';
 
-async function readProgram(named: string, signal: AbortSignal): Promise<Program> {
+export async function readProgram(
+  named: string,
+  versionAt: (path: string) => Promise<string> | string,
+): Promise<Program> {
   const path = await realpath(named).catch(() => {
     throw new BatonError('ProgramUnavailable', `there is no program at ${named}`);
   });
-  const [version, digest] = await Promise.all([programVersion(path, signal), digestOfFile(path)]);
+  const [version, digest] = await Promise.all([versionAt(path), digestOfFile(path)]);
   return { path, version, digest };
 }
 
 /** Asks each program for its own version: a name proves nothing. */
-export async function readPrograms(paths: Record<string, string>, signal: AbortSignal): Promise<Programs> {
-  const read = Object.entries(paths).map(async ([name, path]) => [name, await readProgram(path, signal)]);
+export async function readPrograms(
+  paths: Record<string, string>,
+  { spec, custom }: Recipe,
+  signal: AbortSignal,
+): Promise<Programs> {
+  const read = Object.entries(paths).map(async ([name, named]) => [
+    name,
+    await readProgram(named, (path) =>
+      programVersion(path, signal, name === spec.custom ? custom?.versionArgs : undefined),
+    ),
+  ]);
   return Object.fromEntries(await Promise.all(read));
 }
 
@@ -30,12 +44,39 @@ export async function findTool(
   return (await ensureTool({ name, version }, host.tools, { signal, onProgress: note })).programs;
 }
 
+/** A tool's programs, by name. */
+export async function toolPrograms(
+  host: Host,
+  name: ToolName,
+  { signal, note }: CallContext,
+): Promise<Programs> {
+  const { programs, version } = await ensureTool({ name }, host.tools, { signal, onProgress: note });
+  const read = Object.entries(programs).map(async ([program, path]) => [
+    program,
+    await readProgram(path, () => version),
+  ]);
+  return Object.fromEntries(await Promise.all(read));
+}
+
+/** The programs of those of `members` that have no slot. */
+export async function sharedPrograms(
+  host: Host,
+  members: Member[],
+  spec: ClusterSpec,
+  context: CallContext,
+): Promise<Programs> {
+  const programs: Programs = {};
+  for (const member of members) Object.assign(programs, await member.findPrograms?.(host, spec, context));
+  return programs;
+}
+
 /** The version of what a member's process really runs, which a wrapper or a replaced file can change. */
 export async function runningVersion(
-  { instance }: Pick<MemberRecord, 'instance'>,
+  { instance, opaque }: Pick<MemberRecord, 'instance' | 'opaque'>,
   expected: Program,
   signal: AbortSignal,
 ): Promise<string> {
+  if (opaque) return expected.version;
   const running = `/proc/${instance.pid}/exe`;
   return (await digestOfFile(running)) === expected.digest
     ? expected.version

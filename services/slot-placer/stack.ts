@@ -1,15 +1,25 @@
-import type { ClusterSpec } from '../../shared/contract/cluster.ts';
+import { linksOf, stackOf } from '../../shared/contract/cluster.ts';
 import { BatonError } from '../../shared/errors.ts';
-import { slotOf } from '../../shared/host/record.ts';
+import {
+  awaitsItsPort,
+  type ClusterRecord,
+  linkSlotOf,
+  type Recipe,
+  slotOf,
+} from '../../shared/host/record.ts';
 import { storeRoute } from '../../shared/relay/protocol.ts';
 import { loopback } from '../../shared/system/ports.ts';
+import { addons } from './addons/index.ts';
 import { distributionOf } from './distributions/index.ts';
 import { awaitFront } from './front.ts';
+import { listener } from './links/listener.ts';
 import type { Member, Site } from './members/member.ts';
 import { leasePorts } from './members/ports.ts';
 import { ensureMember, recorded } from './members/start.ts';
 import { stopMember } from './members/stop.ts';
 import { storeOf } from './stores/index.ts';
+import { postgres } from './stores/postgres.ts';
+import { vault } from './vault/member.ts';
 
 export function checkMembers(members: Member[]): Member[] {
   const refuse = (why: string): never => {
@@ -20,18 +30,45 @@ export function checkMembers(members: Member[]): Member[] {
     if (!name) refuse(`the ${role} has an empty command line`);
     if (listens && ports.length === 0) refuse(`${name} listens, and has no port`);
     if (!gate) refuse(`${name} has no gate`);
+    if (members.filter((each) => each.name === name).length > 1) refuse(`two members are named ${name}`);
   }
   return members;
 }
 
-/** A cluster's members, in the order in which they start. */
-export function membersOf(spec: ClusterSpec): Member[] {
-  return checkMembers([...storeOf(spec).members(spec), ...distributionOf(spec).members(spec)]);
+/** A vault, an add-on or a link. The API serves without them, and a roll leaves them running. */
+export function isExtra({ role }: Pick<Member, 'role'>): boolean {
+  return role === 'vault' || role === 'addon' || role === 'link';
+}
+
+/** A cluster's members, links aside, in the order in which they start. */
+export function membersOf(recipe: Recipe): Member[] {
+  const { spec } = recipe;
+  const stack = stackOf(spec);
+  const store = storeOf(spec).members(spec);
+  const ordered = [
+    ...store.filter(({ shared }) => shared),
+    ...(stack.includes('vault') ? [postgres, vault] : []),
+    ...store.filter(({ shared }) => !shared),
+    ...distributionOf(spec).members(recipe),
+    ...stack.flatMap((part) => addons[part] ?? []),
+  ];
+  return checkMembers([...new Set(ordered)]);
+}
+
+/** The members, and then each link's active listener. */
+export function wholeStack(recipe: Recipe, record?: ClusterRecord): Member[] {
+  const links = linksOf(recipe.spec).map((link) => listener(link, record ? linkSlotOf(record, link) : 'a'));
+  return [...membersOf(recipe), ...links];
+}
+
+/** The control plane itself: the store, the server and its controllers. */
+export function coreMembers(recipe: Recipe): Member[] {
+  return membersOf(recipe).filter((member) => !isExtra(member));
 }
 
 /** The members that requests pass through in a slot. */
-export function servingMembers(spec: ClusterSpec): Member[] {
-  return membersOf(spec).filter(({ shared, role }) => !shared && role !== 'controller');
+export function servingMembers(recipe: Recipe): Member[] {
+  return membersOf(recipe).filter(({ shared, role }) => !shared && role !== 'controller');
 }
 
 /** The server reaches its store through the relay, which can hold the replies back in a handover. */
@@ -44,7 +81,7 @@ async function routeToStore(site: Site): Promise<void> {
     await leasePorts(site, { ports: ['storeRoute'] });
     await relay.send('open', { route, address: loopback, port: site.port('storeRoute') });
   }
-  await relay.send('set', { route, backend: `${loopback}:${site.port(storeOf(site.spec).portPurpose)}` });
+  await relay.send('set', { route, backend: storeOf(site.spec).backend(site) });
 }
 
 function portsOf(site: Site, { ports, shared }: Member): string {
@@ -60,10 +97,10 @@ export async function bringUp(
   note: (text: string) => void = () => {},
 ): Promise<void> {
   const { cluster, host } = site;
-  for (const [index, member] of members.entries()) {
+  for (const member of members) {
     if (cluster.isServing(recorded(site, member))) continue;
     note(`starting ${member.name}`);
-    if (!member.shared && member.role !== 'controller')
+    if (!member.shared && member.role !== 'controller' && !awaitsItsPort(site.record))
       await awaitFront(cluster, undefined, host.config.bounds.gate, signal);
     if (member.role === 'server' && !cluster.isRunning(recorded(site, member))) await routeToStore(site);
 
@@ -71,7 +108,13 @@ export async function bringUp(
     await ensureMember(site, member, signal);
     if (member.role === 'controller' || portsOf(site, member) === before) continue;
     // It had to move, and those behind it still dial its old port.
-    const behind = members.slice(index + 1).flatMap((each) => recorded(site, each) ?? []);
+    const all = wholeStack(site.recipe, site.record);
+    const behind = all
+      .slice(all.findIndex(({ name }) => name === member.name) + 1)
+      .filter((each) =>
+        isExtra(each) ? each.dials?.some((purpose) => member.ports.includes(purpose)) : !isExtra(member),
+      )
+      .flatMap((each) => recorded(site, each) ?? []);
     for (const each of behind.reverse()) await stopMember(cluster, each);
   }
 }

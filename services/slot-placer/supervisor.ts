@@ -2,22 +2,32 @@ import { messageOf } from '../../shared/errors.ts';
 import { recordedClusters, slotOf } from '../../shared/host/record.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { rotateIfLarge } from '../../shared/system/logs.ts';
+import { isAlive } from '../../shared/system/procfs.ts';
 import type { Cluster } from './cluster.ts';
 import type { Clusters } from './clusters.ts';
 import type { Host } from './host.ts';
 import { casualty } from './members/guard.ts';
 import { type Member, Site } from './members/member.ts';
 import { recorded } from './members/start.ts';
+import { stopMember } from './members/stop.ts';
 import { settle } from './roll/settle.ts';
-import { bringUp, membersOf, servingMembers } from './stack.ts';
+import { bringUp, coreMembers, isExtra, membersOf, servingMembers, wholeStack } from './stack.ts';
+import { stopStrays, straysOf } from './strays.ts';
 
 const tickMs = 250;
 const rotateEveryMs = 30_000;
 const backOff = { firstMs: 500, longestMs: 30_000, forgetAfterMs: 60_000 };
 
-/** The members of the active slot to keep running. */
+const upkeepEveryMs = 10_000;
+/** An extra gets its one-year certificates at its start, and no roll restarts it. */
+const renewAfterMs = 300 * 24 * 3.6e6;
+
+/** The members of the control plane to keep running. */
 function supervised(site: Site): Member[] {
-  const members = membersOf(site.spec);
+  const members = coreMembers(site.recipe);
+  // Their leases would be taken from controllers that still run.
+  if (site.record.adoption?.processes.some(isAlive))
+    return members.filter(({ role }) => role !== 'controller');
   switch (site.record.roll?.stage) {
     // Until the old server is signalled, a death in the new slot undoes the roll instead.
     case 'committed':
@@ -29,6 +39,18 @@ function supervised(site: Site): Member[] {
     default:
       return members;
   }
+}
+
+/** At a boot the vault starts in its turn, but the API does not stay down for it. */
+async function boot(site: Site, members: Member[], signal: AbortSignal): Promise<void> {
+  const all = membersOf(site.recipe);
+  const vaultAt = all.findIndex(({ role }) => role === 'vault');
+  if (vaultAt >= 0 && !site.record.members.some((member) => site.cluster.isRunning(member))) {
+    await bringUp(site, all.slice(0, vaultAt + 1), signal).catch((error) =>
+      site.host.log.error({ cluster: site.record.name }, messageOf(error)),
+    );
+  }
+  await bringUp(site, members, signal);
 }
 
 /** Whether the host should end the roll itself, rather than wait for a scheduler. */
@@ -44,7 +66,7 @@ function isAbandoned(cluster: Cluster): boolean {
     case 'placed':
       return silentMs > bounds.undoAlone;
     case 'committed':
-      return silentMs > bounds.finishAlone || casualty(site, servingMembers(site.spec)) !== undefined;
+      return silentMs > bounds.finishAlone || casualty(site, servingMembers(site.recipe)) !== undefined;
     default:
       return true;
   }
@@ -54,6 +76,7 @@ function isAbandoned(cluster: Cluster): boolean {
 export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): void {
   const { layout, log } = host;
   const attempts = new Map<string, { count: number; nextAt: number }>();
+  const tendedAt = new Map<string, number>();
 
   /** Does `work`, unless the same thing was tried too lately. */
   function attempt(cluster: string, what: string, work: () => Promise<unknown>): void {
@@ -70,6 +93,38 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
           nextAt: performance.now() + Math.min(backOff.firstMs * 2 ** count, backOff.longestMs),
         }),
       );
+  }
+
+  function tendExtras(site: Site): void {
+    const { cluster, record } = site;
+    const rolling = cluster.commands.busy || (record.roll && record.roll.stage !== 'claimed');
+    if (!rolling && straysOf(cluster).length > 0) {
+      attempt(record.name, 'stop what has left its stack', () =>
+        cluster.commands.run(() => stopStrays(cluster)),
+      );
+    }
+    for (const extra of wholeStack(site.recipe, record).filter(isExtra)) {
+      const task = cluster.tending(extra.name);
+      const running = recorded(site, extra);
+      const key = `${record.name} ${extra.name}`;
+      if (task.busy) continue;
+      if (!running || !cluster.isServing(running)) {
+        attempt(record.name, `start ${extra.name}`, () =>
+          task.run((cancelled) => bringUp(site, [extra], cancelled)),
+        );
+      } else if (
+        !rolling &&
+        extra.role !== 'link' &&
+        Date.now() - Date.parse(running.startedAt ?? '') > renewAfterMs
+      ) {
+        attempt(record.name, `renew ${extra.name}`, () => task.run(() => stopMember(cluster, running)));
+      } else if (extra.upkeep && performance.now() - (tendedAt.get(key) ?? 0) > upkeepEveryMs) {
+        tendedAt.set(key, performance.now());
+        task
+          .run(async (cancelled) => extra.upkeep?.(site, cancelled))
+          .catch((error) => log.warn({ cluster: record.name, member: extra.name }, messageOf(error)));
+      }
+    }
   }
 
   function tend(cluster: Cluster): void {
@@ -95,10 +150,10 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       const site = new Site(cluster);
       const members = supervised(site);
       const down = members.find((member) => !cluster.isServing(recorded(site, member)));
-      if (down && !revival.busy)
-        attempt(name, `start ${down.name}`, () =>
-          revival.run((cancelled) => bringUp(site, members, cancelled)),
-        );
+      if (revival.busy) return;
+      if (down)
+        attempt(name, `start ${down.name}`, () => revival.run((cancelled) => boot(site, members, cancelled)));
+      else tendExtras(site);
     }
   }
 

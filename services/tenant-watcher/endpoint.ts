@@ -1,6 +1,13 @@
 import type { KubernetesObject, V1EndpointSlice, V1Endpoints } from '@kubernetes/client-node';
 import type { Layout } from '../../shared/host/layout.ts';
-import { advertisedOf, type ClusterRecord, findRecord, serverOf } from '../../shared/host/record.ts';
+import {
+  advertisedOf,
+  awaitsItsPort,
+  type ClusterRecord,
+  findRecord,
+  hasKubernetesApi,
+  serverOf,
+} from '../../shared/host/record.ts';
 import { slotApi } from '../../shared/kube/access.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
 import { paths, readEndpoints } from '../../shared/kube/objects.ts';
@@ -55,12 +62,13 @@ export class EndpointKeeper {
     return this.#serial.run(cluster, async () => {
       const record = findRecord(this.#layout, cluster);
       const server = record && record.state !== 'deleting' ? serverOf(record) : undefined;
-      if (!record || !server?.ready) {
+      if (!record || !server?.ready || !hasKubernetesApi(record) || awaitsItsPort(record)) {
         this.#looks.delete(cluster);
         return;
       }
       const { pid } = server.instance;
-      const last = this.#looks.get(cluster);
+      // An adopted server empties the endpoint as it stops.
+      const last = record.state === 'creating' ? undefined : this.#looks.get(cluster);
       if (last?.pid === pid && performance.now() - last.at < this.#resyncMs) return;
 
       const wrong = await using(slotApi(this.#layout, record), async (api) => {

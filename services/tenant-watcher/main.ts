@@ -1,10 +1,17 @@
 import type { Ticket } from '../../shared/contract/host.ts';
 import { BatonError, messageOf } from '../../shared/errors.ts';
 import { followRecords } from '../../shared/host/follow.ts';
-import { type ClusterRecord, readFenced, readRecord, requireServing } from '../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  hasKubernetesApi,
+  readFenced,
+  readRecord,
+  requireServing,
+} from '../../shared/host/record.ts';
 import { probeFront, slotApi } from '../../shared/kube/access.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
 import { type ServiceContext, serveHost } from '../../shared/service.ts';
+import { timestamp } from '../../shared/time.ts';
 import { EndpointKeeper } from './endpoint.ts';
 import { awaitIdle } from './idle.ts';
 import { inspect } from './inspect.ts';
@@ -35,6 +42,9 @@ export async function run(context: ServiceContext): Promise<void> {
     });
   }
 
+  /** A server without Kubernetes's own resources has nothing inside to look at. */
+  const isPlain = (ticket: Ticket): boolean => !hasKubernetesApi(readFenced(layout, ticket));
+
   await serveHost(context, 'tenant-watcher', {
     async probe({ cluster }, { signal }) {
       await probeFront(layout, requireServing(readRecord(layout, cluster)), signal);
@@ -42,8 +52,9 @@ export async function run(context: ServiceContext): Promise<void> {
     },
     inspect: (ticket, { signal }) => inside(ticket, (api, record) => inspect(api, record, signal)),
     awaitIdle: (input, { signal }) => inside(input, (api) => awaitIdle(api, input, signal)),
-    prove: (ticket, { signal }) => prove(layout, ticket, signal),
-    observe: (ticket, { signal }) => observer.begin(ticket, signal),
-    conclude: (input, { signal }) => observer.conclude(input, signal),
+    prove: async (ticket, { signal }) => (isPlain(ticket) ? {} : prove(layout, ticket, signal)),
+    observe: async (ticket, { signal }) =>
+      isPlain(ticket) ? { at: timestamp(), holders: {}, nodes: {} } : observer.begin(ticket, signal),
+    conclude: async (input, { signal }) => (isPlain(input) ? {} : observer.conclude(input, signal)),
   });
 }

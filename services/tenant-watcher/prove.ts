@@ -2,7 +2,7 @@ import type { Ticket } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
 import { BatonError } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
-import { readFenced, serverOf } from '../../shared/host/record.ts';
+import { readFenced, serverOf, slotOf } from '../../shared/host/record.ts';
 import { slotApi } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
@@ -16,13 +16,15 @@ export async function prove(layout: Layout, ticket: Ticket, deadline: AbortSigna
   const server = roll && serverOf(record, roll.to);
   if (!server) throw new BatonError('RollEnded', `the host has ended roll ${ticket.id}`);
 
+  // k3s reaches pods through its agents' tunnels, which stay on the old slot until that stops.
+  const reachesPods = slotOf(record).spec.distribution !== 'k3s';
   const exited = new AbortController();
   const signal = AbortSignal.any([deadline, exited.signal]);
   const timer = setInterval(() => isAlive(server.instance) || exited.abort(), 100);
   try {
     const found = await using(slotApi(layout, record, roll.from), (old) =>
       using(slotApi(layout, record, roll.to), (fresh) =>
-        Promise.all([proveSharedStore(old, fresh, signal), warm(old, fresh, signal)]),
+        Promise.all([proveSharedStore(old, fresh, signal), warm(old, fresh, reachesPods, signal)]),
       ),
     );
     const warnings = found.flat().filter((warning) => warning !== undefined);

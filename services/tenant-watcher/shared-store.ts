@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { BatonError, messageOf } from '../../shared/errors.ts';
 import { type Api, withQuery } from '../../shared/kube/api.ts';
+import { applyObject } from '../../shared/kube/objects.ts';
 import { mirror } from './mirror.ts';
 
 const collection = '/api/v1/namespaces/kube-system/configmaps';
@@ -23,21 +24,18 @@ export async function proveSharedStore(
   let observation = 'the new slot could not be watched';
 
   const writeMark = (): Promise<string | undefined> =>
-    old
-      .json(`${collection}/${name}?fieldManager=baton&force=true`, {
-        method: 'PATCH',
-        headers: { 'content-type': 'application/apply-patch+yaml' },
-        body: { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { mark } },
-        timeoutMs: 35_000,
-        signal,
-      })
-      .then(
-        () => undefined,
-        (error) => {
-          done.abort();
-          return `the new slot's watches were not proven, since the old slot refused a write: ${messageOf(error)}`;
-        },
-      );
+    applyObject(
+      old,
+      collection,
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { mark } },
+      signal,
+    ).then(
+      () => undefined,
+      (error) => {
+        done.abort();
+        return `the new slot's watches were not proven, since the old slot refused a write: ${messageOf(error)}`;
+      },
+    );
 
   const path = withQuery(collection, { fieldSelector: `metadata.name=${name}` });
   await mirror<V1ConfigMap>(fresh, path, AbortSignal.any([signal, done.signal]), {

@@ -12,7 +12,7 @@ const holds = (conditions: Conditions, wanted: string): boolean =>
   conditions?.some(({ type, status }) => type === wanted && status === 'True') ?? false;
 
 /** Requests that a server fails just after it is ready, until its caches have filled. */
-async function coldPaths(api: Api, signal: AbortSignal): Promise<string[]> {
+async function coldPaths(api: Api, reachesPods: boolean, signal: AbortSignal): Promise<string[]> {
   const [definitions, services] = await Promise.all([
     api.list<V1CustomResourceDefinition>('/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
       signal,
@@ -23,6 +23,7 @@ async function coldPaths(api: Api, signal: AbortSignal): Promise<string[]> {
     .filter(
       ({ metadata, status }) => !metadata?.deletionTimestamp && holds(status?.conditions, 'Established'),
     )
+    .filter(({ spec }) => reachesPods || !spec.conversion?.webhook?.clientConfig?.service)
     .flatMap(({ spec }) =>
       spec.versions
         .filter(({ served }) => served)
@@ -32,7 +33,7 @@ async function coldPaths(api: Api, signal: AbortSignal): Promise<string[]> {
         ),
     );
   const aggregated = services.items
-    .filter(({ spec, status }) => spec?.service && holds(status?.conditions, 'Available'))
+    .filter(({ spec, status }) => reachesPods && spec?.service && holds(status?.conditions, 'Available'))
     .map(({ spec }) => `/apis/${spec?.group}/${spec?.version}`);
   return [...resources, ...aggregated];
 }
@@ -68,9 +69,14 @@ const resourceOf = (path: string): string => path.replace(/\?.*/, '');
  * Asks the new slot for each custom resource and aggregated API until it serves all that the old
  * slot can. Returns a warning for each that neither serves.
  */
-export async function warm(old: Api, fresh: Api, signal: AbortSignal): Promise<string[]> {
+export async function warm(
+  old: Api,
+  fresh: Api,
+  reachesPods: boolean,
+  signal: AbortSignal,
+): Promise<string[]> {
   const warnings: string[] = [];
-  let cold = await failing(fresh, await coldPaths(fresh, signal), signal);
+  let cold = await failing(fresh, await coldPaths(fresh, reachesPods, signal), signal);
   let askOldAt = performance.now() + askOldAfterMs;
   for (let [first] = cold; first; [first] = cold) {
     await sleep(50);

@@ -1,9 +1,24 @@
 import { z } from 'zod';
-import { absolutePath, dnsLabel, duration, port, quote, version } from './fields.ts';
+import { absolutePath, dnsLabel, duration, port, quote, serverName, version } from './fields.ts';
 
 /** The parts of a cluster. They start in this order, whatever order a file lists them in. */
-export const parts = ['store', 'vault', 'front', 'server', 'controllerManager', 'scheduler'] as const;
+export const parts = [
+  'store',
+  'vault',
+  'front',
+  'server',
+  'controllerManager',
+  'scheduler',
+  'cloudControllerManager',
+  'externalSecretsWebhook',
+  'externalSecrets',
+] as const;
 export type Part = (typeof parts)[number];
+
+const usualStack: Part[] = ['store', 'front', 'server', 'controllerManager', 'scheduler'];
+
+export const linkName = z.enum(['apiserver', 'openbao']);
+export type LinkName = z.infer<typeof linkName>;
 
 const flags = z
   .array(
@@ -18,11 +33,40 @@ const advertisable = z.ipv4().refine((address) => !/^(0|127|169\.254|22[4-9]|23\
   error: ({ input }) => `Kubernetes takes no loopback, link-local or multicast endpoint, got ${quote(input)}`,
 });
 
+const cidr = z.cidrv4({ error: ({ input }) => `expected a range such as 10.43.0.0/16, got ${quote(input)}` });
+
+const store = z.strictObject({
+  kind: z.enum(['kine', 'etcd']),
+  dsnFile: absolutePath.optional(),
+  maxConnections: z.int().min(2).max(1000).optional(),
+  /** An etcd that Baton does not run. */
+  external: z
+    .strictObject({
+      endpoint: z.string().regex(/^https?:\/\/\d{1,3}(\.\d{1,3}){3}:[1-9]\d{0,4}$/, {
+        error: ({ input }) => `expected https://ADDRESS:PORT, got ${quote(input)}`,
+      }),
+      caFile: absolutePath.optional(),
+      certFile: absolutePath.optional(),
+      keyFile: absolutePath.optional(),
+    })
+    .optional(),
+});
+
+const k3s = z.strictObject({
+  tokenFile: absolutePath.optional(),
+  serviceCidr: cidr.optional(),
+  clusterCidr: cidr.optional(),
+  disable: z.array(dnsLabel).max(50).optional(),
+});
+
 const fields = z.strictObject({
   name: dnsLabel,
-  distribution: z.enum(['kubernetes']),
+  distribution: z.enum(['kubernetes', 'k3s', 'custom']),
+  /** The name of a distribution in the host's config. */
+  custom: dnsLabel.optional(),
+  k3s: k3s.optional(),
   version,
-  store: z.strictObject({ kind: z.enum(['kine', 'etcd']), dsnFile: absolutePath.optional() }),
+  store,
   host: dnsLabel.optional(),
   labels: z.record(z.string().max(253), z.string().max(253)).optional(),
   port: port.optional(),
@@ -31,30 +75,105 @@ const fields = z.strictObject({
   front: z.enum(['passthrough']).optional(),
   idle: z.strictObject({ bound: duration.optional(), selector: z.string().max(1024).optional() }).optional(),
   stack: z.array(z.enum(parts)).optional(),
-  args: z.strictObject({ apiserver: flags, controllerManager: flags, scheduler: flags }).optional(),
+  links: z.array(linkName).optional(),
+  /** The name of a cloud controller manager in the host's config. */
+  cloudProvider: dnsLabel.optional(),
+  sans: z.array(serverName).max(100).optional(),
+  featureGates: z.record(z.string().regex(/^[A-Za-z0-9]{1,100}$/), z.boolean()).optional(),
+  audit: z.strictObject({ policyFile: absolutePath, logDir: absolutePath.optional() }).optional(),
+  encryption: z.strictObject({ configFile: absolutePath }).optional(),
+  args: z
+    .strictObject({ apiserver: flags, controllerManager: flags, scheduler: flags, k3s: flags })
+    .optional(),
 });
 
 export type ClusterSpec = z.infer<typeof fields>;
 
 export function stackOf(spec: ClusterSpec): Part[] {
-  return parts.filter((part) => (spec.stack ? spec.stack.includes(part) : part !== 'vault'));
+  return parts.filter((part) => (spec.stack ?? usualStack).includes(part));
 }
 
-function stackProblem(spec: ClusterSpec): string | undefined {
+export function linksOf(spec: ClusterSpec): LinkName[] {
+  return linkName.options.filter((name) => spec.links?.includes(name));
+}
+
+/** Fields that cannot go together: whether they do, the field at fault, and why. */
+function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
+  const { store, distribution } = spec;
   const stack = stackOf(spec);
-  if (stack.length === 0) return 'the stack is empty';
-  if (!stack.includes('server')) return 'the stack has no server';
-  if (!stack.includes('front')) return 'a server needs a front';
-  if (!stack.includes('store')) return 'a server needs a store';
-  if (!stack.includes('vault')) return undefined;
-  return spec.store.kind === 'etcd' ? 'a vault needs a Postgres database' : 'this release cannot run a vault';
+  const has = (part: Part): boolean => stack.includes(part);
+  const sets = (pattern: RegExp): boolean =>
+    Object.values(spec.args ?? {}).some((each) => each?.some((flag) => pattern.test(flag)));
+  const upstreamOnly = (['args', 'featureGates', 'audit', 'encryption'] as const).find(
+    (field) => spec[field],
+  );
+  return [
+    [stack.length === 0, 'stack', 'the stack is empty'],
+    [!has('server'), 'stack', 'the stack has no server'],
+    [!has('front'), 'stack', 'a server needs a front'],
+    [!has('store'), 'stack', 'a server needs a store'],
+    [has('vault') && store.kind === 'etcd', 'stack', 'a vault needs a Postgres database'],
+    [
+      has('externalSecretsWebhook') && !has('externalSecrets'),
+      'stack',
+      'externalSecretsWebhook needs externalSecrets',
+    ],
+    [
+      spec.cloudProvider && !has('cloudControllerManager'),
+      'cloudProvider',
+      'the stack has no cloudControllerManager',
+    ],
+    [
+      spec.links?.includes('openbao') && !has('vault'),
+      'links',
+      'the openbao link needs a vault in the stack',
+    ],
+    [store.dsnFile && store.kind !== 'kine', 'store.dsnFile', 'only kine takes a dsnFile'],
+    [store.maxConnections && store.kind !== 'kine', 'store.maxConnections', 'only kine takes maxConnections'],
+    [
+      store.external && store.kind !== 'etcd',
+      'store.external',
+      'only etcd can be external; for your own Postgres, use dsnFile',
+    ],
+    [
+      distribution === 'custom' && !spec.custom,
+      'distribution',
+      "custom must name a distribution in the host's config.yaml",
+    ],
+    [distribution !== 'custom' && spec.custom, 'custom', 'it needs distribution custom'],
+    [
+      distribution === 'custom' && upstreamOnly,
+      `${upstreamOnly}`,
+      "a custom distribution's flags come from the host's config.yaml",
+    ],
+    [distribution !== 'k3s' && spec.k3s, 'k3s', 'it needs distribution k3s'],
+    [distribution !== 'k3s' && spec.args?.k3s, 'args.k3s', 'it needs distribution k3s'],
+    [
+      distribution === 'k3s' && !spec.version.includes('+k3s'),
+      'version',
+      `expected a k3s release such as ${spec.version}+k3s1`,
+    ],
+    [distribution === 'k3s' && !has('controllerManager'), 'stack', 'k3s always runs its controllerManager'],
+    [
+      spec.featureGates && sets(/^--feature-gates\b/),
+      'featureGates',
+      'args also has --feature-gates: use one of them',
+    ],
+    [
+      spec.audit && sets(/^--audit-(policy-file|log-path)\b/),
+      'audit',
+      'args also names an audit policy or log: use one of them',
+    ],
+    [
+      spec.encryption && sets(/^--encryption-provider-config\b/),
+      'encryption',
+      'args also has --encryption-provider-config: use one of them',
+    ],
+  ];
 }
 
 /** The cluster file. */
 export const clusterSpec = fields.superRefine((spec, context) => {
-  const message = stackProblem(spec);
-  if (message) context.addIssue({ code: 'custom', path: ['stack'], message });
-  if (spec.store.kind === 'etcd' && spec.store.dsnFile) {
-    context.addIssue({ code: 'custom', path: ['store', 'dsnFile'], message: 'only kine takes a dsnFile' });
-  }
+  const [, path, message] = conflictsIn(spec).find(([found]) => found) ?? [];
+  if (path) context.addIssue({ code: 'custom', path: path.split('.'), message });
 });

@@ -20,6 +20,14 @@ export const dnsLabel = text('a DNS label (up to 63 lower-case letters, digits a
   /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(value),
 );
 
+export const serverName = text(
+  'an IP address or a DNS name in lower case',
+  (value) =>
+    z.ipv6().safeParse(value).success ||
+    (value.length <= 253 &&
+      /^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/.test(value)),
+);
+
 export const rollId = text('1 to 64 letters, digits, "_" or "-"', (value) =>
   /^[A-Za-z0-9_-]{1,64}$/.test(value),
 );

@@ -95,6 +95,8 @@ const slotPlacer = {
   place: { input: ticket, output: findings },
   commit: { input: ticket, output: findings },
   retire: { input: ticket, output: ending },
+  /** The whole of a link's roll. */
+  rollLink: { input: ticket.extend({ request: rollRequest }), output: ending },
   abort: { input: ticket.extend({ failure }), output: ending },
 } satisfies Verbs;
 

@@ -52,6 +52,13 @@ export const findings = z
     nodeReadyTransitions: z.array(nodeTransition),
     blindSeconds: z.number(),
     warnings: z.array(z.string()),
+    /** The id of a second roll, which completes a change that one cannot make safely. */
+    followedBy: z.string(),
+    service: z.string(),
+    ticket: z.string(),
+    ticketBefore: z.string(),
+    oldListener: z.string(),
+    newListener: z.string(),
   })
   .partial();
 export type Findings = z.infer<typeof findings>;

@@ -22,7 +22,10 @@ export const clusterStatus = z.object({
   /** How long until the controller lease would be stale, if nothing renewed it. */
   leaseStaleInSeconds: z.number().optional(),
   conditions: z.array(condition),
-  members: z.array(z.object({ name: z.string(), slot: slot.optional(), pid: z.number() })),
+  members: z.array(
+    z.object({ name: z.string(), slot: slot.optional(), link: z.string().optional(), pid: z.number() }),
+  ),
+  links: z.array(z.object({ name: z.string(), activeSlot: slot, ticket: z.string().optional() })).optional(),
   /** The roll under way, and the ids of those behind it. */
   roll: z.object({ id: z.string(), phase: z.string(), reason: z.string().optional() }).optional(),
   queued: z.array(z.string()).optional(),

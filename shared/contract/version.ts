@@ -36,7 +36,7 @@ export function tagOf({ major, minor, patch, prerelease, build }: Version): stri
 /** The first version in what a program prints for `--version`, as a tag. */
 export function versionIn(output: string): string | undefined {
   const version = output
-    .split(/\s+/)
+    .split(/[\s,]+/)
     .map(tryParseVersion)
     .find((found) => found !== undefined);
   return version && tagOf(version);

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { durationMs } from '../contract/duration.ts';
 import { absolutePath, dnsLabel, duration, port } from '../contract/fields.ts';
 import { readYaml } from '../contract/yaml.ts';
+import { cloudProvider, customDistribution } from './definitions.ts';
 import type { Layout } from './layout.ts';
 
 const bound = (fallback: string): z.ZodPipe<z.ZodDefault<z.ZodString>, z.ZodTransform<number, string>> =>
@@ -41,6 +42,8 @@ export const hostConfig = z.strictObject({
     .string()
     .regex(/^[a-z_][\w.-]*$/i)
     .optional(),
+  distributions: z.record(dnsLabel, customDistribution).default({}),
+  cloudProviders: z.record(dnsLabel, cloudProvider).default({}),
   bounds: bounds.prefault({}),
 });
 

@@ -50,6 +50,11 @@ export class Layout {
     return this.cluster(cluster, 'slots', slot ?? 'shared', ...segments);
   }
 
+  /** How a member was last started, with its environment. */
+  memberUnit(cluster: string, slot: Slot | undefined, member: string): string {
+    return this.slot(cluster, slot, 'units', `${member}.json`);
+  }
+
   memberLog(cluster: string, slot: Slot | undefined, member: string): string {
     return this.slot(cluster, slot, 'logs', `${member}.log`);
   }

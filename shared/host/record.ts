@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { clusterSpec } from '../contract/cluster.ts';
+import { clusterSpec, type LinkName, linkName, linksOf } from '../contract/cluster.ts';
 import { failure, type Slot, slot } from '../contract/fields.ts';
 import { clusterState, ending, front, type Ticket } from '../contract/host.ts';
 import { findings } from '../contract/report.ts';
@@ -7,6 +7,8 @@ import { BatonError } from '../errors.ts';
 import { listIfPresent } from '../system/files.ts';
 import { loopback } from '../system/ports.ts';
 import { readStored } from '../system/stored.ts';
+import { adoption } from './adoption.ts';
+import { customDistribution } from './definitions.ts';
 import type { Layout } from './layout.ts';
 
 const program = z.object({ path: z.string(), version: z.string(), digest: z.string() });
@@ -21,8 +23,15 @@ const ports = z.record(z.string(), z.number());
 const authorities = z.object({ server: z.string(), client: z.string(), requestHeader: z.string() });
 export type Authorities = z.infer<typeof authorities>;
 
-const slotRecord = z.object({
+const recipe = z.object({
   spec: clusterSpec,
+  /** As the host's config had it when the slot was planned, so that a later edit cannot break a restart. */
+  custom: customDistribution.optional(),
+});
+/** All that decides which members a slot has. */
+export type Recipe = z.infer<typeof recipe>;
+
+const slotRecord = recipe.extend({
   programs,
   ports,
   /** The names of the members that run while this slot serves. */
@@ -35,9 +44,16 @@ export type SlotRecord = z.infer<typeof slotRecord>;
 const member = z.object({
   name: z.string(),
   slot: slot.optional(),
-  role: z.enum(['store', 'server', 'controller']),
+  role: z.enum(['store', 'vault', 'server', 'controller', 'addon', 'link']),
   /** The lease in `kube-system` that a controller holds while it leads. */
   lease: z.string().optional(),
+  /** The leases of the controllers that a server runs within itself. */
+  innerLeases: z.array(z.string()).optional(),
+  /** A link's listener. It has a slot of its link's, and none of the cluster's. */
+  link: z.object({ name: linkName, slot }).optional(),
+  /** It may become another program or rewrite its arguments, so /proc says nothing of them. */
+  opaque: z.boolean().optional(),
+  startedAt: z.string().optional(),
   program: z.string(),
   digest: z.string(),
   args: z.array(z.string()),
@@ -57,7 +73,8 @@ const roll = z.object({
    * server has been signalled. `undoing`: the new slot is being removed.
    */
   stage: z.enum(['claimed', 'placing', 'placed', 'committed', 'retiring', 'stopping', 'undoing']),
-  target: z.object({ spec: clusterSpec, programs }).optional(),
+  /** `shared` has the programs of the members without a slot that the roll adds. */
+  target: recipe.extend({ programs, shared: programs.optional() }).optional(),
   undo: z.object({ outcome: z.enum(['aborted', 'rolledBack']), failure }).optional(),
   findings,
   holdersStoppedAt: ending.shape.holdersStoppedAt,
@@ -73,12 +90,16 @@ const record = z.object({
   slots: z.partialRecord(slot, slotRecord),
   /** For the members without a slot. */
   shared: z.object({ programs, ports }),
+  links: z
+    .partialRecord(linkName, z.object({ activeSlot: slot, tickets: z.partialRecord(slot, z.string()) }))
+    .optional(),
   /** In the order in which they started. */
   members: z.array(member),
   fence: z.number(),
   roll: roll.optional(),
   recentRolls: z.array(z.object({ id: z.string(), ending })),
   lastBackup: z.string().optional(),
+  adoption: adoption.optional(),
   /** When it first served. Until then it holds nothing worth keeping. */
   createdAt: z.string().optional(),
 });
@@ -106,6 +127,39 @@ export function slotOf(cluster: ClusterRecord, name: Slot = cluster.activeSlot):
   const found = cluster.slots[name];
   if (!found) throw new BatonError('DamagedState', `the record of ${cluster.name} has no slot ${name}`);
   return found;
+}
+
+/** Without it there is no endpoint to keep, and no node, pod or lease to follow. */
+export function hasKubernetesApi(cluster: ClusterRecord): boolean {
+  return slotOf(cluster).custom?.kubernetesApi ?? true;
+}
+
+/** Whether the control plane that is being adopted still has the front's port. */
+export function awaitsItsPort({ adoption }: ClusterRecord): boolean {
+  return adoption !== undefined && adoption.stage !== 'switched';
+}
+
+export function linkSlotOf(cluster: ClusterRecord, link: LinkName): Slot {
+  return cluster.links?.[link]?.activeSlot ?? 'a';
+}
+
+export function ticketOf(
+  cluster: ClusterRecord,
+  link: LinkName,
+  where = linkSlotOf(cluster, link),
+): string | undefined {
+  return cluster.links?.[link]?.tickets[where];
+}
+
+/** The name under which a link's listener is recorded. */
+export function listenerName(link: LinkName, where: Slot): string {
+  return `link-${link}-${where}`;
+}
+
+/** The names of the members that should run while a slot serves. */
+export function expectedMembers(cluster: ClusterRecord, name: Slot = cluster.activeSlot): string[] {
+  const { stack = [], spec } = slotOf(cluster, name);
+  return [...stack, ...linksOf(spec).map((link) => listenerName(link, linkSlotOf(cluster, link)))];
 }
 
 export function memberOf(

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { Slot } from '../contract/fields.ts';
 import { BatonError, messageOf } from '../errors.ts';
 import type { Layout } from '../host/layout.ts';
-import { type ClusterRecord, frontAddress, serverPort } from '../host/record.ts';
+import { type ClusterRecord, frontAddress, type Recipe, serverPort, slotOf } from '../host/record.ts';
 import { loopback } from '../system/ports.ts';
 import { Api, type Endpoint, using } from './api.ts';
 
@@ -30,18 +30,27 @@ export function slotApi(layout: Layout, record: ClusterRecord, slot: Slot = reco
   return new Api({ ...frontEndpoint(layout, record), host: loopback, port: serverPort(record, slot) });
 }
 
-/** What `/readyz` complains of, if anything. */
-export async function unreadiness(api: Api, signal: AbortSignal, fine = [200]): Promise<string | undefined> {
-  const { status, body } = await api.fetch('/readyz', { signal });
-  if (fine.includes(status)) return undefined;
+/** What a slot's server complains of at `/readyz`, or at the path of its custom gate. */
+export async function unreadiness(
+  api: Api,
+  { custom }: Recipe,
+  signal: AbortSignal,
+  fine = [200],
+): Promise<string | undefined> {
+  const path = custom ? custom.gate.path : '/readyz';
+  const { status, body } = await api.fetch(path ?? '/', { signal });
+  // Of a server whose gate is a line in its log, all that can be asked is that it answers.
+  if (!path || fine.includes(status)) return undefined;
   const failing = [...body.matchAll(/^\[-\](\S+)/gm)].map(([, check]) => check);
-  return `/readyz answered ${status}${failing.length > 0 ? ` (failing: ${failing.join(', ')})` : ''}`;
+  return `${path} answered ${status}${failing.length > 0 ? ` (failing: ${failing.join(', ')})` : ''}`;
 }
 
 /** Throws unless the server answers through the front. It needs no key: 401 is an answer too. */
 export async function probeFront(layout: Layout, record: ClusterRecord, signal: AbortSignal): Promise<void> {
   const api = new Api({ ...frontAddress(record), ca: read(layout, record, accessFiles.ca) });
-  const problem = await using(api, () => unreadiness(api, signal, [200, 401])).catch(messageOf);
+  const problem = await using(api, () =>
+    unreadiness(api, slotOf(record), signal, slotOf(record).custom ? [200, 401, 403] : [200, 401]),
+  ).catch(messageOf);
   if (problem)
     throw new BatonError(
       'NotAnswering',

@@ -10,6 +10,8 @@ export interface Endpoint {
   ca: string;
   /** A certificate and its key, in one PEM text. Without it, requests are anonymous. */
   identity?: string;
+  /** The name to expect in the server's certificate, if not `host`. */
+  servername?: string;
 }
 
 export interface RequestOptions {
@@ -63,13 +65,14 @@ export class Api {
     path: string,
     { method, body, headers, timeoutMs = 5000, signal }: RequestOptions = {},
   ): Promise<IncomingMessage> {
-    const { host, port } = this.#endpoint;
+    const { host, port, servername } = this.#endpoint;
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
       const outgoing = request(
         {
           host,
           port,
+          servername,
           path,
           method,
           signal,

@@ -1,4 +1,4 @@
-import type { V1EndpointSlice, V1Lease } from '@kubernetes/client-node';
+import type { KubernetesObject, V1EndpointSlice, V1Lease } from '@kubernetes/client-node';
 import type { Api } from './api.ts';
 
 export const paths = {
@@ -15,6 +15,22 @@ export type Lease = Omit<V1Lease, 'spec'> & {
 
 export function readLease(api: Api, name: string, signal?: AbortSignal): Promise<Lease | undefined> {
   return api.find<Lease>(`${paths.leases}/${name}`, { signal });
+}
+
+/** Makes the object in a collection have the given fields, by server-side apply. */
+export function applyObject<T = unknown>(
+  api: Api,
+  collection: string,
+  object: KubernetesObject & Record<string, unknown>,
+  signal?: AbortSignal,
+): Promise<T> {
+  return api.json(`${collection}/${object.metadata?.name}?fieldManager=baton&force=true`, {
+    method: 'PATCH',
+    headers: { 'content-type': 'application/apply-patch+yaml' },
+    body: object,
+    timeoutMs: 35_000,
+    signal,
+  });
 }
 
 /** Every `address:port` that in-cluster clients would be sent to. */

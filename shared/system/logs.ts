@@ -57,6 +57,8 @@ export function tail(path: string, count: number, maxBytes = 64 << 10): string[]
 export function lastWords(path: string): string {
   const lines = tail(path, 1000);
   // After a bad flag or a panic, pages of usage or stack follow the line that matters.
-  const verdict = lines.findLast((line) => /^(Error|panic|FATAL):/.test(line));
+  const verdict = lines.findLast((line) =>
+    /^(Error|panic|FATAL):|level=fatal|Shutdown request received/.test(line),
+  );
   return (verdict ?? lines.slice(-3).join(' | ')).slice(-800) || '(its log is empty)';
 }

@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { connect, createServer } from 'node:net';
 import { BatonError } from '../errors.ts';
 import { readIfPresent } from './files.ts';
@@ -10,6 +11,14 @@ export function canBind(port: number, address = loopback): Promise<boolean> {
     const server = createServer((socket) => socket.destroy());
     server.once('error', () => resolve(false));
     server.listen({ port, host: address, exclusive: true }, () => server.close(() => resolve(true)));
+  });
+}
+
+function canBindUdp(port: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = createSocket('udp4');
+    socket.once('error', () => socket.close(() => resolve(false)));
+    socket.bind(port, () => socket.close(() => resolve(true)));
   });
 }
 
@@ -38,7 +47,7 @@ export async function findFreePort(taken: (port: number) => boolean = () => fals
   const [from, to] = leasableRange();
   for (let tries = 0; tries < 1000 && from < to; tries++) {
     const port = randomInt(from, to);
-    if (!taken(port) && (await canBind(port, '0.0.0.0'))) return port;
+    if (!taken(port) && (await canBind(port, '0.0.0.0')) && (await canBindUdp(port))) return port;
   }
   throw new BatonError(
     'PortTaken',

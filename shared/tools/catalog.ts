@@ -1,6 +1,17 @@
 import { join } from 'node:path';
 
-export const toolNames = ['kubernetes', 'kine', 'etcd', 'postgres', 'nats-server'] as const;
+export const toolNames = [
+  'kubernetes',
+  'kine',
+  'etcd',
+  'postgres',
+  'nats-server',
+  'k3s',
+  'openbao',
+  'vault',
+  'external-secrets',
+  'dumbpipe',
+] as const;
 export type ToolName = (typeof toolNames)[number];
 
 export type Source = 'releases' | 'packages';
@@ -17,7 +28,7 @@ export interface Tool {
 export interface Asset {
   url: string;
   checksumsUrl: string;
-  /** Either the file is one program, or it is a tarball with all of them in one directory. */
+  /** Either the file is one program, or it is a tarball with all of them in one directory, or at its top. */
   holds: { program: string } | { directory: string };
 }
 
@@ -25,6 +36,8 @@ export interface GoPackage {
   module: string;
   /** The variable to stamp, in a program whose source does not hold its version. */
   versionVariable?: string;
+  /** Files of the module that go beside the program, by their names there. */
+  files?: Record<string, string>;
 }
 
 interface Recipe {
@@ -35,8 +48,11 @@ interface Recipe {
   /** Without these, any version will do. */
   defaults?: Record<Source, string>;
   assets?: (tag: string, arch: string) => Asset[];
-  packaged: { conda: string } | GoPackage;
+  packaged?: { conda: string } | { crate: string } | GoPackage;
 }
+
+/** The file beside the External Secrets program that holds its CRDs. */
+export const externalSecretsCrds = 'external-secrets-crds.yaml';
 
 const kubePrograms = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
@@ -103,6 +119,53 @@ export const catalog: Record<ToolName, Recipe> = {
       tarball('nats-io/nats-server', tag, `nats-server-${tag}-linux-${arch}`),
     ],
     packaged: { module: 'github.com/nats-io/nats-server/v2' },
+  },
+  k3s: {
+    programs: ['k3s'],
+    aliases: [],
+    assets: (tag: string, arch: string): Asset[] => [
+      {
+        url: onGitHub('k3s-io/k3s', tag, arch === 'amd64' ? 'k3s' : `k3s-${arch}`),
+        checksumsUrl: onGitHub('k3s-io/k3s', tag, `sha256sum-${arch}.txt`),
+        holds: { program: 'k3s' },
+      },
+    ],
+  },
+  openbao: {
+    programs: ['bao'],
+    aliases: [],
+    defaults: { releases: 'v2.6.2', packages: 'v2.6.2' },
+    assets: (tag: string, arch: string): Asset[] => [
+      {
+        url: onGitHub('openbao/openbao', tag, `openbao_${tag.slice(1)}_linux_${arch}.tar.gz`),
+        checksumsUrl: onGitHub('openbao/openbao', tag, 'checksums.txt'),
+        holds: { directory: '' },
+      },
+    ],
+  },
+  vault: {
+    programs: ['vault'],
+    aliases: [],
+    defaults: { releases: 'v1.21.4', packages: 'v1.21.4' },
+    packaged: { conda: 'vault' },
+  },
+  // Its makers publish only container images.
+  'external-secrets': {
+    programs: ['external-secrets'],
+    unversioned: ['external-secrets'],
+    aliases: ['eso'],
+    defaults: { releases: 'v0.16.2', packages: 'v0.16.2' },
+    packaged: {
+      module: 'github.com/external-secrets/external-secrets',
+      files: { [externalSecretsCrds]: 'deploy/crds/bundle.yaml' },
+    },
+  },
+  // Its makers publish no checksums.
+  dumbpipe: {
+    programs: ['dumbpipe'],
+    aliases: [],
+    defaults: { releases: 'v0.40.1', packages: 'v0.40.1' },
+    packaged: { crate: 'dumbpipe' },
   },
 };
 

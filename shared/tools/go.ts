@@ -1,4 +1,5 @@
 import { accessSync, constants } from 'node:fs';
+import { copyFile, mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { GoPackage } from './catalog.ts';
 import { installConda, scratchHome } from './conda.ts';
@@ -31,21 +32,36 @@ async function toolchain(job: Job): Promise<Toolchain> {
   return { go: join(prefix, 'bin', 'go'), env: { ...scratchHome(job), GOROOT: undefined } };
 }
 
-export async function installGo(job: Job, { module, versionVariable }: GoPackage): Promise<void> {
-  const { go, env } = await toolchain(job);
+/** `go install` refuses a module that replaces another, but builds it from within its own directory. */
+const installInPlace = `set -e
+"$1" mod init scratch
+"$1" mod download "$2"
+dir=$("$1" list -m -f '{{.Dir}}' "$2")
+ln -s "$dir" module
+exec "$1" -C "$dir" install -v -ldflags '-s -w' .`;
+
+export async function installGo(job: Job, { module, versionVariable, files }: GoPackage): Promise<void> {
+  const { go, env: own } = await toolchain(job);
   const bin = join(job.prefix, 'bin');
   await makePublicDir(bin);
   const target = `${module}@${job.version}`;
-  const stamp = versionVariable ? ['-ldflags', `-X ${versionVariable}=${job.version}`] : [];
-  job.onProgress?.(`building ${target} with Go; a first build takes minutes`);
-  await runInstaller(job, go, ['install', '-v', ...stamp, target], {
+  const env = {
     ...process.env,
-    ...env,
+    ...own,
     CGO_ENABLED: '0',
     GOBIN: bin,
-    GOTMPDIR: job.scratch,
+    GOTMPDIR: join(job.scratch, 'tmp'),
     // The program is for this host, whatever the user's shell builds for.
     GOOS: undefined,
     GOARCH: undefined,
-  });
+  };
+  await mkdir(env.GOTMPDIR);
+  job.onProgress?.(`building ${target} with Go; a first build takes minutes`);
+  if (!files) {
+    const stamp = versionVariable ? ['-ldflags', `-X ${versionVariable}=${job.version}`] : [];
+    return runInstaller(job, go, ['install', '-v', ...stamp, target], env);
+  }
+  await runInstaller(job, '/bin/sh', ['-c', installInPlace, 'sh', go, target], env);
+  for (const [name, path] of Object.entries(files))
+    await copyFile(join(job.scratch, 'module', path), join(bin, name));
 }

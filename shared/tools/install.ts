@@ -1,19 +1,21 @@
 import { basename, join } from 'node:path';
 import { BatonError, hasCode, messageOf } from '../errors.ts';
 import { fillEntry, type Manifest } from './cache.ts';
+import { installCrate } from './cargo.ts';
 import { catalog, programsIn, type Source, type Tool, type ToolName } from './catalog.ts';
 import { condaSpec, installConda } from './conda.ts';
 import { installGo } from './go.ts';
 import type { Job, Watch } from './job.ts';
 import { findMicromamba, isProgram } from './paths.ts';
-import { toolVersion } from './probe.ts';
+import { saysItsVersion, toolVersion } from './probe.ts';
 import { installRelease } from './releases.ts';
 import type { ToolSettings } from './settings.ts';
 import { satisfies, unstamped } from './wanted.ts';
 
 function fetchFrom(source: Source, job: Job, mirror: string | undefined): Promise<void> {
-  if (source === 'releases') return installRelease(job, mirror);
   const { packaged } = catalog[job.name];
+  if (source === 'releases' || !packaged) return installRelease(job, mirror);
+  if ('crate' in packaged) return installCrate(job, packaged.crate);
   if ('conda' in packaged) return installConda(job, condaSpec(packaged.conda, job), job.prefix);
   return installGo(job, packaged);
 }
@@ -22,6 +24,7 @@ async function checkedVersion({ name, version, prefix, signal }: Job): Promise<s
   const bin = join(prefix, 'bin');
   const missing = Object.values(programsIn(name, bin)).find((path) => !isProgram(path));
   if (missing) throw new Error(`what was fetched has no program ${basename(missing)}`);
+  if (version && !saysItsVersion(name)) return version;
   const found = await toolVersion(name, bin, signal);
   if (!satisfies(found, version)) throw new Error(`what was fetched says that it is ${found}`);
   return found;
@@ -35,6 +38,8 @@ function advice(error: unknown, name: ToolName, source: Source, cacheDir: string
   if (name === 'postgres') {
     return `Install the system's (apt install postgresql, or dnf install postgresql-server), or ${own}`;
   }
+  const { assets, packaged } = catalog[name];
+  if (!assets || !packaged) return `Check the version and try again, or ${own}`;
   const other = source === 'releases' ? 'packages' : 'releases';
   return `Check the version and try again, set BATON_TOOLS_SOURCE=${other}, or ${own}`;
 }
@@ -46,7 +51,8 @@ export async function installTool(
   settings: ToolSettings,
   watch: Watch,
 ): Promise<Tool> {
-  const source = catalog[name].assets ? settings.source : 'packages';
+  const { assets, packaged } = catalog[name];
+  const source = assets && packaged ? settings.source : assets ? 'releases' : 'packages';
   // An entry is named for what was asked: which Postgres `15` is, only its manifest can say.
   const prefix = join(settings.cacheDir, name, version ?? 'any');
   const fill = async (scratch: string): Promise<Manifest> => {
@@ -56,6 +62,7 @@ export async function installTool(
   };
   try {
     if (version === unstamped) throw new Error('only a build of your own has that version');
+    if (!version && !packaged) throw new Error(`it has no default version, so name one, as ${name}@VERSION`);
     if (name === 'postgres' && !findMicromamba(process.env)) {
       throw new Error('this host has none, its makers publish no binaries, and micromamba is not on PATH');
     }

@@ -21,20 +21,16 @@ function versionSaid(output: string): string | undefined {
   return postgresVersionIn(output) ?? versionIn(output);
 }
 
-async function ask(path: string, signal: AbortSignal | undefined): Promise<Outcome> {
+async function ask(path: string, args: string[], signal: AbortSignal | undefined): Promise<Outcome> {
   // Variables such as KINE_* and ETCD_* are flags to these programs, and may hold secrets.
   const env = { PATH: process.env.PATH ?? '/usr/bin:/bin', LC_ALL: 'C' };
   try {
-    return await run(
-      path.includes('/') ? resolve(path) : path,
-      [basename(path) === 'etcdctl' ? 'version' : '--version'],
-      {
-        env,
-        cwd: '/',
-        timeoutMs,
-        signal,
-      },
-    );
+    return await run(path.includes('/') ? resolve(path) : path, args, {
+      env,
+      cwd: '/',
+      timeoutMs,
+      signal,
+    });
   } catch (cause) {
     signal?.throwIfAborted();
     let why = messageOf(cause);
@@ -45,16 +41,29 @@ async function ask(path: string, signal: AbortSignal | undefined): Promise<Outco
 }
 
 /** What the program says for `--version`: a tag, or `dev` for a kine built without one. */
-export async function programVersion(path: string, signal?: AbortSignal): Promise<string> {
-  const { output, problem } = await ask(path, signal);
+export async function programVersion(
+  path: string,
+  signal?: AbortSignal,
+  args = [basename(path) === 'etcdctl' ? 'version' : '--version'],
+): Promise<string> {
+  const { output, problem } = await ask(path, args, signal);
   const version = problem ? undefined : versionSaid(output);
   if (version) return version;
   const words = lastWords(output, 4) || 'it printed nothing';
-  throw new BatonError('ProgramUnavailable', `${path} --version ${problem ?? 'gave no version'}: ${words}`);
+  throw new BatonError(
+    'ProgramUnavailable',
+    `${path} ${args.join(' ')} ${problem ?? 'gave no version'}: ${words}`,
+  );
+}
+
+export function saysItsVersion(name: ToolName): boolean {
+  const { programs, unversioned = [] } = catalog[name];
+  return programs.length > unversioned.length;
 }
 
 /** The version on which a tool's programs in `dir` agree. */
 export async function toolVersion(name: ToolName, dir: string, signal?: AbortSignal): Promise<string> {
+  if (!saysItsVersion(name)) return unstamped;
   const programs = Object.entries(programsIn(name, dir)).filter(
     ([program]) => !catalog[name].unversioned?.includes(program),
   );

@@ -47,8 +47,8 @@ async function unpack(job: Job, { holds }: Asset, path: string, bin: string): Pr
     await rename(path, join(bin, holds.program));
     return;
   }
-  const members = catalog[job.name].programs.map((program) => `${holds.directory}/${program}`);
-  const flags = ['--strip-components=1', '--no-same-owner', '--no-same-permissions'];
+  const members = catalog[job.name].programs.map((program) => posix.join(holds.directory, program));
+  const flags = [`--strip-components=${holds.directory ? 1 : 0}`, '--no-same-owner', '--no-same-permissions'];
   await runInstaller(job, 'tar', ['-xzf', path, '-C', bin, ...flags, ...members], { PATH: process.env.PATH });
 }
 

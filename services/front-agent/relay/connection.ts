@@ -19,6 +19,8 @@ export class Connection {
   /** When the client last spoke or was first answered. A stream of watch events is not activity. */
   activeAt = performance.now();
 
+  /** Called when the client begins a turn, before any of it is passed on. */
+  onTurn: ((chunk: Buffer) => void) | undefined;
   readonly #sockets: Socket[];
   #hello: Buffer[] | undefined = [];
 
@@ -57,6 +59,7 @@ export class Connection {
     if (this.unansweredSince === undefined) {
       this.unansweredSince = this.activeAt;
       this.turns++;
+      this.onTurn?.(chunk);
     }
     if (!this.#hello) return;
     this.#hello.push(chunk);

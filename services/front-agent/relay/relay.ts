@@ -3,6 +3,7 @@ import type { InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { type RelayVerbs, type RouteConfig, routeConfig } from '../../../shared/relay/protocol.ts';
 import { readStored, writeStored } from '../../../shared/system/stored.ts';
+import { Dismissal } from './dismissal.ts';
 import { Park, settle } from './park.ts';
 import { Route } from './route.ts';
 
@@ -17,6 +18,7 @@ const rebindMs = 500;
 export async function startRelay(statePath: string): Promise<RelayHandlers> {
   const routes = new Map<string, Route>();
   const parks = new Map<string, Park>();
+  const dismissals = new Map<string, Dismissal>();
 
   function find(name: string): Route {
     const route = routes.get(name);
@@ -33,8 +35,11 @@ export async function startRelay(statePath: string): Promise<RelayHandlers> {
   }
 
   function release(name: string): OutputOf<RelayVerbs['release']> {
-    const result = parks.get(name)?.release() ?? { heldMs: 0, unparked: 0 };
+    const [result = { heldMs: 0, unparked: 0 }] = [parks, dismissals].flatMap(
+      (holds) => holds.get(name)?.release() ?? [],
+    );
     parks.delete(name);
+    dismissals.delete(name);
     return result;
   }
 
@@ -99,6 +104,11 @@ export async function startRelay(statePath: string): Promise<RelayHandlers> {
       return {};
     },
     seal: async ({ route }) => ({ sealed: (await parks.get(route)?.seal()) ?? true }),
+    async dismiss({ route, backend, holdHttp2 }) {
+      const dismissal = dismissals.get(route) ?? new Dismissal(former(route, backend), backend);
+      dismissals.set(route, dismissal);
+      return { unanswered: dismissal.renew({ holdHttp2 }) };
+    },
     release: async ({ route }) => release(route),
   };
 }

@@ -1,20 +1,29 @@
 import type { SpecChange } from '../../../shared/contract/api.ts';
-import { type ClusterSpec, stackOf } from '../../../shared/contract/cluster.ts';
+import { type ClusterSpec, linksOf, stackOf } from '../../../shared/contract/cluster.ts';
 import type { Front } from '../../../shared/contract/host.ts';
 import { BatonError } from '../../../shared/errors.ts';
 
 /** What can change, field by field, with defaults filled in so that spelling one out is no change. */
 function changeable(spec: ClusterSpec): Map<string, unknown> {
-  const nested = (['labels', 'idle', 'args'] as const).flatMap((group) =>
-    Object.entries(spec[group] ?? {}).map(([key, value]): [string, unknown] => [
-      `${group}.${key}`,
-      Array.isArray(value) && value.length === 0 ? undefined : value,
-    ]),
+  const nested = (['labels', 'idle', 'args', 'featureGates', 'audit', 'encryption', 'k3s'] as const).flatMap(
+    (group) =>
+      Object.entries(spec[group] ?? {}).map(([key, value]): [string, unknown] => [
+        `${group}.${key}`,
+        Array.isArray(value) && value.length === 0 ? undefined : value,
+      ]),
   );
   return new Map([
     ['version', spec.version],
     ['front', spec.front ?? 'passthrough'],
     ['stack', stackOf(spec)],
+    ['links', linksOf(spec)],
+    ['sans', spec.sans ?? []],
+    ['cloudProvider', spec.cloudProvider],
+    ['store.maxConnections', spec.store.maxConnections],
+    ...(['caFile', 'certFile', 'keyFile'] as const).map((file): [string, unknown] => [
+      `store.external.${file}`,
+      spec.store.external?.[file],
+    ]),
     ...nested,
   ]);
 }
@@ -27,6 +36,8 @@ export function changesBetween(
 ): SpecChange[] {
   const fixed: [string, unknown, unknown][] = [
     ['distribution', serving.distribution, wanted.distribution],
+    ['custom', serving.custom, wanted.custom],
+    ['store.external.endpoint', serving.store.external?.endpoint, wanted.store.external?.endpoint],
     ['store.kind', serving.store.kind, wanted.store.kind],
     ['store.dsnFile', serving.store.dsnFile, wanted.store.dsnFile],
     // These were chosen for the cluster if its file left them out, and leaving them out keeps them.

@@ -6,6 +6,7 @@ import { backUp } from '../phases/backing-up.ts';
 import { inspect, plan } from '../phases/checking.ts';
 import { commit, switchFront } from '../phases/committing.ts';
 import { awaitIdle, inspectAgain } from '../phases/idling.ts';
+import { rollLink } from '../phases/linking.ts';
 import { observe, place, prove } from '../phases/placing.ts';
 import { retire } from '../phases/retiring.ts';
 import { begin, claim, granted, probe } from '../phases/waiting.ts';
@@ -19,6 +20,7 @@ type Active = Exclude<StepName, 'queued' | 'done'>;
 const steps: { [Name in Active]: Step<Name> } = {
   probe,
   claim,
+  rollLink,
   plan,
   inspect,
   awaitIdle,

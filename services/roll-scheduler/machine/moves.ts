@@ -30,6 +30,7 @@ export function finish(
     reason,
     ...roll.findings,
     ...found,
+    ...(outcome !== 'succeeded' && { followedBy: undefined }),
     doneAt: timestamp(now),
   };
   return moveTo(roll, { step: 'done', report });

@@ -18,6 +18,7 @@ const position = z.discriminatedUnion('step', [
   at('queued', {}),
   at('probe', { deadline: instant }),
   at('claim', { deadline: instant }),
+  at('rollLink', {}),
   at('plan', {}),
   at('inspect', { plan }),
   at('awaitIdle', { plan, since: instant, deadline: instant, waited: z.boolean() }),

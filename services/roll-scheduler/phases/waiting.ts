@@ -1,5 +1,6 @@
 import { formatDuration } from '../../../shared/contract/duration.ts';
 import type { Grant } from '../../../shared/contract/host.ts';
+import type { RollRequest } from '../../../shared/contract/request.ts';
 import type { ErrorCode, Failure } from '../../../shared/errors.ts';
 import { timestamp } from '../../../shared/time.ts';
 import { endAs, finish, moveTo } from '../machine/moves.ts';
@@ -13,23 +14,27 @@ function expiry({ request: { expiresAt } }: Roll, { now }: World): Failure | und
   return { code: 'Expired', message: `the request expired at ${expiresAt}, before the roll could start` };
 }
 
+function misplacedField(request: RollRequest): Failure | undefined {
+  if (request.kind === 'cluster') {
+    return request.service === undefined
+      ? undefined
+      : { code: 'BadRequest', message: 'service names a link, so it needs kind "link"' };
+  }
+  const field = (['version', 'expectVersion', 'k3s', 'kine'] as const).find(
+    (each) => request[each] !== undefined,
+  );
+  return field && { code: 'BadRequest', message: `${field} is for a roll of kind "cluster"` };
+}
+
 /** Takes a roll from the queue. A repair does not wait for the old slot to answer. */
 export function begin(queued: Roll, world: World): Roll {
-  const { request, cluster } = queued;
+  const { request } = queued;
   const position = {
     step: request.repair ? 'claim' : 'probe',
     deadline: world.now + world.bounds.wait,
   } as const;
   const roll = moveTo(queued, position, { startedAt: timestamp(world.now) });
-  const refusal: Failure | undefined =
-    request.kind === 'link'
-      ? {
-          code: 'UnknownLink',
-          message: `cluster ${cluster} has no links${request.service ? `, so none named "${request.service}"` : ''}`,
-        }
-      : request.service !== undefined
-        ? { code: 'BadRequest', message: 'service names a link, so it needs kind "link"' }
-        : expiry(roll, world);
+  const refusal = misplacedField(request) ?? expiry(roll, world);
   return refusal ? finish(roll, 'refused', refusal, world) : roll;
 }
 
@@ -82,5 +87,5 @@ export function granted(unfenced: Roll, { fence, known, ending }: Grant, world: 
   if (position.step === 'conclude' && fence !== undefined) return roll;
   if (ending) return endAs(roll, ending, 'baseline' in position ? position.baseline : undefined, world);
   if (position.step === 'abort' || (known && position.step !== 'claim')) return roll;
-  return moveTo(roll, { step: 'plan' });
+  return moveTo(roll, { step: roll.request.kind === 'link' ? 'rollLink' : 'plan' });
 }

@@ -35,8 +35,10 @@ export async function passGate(
     let problem = await member.gate
       ?.probe(context)
       .catch((error) => (error instanceof BatonError ? Promise.reject(error) : messageOf(error)));
-    if (problem === undefined && passes === 0) {
+    if (problem === undefined && passes === 0 && !member.udp) {
+      // An opaque server may bind its other ports late, or in another process.
       const foreign = member.ports
+        .slice(0, member.opaque ? 1 : undefined)
         .map((purpose) => site.port(purpose))
         .find((port) => !listensOn(instance.pid, port));
       problem = foreign ? `port ${foreign} answers, but not from this process` : undefined;

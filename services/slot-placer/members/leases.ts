@@ -11,11 +11,17 @@ export function isOurs(holder: string | undefined): boolean {
   return holder?.toLowerCase().startsWith(`${hostname().toLowerCase()}_`) ?? false;
 }
 
-async function clear(api: Api, name: string, signal: AbortSignal): Promise<void> {
+/** Frees a lease by compare-and-set, if its holder is known to be dead. */
+export async function clearLease(
+  api: Api,
+  name: string,
+  isDead: (holder: string) => boolean,
+  signal?: AbortSignal,
+): Promise<void> {
   // The dead holder's last renewal may land between the read and the write.
   for (let tries = 1; ; tries++) {
     const lease = await readLease(api, name, signal);
-    if (!lease || !isOurs(lease.spec?.holderIdentity)) return;
+    if (!lease || !isDead(lease.spec?.holderIdentity ?? '')) return;
     try {
       await api.json(`${paths.leases}/${name}`, {
         method: 'PUT',
@@ -46,7 +52,7 @@ export function vacateLease(site: Site, lease: string, signal: AbortSignal): Pro
         },
       });
     }
-    await clear(api, lease, signal).catch((error) =>
+    await clearLease(api, lease, isOurs, signal).catch((error) =>
       host.log.warn({ cluster: cluster.name, lease }, `the lease is left to expire: ${messageOf(error)}`),
     );
   });

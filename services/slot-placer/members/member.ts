@@ -1,7 +1,15 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { Slot } from '../../../shared/contract/fields.ts';
+import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/errors.ts';
-import { type ClusterRecord, type MemberRecord, type Program, slotOf } from '../../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  type MemberRecord,
+  type Program,
+  type Programs,
+  type Recipe,
+  slotOf,
+} from '../../../shared/host/record.ts';
 import type { Api } from '../../../shared/kube/api.ts';
 import type { Unit } from '../../../shared/runner/runner.ts';
 import type { Cluster } from '../cluster.ts';
@@ -25,6 +33,10 @@ export class Site {
     return this.cluster.record;
   }
 
+  get recipe(): Recipe {
+    return slotOf(this.record, this.slot);
+  }
+
   get spec(): ClusterSpec {
     return slotOf(this.record, this.slot).spec;
   }
@@ -45,6 +57,11 @@ export class Site {
   /** A file in the slot's own directory. */
   file(name: string): string {
     return this.host.layout.slot(this.record.name, this.slot, name);
+  }
+
+  /** A file of the members without a slot. */
+  sharedFile(...segments: string[]): string {
+    return this.host.layout.slot(this.record.name, undefined, ...segments);
   }
 
   pki(name: string): string {
@@ -80,7 +97,7 @@ export interface Gate {
 }
 
 /** How to run one program of a cluster's stack. */
-export interface Member {
+export interface Member extends Pick<MemberRecord, 'lease' | 'innerLeases' | 'link' | 'opaque'> {
   /** The name of its program. */
   name: string;
   role: MemberRecord['role'];
@@ -89,7 +106,10 @@ export interface Member {
   listens: boolean;
   /** The purposes of the ports that it binds. */
   ports: string[];
-  lease?: string;
+  /** Its ports are UDP ones that others have been told of, so they never move. */
+  udp?: boolean;
+  /** The purposes of other members' ports that it is told at its start. */
+  dials?: string[];
   /** A file of the slot's that it reads just before it asks for its lease. See `Cue`. */
   cueFile?: string;
   /** Writes the files that it needs, and says how to run it. */
@@ -97,4 +117,12 @@ export interface Member {
   gate: Gate | undefined;
   /** The same program and flags, unable to lead. It is run while placing, to find a bad flag early. */
   trial?: Member;
+  /** For a member without a slot: its programs, by name. */
+  findPrograms?(host: Host, spec: ClusterSpec, context: CallContext): Promise<Programs>;
+  /** For an opaque server: the version that it says it runs. */
+  runningVersion?(site: Site, signal: AbortSignal): Promise<string>;
+  /** Called now and then while it serves. */
+  upkeep?(site: Site, signal: AbortSignal): Promise<void>;
+  /** Called when it is taken out of the stack, before it is stopped. */
+  leave?(site: Site): Promise<void>;
 }

@@ -2,7 +2,8 @@ import { BatonError, hasCode } from '../../../shared/errors.ts';
 import { type MemberRecord, memberOf } from '../../../shared/host/record.ts';
 import type { Unit } from '../../../shared/runner/runner.ts';
 import { canBind } from '../../../shared/system/ports.ts';
-import { becomes } from '../../../shared/time.ts';
+import { writeStored } from '../../../shared/system/stored.ts';
+import { becomes, timestamp } from '../../../shared/time.ts';
 import { Cue } from './cue.ts';
 import { passGate } from './gate.ts';
 import { vacateLease } from './leases.ts';
@@ -18,12 +19,16 @@ export function recorded(site: Site, member: Member): MemberRecord | undefined {
 
 async function run(site: Site, member: Member, unit: Unit): Promise<void> {
   const { cluster, host } = site;
-  const { name, role, lease } = member;
+  const { name, role, lease, innerLeases, link, opaque } = member;
   const { program, args, stopSignal = 'SIGTERM' } = unit;
   const slot = site.placeOf(member);
-  const entry = { name, slot, role, lease, program, digest: site.program(name).digest, args, stopSignal };
+  const { digest } = site.program(name);
+  const entry = { name, slot, role, lease, innerLeases, link, opaque, program, digest, args, stopSignal };
+  writeStored(host.layout.memberUnit(cluster.name, slot, name), unit);
   await host.runner.start(unit, site.logOf(member), (instance) => {
-    cluster.update((draft) => draft.members.push({ ...entry, instance, ready: false }));
+    cluster.update((draft) =>
+      draft.members.push({ ...entry, instance, ready: false, startedAt: timestamp() }),
+    );
     host.log.info(
       { cluster: cluster.name, roll: site.record.roll?.id, member: name, slot, memberPid: instance.pid },
       'started',

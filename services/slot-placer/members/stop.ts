@@ -18,12 +18,12 @@ export async function stopMember(
   options: StopOptions = {},
 ): Promise<{ killed: boolean }> {
   const { runner, config } = cluster.host;
-  const { instance, stopSignal, slot } = member;
+  const { instance, stopSignal, slot, role } = member;
   if (!options.signalled) runner.signal(instance, stopSignal);
-  // A shared store is flushing data. Nothing in a slot has any.
+  const flushesData = !slot && (role === 'store' || role === 'vault');
   const result = await runner.awaitExit(
     instance,
-    options.graceMs ?? (slot ? config.bounds.stopUnanswering : config.bounds.stop),
+    options.graceMs ?? (flushesData ? config.bounds.stop : config.bounds.stopUnanswering),
   );
   cluster.update((draft) => {
     draft.members = draft.members.filter(
@@ -34,7 +34,7 @@ export async function stopMember(
   return result;
 }
 
-const stopOrder: MemberRecord['role'][] = ['controller', 'server', 'store'];
+const stopOrder: MemberRecord['role'][] = ['link', 'addon', 'controller', 'server', 'vault', 'store'];
 
 /** Stops a slot's members (or, for no slot, the shared ones) in the reverse of their starting order. */
 export async function stopMembers(
@@ -54,8 +54,9 @@ export async function clearSlot(cluster: Cluster, slot: Slot): Promise<void> {
   await cluster.host.relay.send('close', { route: storeRoute(cluster.name, slot) }).catch(() => {});
 }
 
-/** Stops everything: the slots, then the front, then the store. */
+/** Stops everything: the links and add-ons, the slots, the front, then the vault and the store. */
 export async function stopStack(cluster: Cluster, { closeFront }: { closeFront: boolean }): Promise<void> {
+  await stopMembers(cluster, undefined, ['link', 'addon']);
   await clearSlot(cluster, 'b');
   await clearSlot(cluster, 'a');
   // front-agent closes it too, if it is there to see the record change.

@@ -1,5 +1,6 @@
 import { chmodSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { stackOf } from '../../../shared/contract/cluster.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError, messageOf } from '../../../shared/errors.ts';
@@ -8,6 +9,7 @@ import { timestamp } from '../../../shared/time.ts';
 import type { Cluster } from '../cluster.ts';
 import { Site } from '../members/member.ts';
 import { storeOf } from '../stores/index.ts';
+import { dumpVault } from '../vault/database.ts';
 
 /** Dumps the store. The dump enters `backups/` only when it is whole and on disk. */
 export async function backUp(cluster: Cluster, context: CallContext): Promise<Findings> {
@@ -24,7 +26,9 @@ export async function backUp(cluster: Cluster, context: CallContext): Promise<Fi
 
   try {
     makePrivateDir(draft);
-    for (const file of await storeOf(site.spec).dump(site, draft, context)) {
+    const files = await storeOf(site.spec).dump(site, draft, context);
+    if (stackOf(site.spec).includes('vault')) files.push(await dumpVault(site, draft, context.signal));
+    for (const file of files) {
       const path = join(draft, file);
       if (!statSync(path, { throwIfNoEntry: false })?.size) throw new Error(`the dump ${file} is empty`);
       chmodSync(path, 0o600);

@@ -11,7 +11,7 @@ export async function commit(cluster: Cluster): Promise<Findings> {
   const { stage, to } = cluster.roll;
   if (stage === 'placed') {
     const site = new Site(cluster, to);
-    const dead = casualty(site, servingMembers(site.spec));
+    const dead = casualty(site, servingMembers(site.recipe));
     if (dead) throw dead;
     cluster.updateRoll((roll, draft) => {
       draft.activeSlot = to;

@@ -1,14 +1,22 @@
 import type { Findings } from '../../../shared/contract/report.ts';
 import { messageOf } from '../../../shared/errors.ts';
-import { backendOf, type MemberRecord, serverOf, serverPort } from '../../../shared/host/record.ts';
+import {
+  backendOf,
+  type ClusterRecord,
+  type MemberRecord,
+  serverOf,
+  serverPort,
+} from '../../../shared/host/record.ts';
 import { slotApi } from '../../../shared/kube/access.ts';
 import { using } from '../../../shared/kube/api.ts';
 import { storeRoute } from '../../../shared/relay/protocol.ts';
 import { acceptsConnections } from '../../../shared/system/ports.ts';
 import { isBusy } from '../../../shared/system/procfs.ts';
 import { becomes, sleep, timestamp } from '../../../shared/time.ts';
-import type { Site } from '../members/member.ts';
+import { distributionOf } from '../distributions/index.ts';
+import { Site } from '../members/member.ts';
 import { clearSlot, stopMember, stopMembers } from '../members/stop.ts';
+import { quiesce } from './abrupt.ts';
 
 /** Time for bytes that the relay has already passed on to reach a handler, or a GOAWAY to reach a client. */
 const marginMs = 25;
@@ -58,7 +66,7 @@ async function signalParked(site: Site, server: MemberRecord, hooks: Hooks): Pro
   let held: { heldMs: number; unparked: number } | undefined;
   try {
     // Without the relay there are no connections to protect.
-    await park(site, server).catch((error) =>
+    await (distributionOf(site.spec).stopsAbruptly ? quiesce(site) : park(site, server)).catch((error) =>
       log.warn({ cluster: route }, `could not park: ${messageOf(error)}`),
     );
     hooks.lastCheck();
@@ -111,10 +119,22 @@ export async function retireSlot(site: Site, hooks: Hooks): Promise<Findings> {
     const signalledAt = performance.now();
     hooks.signalled();
     const graceMs = answering || stopping ? config.bounds.stop : config.bounds.stopUnanswering;
-    findings.oldKilled = (await stopMember(cluster, server, { graceMs, signalled: true })).killed;
+    const stoppedAt = timestamp();
+    const noteLeases = ({ roll }: ClusterRecord): void => {
+      for (const lease of server.innerLeases ?? [])
+        if (roll?.from === slot) roll.holdersStoppedAt[lease] ??= stoppedAt;
+    };
+    findings.oldKilled = (
+      await stopMember(cluster, server, { graceMs, signalled: true, also: noteLeases })
+    ).killed;
     findings.oldStopSeconds = Math.round(performance.now() - signalledAt) / 1000;
   }
   findings.oldStoppedAt = timestamp();
+  await distributionOf(site.spec)
+    .takeOver?.(new Site(cluster))
+    .catch((error) =>
+      log.warn({ cluster: cluster.name }, `the take-over was not complete: ${messageOf(error)}`),
+    );
 
   const drained = await drain(site).catch((error) =>
     log.warn({ cluster: cluster.name }, `could not drain: ${messageOf(error)}`),

@@ -3,12 +3,16 @@ import type { Plan, Ticket } from '../../../shared/contract/host.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/errors.ts';
-import { checkFence, serverOf, slotOf } from '../../../shared/host/record.ts';
+import { checkFence, expectedMembers, type Recipe, serverOf, slotOf } from '../../../shared/host/record.ts';
 import { allowedProgram } from '../allowed.ts';
 import type { Cluster } from '../cluster.ts';
 import { distributionOf } from '../distributions/index.ts';
-import { readPrograms, runningVersion } from '../programs.ts';
-import { checkSpec, versionOf } from '../spec.ts';
+import { encryptionFor } from '../distributions/settings.ts';
+import { type Member, Site } from '../members/member.ts';
+import { readPrograms, runningVersion, sharedPrograms } from '../programs.ts';
+import { recipeFor, versionOf } from '../spec.ts';
+import { isExtra, wholeStack } from '../stack.ts';
+import { storeOf } from '../stores/index.ts';
 
 /** The programs that a request names by path. Each must be allowed, and be one that the slot has. */
 function namedPrograms({ host, name, record }: Cluster, request: RollRequest): Record<string, string> {
@@ -16,11 +20,23 @@ function namedPrograms({ host, name, record }: Cluster, request: RollRequest): R
     const given = request[program];
     if (given === undefined) return [];
     const path = allowedProgram(host, given);
+    if (program === 'dumbpipe')
+      throw new BatonError('BadRequest', 'dumbpipe: only a roll of kind "link" replaces it');
     if (!slotOf(record).programs[program])
       throw new BatonError('BadRequest', `${program}: cluster ${name} does not run ${program}`);
     return [[program, path]];
   });
   return Object.fromEntries(named);
+}
+
+/** The members without a slot that a recipe adds. A Postgres that ran before keeps its program, as its data needs. */
+function addedMembers({ record }: Cluster, recipe: Recipe): Member[] {
+  const present = expectedMembers(record);
+  return wholeStack(recipe, record).filter(
+    (member) =>
+      member.shared &&
+      !(isExtra(member) ? present.includes(member.name) : record.shared.programs[member.name]),
+  );
 }
 
 async function servingVersion(cluster: Cluster, signal: AbortSignal): Promise<string> {
@@ -46,24 +62,28 @@ export async function plan(
   const serving = slotOf(cluster.record);
   const wanted = input.spec ?? serving.spec;
   const distribution = distributionOf(wanted);
-  checkSpec(host, wanted, serving.spec);
-
-  const { version } = input.request;
-  const named = namedPrograms(cluster, input.request);
+  const recipe = recipeFor(host, wanted, serving.spec);
+  const { request } = input;
+  const moved = recipe.custom?.command[0] !== serving.custom?.command[0];
+  const version = request.version ?? (moved ? wanted.version : undefined);
+  const named = namedPrograms(cluster, request);
   const paths = {
     ...Object.fromEntries(Object.entries(serving.programs).map(([name, { path }]) => [name, path])),
-    ...(version && (await distribution.findPrograms(host, version, context))),
+    ...(version && !named.k3s && (await distribution.findPrograms(host, recipe, version, context))),
     ...named,
   };
   const [programs, fromVersion] = await Promise.all([
-    readPrograms(paths, context.signal),
+    readPrograms(paths, recipe, context.signal),
     servingVersion(cluster, context.signal),
   ]);
-  const spec = { ...wanted, version: versionOf(wanted, programs, version) };
+  const spec = { ...wanted, version: versionOf(recipe, programs, version) };
+  encryptionFor(new Site(cluster), spec);
+  const shared = await sharedPrograms(host, addedMembers(cluster, recipe), spec, context);
+  if (!request.repair) await storeOf(spec).checkRoom?.(new Site(cluster), spec);
 
   // Fetching may have taken long enough for another roll to claim the cluster.
   if (cluster.roll.id !== input.id) checkFence(cluster.record, input);
-  cluster.updateRoll((roll) => Object.assign(roll, { target: { spec, programs } }));
+  cluster.updateRoll((roll) => Object.assign(roll, { target: { ...recipe, spec, programs, shared } }));
   return {
     from,
     to,

@@ -1,5 +1,4 @@
 import type { Slot } from '../../../shared/contract/fields.ts';
-import type { Ending } from '../../../shared/contract/host.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import { BatonError, type Failure, failureOf, messageOf } from '../../../shared/errors.ts';
 import { backendOf, serverOf, serverPort } from '../../../shared/host/record.ts';
@@ -12,28 +11,14 @@ import { awaitFront } from '../front.ts';
 import { casualty, whileAlive } from '../members/guard.ts';
 import { type Member, Site } from '../members/member.ts';
 import { clearSlot, stopMembers } from '../members/stop.ts';
-import { bringUp, membersOf, servingMembers } from '../stack.ts';
+import { bringUp, coreMembers, servingMembers } from '../stack.ts';
+import { stopStrays } from '../strays.ts';
+import { endRoll } from './end.ts';
 import { retireSlot } from './handover.ts';
 
-const keptRolls = 20;
 const restarts = 3;
 /** Nothing calls off the end of a roll: it must leave exactly one slot. */
 const never = (): AbortSignal => new AbortController().signal;
-
-function end(
-  cluster: Cluster,
-  outcome: Ending['outcome'],
-  failure: Failure | undefined,
-  more: Findings = {},
-): void {
-  const { id, findings, holdersStoppedAt } = cluster.roll;
-  const ending = { outcome, failure, findings: { ...findings, ...more }, holdersStoppedAt };
-  cluster.update((draft) => {
-    draft.roll = undefined;
-    draft.recentRolls = [...draft.recentRolls, { id, ending }].slice(-keptRolls);
-  });
-  cluster.host.log.info({ cluster: cluster.name, roll: id, outcome, failure }, 'the roll has ended');
-}
 
 /** A server that has been signalled closes its port at once, which tells even if the journal missed it. */
 async function canGoBack(cluster: Cluster): Promise<boolean> {
@@ -74,11 +59,11 @@ async function handBack(cluster: Cluster): Promise<void> {
       .catch((error) => log.error({ cluster: cluster.name }, messageOf(error)));
   const serves = (slot: Slot): boolean => cluster.isServing(serverOf(cluster.record, slot));
 
-  await start(membersOf(old.spec).filter(({ role }) => role !== 'controller'));
+  await start(coreMembers(old.recipe).filter(({ role }) => role !== 'controller'));
   // A switch that gave no answer may have worked, so only the relay's word frees the new slot.
   if (serves(from) || serves(to))
     await awaitFront(cluster, backendOf(cluster.record, from), config.bounds.switch);
-  await start(membersOf(old.spec));
+  await start(coreMembers(old.recipe));
   await retireSlot(new Site(cluster, to), { lastCheck() {}, signalled() {} });
 }
 
@@ -87,13 +72,14 @@ async function undo(cluster: Cluster): Promise<void> {
   if (findings.persistedAt) await handBack(cluster);
   await clearSlot(cluster, to);
   const found = findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {};
-  end(cluster, why?.outcome ?? 'aborted', why?.failure, found);
+  await stopStrays(cluster);
+  endRoll(cluster, why?.outcome ?? 'aborted', why?.failure, found);
 }
 
 async function requireReady(site: Site, signal: AbortSignal): Promise<void> {
   const { layout, config } = site.host;
   const problem = await using(slotApi(layout, site.record, site.slot), (api) =>
-    lastingProblem(() => unreadiness(api, signal), config.bounds.switch, signal),
+    lastingProblem(() => unreadiness(api, site.recipe, signal), config.bounds.switch, signal),
   );
   if (problem) throw new BatonError('GateFailed', `slot ${site.slot} is no longer ready: ${problem}`);
 }
@@ -102,9 +88,9 @@ async function requireReady(site: Site, signal: AbortSignal): Promise<void> {
 async function handOver(cluster: Cluster): Promise<Findings> {
   const { from, stage } = cluster.roll;
   const site = new Site(cluster);
-  const members = membersOf(site.spec).filter(({ shared }) => !shared);
+  const members = coreMembers(site.recipe).filter(({ shared }) => !shared);
   if (stage === 'committed') cluster.updateRoll((roll) => Object.assign(roll, { stage: 'retiring' }));
-  await whileAlive(site, servingMembers(site.spec), never(), async (alive) => {
+  await whileAlive(site, servingMembers(site.recipe), never(), async (alive) => {
     await awaitFront(cluster, backendOf(cluster.record), site.host.config.bounds.switch, alive);
     cluster.updateRoll(({ findings }) =>
       Object.assign(findings, { flippedAt: findings.flippedAt ?? timestamp() }),
@@ -139,7 +125,7 @@ async function revive(cluster: Cluster): Promise<Failure | undefined> {
   const site = new Site(cluster);
   for (let tries = 1; ; tries++) {
     try {
-      await cluster.revival.run((cancelled) => bringUp(site, membersOf(site.spec), cancelled));
+      await cluster.revival.run((cancelled) => bringUp(site, coreMembers(site.recipe), cancelled));
       await awaitFront(cluster, backendOf(cluster.record), site.host.config.bounds.switch);
       return undefined;
     } catch (error) {
@@ -157,7 +143,7 @@ async function revive(cluster: Cluster): Promise<Failure | undefined> {
 export async function settle(cluster: Cluster, whyUndone: Failure): Promise<void> {
   if (!cluster.record.roll) return;
   const { stage, to } = cluster.roll;
-  if (stage === 'claimed') return end(cluster, 'refused', whyUndone);
+  if (stage === 'claimed') return endRoll(cluster, 'refused', whyUndone);
   if (cluster.record.activeSlot !== to) {
     await turnBack(cluster, 'aborted', whyUndone);
     return undo(cluster);
@@ -173,7 +159,8 @@ export async function settle(cluster: Cluster, whyUndone: Failure): Promise<void
   }
   findings ??= await pressOn(cluster);
   const failure = await revive(cluster);
-  end(cluster, failure ? 'failed' : 'succeeded', failure, {
+  await stopStrays(cluster);
+  endRoll(cluster, failure ? 'failed' : 'succeeded', failure, {
     ...findings,
     frontBackend: backendOf(cluster.record),
   });

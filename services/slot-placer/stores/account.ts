@@ -14,7 +14,7 @@ export interface Account {
 
 type Ids = Omit<Account, 'launcher'>;
 
-async function lookUp({ config }: Host): Promise<Ids> {
+async function lookUp({ config }: Pick<Host, 'config'>): Promise<Ids> {
   const names = config.postgresUser ? [config.postgresUser] : ['postgres', 'nobody'];
   for (const name of names) {
     const { stdout } = await execa('getent', ['passwd', name], { reject: false });
@@ -57,7 +57,11 @@ const namespace = ['unshare', '--mount', '--propagation', 'slave'];
  * become it. That account must reach `home` and the programs under `prefix`, though they may lie
  * below a private directory such as the state directory.
  */
-export async function unprivileged(host: Host, home: string, prefix: string): Promise<Account | undefined> {
+export async function unprivileged(
+  host: Pick<Host, 'config' | 'layout'>,
+  home: string,
+  prefix: string,
+): Promise<Account | undefined> {
   if (process.getuid?.() !== 0) return undefined;
   const ids = await lookUp(host);
   chownSync(home, ids.uid, ids.gid);

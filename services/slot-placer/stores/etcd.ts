@@ -1,10 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { BatonError } from '../../../shared/errors.ts';
 import { Api } from '../../../shared/kube/api.ts';
 import { loopback } from '../../../shared/system/ports.ts';
+import { allowedFile } from '../allowed.ts';
 import { runToEnd } from '../command.ts';
+import { commandLine } from '../distributions/kubernetes/flags.ts';
 import type { Member, Site } from '../members/member.ts';
-import { findTool } from '../programs.ts';
+import { findTool, toolPrograms } from '../programs.ts';
 import type { Store } from './store.ts';
 import { storeAuthority, storeClientTls, storeServerTls } from './tls.ts';
 
@@ -16,6 +19,7 @@ const member: Member = {
   shared: true,
   listens: true,
   ports: ['etcd', 'etcdPeer'],
+  findPrograms: (host, _, context) => toolPrograms(host, 'etcd', context),
   async prepare(site) {
     const { ca, identity } = await storeServerTls(site);
     const [clients, peers] = [urlOf(site, 'etcd'), urlOf(site, 'etcdPeer')];
@@ -62,31 +66,34 @@ const member: Member = {
   },
 };
 
-/** One etcd, which both slots share. */
+const endpointOf = (site: Site): string => site.spec.store.external?.endpoint ?? urlOf(site, 'etcd');
+
+/** One etcd, which both slots share: Baton's own, or the user's. */
 export const etcd: Store = {
-  portPurpose: 'etcd',
-  members: () => [member],
-  check: () => {},
-  async findPrograms(host, _, context) {
-    return { shared: await findTool(host, 'etcd', undefined, context), slot: {} };
+  backend: (site) => endpointOf(site).replace(/.*\//, ''),
+  members: ({ store }) => (store.external ? [] : [member]),
+  check(host, { store: { external } }) {
+    for (const field of ['caFile', 'certFile', 'keyFile'] as const) {
+      if (external?.[field]) allowedFile(host, `store.external.${field}`, external[field]);
+    }
   },
-  async dump(site, dir, { signal }) {
-    const { ca, identity } = await storeClientTls(site);
+  findPrograms: async () => ({}),
+  async dump(site, dir, context) {
+    const { ca, certificate, key } = await storeClientTls(site);
+    const program = site.spec.store.external
+      ? (await findTool(site.host, 'etcd', undefined, context)).etcdctl
+      : site.program('etcdctl').path;
+    if (!program) throw new BatonError('BackupFailed', 'there is no etcdctl');
     const file = 'etcd.snapshot';
-    const args = [
-      `--endpoints=${urlOf(site, 'etcd')}`,
-      `--cacert=${ca}`,
-      `--cert=${identity}`,
-      `--key=${identity}`,
-    ];
+    const args = commandLine({ endpoints: endpointOf(site), cacert: ca, cert: certificate, key });
     await runToEnd(
       {
-        program: site.program('etcdctl').path,
+        program,
         args: [...args, 'snapshot', 'save', join(dir, file)],
         env: { ETCDCTL_API: '3' },
       },
       'BackupFailed',
-      signal,
+      context.signal,
     );
     return [file];
   },

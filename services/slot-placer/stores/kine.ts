@@ -2,20 +2,22 @@ import { join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { findRecord, recordedClusters, slotOf } from '../../../shared/host/record.ts';
-import { readIfPresent } from '../../../shared/system/files.ts';
-import { lastWords } from '../../../shared/system/logs.ts';
 import { acceptsConnections, loopback } from '../../../shared/system/ports.ts';
 import { isInside } from '../allowed.ts';
-import { runToEnd } from '../command.ts';
 import type { Host } from '../host.ts';
+import { missingMark } from '../members/mark.ts';
 import type { Member, Site } from '../members/member.ts';
 import { findTool } from '../programs.ts';
+import { checkConnections } from './connections.ts';
 import { libpqEnvironment, readDsn } from './dsn.ts';
-import { localDsn, postgres } from './postgres.ts';
+import { dumpDatabase, localDsn, postgres } from './postgres.ts';
 import type { Store } from './store.ts';
 import { storeServerTls } from './tls.ts';
 
 const schemaMark = 'Database tables and indexes are up to date';
+
+/** By default, two slots and a vault fit in Postgres's own default of 100 connections. */
+const poolOf = ({ store }: ClusterSpec): number => store.maxConnections ?? 20;
 
 function dsnOf(site: Site): string {
   const { dsnFile } = site.spec.store;
@@ -38,8 +40,7 @@ const member: Member = {
         `--server-cert-file=${identity}`,
         `--server-key-file=${identity}`,
         `--trusted-ca-file=${ca}`,
-        // Two slots must fit in Postgres's default of 100 connections.
-        '--datastore-max-open-connections=20',
+        `--datastore-max-open-connections=${poolOf(site.spec)}`,
       ],
       // The poll is how a kine learns of the other slot's writes. A kine too old to know the
       // setting ignores a variable, and would refuse a flag.
@@ -48,9 +49,8 @@ const member: Member = {
   },
   gate: {
     async probe({ site, logPath }) {
-      // The log is rotated at each start, so the mark can only be this run's.
-      if (!readIfPresent(logPath)?.includes(schemaMark))
-        return `it has not logged its schema check: ${lastWords(logPath)}`;
+      const missing = missingMark(logPath, schemaMark, 'its schema check');
+      if (missing) return missing;
       return (await acceptsConnections(site.port('kine'))) ? undefined : 'it accepts no connections';
     },
   },
@@ -83,21 +83,18 @@ function check({ layout }: Host, { name, store: { dsnFile } }: ClusterSpec): voi
 
 /** A kine in each slot, on one Postgres: Baton's own, or the user's. */
 export const kine: Store = {
-  portPurpose: 'kine',
+  backend: (site) => `${loopback}:${site.port('kine')}`,
   members: (spec) => (spec.store.dsnFile ? [member] : [postgres, member]),
   check,
-  async findPrograms(host, spec, context) {
-    const shared = spec.store.dsnFile ? {} : await findTool(host, 'postgres', undefined, context);
-    return { shared, slot: await findTool(host, 'kine', undefined, context) };
-  },
+  findPrograms: (host, context) => findTool(host, 'kine', undefined, context),
+  checkRoom: (serving, spec) => checkConnections(dsnOf(serving), poolOf(serving.spec) + poolOf(spec)),
   async dump(site, dir, context) {
     const program = site.spec.store.dsnFile
       ? (await findTool(site.host, 'postgres', undefined, context)).pg_dump
       : site.program('pg_dump').path;
     if (!program) throw new BatonError('BackupFailed', 'there is no pg_dump');
     const file = 'kine.pgdump';
-    const args = ['--format=custom', '--no-password', `--file=${join(dir, file)}`];
-    await runToEnd({ program, args, env: libpqEnvironment(dsnOf(site)) }, 'BackupFailed', context.signal);
+    await dumpDatabase(program, dsnOf(site), join(dir, file), context.signal);
     return [file];
   },
 };

@@ -2,20 +2,61 @@ import { randomBytes } from 'node:crypto';
 import { chownSync, existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
+import { vaultFiles } from '../../../shared/host/vault.ts';
 import { makePrivateDir, replaceFile, syncPath } from '../../../shared/system/files.ts';
 import { loopback } from '../../../shared/system/ports.ts';
 import { runToEnd } from '../command.ts';
 import type { Member, Site } from '../members/member.ts';
+import { toolPrograms } from '../programs.ts';
 import { type Account, unprivileged } from './account.ts';
+import { libpqEnvironment } from './dsn.ts';
 
 const user = 'baton';
-const database = 'kine';
+const kineDatabase = 'kine';
 
 const passwordFile = (site: Site): string => site.pki('postgres.password');
 const passwordOf = (site: Site): string => readFileSync(passwordFile(site), 'utf8');
 
-export function localDsn(site: Site): string {
+export function localDsn(site: Site, database = kineDatabase): string {
   return `postgres://${user}:${passwordOf(site)}@${loopback}:${site.port('postgres')}/${database}?sslmode=disable`;
+}
+
+/** Runs statements in one database of Baton's own Postgres. */
+export async function inDatabase<T>(
+  site: Site,
+  database: string,
+  use: (client: pg.Client) => Promise<T>,
+): Promise<T> {
+  const client = new pg.Client({
+    host: loopback,
+    port: site.port('postgres'),
+    user,
+    password: passwordOf(site),
+    database,
+    ssl: false,
+    connectionTimeoutMillis: 5000,
+    query_timeout: 30_000,
+  });
+  // A lost connection also fails the query that is under way.
+  client.on('error', () => {});
+  try {
+    await client.connect();
+    return await use(client);
+  } finally {
+    void client.end().catch(() => {});
+  }
+}
+
+export function ensureDatabase(site: Site, name: string): Promise<void> {
+  return inDatabase(site, 'postgres', async (client) => {
+    const { rowCount } = await client.query('SELECT 1 FROM pg_database WHERE datname = $1', [name]);
+    if (rowCount === 0) await client.query(`CREATE DATABASE ${client.escapeIdentifier(name)}`);
+  });
+}
+
+export function dumpDatabase(program: string, dsn: string, file: string, signal: AbortSignal): Promise<void> {
+  const args = ['--format=custom', '--no-password', `--file=${file}`];
+  return runToEnd({ program, args, env: libpqEnvironment(dsn) }, 'BackupFailed', signal);
 }
 
 /** initdb works on a draft, so that an interrupted one is never taken for a database. */
@@ -58,13 +99,16 @@ export const postgres: Member = {
   shared: true,
   listens: true,
   ports: ['postgres'],
+  findPrograms: (host, _, context) => toolPrograms(host, 'postgres', context),
   async prepare(site, signal) {
     const home = site.host.layout.cluster(site.record.name, 'postgres');
     const data = join(home, 'data');
     const { path } = site.program('postgres');
     makePrivateDir(home);
     const account = await unprivileged(site.host, home, dirname(dirname(path)));
-    if (!existsSync(data) && !site.record.createdAt) await initialise(site, data, account, signal);
+    // An empty database must never stand in for one that has been lost.
+    const heldData = site.spec.store.dsnFile ? existsSync(site.pki(vaultFiles.keys)) : site.record.createdAt;
+    if (!existsSync(data) && !heldData) await initialise(site, data, account, signal);
     return {
       program: path,
       args: [
@@ -83,27 +127,6 @@ export const postgres: Member = {
     };
   },
   gate: {
-    async probe({ site }) {
-      const client = new pg.Client({
-        host: loopback,
-        port: site.port('postgres'),
-        user,
-        password: passwordOf(site),
-        database: 'postgres',
-        ssl: false,
-        connectionTimeoutMillis: 5000,
-        query_timeout: 30_000,
-      });
-      // A lost connection also fails the query that is under way.
-      client.on('error', () => {});
-      try {
-        await client.connect();
-        const { rowCount } = await client.query('SELECT 1 FROM pg_database WHERE datname = $1', [database]);
-        if (rowCount === 0) await client.query(`CREATE DATABASE ${database}`);
-        return undefined;
-      } finally {
-        void client.end().catch(() => {});
-      }
-    },
+    probe: ({ site }) => ensureDatabase(site, kineDatabase).then(() => undefined),
   },
 };

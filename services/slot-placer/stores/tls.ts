@@ -19,9 +19,33 @@ export async function storeServerTls(site: Site): Promise<StoreTls> {
   };
 }
 
-export async function storeClientTls(site: Site): Promise<StoreTls> {
-  const identity = await issueTo(site.file('store-client.pem'), site.pki(storeAuthority), {
-    commonName: 'store-client',
-  });
-  return { ca: site.pki(`${storeAuthority}.crt`), identity };
+export interface ClientFiles {
+  ca?: string;
+  certificate?: string;
+  key?: string;
+}
+
+/** Where a slot's server finds its store. */
+export function storeUrl(site: Site): string {
+  const plain = site.spec.store.external?.endpoint.startsWith('http:');
+  return `${plain ? 'http' : 'https'}://${loopback}:${site.port('storeRoute')}`;
+}
+
+export function storeClientFiles(site: Site): ClientFiles {
+  const { external } = site.spec.store;
+  if (external) return { ca: external.caFile, certificate: external.certFile, key: external.keyFile };
+  const identity = site.file('store-client.pem');
+  return { ca: site.pki(`${storeAuthority}.crt`), certificate: identity, key: identity };
+}
+
+/** What a slot's server needs to reach its store. Baton's own certificates are issued anew. */
+export async function storeClientTls(site: Site): Promise<ClientFiles> {
+  if (!site.spec.store.external) {
+    await Promise.all([
+      issueTo(site.file('store-client.pem'), site.pki(storeAuthority), { commonName: 'store-client' }),
+      // etcd outlives every slot, and reads its certificate again at each handshake.
+      storeServerTls(site),
+    ]);
+  }
+  return storeClientFiles(site);
 }

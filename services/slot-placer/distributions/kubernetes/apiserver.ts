@@ -3,16 +3,18 @@ import { slotApi, unreadiness } from '../../../../shared/kube/access.ts';
 import { acceptsConnections, loopback } from '../../../../shared/system/ports.ts';
 import type { Member, Site } from '../../members/member.ts';
 import { issueTo } from '../../pki.ts';
-import { storeClientTls, storeServerTls } from '../../stores/tls.ts';
+import { storeClientTls, storeUrl } from '../../stores/tls.ts';
+import { settingFlags } from '../settings.ts';
 import { checkAuthorities } from './authorities.ts';
 import { authorities, renewAdmin } from './credentials.ts';
-import { commandLine, type Flags, serviceAddress, serviceRange } from './flags.ts';
+import { commandLine, type Flags, serviceAddress, serviceRange, valueIn } from './flags.ts';
 
-const proxyName = 'front-proxy-client';
+export const proxyName = 'front-proxy-client';
 
-function namesOf({ record: { front }, spec }: Site): string[] {
+export function namesOf({ record: { front }, spec }: Site): string[] {
   return [
     ...['localhost', hostname().toLowerCase(), loopback, front.advertiseAddress, serviceAddress(spec)],
+    ...(spec.sans ?? []),
     ...(front.bindAddress === '0.0.0.0' ? [] : [front.bindAddress]),
     ...['', '.default', '.default.svc', '.default.svc.cluster.local'].map((domain) => `kubernetes${domain}`),
   ];
@@ -32,13 +34,11 @@ async function credentialFlags(site: Site): Promise<Flags> {
       group: 'system:masters',
     }),
     renewAdmin(site),
-    // etcd outlives every slot, and reads its certificate again at each handshake.
-    storeServerTls(site),
   ]);
   return {
     'etcd-cafile': store.ca,
-    'etcd-certfile': store.identity,
-    'etcd-keyfile': store.identity,
+    'etcd-certfile': store.certificate,
+    'etcd-keyfile': store.key,
     'tls-cert-file': serving,
     'tls-private-key-file': serving,
     'client-ca-file': site.pki(`${authorities.client}.crt`),
@@ -62,14 +62,16 @@ export const apiserver: Member = {
       'bind-address': loopback,
       'secure-port': site.port('server'),
       'advertise-address': site.record.front.advertiseAddress,
-      'etcd-servers': `https://${loopback}:${site.port('storeRoute')}`,
+      'etcd-servers': storeUrl(site),
       // tenant-watcher publishes the front instead.
       'endpoint-reconciler-type': 'none',
       // Without it, open watches keep a stopping server alive for a minute.
       'shutdown-watch-termination-grace-period': '5s',
       'service-cluster-ip-range': serviceRange(site.spec),
       'service-account-issuer': 'https://kubernetes.default.svc.cluster.local',
-      'authorization-mode': 'Node,RBAC',
+      'authorization-mode': valueIn(site.spec.args?.apiserver, 'authorization-config')
+        ? undefined
+        : 'Node,RBAC',
       'enable-admission-plugins': 'NodeRestriction',
       'allow-privileged': true,
       profiling: false,
@@ -78,6 +80,7 @@ export const apiserver: Member = {
       'requestheader-username-headers': 'X-Remote-User',
       'requestheader-group-headers': 'X-Remote-Group',
       'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+      ...settingFlags(site),
       ...(await credentialFlags(site)),
     };
     return {
@@ -91,7 +94,7 @@ export const apiserver: Member = {
       if (!(await acceptsConnections(site.port('server')))) return 'it is not listening';
       checkAuthorities(site, pid);
       const api = client('server', () => slotApi(site.host.layout, site.record, site.slot));
-      return unreadiness(api, signal);
+      return unreadiness(api, site.recipe, signal);
     },
   },
 };

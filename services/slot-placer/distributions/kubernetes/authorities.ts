@@ -7,7 +7,7 @@ import { argumentsOf } from '../../../../shared/system/procfs.ts';
 import type { Site } from '../../members/member.ts';
 import { valueIn } from './flags.ts';
 
-function certificatesIn(path: string | undefined): Buffer[] {
+export function certificatesIn(path: string | undefined): Buffer[] {
   const pems = (path ? readIfPresent(path) : undefined)?.match(
     /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g,
   );
@@ -27,7 +27,11 @@ function authoritiesOf(pid: number): Authorities | undefined {
   };
 }
 
-const titles = { server: 'server CA', client: 'client CA', requestHeader: 'request-header CA' } as const;
+export const titles = {
+  server: 'server CA',
+  client: 'client CA',
+  requestHeader: 'request-header CA',
+} as const;
 
 /** Notes a server's CAs in its slot's record. A new slot's must equal the active slot's. */
 export function checkAuthorities(site: Site, pid: number): void {

@@ -7,6 +7,7 @@ import { loopback } from '../../../../shared/system/ports.ts';
 import { isOurs } from '../../members/leases.ts';
 import type { GateContext, Member, Site } from '../../members/member.ts';
 import { issueTo } from '../../pki.ts';
+import { featureGateFlags } from '../settings.ts';
 import { authorities, writeKubeconfig } from './credentials.ts';
 import { commandLine, type Flags, serviceRange } from './flags.ts';
 
@@ -72,6 +73,7 @@ function memberFor(controller: Controller): Member {
         'client-ca-file': site.pki(`${authorities.client}.crt`),
         'leader-elect': true,
         profiling: false,
+        ...featureGateFlags(site.spec),
         ...controller.flags(site),
       };
       return { program: site.program(name).path, args: commandLine(flags, site.spec.args?.[key]) };

@@ -4,12 +4,13 @@ import { BatonError } from '../../../../shared/errors.ts';
 import { allowedFile } from '../../allowed.ts';
 import type { Host } from '../../host.ts';
 
-export type Flags = Record<string, string | number | boolean>;
+/** An undefined value leaves the flag out. */
+export type Flags = Record<string, string | number | boolean | undefined>;
 
 /** What a roll's guarantees rest on: addresses, identities, the store, leadership and shutdown. */
-const reserved = new RegExp(
+export const reserved = new RegExp(
   `^(${[
-    'secure-port|bind-address|advertise-address|permit-(port|address)-sharing',
+    'secure-port|bind-address|advertise-(address|port)|permit-(port|address)-sharing',
     'tls-cert-file|tls-private-key-file|cert-dir|client-ca-file|requestheader-client-ca-file|root-ca-file',
     'proxy-client-(cert|key)-file|kubelet-client-(certificate|key)|cluster-signing-(.*-)?(cert|key)-file',
     'service-account-(signing|private)-key-file|(authentication-|authorization-)?kubeconfig|master',
@@ -23,7 +24,7 @@ const namesFile =
 /** Values that look like paths and are not. */
 const namesUrls = /^(authorization-always-allow-paths|cors-allowed-origins)$/;
 
-function split(flag: string): { name: string; value: string | undefined } {
+export function split(flag: string): { name: string; value: string | undefined } {
   const at = flag.indexOf('=');
   return at < 0
     ? { name: flag.slice(2), value: undefined }
@@ -38,11 +39,12 @@ export function valueIn(args: string[] | undefined, name: string): string | unde
 /** Baton's flags, less those that the user sets, and then the user's. */
 export function commandLine(own: Flags, extra: string[] = []): string[] {
   const replaced = new Set(extra.map((flag) => split(flag).name));
-  const kept = Object.entries(own).filter(([name]) => !replaced.has(name));
+  const kept = Object.entries(own).filter(([name, value]) => value !== undefined && !replaced.has(name));
   return [...kept.map(([name, value]) => `--${name}=${value}`), ...extra];
 }
 
 export function serviceRange(spec: ClusterSpec): string {
+  if (spec.distribution === 'k3s') return spec.k3s?.serviceCidr ?? '10.43.0.0/16';
   return valueIn(spec.args?.apiserver, 'service-cluster-ip-range') ?? '10.96.0.0/12';
 }
 
@@ -67,11 +69,17 @@ export function emulatedVersion(spec: ClusterSpec): string | undefined {
   return minor && `v${minor}.0`;
 }
 
+export function isFileFlag(name: string, value: string | undefined): boolean {
+  return namesFile.test(name) || (!namesUrls.test(name) && Boolean(value?.startsWith('/')));
+}
+
 function checkFlag(host: Host, program: string, flag: string): void {
   const { name, value } = split(flag);
   const where = `args.${program}: --${name}`;
+  // To k3s, `--name-=value` adds to `--name`.
+  if (name.endsWith('-')) throw new BatonError('BadSpec', `${where} is not a flag`);
   if (reserved.test(name)) throw new BatonError('NotAllowed', `${where} is Baton's to set`);
-  if (!namesFile.test(name) && (namesUrls.test(name) || !value?.startsWith('/'))) return;
+  if (!isFileFlag(name, value)) return;
   // Without its own value, the flag would take the next one as its file.
   if (value === undefined) throw new BatonError('BadSpec', `${where} needs a value, as --${name}=PATH`);
   if (value === '' || (name === 'audit-log-path' && value === '-')) return;
@@ -80,7 +88,8 @@ function checkFlag(host: Host, program: string, flag: string): void {
 }
 
 export function checkFlags(host: Host, spec: ClusterSpec, serving?: ClusterSpec): void {
-  for (const [program, flags] of Object.entries(spec.args ?? {})) {
+  const { k3s: _, ...upstream } = spec.args ?? {};
+  for (const [program, flags] of Object.entries(upstream)) {
     for (const flag of flags ?? []) checkFlag(host, program, flag);
   }
   serviceAddress(spec);

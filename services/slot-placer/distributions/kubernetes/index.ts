@@ -1,6 +1,7 @@
 import { stackOf } from '../../../../shared/contract/cluster.ts';
 import { findTool } from '../../programs.ts';
 import type { Distribution } from '../distribution.ts';
+import { checkSettings, copySettings } from '../settings.ts';
 import { apiserver } from './apiserver.ts';
 import { controllerManager, scheduler } from './controllers.ts';
 import { initialiseCredentials } from './credentials.ts';
@@ -8,7 +9,7 @@ import { checkFlags, emulatedVersion } from './flags.ts';
 
 /** Upstream's kube-apiserver, kube-controller-manager and kube-scheduler. */
 export const kubernetes: Distribution = {
-  members(spec) {
+  members({ spec }) {
     const stack = stackOf(spec);
     return [
       apiserver,
@@ -16,8 +17,12 @@ export const kubernetes: Distribution = {
       ...(stack.includes('scheduler') ? [scheduler] : []),
     ];
   },
-  check: checkFlags,
-  findPrograms: (host, version, context) => findTool(host, 'kubernetes', version, context),
+  check(host, { spec }, serving) {
+    checkFlags(host, spec, serving);
+    checkSettings(host, spec);
+  },
+  findPrograms: (host, _, version, context) => findTool(host, 'kubernetes', version, context),
   actsAs: (spec) => emulatedVersion(spec) ?? spec.version,
   initialise: initialiseCredentials,
+  furnish: copySettings,
 };

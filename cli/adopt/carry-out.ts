@@ -1,0 +1,78 @@
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { execa } from 'execa';
+import type { Client } from '../../shared/client/client.ts';
+import { offerPath } from '../../shared/host/adoption.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import { findRecord, frontAddress } from '../../shared/host/record.ts';
+import { replaceFile } from '../../shared/system/files.ts';
+import { identify } from '../../shared/system/procfs.ts';
+import { writeStored } from '../../shared/system/stored.ts';
+import { sleep } from '../../shared/time.ts';
+import { newRollId } from '../follow.ts';
+import { progress } from '../output.ts';
+import { timeInterruption } from './interruption.ts';
+import { type AdoptionPlan, cannotAdopt } from './plan.ts';
+
+/** Leaves the keys for slot-placer, and copies the other files. Returns the copies that are new. */
+function makeOffer(layout: Layout, { spec, keys, copies, processes }: AdoptionPlan): string[] {
+  const texts = Object.entries(copies).map(([copy, source]) => ({
+    copy,
+    text: readFileSync(source, 'utf8'),
+  }));
+  const occupied = texts.find(({ copy, text }) => existsSync(copy) && readFileSync(copy, 'utf8') !== text);
+  if (occupied) throw cannotAdopt(`${occupied.copy} exists, with other content`);
+  const fresh = texts.filter(({ copy }) => !existsSync(copy));
+  for (const { copy, text } of fresh) replaceFile(copy, text);
+  rmSync(offerPath(layout, spec.name), { recursive: true, force: true });
+  for (const [file, source] of Object.entries(keys))
+    replaceFile(offerPath(layout, spec.name, 'pki', file), readFileSync(source, 'utf8'));
+  writeStored(offerPath(layout, spec.name, 'offer.json'), { by: identify(process.pid), processes });
+  return fresh.map(({ copy }) => copy);
+}
+
+async function stopOld(command: string | undefined): Promise<void> {
+  if (!command)
+    return progress(
+      'The new server is ready. Stop the old control plane now, and keep it from starting again',
+    );
+  const { failed, exitCode } = await execa(command, { shell: true, stdio: ['ignore', 2, 2], reject: false });
+  if (failed)
+    progress(
+      `the stop command exited with ${exitCode}: stop the old control plane yourself, or press Ctrl-C`,
+    );
+}
+
+/** Returns the length of the interruption, in seconds. */
+export async function carryOut(
+  client: Client,
+  layout: Layout,
+  plan: AdoptionPlan,
+  stopCommand: string | undefined,
+): Promise<number> {
+  const { spec } = plan;
+  const copies = makeOffer(layout, plan);
+  let stopTiming: (() => Promise<number>) | undefined;
+  let ended = false;
+  const creating = client.ask(
+    'apply',
+    { spec, id: newRollId(), dryRun: false, allowDowngrade: false, repair: false },
+    progress,
+  );
+  const stopping = async (): Promise<void> => {
+    for (; !ended; await sleep(20)) {
+      const record = findRecord(layout, spec.name);
+      if (!record?.adoption || record.adoption.stage === 'proving') continue;
+      const { host, port } = frontAddress(record);
+      stopTiming = timeInterruption(host, port);
+      return stopOld(stopCommand);
+    }
+  };
+  try {
+    await Promise.all([creating, stopping()]);
+    return (await stopTiming?.()) ?? 0;
+  } finally {
+    ended = true;
+    rmSync(offerPath(layout, spec.name), { recursive: true, force: true });
+    if (!findRecord(layout, spec.name)) for (const copy of copies) rmSync(copy, { force: true });
+  }
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { BatonError } from '../../shared/errors.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import {
+  type ClusterRecord,
+  expectedMembers,
+  frontAddress,
+  type MemberRecord,
+  memberOf,
+  serverPort,
+  slotOf,
+} from '../../shared/host/record.ts';
+import type { Unit } from '../../shared/runner/runner.ts';
+import { loopback } from '../../shared/system/ports.ts';
+import { readStored } from '../../shared/system/stored.ts';
+
+const storedUnit = z.object({
+  program: z.string(),
+  args: z.array(z.string()),
+  env: z.record(z.string(), z.string()).optional(),
+  launcher: z.array(z.string()).optional(),
+});
+
+export interface PlainUnit extends Unit, Pick<MemberRecord, 'name' | 'role'> {
+  /** Where it answers once it is up, if those after it need it. */
+  address?: { host: string; port: number };
+}
+
+/** Makes a text of the cluster's fit for a life in `dir`, with no relay: the server has the front's port, and dials its store itself. */
+export function rewriter(layout: Layout, record: ClusterRecord, dir: string): (text: string) => string {
+  const { spec, ports } = slotOf(record);
+  const front = frontAddress(record);
+  const store =
+    spec.store.external?.endpoint ?? `https://${loopback}:${ports.kine ?? record.shared.ports.etcd}`;
+  return (text) =>
+    text
+      .replaceAll(layout.cluster(record.name, '/'), () => `${dir}/`)
+      .replace(new RegExp(`https?://${loopback}:${ports.storeRoute}\\b`, 'g'), store)
+      .replace(
+        new RegExp(`https://${loopback}:${ports.server}\\b`, 'g'),
+        `https://${front.host}:${front.port}`,
+      );
+}
+
+function serverArgs(record: ClusterRecord, args: string[]): string[] {
+  const { port, bindAddress } = record.front;
+  const ownPort = new RegExp(`(?<=^|[=:])${serverPort(record)}$`);
+  return args
+    .filter((arg) => !arg.endsWith('endpoint-reconciler-type=none'))
+    .map((arg) =>
+      arg === `--bind-address=${loopback}`
+        ? `--bind-address=${bindAddress}`
+        : arg.replace(ownPort, String(port)),
+    );
+}
+
+/** The serving members as they were last started, in their order. */
+export function unitsOf(
+  layout: Layout,
+  record: ClusterRecord,
+  rewrite: (text: string) => string,
+): PlainUnit[] {
+  return expectedMembers(record).map((name) => {
+    const member = memberOf(record, name, record.activeSlot) ?? memberOf(record, name, undefined);
+    const unit =
+      member?.ready && readStored(layout.memberUnit(record.name, member.slot, name), storedUnit.parse);
+    if (!member || !unit)
+      throw new BatonError('Busy', `${name} is not running: eject ${record.name} when it is Ready`);
+    const { role, stopSignal } = member;
+    const args = unit.args.map(rewrite);
+    const port = { ...record.shared.ports, ...slotOf(record).ports }[role === 'vault' ? role : name];
+    return {
+      name,
+      role,
+      stopSignal,
+      program: unit.program,
+      args: role === 'server' ? serverArgs(record, args) : args,
+      env: Object.fromEntries(Object.entries(unit.env ?? {}).map(([key, value]) => [key, rewrite(value)])),
+      launcher: unit.launcher?.map(rewrite),
+      address:
+        role === 'server'
+          ? frontAddress(record)
+          : port && role !== 'link'
+            ? { host: loopback, port }
+            : undefined,
+    };
+  });
+}

@@ -1,0 +1,57 @@
+import type { Connection } from './connection.ts';
+import type { Route } from './route.ts';
+
+/** How long it lasts after the last word from whoever began it. */
+const lapseMs = 8000;
+/** No request fits in a TLS record this small: it is the client's goodbye. */
+const goodbyeBytes = 31;
+
+/**
+ * Prepares for a server that will exit without finishing its requests. Those that it has are left
+ * to finish, and it gets no more, so a request that fails has certainly not been carried out.
+ */
+export class Dismissal {
+  readonly #front: Route;
+  readonly #backend: string;
+  readonly #connections: Connection[];
+  readonly #timer = setTimeout(() => this.release(), lapseMs);
+  #heldAt: number | undefined;
+  #turnedAway = 0;
+
+  constructor(front: Route, backend: string) {
+    this.#front = front;
+    this.#backend = backend;
+    this.#connections = front.connections(backend);
+    for (const connection of this.#connections.filter(({ http2 }) => !http2)) {
+      // Held, the request would only fail later.
+      connection.onTurn = (chunk): void => {
+        if (chunk.length > goodbyeBytes) this.#turnedAway++;
+        connection.destroy();
+      };
+    }
+  }
+
+  /** Renews it, and says how many HTTP/1.1 requests are still unanswered. */
+  renew({ holdHttp2 }: { holdHttp2: boolean }): number {
+    this.#timer.refresh();
+    const open = this.#front.connections(this.#backend);
+    if (holdHttp2) {
+      // These are held and not closed, since a GOAWAY may yet let their clients send them elsewhere.
+      this.#heldAt ??= performance.now();
+      for (const { http2, up } of open) if (http2) up.hold();
+    }
+    return open.filter(({ http2, unansweredSince }) => !http2 && unansweredSince !== undefined).length;
+  }
+
+  release(): { heldMs: number; unparked: number } {
+    clearTimeout(this.#timer);
+    for (const connection of this.#connections) {
+      connection.onTurn = undefined;
+      connection.up.release();
+    }
+    return {
+      heldMs: Math.round(performance.now() - (this.#heldAt ?? performance.now())),
+      unparked: this.#turnedAway,
+    };
+  }
+}

@@ -1,0 +1,66 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
+import { parseAllDocuments } from 'yaml';
+import type { CallContext } from '../../../../shared/contract/verbs.ts';
+import { BatonError } from '../../../../shared/errors.ts';
+import type { Program } from '../../../../shared/host/record.ts';
+import { applyObject } from '../../../../shared/kube/objects.ts';
+import { loopback } from '../../../../shared/system/ports.ts';
+import { lastingProblem } from '../../../../shared/time.ts';
+import { externalSecretsCrds } from '../../../../shared/tools/index.ts';
+import type { Host } from '../../host.ts';
+import type { Site } from '../../members/member.ts';
+import { toolPrograms } from '../../programs.ts';
+import { asAdmin } from '../access.ts';
+
+export const tool = 'external-secrets';
+export const group = 'external-secrets.io';
+const definitions = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+const digestNote = 'baton/program-digest';
+
+const crdsBeside = ({ path }: Program): string => join(dirname(path), externalSecretsCrds);
+
+/** The one program that is both the controller and the webhook. */
+export async function findProgram(host: Host, context: CallContext): Promise<Program> {
+  const program = (await toolPrograms(host, tool, context))[tool];
+  if (program && existsSync(crdsBeside(program))) return program;
+  throw new BatonError(
+    'ProgramUnavailable',
+    `${program?.path} needs its release's CRDs beside it, in ${externalSecretsCrds}`,
+  );
+}
+
+/** Installs the program's CRDs, unless it has done so. They are never removed: the users' objects would go too. */
+export function installCrds(site: Site, program: Program, signal: AbortSignal): Promise<void> {
+  return asAdmin(site, async (api) => {
+    const last = `externalsecrets.${group}`;
+    const present = await api.find<V1CustomResourceDefinition>(`${definitions}/${last}`, { signal });
+    if (present?.metadata?.annotations?.[digestNote] !== program.digest) {
+      const all = parseAllDocuments(readFileSync(crdsBeside(program), 'utf8')).flatMap(
+        (each) => each.toJS() ?? [],
+      );
+      for (const crd of all.sort(
+        (a, b) => Number(a.metadata.name === last) - Number(b.metadata.name === last),
+      )) {
+        crd.metadata.annotations = { ...crd.metadata.annotations, [digestNote]: program.digest };
+        await applyObject(api, definitions, crd, signal);
+      }
+    }
+    const served = (): Promise<undefined> =>
+      api.json(`/apis/${group}/v1/externalsecrets?limit=1`, { signal }).then(() => undefined);
+    const problem = await lastingProblem(served, site.host.config.bounds.gate, signal);
+    if (problem)
+      throw new BatonError('GateFailed', `the CRDs of External Secrets are not served: ${problem}`);
+  });
+}
+
+/** The text of a health or metrics page, which are served without TLS. */
+export async function page(port: number, path: string, signal: AbortSignal): Promise<string> {
+  const response = await fetch(`http://${loopback}:${port}${path}`, { signal }).catch(() => {
+    throw new Error(`${path} does not answer`);
+  });
+  const text = await response.text();
+  if (!response.ok) throw new Error(`${path} answered ${response.status}: ${text.slice(0, 200)}`);
+  return text;
+}

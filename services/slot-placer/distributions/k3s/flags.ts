@@ -1,0 +1,127 @@
+import { type ClusterSpec, stackOf } from '../../../../shared/contract/cluster.ts';
+import { BatonError } from '../../../../shared/errors.ts';
+import { loopback } from '../../../../shared/system/ports.ts';
+import { isInside } from '../../allowed.ts';
+import type { Host } from '../../host.ts';
+import type { Site } from '../../members/member.ts';
+import { storeClientFiles, storeUrl } from '../../stores/tls.ts';
+import { namesOf } from '../kubernetes/apiserver.ts';
+import { checkFlags, commandLine, type Flags, serviceRange, split, valueIn } from '../kubernetes/flags.ts';
+import { featureGateFlags, settingFlags } from '../settings.ts';
+import { readToken, tokenFile } from './token.ts';
+
+/** Both slots must agree on these. On an external datastore k3s does not check that they do. */
+const fixedFlags = [
+  'cluster-dns',
+  'cluster-domain',
+  'disable-cloud-controller',
+  'disable-helm-controller',
+  'disable-kube-proxy',
+  'disable-network-policy',
+  'egress-selector-mode',
+  'flannel-backend',
+  'flannel-external-ip',
+  'flannel-ipv6-masq',
+  'secrets-encryption',
+];
+/** All that `args.k3s` may have. Many of the others read files or run programs. */
+const allowedFlags = [
+  ...fixedFlags,
+  'debug',
+  'helm-job-image',
+  'service-node-port-range',
+  'servicelb-namespace',
+  'system-default-registry',
+];
+
+const clusterCidr = ({ k3s }: ClusterSpec): string => k3s?.clusterCidr ?? '10.42.0.0/16';
+
+function fixedSettings(spec: ClusterSpec): [string, string | undefined][] {
+  const args = spec.args?.k3s?.map((flag) => (flag.includes('=') ? flag : `${flag}=true`));
+  return [
+    ['k3s.clusterCidr', clusterCidr(spec)],
+    ['k3s.tokenFile', spec.k3s?.tokenFile],
+    ...fixedFlags.map((name): [string, string | undefined] => [`args.k3s: --${name}`, valueIn(args, name)]),
+  ];
+}
+
+export function checkK3s(host: Host, spec: ClusterSpec, serving?: ClusterSpec): void {
+  checkFlags(host, spec, serving);
+  const { k3s: own = [], ...passedOn } = spec.args ?? {};
+  const foreign = own.map(split).find(({ name }) => !allowedFlags.includes(name));
+  if (foreign)
+    throw new BatonError(
+      'NotAllowed',
+      `args.k3s: --${foreign.name} is not one of: ${allowedFlags.join(', ')}`,
+    );
+  if (valueIn(Object.values(passedOn).flat(), 'service-cluster-ip-range')) {
+    throw new BatonError('BadSpec', 'args: with k3s, the service range is k3s.serviceCidr');
+  }
+  if (spec.encryption && own.some((flag) => split(flag).name === 'secrets-encryption')) {
+    throw new BatonError('BadSpec', 'encryption: args.k3s also has --secrets-encryption: use one of them');
+  }
+  const given = spec.k3s?.tokenFile;
+  if (given && !serving) {
+    if (isInside(given, host.layout.path('clusters')))
+      throw new BatonError('NotAllowed', `k3s.tokenFile: ${given} is among Baton's own files`);
+    readToken(given);
+  }
+  const before = new Map(fixedSettings(serving ?? spec));
+  for (const [name, value] of fixedSettings(spec)) {
+    if (value === before.get(name)) continue;
+    throw new BatonError(
+      'BadSpec',
+      `${name} is ${before.get(name) ?? 'unset'} for the cluster's life, and cannot become ${value ?? 'unset'}`,
+    );
+  }
+}
+
+function passOn(component: string, own: Flags, extra?: string[]): string[] {
+  return commandLine(own, extra).map((flag) => `--kube-${component}-arg=${flag.slice(2)}`);
+}
+
+export const dataDir = (site: Site): string => site.file('k3s');
+export const ownKubeconfig = (site: Site): string => site.file('k3s.yaml');
+
+export function serverArgs(site: Site): string[] {
+  const { spec, record } = site;
+  const { ca, certificate, key } = storeClientFiles(site);
+  const controllerFlags = (purpose: string): Flags => ({
+    'secure-port': site.port(purpose),
+    ...featureGateFlags(spec),
+  });
+  const own: Flags = {
+    'disable-agent': true,
+    // With no agent on this host, only the agents' tunnels lead to pods and kubelets.
+    'egress-selector-mode': 'cluster',
+    'data-dir': dataDir(site),
+    'token-file': site.pki(tokenFile),
+    'write-kubeconfig': ownKubeconfig(site),
+    'datastore-endpoint': storeUrl(site),
+    ...(ca && { 'datastore-cafile': ca, 'datastore-certfile': certificate, 'datastore-keyfile': key }),
+    'bind-address': loopback,
+    'https-listen-port': site.port('server'),
+    'apiserver-port': site.port('apiserver'),
+    'advertise-address': record.front.advertiseAddress,
+    'advertise-port': record.front.port,
+    // Without it, k3s does not start on a host that has no default route.
+    'node-ip': record.front.advertiseAddress,
+    'service-cidr': serviceRange(spec),
+    'cluster-cidr': clusterCidr(spec),
+    ...(!stackOf(spec).includes('scheduler') && { 'disable-scheduler': true }),
+  };
+  return [
+    'server',
+    ...commandLine(own, spec.args?.k3s),
+    ...(spec.k3s?.disable ?? []).map((addon) => `--disable=${addon}`),
+    ...[...new Set(namesOf(site))].map((name) => `--tls-san=${name}`),
+    ...passOn(
+      'apiserver',
+      { 'endpoint-reconciler-type': 'none', ...settingFlags(site) },
+      spec.args?.apiserver,
+    ),
+    ...passOn('controller-manager', controllerFlags('controllerManager'), spec.args?.controllerManager),
+    ...passOn('scheduler', controllerFlags('scheduler'), spec.args?.scheduler),
+    ...passOn('cloud-controller-manager', { 'secure-port': site.port('cloudControllerManager') }),
+  ];
+}

@@ -1,0 +1,44 @@
+import { rmSync } from 'node:fs';
+import { otherSlot } from '../../../../shared/contract/fields.ts';
+import { slotApi } from '../../../../shared/kube/access.ts';
+import { using } from '../../../../shared/kube/api.ts';
+import { clearLease } from '../../members/leases.ts';
+import { findTool } from '../../programs.ts';
+import type { Distribution } from '../distribution.ts';
+import { emulatedVersion } from '../kubernetes/flags.ts';
+import { checkSettings, copySettings } from '../settings.ts';
+import { checkK3s, dataDir } from './flags.ts';
+import { hostnameOf } from './isolation.ts';
+import { copySkips, takeManifests } from './manifests.ts';
+import { server } from './server.ts';
+import { initialiseToken } from './token.ts';
+
+/** An agentless k3s server. Each slot has its own data directory, and gets the CAs from the store by the shared token. */
+export const k3s: Distribution = {
+  stopsAbruptly: true,
+  members: () => [server],
+  check(host, { spec }, serving) {
+    checkK3s(host, spec, serving);
+    checkSettings(host, spec);
+  },
+  findPrograms: (host, _, version, context) => findTool(host, 'k3s', version, context),
+  actsAs: (spec) => emulatedVersion(spec) ?? spec.version,
+  initialise: initialiseToken,
+  async furnish(site) {
+    rmSync(dataDir(site), { recursive: true, force: true });
+    copySkips(site);
+    await copySettings(site);
+  },
+  // k3s releases no lease, and exits if it loses one. So they are cleared now, and no sooner.
+  async takeOver(site) {
+    takeManifests(site);
+    const dead = hostnameOf(site.record.name, otherSlot(site.slot));
+    await using(slotApi(site.host.layout, site.record, site.slot), (api) =>
+      Promise.all(
+        (server.innerLeases ?? []).map((lease) =>
+          clearLease(api, lease, (holder) => holder.split('_')[0] === dead),
+        ),
+      ),
+    );
+  },
+};

@@ -1,0 +1,49 @@
+import { readdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Slot } from '../../../../shared/contract/fields.ts';
+import type { Unit } from '../../../../shared/runner/runner.ts';
+import { makePrivateDir } from '../../../../shared/system/files.ts';
+import type { Site } from '../../members/member.ts';
+
+/** The `k3s` lease is held by a bare hostname, so with one hostname both slots would lead. */
+export function hostnameOf(cluster: string, slot: Slot): string {
+  return `baton-${cluster.slice(0, 50)}-${slot}`;
+}
+
+const enter = `set -e
+hostname "$1"
+mount -n --rbind /etc "$2"
+mount -n --bind "$3" /etc
+shift 3
+exec "$@"`;
+
+/** An /etc with all of the host's, which is mounted at `hosts`, except `rancher`. That need not exist on the host. */
+function makeEtc(etc: string, hosts: string): void {
+  rmSync(etc, { recursive: true, force: true });
+  makePrivateDir(join(etc, 'rancher'));
+  makePrivateDir(hosts);
+  for (const entry of readdirSync('/etc', { withFileTypes: true })) {
+    if (entry.name === 'rancher') continue;
+    // A relative link, as resolv.conf often is, must still start from /etc.
+    symlinkSync(
+      entry.isSymbolicLink() ? readlinkSync(join('/etc', entry.name)) : join(hosts, entry.name),
+      join(etc, entry.name),
+    );
+  }
+}
+
+/** Gives a slot a hostname, a home and an /etc/rancher of its own, since k3s reads and writes all three. */
+export function isolate(site: Site): Pick<Unit, 'launcher' | 'env'> {
+  const [etc, hosts, home] = [site.file('etc'), site.file('host-etc'), site.file('home')];
+  makeEtc(etc, hosts);
+  makePrivateDir(home);
+  const root = process.getuid?.() === 0;
+  return {
+    env: { HOME: home },
+    launcher: [
+      ...['unshare', ...(root ? [] : ['--user', '--map-current-user', '--keep-caps']), '--uts', '--mount'],
+      ...['/bin/sh', '-c', enter, 'baton', hostnameOf(site.record.name, site.slot), hosts, etc],
+      ...(root ? [] : ['setpriv', '--inh-caps=-all', '--ambient-caps=-all', '--']),
+    ],
+  };
+}

@@ -1,0 +1,27 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { BatonError } from '../../../../shared/errors.ts';
+import { replaceFile } from '../../../../shared/system/files.ts';
+import type { Site } from '../../members/member.ts';
+
+export const tokenFile = 'k3s.token';
+
+/** k3s would wait four minutes for a missing file, and take an empty one for "no token". */
+export function readToken(path: string): string {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  const token = stats?.isFile() && stats.size < 4096 ? readFileSync(path, 'utf8').trim() : '';
+  if (!/^\S+$/.test(token))
+    throw new BatonError('BadSpec', `${path} must hold the cluster's k3s token, on one line`);
+  return token;
+}
+
+/** A token is a password, or `K10<hash of the CA>::<user>:<password>`. */
+export function passwordIn(token: string): string {
+  return token.replace(/^K10\w*::[^:]*:/, '');
+}
+
+export async function initialiseToken(site: Site): Promise<void> {
+  if (existsSync(site.pki(tokenFile))) return;
+  const given = site.spec.k3s?.tokenFile;
+  replaceFile(site.pki(tokenFile), given ? readToken(given) : randomBytes(32).toString('hex'));
+}

@@ -1,0 +1,33 @@
+import { backendOf } from '../../../shared/host/record.ts';
+import { slotApi } from '../../../shared/kube/access.ts';
+import { type Api, using } from '../../../shared/kube/api.ts';
+import { becomes, sleep } from '../../../shared/time.ts';
+import type { Site } from '../members/member.ts';
+
+/** Time for bytes that the relay has already passed on to reach a handler, and for an answer to come back. */
+const marginMs = 25;
+
+/** The relay cannot see into HTTP/2, so the server is asked. The question itself counts as one. */
+async function isIdle(api: Api): Promise<boolean> {
+  const { body } = await api.fetch('/metrics');
+  const executing = [...body.matchAll(/^apiserver_flowcontrol_current_executing_requests\{.*\} (\S+)$/gm)];
+  return executing.reduce((sum, [, count]) => sum + Number(count), 0) <= 1;
+}
+
+/** Keeps new requests from a server that will exit at its signal, and lets those in flight finish. */
+export async function quiesce(site: Site): Promise<void> {
+  const { relay, config, layout } = site.host;
+  const leaving = { route: site.record.name, backend: backendOf(site.record, site.slot) };
+  const answered = async (holdHttp2: boolean): Promise<boolean> =>
+    (await relay.send('dismiss', { ...leaving, holdHttp2 })).unanswered === 0;
+  await relay.send('settle', { ...leaving, boundMs: 0 });
+  await becomes(() => answered(false), config.bounds.stop);
+  await using(slotApi(layout, site.record, site.slot), (api) =>
+    becomes(async () => {
+      await answered(true);
+      await sleep(marginMs);
+      return isIdle(api);
+    }, config.bounds.stopUnanswering),
+  );
+  await sleep(marginMs);
+}

@@ -1,0 +1,25 @@
+import type { Ending } from '../../../shared/contract/host.ts';
+import type { Findings } from '../../../shared/contract/report.ts';
+import type { Failure } from '../../../shared/errors.ts';
+import type { ClusterRecord } from '../../../shared/host/record.ts';
+import type { Cluster } from '../cluster.ts';
+
+const keptRolls = 20;
+
+/** Frees the cluster, and keeps the roll's ending for whichever scheduler asks. `also` goes into the same write. */
+export function endRoll(
+  cluster: Cluster,
+  outcome: Ending['outcome'],
+  failure: Failure | undefined,
+  more: Findings = {},
+  also?: (draft: ClusterRecord) => void,
+): void {
+  const { id, findings, holdersStoppedAt } = cluster.roll;
+  const ending = { outcome, failure, findings: { ...findings, ...more }, holdersStoppedAt };
+  cluster.update((draft) => {
+    draft.roll = undefined;
+    draft.recentRolls = [...draft.recentRolls, { id, ending }].slice(-keptRolls);
+    also?.(draft);
+  });
+  cluster.host.log.info({ cluster: cluster.name, roll: id, outcome, failure }, 'the roll has ended');
+}

@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { absolutePath } from '../contract/fields.ts';
+
+const word = z.string().regex(/^[^\0]*$/);
+const env = z.record(z.string().regex(/^[A-Za-z_]\w*$/), word).optional();
+const command = z
+  .array(word)
+  .refine(([program]) => program !== undefined, { error: 'the command line is empty', abort: true })
+  .refine(([program]) => absolutePath.safeParse(program).success, {
+    error: 'it must begin with an absolute path',
+  });
+
+/** A server that Baton knows only from the host's config. Its texts may hold `{placeholders}`. */
+export const customDistribution = z.strictObject({
+  command,
+  env,
+  versionArgs: z.array(word).default(['--version']),
+  /** The names of its ports, besides the one that the front leads to. */
+  ports: z.array(z.string().regex(/^[a-z]+$/)).default([]),
+  gate: z
+    .strictObject(
+      {
+        path: z
+          .string()
+          .regex(/^\/[!-~]*$/)
+          .optional(),
+        logMark: z.string().min(1).optional(),
+        passes: z.int().min(1).max(100).default(5),
+      },
+      { error: ({ input }) => (input === undefined ? 'the server has no gate' : undefined) },
+    )
+    .refine(({ path, logMark }) => path ?? logMark, {
+      error: 'the server has no gate: give a path or a logMark',
+    }),
+  /** Whether it has Kubernetes's own resources: nodes, pods, leases, endpoints and `kube-system`. */
+  kubernetesApi: z.boolean().default(true),
+});
+export type CustomDistribution = z.infer<typeof customDistribution>;
+
+/** A cloud controller manager. */
+export const cloudProvider = z.strictObject({
+  command,
+  env,
+  readyMark: z.string().min(1, { error: 'it has no gate: the mark is empty' }).default('"phase":"Ready"'),
+  /** A list of nodes that the user keeps, instead of Baton's. */
+  nodesFile: absolutePath.optional(),
+});
+export type CloudProvider = z.infer<typeof cloudProvider>;

@@ -1,0 +1,28 @@
+import { join } from 'node:path';
+import { installConda, scratchHome } from './conda.ts';
+import { runInstaller } from './installer.ts';
+import type { Job } from './job.ts';
+import { findMicromamba, onPath } from './paths.ts';
+
+/** The user's cargo, or one that is borrowed for this build and leaves nothing. */
+async function toolchain(job: Job): Promise<{ cargo: string; env: NodeJS.ProcessEnv }> {
+  const cargo = onPath('cargo', process.env);
+  if (cargo) return { cargo, env: {} };
+  if (!findMicromamba(process.env)) throw new Error('neither cargo nor micromamba is on PATH');
+  const bin = join(job.scratch, 'toolchain', 'bin');
+  await installConda(job, 'rust', join(bin, '..'));
+  return { cargo: join(bin, 'cargo'), env: { ...scratchHome(job), PATH: `${bin}:${process.env.PATH}` } };
+}
+
+export async function installCrate(job: Job, crate: string): Promise<void> {
+  const { cargo, env } = await toolchain(job);
+  const target = `${crate}@${job.version?.slice(1)}`;
+  job.onProgress?.(`building ${target} with cargo, which takes minutes`);
+  await runInstaller(job, cargo, ['install', '--locked', '--no-track', '--root', job.prefix, target], {
+    ...process.env,
+    ...env,
+    CARGO_TARGET_DIR: join(job.scratch, 'target'),
+    // The program is for this host, whatever the user's shell builds for.
+    CARGO_BUILD_TARGET: undefined,
+  });
+}
