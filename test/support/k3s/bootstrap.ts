@@ -32,18 +32,11 @@ function unseal(password, text) {
 /** k3s's client waits for a store that is down, without a word. */
 async function etcdctl({ flags }, command, input) {
   const options = { endpoints: 'endpoint', cacert: 'cafile', cert: 'certfile', key: 'keyfile' };
-  const args = Object.entries(options).map(
-    ([ours, its]) => `--${ours}=${flags.one(`datastore-${its}`) ?? ''}`,
-  );
-  const line = [
-    '--pdeathsig',
-    'KILL',
-    programs.etcdctl,
-    ...args,
-    '--command-timeout=1s',
-    '-w=json',
-    ...command,
-  ];
+  const args = Object.entries(options)
+    .map(([ours, its]) => `--${ours}=${flags.one(`datastore-${its}`) ?? ''}`)
+    .filter((arg) => !arg.endsWith('='));
+  const program = ['--pdeathsig', 'KILL', programs.etcdctl];
+  const line = [...program, ...args, '--command-timeout=1s', '-w=json', ...command];
   for (; ; await sleep(100)) {
     const { status, stdout, stderr, error } = spawnSync('setpriv', line, { input, encoding: 'utf8' });
     if (status === 0) return JSON.parse(stdout);

@@ -23,7 +23,7 @@ export function apiProxy(port) {
     const signer = raw && signers.find((each) => isSignedBy(raw, each));
     const secureContext = createSecureContext({ ca, ...(signer && (await twinOf(raw, signer))) });
     // Idle sockets go well before the apiserver's 90 s, so that no request meets one as it closes.
-    const agent = new Agent({ keepAlive: true, timeout: 30_000, noDelay: true, secureContext });
+    const agent = new Agent({ keepAlive: true, timeout: 30_000, secureContext });
     return { agent, secureContext, groups: signer === signers[0] ? [subject.O ?? []].flat() : undefined };
   }
 
@@ -63,6 +63,7 @@ export function apiProxy(port) {
       // After an early answer, an unread body would block the connection's next request.
       incoming.unpipe().resume();
     });
+    outgoing.setNoDelay(true);
     incoming.pipe(outgoing);
   }
 
