@@ -7,7 +7,8 @@ import { findRecord, frontAddress } from '../../shared/host/record.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { identify } from '../../shared/system/procfs.ts';
 import { writeStored } from '../../shared/system/stored.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep, unlessAborted } from '../../shared/time.ts';
+import { untilInterrupted } from '../context.ts';
 import { newRollId } from '../follow.ts';
 import { progress } from '../output.ts';
 import { timeInterruption } from './interruption.ts';
@@ -68,7 +69,7 @@ export async function carryOut(
     }
   };
   try {
-    await Promise.all([creating, stopping()]);
+    await unlessAborted(Promise.all([creating, stopping()]), untilInterrupted());
     return (await stopTiming?.()) ?? 0;
   } finally {
     ended = true;

@@ -1,0 +1,6 @@
+// The system tests have no network, so all that they run is fetched first.
+import installPrograms from './install-programs.ts';
+import { programsOf } from './programs.ts';
+
+await installPrograms();
+for (const name of ['vault', 'external-secrets', 'dumbpipe']) await programsOf(name, undefined, console.log);

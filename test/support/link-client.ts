@@ -1,0 +1,28 @@
+import { networkInterfaces } from 'node:os';
+import { execa } from 'execa';
+import { onTestFinished } from 'vitest';
+import { acceptsConnections, findFreePort } from '../../shared/system/ports.ts';
+import { eventually } from './cluster.ts';
+import { programsOf } from './programs.ts';
+
+export function requireOffline() {
+  if (Object.keys(networkInterfaces()).some((name) => name !== 'lo')) {
+    throw new Error('dumbpipe may run only where it has no route out: use npm run test:system');
+  }
+}
+
+/** A real dumbpipe client, for the length of a test. Returns its local port. */
+export async function connectTo(ticket) {
+  requireOffline();
+  const port = await findFreePort();
+  const { dumbpipe } = await programsOf('dumbpipe');
+  const client = execa(dumbpipe, ['connect-tcp', `--addr=127.0.0.1:${port}`, ticket], { reject: false });
+  onTestFinished(async () => {
+    client.kill('SIGKILL');
+    await client;
+  });
+  await eventually(async () => {
+    if (!(await acceptsConnections(port))) throw new Error('the client is not listening');
+  });
+  return port;
+}
