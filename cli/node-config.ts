@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs';
+import { stringify } from 'yaml';
+import { BatonError } from '../shared/errors.ts';
+import type { Layout } from '../shared/host/layout.ts';
+import {
+  advertisedOf,
+  type ClusterRecord,
+  findRecord,
+  requireServing,
+  slotOf,
+} from '../shared/host/record.ts';
+import { clusterName, localLayout } from './context.ts';
+import { type Bundle, startFile, startScript } from './node/bundle.ts';
+import { writeDirectory } from './node/directory.ts';
+import { parseNode } from './node/input.ts';
+import { k3sBundle } from './node/k3s.ts';
+import { kubeletBundle } from './node/kubelet.ts';
+import { frontWarnings } from './node/reach.ts';
+import { type JsonOption, print, progress } from './output.ts';
+
+interface Options extends JsonOption {
+  out?: string;
+  address?: string[];
+}
+
+function servingRecord(layout: Layout, name: string): ClusterRecord {
+  if (!existsSync(layout.records))
+    throw new BatonError(
+      'NotRunning',
+      `Baton has not run in ${layout.root}: run \`baton up\`, or use the cluster's own host`,
+    );
+  const record = findRecord(layout, name);
+  if (record) return requireServing(record);
+  throw new BatonError(
+    'UnknownCluster',
+    `there is no cluster "${name}" in ${layout.root}: run this on the cluster's own host`,
+  );
+}
+
+function nextSteps(dir: string, node: string, { command, expiresAt, allowRenewal }: Bundle): string {
+  const lines = [
+    `Copy ${dir} to ${node}, and run its ${startFile} there as root. In that directory, it runs:`,
+    `  ${command.join(' ')}`,
+  ];
+  if (allowRenewal)
+    lines.push(
+      `The certificates expire at ${expiresAt}. To let the kubelet renew its client certificate:`,
+      `  ${allowRenewal.join(' ')}`,
+    );
+  return lines.join('\n');
+}
+
+/** It reads the host's files, because a key never crosses NATS. It changes nothing in the cluster. */
+export async function run(name: string, nodeName: string, options: Options): Promise<void> {
+  const cluster = clusterName(name);
+  const node = parseNode(nodeName, options.address);
+  if (options.out === '') throw new BatonError('BadRequest', '--out: expected a directory, got ""');
+  const layout = localLayout();
+  const record = servingRecord(layout, cluster);
+
+  const bundleFor = String(slotOf(record).spec.distribution) === 'k3s' ? k3sBundle : kubeletBundle;
+  const bundle = await bundleFor(layout, record, node);
+  const { files: own, ...facts } = bundle;
+  const files = { ...own, [startFile]: startScript(bundle.command) };
+  const owner = { cluster, node: node.name };
+  const warnings = [...frontWarnings(record), ...bundle.warnings];
+  const summary = { ...owner, server: `https://${advertisedOf(record)}`, ...facts, warnings };
+
+  if (options.out === undefined) {
+    const all = { ...summary, files };
+    print(options, all, () => stringify(all, { lineWidth: 0 }).trimEnd());
+  } else {
+    const { dir, written } = writeDirectory(options.out, owner, files);
+    print(options, { ...summary, dir, written }, () => nextSteps(dir, node.name, bundle));
+  }
+  for (const warning of warnings) progress(`warning: ${warning}`);
+}
