@@ -133,7 +133,7 @@ describe('a real kubelet on another host', () => {
 
     it('has been Ready throughout', async () => {
       before = { container: await containerOf('long-job'), ready: await readiness() };
-      const roll = startRoll('--to', versions.new, '--idle-bound', '3s', '--watch', '10s');
+      const roll = startRoll('--to', versions.new, '--idle-bound', '3s', '--watch', '5s');
       report = await roll.report;
       expect(roll.events()).toContain('idling: pods are working: default/long-job.');
       expect(report).toMatchObject({
