@@ -1,15 +1,8 @@
-import { existsSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { BatonError } from '../shared/errors.ts';
-import type { Layout } from '../shared/host/layout.ts';
-import {
-  advertisedOf,
-  type ClusterRecord,
-  findRecord,
-  requireServing,
-  slotOf,
-} from '../shared/host/record.ts';
+import { advertisedOf, slotOf } from '../shared/host/record.ts';
 import { clusterName, localLayout } from './context.ts';
+import { localRecord } from './local/record.ts';
 import { type Bundle, startFile, startScript } from './node/bundle.ts';
 import { writeDirectory } from './node/directory.ts';
 import { parseNode } from './node/input.ts';
@@ -21,20 +14,6 @@ import { type JsonOption, print, progress } from './output.ts';
 interface Options extends JsonOption {
   out?: string;
   address?: string[];
-}
-
-function servingRecord(layout: Layout, name: string): ClusterRecord {
-  if (!existsSync(layout.records))
-    throw new BatonError(
-      'NotRunning',
-      `Baton has not run in ${layout.root}: run \`baton up\`, or use the cluster's own host`,
-    );
-  const record = findRecord(layout, name);
-  if (record) return requireServing(record);
-  throw new BatonError(
-    'UnknownCluster',
-    `there is no cluster "${name}" in ${layout.root}: run this on the cluster's own host`,
-  );
 }
 
 function nextSteps(dir: string, node: string, { command, expiresAt, allowRenewal }: Bundle): string {
@@ -56,9 +35,9 @@ export async function run(name: string, nodeName: string, options: Options): Pro
   const node = parseNode(nodeName, options.address);
   if (options.out === '') throw new BatonError('BadRequest', '--out: expected a directory, got ""');
   const layout = localLayout();
-  const record = servingRecord(layout, cluster);
+  const record = localRecord(layout, cluster);
 
-  const bundleFor = String(slotOf(record).spec.distribution) === 'k3s' ? k3sBundle : kubeletBundle;
+  const bundleFor = slotOf(record).spec.distribution === 'k3s' ? k3sBundle : kubeletBundle;
   const bundle = await bundleFor(layout, record, node);
   const { files: own, ...facts } = bundle;
   const files = { ...own, [startFile]: startScript(bundle.command) };

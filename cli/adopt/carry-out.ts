@@ -27,7 +27,12 @@ function makeOffer(layout: Layout, { spec, keys, copies, processes }: AdoptionPl
   rmSync(offerPath(layout, spec.name), { recursive: true, force: true });
   for (const [file, source] of Object.entries(keys))
     replaceFile(offerPath(layout, spec.name, 'pki', file), readFileSync(source, 'utf8'));
-  writeStored(offerPath(layout, spec.name, 'offer.json'), { by: identify(process.pid), processes });
+  // The old server may linger for a minute on its watches, and holds no lease.
+  const controllers = processes.filter(({ name }) => name !== 'kube-apiserver');
+  writeStored(offerPath(layout, spec.name, 'offer.json'), {
+    by: identify(process.pid),
+    processes: controllers,
+  });
   return fresh.map(({ copy }) => copy);
 }
 

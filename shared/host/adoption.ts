@@ -8,7 +8,7 @@ const processId = z.object({ pid: z.number(), startTicks: z.number(), bootId: z.
 const offer = z.object({
   /** The command that made the offer. If it dies, the adoption is called off. */
   by: processId,
-  /** The old control plane. Baton never signals it: it waits for its operator to. */
+  /** The old controllers. Baton never signals them: it waits for their operator to. */
   processes: z.array(processId),
 });
 export type Offer = z.infer<typeof offer>;

@@ -40,7 +40,12 @@ export async function startKubeadm(dir) {
         certSANs: ['old.example.com', '127.0.0.1'],
         extraArgs: [arg('etcd-servers', `https://127.0.0.1:${ports.etcd}`), arg('event-ttl', '3h')],
       },
-      controllerManager: { extraArgs: [arg('secure-port', await findFreePort())] },
+      controllerManager: {
+        extraArgs: [
+          arg('secure-port', await findFreePort()),
+          arg('flex-volume-plugin-dir', join(dir, 'plugins')),
+        ],
+      },
       scheduler: { extraArgs: [arg('secure-port', await findFreePort())] },
     },
   ];

@@ -14,7 +14,9 @@ let old;
 let token;
 
 beforeAll(async () => {
-  baton = await Installation.start();
+  baton = new Installation();
+  baton.configure({ fileDirs: [baton.layout.path('kubeadm', 'plugins')] });
+  await baton.up();
   old = await startKubeadm(baton.layout.path('kubeadm'));
   await old.kube('/api/v1/namespaces/default/configmaps', {
     method: 'POST',

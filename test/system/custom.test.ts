@@ -1,4 +1,6 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { execa } from 'execa';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { findFreePort } from '../../shared/system/ports.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { expectOnlySlot, processesUsing, unnoticed, untouched } from '../support/cluster.ts';
 import { example, examplePath } from '../support/examples.ts';
@@ -66,11 +68,25 @@ describe('a custom distribution', () => {
     });
   });
 
-  it("can be a server with none of Kubernetes's resources: etcd's own proxy", async () => {
+  it("can be a server with none of Kubernetes's resources: etcd's proxy, on the user's own etcd", async () => {
     const { etcd } = await programsOf('etcd');
+    const url = `http://127.0.0.1:${await findFreePort()}`;
+    const own = [
+      `--data-dir=${baton.layout.path('own-etcd')}`,
+      `--listen-client-urls=${url}`,
+      `--advertise-client-urls=${url}`,
+    ];
+    const store = execa(etcd, [...own, `--listen-peer-urls=http://127.0.0.1:${await findFreePort()}`], {
+      stdio: 'ignore',
+      reject: false,
+    });
+    onTestFinished(async () => {
+      store.kill();
+      await store;
+    });
     const command = [
       ...[etcd, 'grpc-proxy', 'start', '--listen-addr=127.0.0.1:{port}', '--data-dir={slotDir}'],
-      ...['--endpoints={storeUrl}', '--cacert={storeCa}', '--cert={storeCert}', '--key={storeKey}'],
+      '--endpoints={storeUrl}',
       ...['--cert-file={serverCert}', '--key-file={serverKey}'],
     ];
     define({ proxy: { command, gate: { path: '/health' }, kubernetesApi: false } });
@@ -78,6 +94,7 @@ describe('a custom distribution', () => {
       name: 'plain',
       distribution: 'custom',
       custom: 'proxy',
+      store: { kind: 'etcd', external: { endpoint: url } },
       version: baton.record(cluster).shared.programs.etcd.version,
     });
     expect(await baton.roll('plain')).toMatchObject({ outcome: 'succeeded', to: 'b' });

@@ -4,7 +4,8 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { Api, using } from '../../shared/kube/api.ts';
 import { Load } from '../../shared/load/load.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
-import { beginUpload, eventually, startRoll, unnoticed } from '../support/cluster.ts';
+import { sleep } from '../../shared/time.ts';
+import { beginUpload, eventually, startRoll } from '../support/cluster.ts';
 import { eject } from '../support/eject.ts';
 import { example } from '../support/examples.ts';
 import { Installation } from '../support/installation.ts';
@@ -33,6 +34,14 @@ const slotFile = (...segments) => baton.layout.slot(cluster, baton.record(cluste
 const holderOf = async (lease) => (await baton.kube(cluster, `${leases}/${lease}`)).spec.holderIdentity;
 const manifest = (name) =>
   JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace: 'default' } });
+
+/** k3s cuts its watches as it exits, where upstream ends them. They must resume with no event missed. */
+async function failedRequests(load) {
+  const { errors, ...counts } = await load.finish();
+  expect(counts).toMatchObject({ failures: errors.length, lostWrites: 0, missedEvents: 0 });
+  expect(counts.events).toBeGreaterThan(0);
+  return errors.filter((error) => !error.startsWith('watch: '));
+}
 
 async function unchanged(work) {
   const { activeSlot, members } = baton.record(cluster);
@@ -71,7 +80,11 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
 
     const mix = { streams: 0, eager: 0, paced: 0, fresh: 3, uploading: 0, dozing: 0 };
     const request = { k3s: k3s.new.path, kine: (await programsOf('kine')).kine };
-    const report = await unnoticed(baton, cluster, () => baton.roll(cluster, request), mix);
+    const load = await Load.start(baton.endpoint(cluster), mix);
+    onTestFinished(() => load.abandon());
+    const report = await baton.roll(cluster, request);
+    spec.version = k3s.new.version;
+    expect(await failedRequests(load)).toEqual([]);
     expect(report).toMatchObject({
       outcome: 'succeeded',
       to: 'b',
@@ -88,7 +101,6 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
         }),
       ]),
     );
-    spec.version = k3s.new.version;
 
     writeFileSync(baton.layout.cluster(cluster, 'manifests', 'shared.yaml'), manifest('shared-later'));
     writeFileSync(
@@ -110,11 +122,11 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
     const roll = startRoll(baton, cluster, {});
     // The first kept connection to be turned away shows that the old server is about to be stopped.
     await expect.poll(() => load.tally.counts.failures).toBeGreaterThan(0);
+    await sleep(1000);
     expect(await finishUpload()).toBe(201);
     expect(await roll.report).toMatchObject({ outcome: 'succeeded', unparked: 2 });
-    const counts = await load.finish();
-    expect(counts).toMatchObject({ lostWrites: 0, missedEvents: 0 });
-    expect(counts.failures, counts.errors.join('\n')).toBeLessThanOrEqual(4);
+    const clients = (await failedRequests(load)).map((error) => error.split(':')[0]);
+    expect(clients).toEqual([...new Set(clients)]);
   });
 
   it('aborts by name if the new slot has a wrong token, and shows no token', async () => {

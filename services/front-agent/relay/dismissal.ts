@@ -5,6 +5,8 @@ import type { Route } from './route.ts';
 const lapseMs = 8000;
 /** No request fits in a TLS record this small: it is the client's goodbye. */
 const goodbyeBytes = 31;
+/** A session ticket looks like an answer, so a connection's first request can take up to its third turn. */
+const firstRequestTurns = 3;
 
 /**
  * Prepares for a server that will exit without finishing its requests. Those that it has are left
@@ -25,6 +27,7 @@ export class Dismissal {
     for (const connection of this.#connections.filter(({ http2 }) => !http2)) {
       // Held, the request would only fail later.
       connection.onTurn = (chunk): void => {
+        if (connection.turns <= firstRequestTurns) return;
         if (chunk.length > goodbyeBytes) this.#turnedAway++;
         connection.destroy();
       };

@@ -42,16 +42,14 @@ function providersFor(rules: Rules, resource: string): Provider[] {
 
 /** Each way in which the providers can read. The first is how they write. */
 function waysOf(providers: Provider[]): { id: string; title: string }[] {
-  return providers
-    .flatMap(Object.entries)
-    .flatMap(([type, { keys, name }]: [string, Provider[string]]) =>
-      keys
-        ? keys.map((each) => ({
-            id: `${type} ${each.name} ${each.secret}`,
-            title: `the ${type} key "${each.name}"`,
-          }))
-        : { id: `${type} ${name}`, title: name ? `the ${type} provider "${name}"` : `the ${type} provider` },
-    );
+  return providers.flatMap(Object.entries).flatMap(([type, { keys, name }]: [string, Provider[string]]) =>
+    keys
+      ? keys.map((each) => ({
+          id: `${type} ${each.name} ${each.secret}`,
+          title: `the ${type} key "${each.name}"`,
+        }))
+      : { id: `${type} ${name}`, title: name ? `the ${type} provider "${name}"` : `the ${type} provider` },
+  );
 }
 
 const breadthOf = (resource: string): number => (resource === '*.*' ? 2 : Number(resource.startsWith('*.')));

@@ -18,16 +18,17 @@ async function isIdle(api: Api): Promise<boolean> {
 export async function quiesce(site: Site): Promise<void> {
   const { relay, config, layout } = site.host;
   const leaving = { route: site.record.name, backend: backendOf(site.record, site.slot) };
-  const answered = async (holdHttp2: boolean): Promise<boolean> =>
-    (await relay.send('dismiss', { ...leaving, holdHttp2 })).unanswered === 0;
+
   await relay.send('settle', { ...leaving, boundMs: 0 });
-  await becomes(() => answered(false), config.bounds.stop);
-  await using(slotApi(layout, site.record, site.slot), (api) =>
-    becomes(async () => {
-      await answered(true);
+  await using(slotApi(layout, site.record, site.slot), async (api) => {
+    const isQuiet = (holdHttp2: boolean) => async (): Promise<boolean> => {
+      const { unanswered } = await relay.send('dismiss', { ...leaving, holdHttp2 });
       await sleep(marginMs);
-      return isIdle(api);
-    }, config.bounds.stopUnanswering),
-  );
+      return unanswered === 0 && (await isIdle(api));
+    };
+    // Slow requests first, while HTTP/2 clients are still served.
+    await becomes(isQuiet(false), config.bounds.stop);
+    await becomes(isQuiet(true), config.bounds.stopUnanswering);
+  });
   await sleep(marginMs);
 }

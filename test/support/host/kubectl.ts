@@ -12,7 +12,7 @@ const program = join(prefix, 'bin', 'kubectl');
 export const missingForKubectl = () =>
   existsSync(program) || findMicromamba(process.env) ? [] : ['micromamba (to fetch kubectl)'];
 
-async function install() {
+export async function installKubectl() {
   mkdirSync(dirname(prefix), { recursive: true });
   const release = await acquireLock(`${prefix}.lock`, { wait: true });
   const scratch = mkdtempSync(`${prefix}.`);
@@ -29,7 +29,6 @@ async function install() {
 
 /** The real kubectl, as the admin of a hosted cluster. The function returns what it printed. */
 export async function kubectlFor(baton, cluster) {
-  if (!existsSync(program)) await install();
   const { host } = baton;
   const env = { HOME: host.dir, KUBECONFIG: join(host.dir, `${cluster}.kubeconfig`) };
   writeFileSync(env.KUBECONFIG, JSON.stringify(await baton.json('kubeconfig', cluster)), { mode: 0o600 });

@@ -122,6 +122,8 @@ export function runControllerManager(settings) {
     'allocate-node-cidrs': 'true',
     'cluster-cidr': settings.podRange,
     controllers: '*,tokencleaner',
+    // Its default is under /usr/libexec, which it would create.
+    'flex-volume-plugin-dir': tls('../volume-plugins'),
     'root-ca-file': tls('server-ca.crt'),
     'service-account-private-key-file': tls('service.current.key'),
     'service-cluster-ip-range': settings.serviceRange,
