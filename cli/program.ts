@@ -97,6 +97,15 @@ export function program(): Command {
     "print an admin kubeconfig, on the cluster's host",
     () => import('./kubeconfig.ts'),
   ).option(...json);
+  verb(
+    baton,
+    'node-config <name> <node>',
+    "give what a kubelet needs to join, on the cluster's host",
+    () => import('./node-config.ts'),
+  )
+    .option('-o, --out <dir>', 'write the files into this directory')
+    .option('--address <address...>', "the node's addresses and names, for its serving certificate")
+    .option(...json);
 
   verb(
     baton,
