@@ -6,11 +6,13 @@ import { sleep } from '../../shared/time.ts';
 export interface MirrorListener<T> {
   /** Called after the list and after each event, with all objects and those that have just changed. */
   changed(all: Map<string, T>, changed: T[]): void;
+  /** Called at each sign that the watch is alive. */
+  heard?(): void;
   /** Called when the mirror has lost sight of the server, with when it last heard from it. */
   lost?(error: unknown, heardAt: number): void;
 }
 
-const keyOf = ({ metadata }: KubernetesObject): string =>
+export const keyOf = ({ metadata }: KubernetesObject): string =>
   metadata?.namespace ? `${metadata.namespace}/${metadata.name}` : `${metadata?.name}`;
 
 /** Lists and watches until the signal aborts. After any error it backs off and lists again. */
@@ -40,6 +42,7 @@ export async function mirror<T extends KubernetesObject>(
           listener.changed(all, [object]);
         }
         heardAt = Date.now();
+        listener.heard?.();
         await pace;
       }
     } catch (error) {

@@ -3,10 +3,12 @@ import type { Baseline } from '../../shared/contract/host.ts';
 import type { Findings, LeaseHandover, NodeTransition } from '../../shared/contract/report.ts';
 import { type Api, withQuery } from '../../shared/kube/api.ts';
 import { addressesIn, type Lease, paths } from '../../shared/kube/objects.ts';
-import { secondsBetween, timestamp } from '../../shared/time.ts';
-import { mirror } from './mirror.ts';
+import { becomes, secondsBetween, timestamp } from '../../shared/time.ts';
+import { keyOf, mirror } from './mirror.ts';
 
 const mostTransitions = 500;
+const lastLookMs = 5000;
+const catchUpMs = 2000;
 
 function readiness(node: V1Node): Baseline['nodes'][string] {
   const ready = node.status?.conditions?.find(({ type }) => type === 'Ready');
@@ -45,6 +47,7 @@ export class Observation {
   /** The paths that are out of sight now, since when, and the time lost before that. */
   readonly #blind = { paths: new Set<string>(), since: 0, untilLast: 0, totalMs: 0 };
   #unlisted = 0;
+  readonly #lastLooks: (() => Promise<void>)[] = [];
 
   /** `resumed` says that nobody has been looking since the baseline, as after a restart. */
   constructor(api: Api, baseline: Baseline, advertised: string, resumed: boolean) {
@@ -93,6 +96,12 @@ export class Observation {
     };
   }
 
+  /** A watch that has gone silent looks like a quiet one until it is due to end, so all is listed once more. */
+  async finish(): Promise<void> {
+    if (!this.#stop.signal.aborted) await Promise.all(this.#lastLooks.map((look) => look()));
+    this.stop();
+  }
+
   stop(): void {
     this.#stop.abort();
     this.#api.close();
@@ -100,14 +109,32 @@ export class Observation {
 
   #follow<T extends KubernetesObject>(path: string, saw: (all: Map<string, T>, changed: T[]) => void): void {
     let first = true;
+    let known = new Map<string, T>();
+    let aliveAt = Date.now();
+    const heard = (): void => {
+      aliveAt = Date.now();
+    };
     this.#unlisted++;
+    this.#lastLooks.push(async () => {
+      const listed = await this.#api.list<T>(path, { timeoutMs: lastLookMs }).catch(() => undefined);
+      if (!listed) return this.#lose(path, aliveAt);
+      const isKnown = (item: T): boolean =>
+        Number(known.get(keyOf(item))?.metadata?.resourceVersion) >= Number(item.metadata?.resourceVersion);
+      // The watch may only be a moment behind.
+      if (await becomes(() => listed.items.every(isKnown), catchUpMs)) return;
+      this.#lose(path, aliveAt);
+      saw(new Map(listed.items.map((item) => [keyOf(item), item])), listed.items);
+    });
     void mirror<T>(this.#api, path, this.#stop.signal, {
       changed: (all, changed) => {
         if (first) this.#unlisted--;
         first = false;
+        known = all;
+        heard();
         this.#regain(path);
         saw(all, changed);
       },
+      heard,
       lost: (_, heardAt) => this.#lose(path, heardAt),
     });
   }

@@ -51,7 +51,7 @@ export class Observer {
       becomes(() => observation.complete, input.waitMs, signal),
     ]);
     // It is kept, since a scheduler that dies before it has saved the findings asks again.
-    observation.stop();
+    await observation.finish();
     return observation.findings(input.holdersStoppedAt);
   }
 

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { connect } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parseTicket } from '../../services/slot-placer/links/ticket.ts';
 import { Api, using } from '../../shared/kube/api.ts';
 import { standardMix } from '../../shared/load/load.ts';
@@ -190,7 +190,9 @@ describe('a link', () => {
 
   it('keeps its old listener if the new one does not start', async () => {
     const dir = baton.layout.path('programs', 'broken');
-    standIns(dir, await programsOf('dumbpipe'), { dumbpipe: whenRun('echo "no such luck" >&2; exit 3') });
+    onTestFinished(
+      standIns(dir, await programsOf('dumbpipe'), { dumbpipe: whenRun('echo "no such luck" >&2; exit 3') }),
+    );
     const before = slotless();
     const report = await baton.roll(cluster, {
       kind: 'link',

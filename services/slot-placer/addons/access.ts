@@ -1,7 +1,7 @@
 import type { V1PolicyRule } from '@kubernetes/client-node';
 import { frontAddress } from '../../../shared/host/record.ts';
-import { slotApi } from '../../../shared/kube/access.ts';
-import { type Api, using } from '../../../shared/kube/api.ts';
+import { frontEndpoint } from '../../../shared/kube/access.ts';
+import { Api, using } from '../../../shared/kube/api.ts';
 import { applyObject } from '../../../shared/kube/objects.ts';
 import { writeKubeconfig } from '../distributions/kubernetes/credentials.ts';
 import type { Site } from '../members/member.ts';
@@ -14,8 +14,9 @@ export const verbs = {
   all: ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'deletecollection'],
 };
 
+/** Through the front, as the add-on will come: in a roll, the other slot would learn of a change later. */
 export function asAdmin<T>(site: Site, use: (api: Api) => Promise<T>): Promise<T> {
-  return using(slotApi(site.host.layout, site.record, site.slot), use);
+  return using(new Api(frontEndpoint(site.host.layout, site.record)), use);
 }
 
 /** Gives an add-on a user of its own with these rights, and returns the path of its kubeconfig. */

@@ -10,12 +10,13 @@ test.each([
   ['the server has an empty command line', [{ ...server, name: '' }]],
   ['api listens, and has no port', [{ ...server, ports: [] }]],
   ['other has no gate', [server, { ...server, name: 'other', gate: undefined }]],
+  ['two members are named api', [server, server]],
 ])('a stack is refused when %s', (message, members) => {
   expect(thrownBy(() => checkMembers(members))).toEqual({ code: 'BadSpec', message });
 });
 
 test('a member that does not listen needs no port', () => {
-  const members = [server, { ...server, listens: false, ports: [] }];
+  const members = [server, { ...server, name: 'quiet', listens: false, ports: [] }];
   expect(checkMembers(members)).toEqual(members);
 });
 
@@ -23,10 +24,16 @@ test.each([
   [{}, ['postgres', 'kine', 'kube-apiserver', ...controllers]],
   [{ store: { kind: 'kine', dsnFile: '/dsn' } }, ['kine', 'kube-apiserver', ...controllers]],
   [{ store: { kind: 'etcd' }, stack: ['server', 'front', 'store'] }, ['etcd', 'kube-apiserver']],
+  [
+    { store: { kind: 'kine', dsnFile: '/dsn' }, stack: ['server', 'front', 'store', 'vault'] },
+    ['postgres', 'openbao', 'kine', 'kube-apiserver'],
+  ],
 ])('a cluster with %j starts %j, in that order', (fields, names) => {
-  expect(membersOf({ ...minimalSpec, ...fields }).map(({ name }) => name)).toEqual(names);
+  expect(membersOf({ spec: { ...minimalSpec, ...fields } }).map(({ name }) => name)).toEqual(names);
 });
 
 test('the database lives through rolls, and kine has slots', () => {
-  expect(membersOf(minimalSpec).flatMap(({ name, shared }) => (shared ? name : []))).toEqual(['postgres']);
+  expect(membersOf({ spec: minimalSpec }).flatMap(({ name, shared }) => (shared ? name : []))).toEqual([
+    'postgres',
+  ]);
 });
