@@ -1,5 +1,6 @@
 import { stringify } from 'yaml';
 import { clusterSpec } from '../shared/contract/cluster.ts';
+import { serviceNames } from '../shared/contract/subjects.ts';
 import { readYaml } from '../shared/contract/yaml.ts';
 import { BatonError } from '../shared/errors.ts';
 import { readHostConfig } from '../shared/host/config.ts';
@@ -63,11 +64,20 @@ export async function run(cluster: string, options: Options): Promise<void> {
   await withClient(async (client) => {
     if ((await client.ask('list', {})).includes(name))
       throw cannotAdopt(`there already is a cluster named ${name}`);
+    const host = hostName(layout, readHostConfig(layout));
+    const answering = await client.services(1000);
+    const silent = serviceNames.find(
+      (service) =>
+        service !== 'roll-scheduler' &&
+        !answering.some((each) => each.name === service && each.host === host),
+    );
+    if (silent)
+      throw new BatonError('NotRunning', `${silent} does not answer on this host: run \`baton up\``);
     progress(shown);
     if (!options.yes && !(process.stdin.isTTY && (await confirmedByName(name, `This adopts ${name}.`)))) {
       throw new BatonError('Cancelled', 'nothing was changed: confirm on a terminal, or pass --yes');
     }
-    const spec = { ...plan.spec, host: hostName(layout, readHostConfig(layout)) };
+    const spec = { ...plan.spec, host };
     const interruptionSeconds = await carryOut(client, layout, { ...plan, spec }, options.stopCommand);
     print(
       options,

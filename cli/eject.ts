@@ -16,7 +16,7 @@ import { localRecord } from './local/record.ts';
 import { type JsonOption, print } from './output.ts';
 import { shellWord } from './shell.ts';
 
-const dataDirs: Record<string, string> = { etcd: 'etcd', postgres: 'postgres/data' };
+const dataDirs = ['etcd', 'postgres/data', 'slots/shared/data'];
 
 function unsealCommand(layout: Layout, record: ClusterRecord, vault: PlainUnit, dir: string): string {
   replaceFile(join(dir, 'pki', 'vault-unseal.key'), readVaultKeys(layout, record.name)?.unsealKey ?? '');
@@ -44,8 +44,8 @@ async function writeOut(layout: Layout, record: ClusterRecord, dir: string): Pro
     writeFileSync(join(dir, 'members', `${unit.name}.sh`), memberScript(unit), { mode: 0o700 });
   }
   const vault = units.find(({ role }) => role === 'vault');
-  const data = units
-    .flatMap(({ name }) => dataDirs[name] ?? [])
+  const data = dataDirs
+    .filter((part) => existsSync(layout.cluster(record.name, part)))
     .map((part): [string, string] => [layout.cluster(record.name, part), part]);
   writeFileSync(
     join(dir, 'run.sh'),

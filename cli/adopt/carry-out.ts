@@ -76,6 +76,10 @@ export async function carryOut(
   try {
     await unlessAborted(Promise.all([creating, stopping()]), untilInterrupted());
     return (await stopTiming?.()) ?? 0;
+  } catch (error) {
+    const seconds = await stopTiming?.();
+    if (seconds) progress(`port ${spec.port} did not answer for ${seconds.toFixed(2)}s`);
+    throw error;
   } finally {
     ended = true;
     rmSync(offerPath(layout, spec.name), { recursive: true, force: true });

@@ -20,9 +20,10 @@ export function timeInterruption(host: string, port: number): () => Promise<numb
   let stopped = false;
   let longestMs = 0;
   const probing = (async (): Promise<void> => {
-    for (let answeredAt = performance.now(); !stopped; await sleep(probeMs)) {
+    for (let answeredAt = performance.now(), down = false; !stopped; await sleep(probeMs)) {
       const answered = await shakesHands(host, port);
-      longestMs = Math.max(longestMs, performance.now() - answeredAt);
+      if (down || !answered) longestMs = Math.max(longestMs, performance.now() - answeredAt);
+      down = !answered;
       if (answered) answeredAt = performance.now();
     }
   })();

@@ -42,7 +42,7 @@ trap stop INT TERM
 # Takes a copy of the data at the first run, when Baton has stopped writing to it.
 take() {
   [ ! -e "$2" ] || return 0
-  rm -rf "$2.partial" && cp -a "$1" "$2.partial" && sync && mv "$2.partial" "$2" || exit
+  mkdir -p "$(dirname "$2")" && rm -rf "$2.partial" && cp -a "$1" "$2.partial" && sync && mv "$2.partial" "$2" || exit
 }`;
 
 export interface Extras {

@@ -53,9 +53,10 @@ export async function succeed(site: Site, { signal, note }: CallContext): Promis
   }
 
   const left = (): number[] => adoption.processes.filter(isAlive).map(({ pid }) => pid);
-  // The front is the only server now, so giving up would be an outage.
-  while (!(await becomes(() => left().length === 0, 5000, signal)))
-    note(
-      `the front serves, and its controllers wait until these old processes have stopped: ${left().join(', ')}`,
-    );
+  note('waiting for the old controllers to stop');
+  if (await becomes(() => left().length === 0, host.config.bounds.gate, signal)) return;
+  throw new BatonError(
+    'Busy',
+    `${cluster.name} has been adopted and serves, but its controllers start only when these old processes have stopped: ${left().join(', ')}`,
+  );
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { formatDuration } from '../../shared/contract/duration.ts';
 import { BatonError } from '../../shared/errors.ts';
 import { Serial } from '../../shared/serial.ts';
-import { canBind, findFreePort } from '../../shared/system/ports.ts';
+import { bindProblem, canBind, findFreePort } from '../../shared/system/ports.ts';
 import { readStored, writeStored } from '../../shared/system/stored.ts';
 import { within } from '../../shared/time.ts';
 
@@ -49,7 +49,8 @@ export class Ledger {
       const holder = others.find(({ port }) => port === wanted);
       if (holder) throw new BatonError('PortTaken', `port ${wanted} is held by cluster ${holder.cluster}`);
       const port = wanted ?? (await findFreePort((each) => others.some((other) => other.port === each)));
-      if (!inherited && !(await canBind(port, address))) {
+      const problem = await bindProblem(port, address);
+      if (problem && !(inherited && problem === 'EADDRINUSE')) {
         throw new BatonError(
           'PortTaken',
           `cannot listen on ${address}:${port}: it is in use, privileged, or not this host's address`,

@@ -35,6 +35,9 @@ export function checkMembers(members: Member[]): Member[] {
   return members;
 }
 
+/** With the cluster's data elsewhere, the API does not need it. */
+const vaultsPostgres: Member = { ...postgres, role: 'vault' };
+
 /** A vault, an add-on or a link. The API serves without them, and a roll leaves them running. */
 export function isExtra({ role }: Pick<Member, 'role'>): boolean {
   return role === 'vault' || role === 'addon' || role === 'link';
@@ -47,12 +50,12 @@ export function membersOf(recipe: Recipe): Member[] {
   const store = storeOf(spec).members(spec);
   const ordered = [
     ...store.filter(({ shared }) => shared),
-    ...(stack.includes('vault') ? [postgres, vault] : []),
+    ...(stack.includes('vault') ? [...(store.includes(postgres) ? [] : [vaultsPostgres]), vault] : []),
     ...store.filter(({ shared }) => !shared),
     ...distributionOf(spec).members(recipe),
     ...stack.flatMap((part) => addons[part] ?? []),
   ];
-  return checkMembers([...new Set(ordered)]);
+  return checkMembers(ordered);
 }
 
 /** The members, and then each link's active listener. */
@@ -86,7 +89,7 @@ async function routeToStore(site: Site): Promise<void> {
 
 function portsOf(site: Site, { ports, shared }: Member): string {
   const held = (shared ? site.record.shared : slotOf(site.record, site.slot)).ports;
-  return ports.map((purpose) => held[purpose]).join();
+  return ports.flatMap((purpose) => held[purpose] ?? []).join();
 }
 
 /** Starts, in order and each behind its gate, those of `members` that are not serving. */
@@ -106,7 +109,7 @@ export async function bringUp(
 
     const before = portsOf(site, member);
     await ensureMember(site, member, signal);
-    if (member.role === 'controller' || portsOf(site, member) === before) continue;
+    if (member.role === 'controller' || !before || portsOf(site, member) === before) continue;
     // It had to move, and those behind it still dial its old port.
     const all = wholeStack(site.recipe, site.record);
     const behind = all

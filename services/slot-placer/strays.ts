@@ -1,8 +1,10 @@
+import type { ClusterSpec } from '../../shared/contract/cluster.ts';
+import { otherSlot } from '../../shared/contract/fields.ts';
 import { messageOf } from '../../shared/errors.ts';
-import { expectedMembers, type MemberRecord } from '../../shared/host/record.ts';
+import { expectedMembers, type MemberRecord, memberOf } from '../../shared/host/record.ts';
 import { addons } from './addons/index.ts';
 import type { Cluster } from './cluster.ts';
-import { Site } from './members/member.ts';
+import { type Member, Site } from './members/member.ts';
 import { stopMember } from './members/stop.ts';
 
 /** The members without a slot that the serving spec does not have: a roll removed them, or failed to add them. */
@@ -11,19 +13,41 @@ export function straysOf({ record }: Cluster): MemberRecord[] {
   return record.members.filter(({ name, slot }) => !slot && !expected.includes(name));
 }
 
+async function stopShared(cluster: Cluster, name: string): Promise<void> {
+  await cluster.tending(name).cancel('the stack has changed');
+  const running = memberOf(cluster.record, name, undefined);
+  if (running) await stopMember(cluster, running);
+}
+
 export async function stopStrays(cluster: Cluster): Promise<void> {
-  for (const { name } of straysOf(cluster).reverse()) {
-    await cluster.tending(name).cancel('it has left the stack');
-    const addon = Object.values(addons).find((each) => each.name === name);
-    await addon
-      ?.leave?.(new Site(cluster))
-      .catch((error) =>
-        cluster.host.log.warn(
-          { cluster: cluster.name, member: name },
-          `could not clean up: ${messageOf(error)}`,
-        ),
-      );
-    const stray = straysOf(cluster).find((each) => each.name === name);
-    if (stray) await stopMember(cluster, stray);
+  for (const { name } of straysOf(cluster).reverse()) await stopShared(cluster, name);
+}
+
+export function isChanged(member: Member, from: ClusterSpec, to: ClusterSpec): boolean {
+  return member.settings?.(from) !== member.settings?.(to);
+}
+
+/** At a roll's end, fits the members without a slot to the spec that serves. The supervisor starts a changed one again. */
+export async function settleExtras(cluster: Cluster): Promise<void> {
+  const { record, roll, host } = cluster;
+  const site = new Site(cluster);
+  await stopStrays(cluster);
+  const other = record.slots[otherSlot(record.activeSlot)];
+  for (const addon of Object.values(addons)) {
+    if (!other?.stack?.includes(addon.name)) continue;
+    if (!expectedMembers(record).includes(addon.name)) {
+      // It may be down, and so no stray, and still have left something in the cluster.
+      await stopShared(cluster, addon.name);
+      await addon
+        .leave?.(site)
+        .catch((error) =>
+          host.log.warn(
+            { cluster: cluster.name, member: addon.name },
+            `could not clean up: ${messageOf(error)}`,
+          ),
+        );
+    } else if (record.activeSlot === roll.to && isChanged(addon, other.spec, site.spec)) {
+      await stopShared(cluster, addon.name);
+    }
   }
 }

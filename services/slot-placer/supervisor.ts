@@ -44,7 +44,7 @@ function supervised(site: Site): Member[] {
 /** At a boot the vault starts in its turn, but the API does not stay down for it. */
 async function boot(site: Site, members: Member[], signal: AbortSignal): Promise<void> {
   const all = membersOf(site.recipe);
-  const vaultAt = all.findIndex(({ role }) => role === 'vault');
+  const vaultAt = all.findLastIndex(({ role }) => role === 'vault');
   if (vaultAt >= 0 && !site.record.members.some((member) => site.cluster.isRunning(member))) {
     await bringUp(site, all.slice(0, vaultAt + 1), signal).catch((error) =>
       site.host.log.error({ cluster: site.record.name }, messageOf(error)),

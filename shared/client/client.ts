@@ -44,8 +44,8 @@ export class Client {
     }
   }
 
-  services(): Promise<ServiceInfo[]> {
-    return discover(this.#bus);
+  services(windowMs?: number): Promise<ServiceInfo[]> {
+    return discover(this.#bus, windowMs);
   }
 
   /** Resolves when JetStream has stored the request. */

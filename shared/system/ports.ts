@@ -6,12 +6,17 @@ import { readIfPresent } from './files.ts';
 
 export const loopback = '127.0.0.1';
 
-export function canBind(port: number, address = loopback): Promise<boolean> {
+/** Why the port cannot be bound, as the system's error code. */
+export function bindProblem(port: number, address = loopback): Promise<string | undefined> {
   return new Promise((resolve) => {
     const server = createServer((socket) => socket.destroy());
-    server.once('error', () => resolve(false));
-    server.listen({ port, host: address, exclusive: true }, () => server.close(() => resolve(true)));
+    server.once('error', (error: NodeJS.ErrnoException) => resolve(error.code ?? error.message));
+    server.listen({ port, host: address, exclusive: true }, () => server.close(() => resolve(undefined)));
   });
+}
+
+export async function canBind(port: number, address = loopback): Promise<boolean> {
+  return (await bindProblem(port, address)) === undefined;
 }
 
 function canBindUdp(port: number): Promise<boolean> {

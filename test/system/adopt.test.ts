@@ -15,7 +15,7 @@ let token;
 
 beforeAll(async () => {
   baton = new Installation();
-  baton.configure({ fileDirs: [baton.layout.path('kubeadm', 'plugins')] });
+  baton.configure({ bounds: { gate: '25s' }, fileDirs: [baton.layout.path('kubeadm', 'plugins')] });
   await baton.up();
   old = await startKubeadm(baton.layout.path('kubeadm'));
   await old.kube('/api/v1/namespaces/default/configmaps', {
@@ -101,13 +101,35 @@ describe("a control plane with kubeadm's PKI", () => {
     expect(listIfPresent(baton.layout.path('adoptions'))).toEqual([]);
   });
 
-  it('is adopted, with one interruption, and its clients go on working', async () => {
-    const { interruptionSeconds } = await baton.json(
-      ...adoptArgs('--yes', '--stop-command', `kill ${old.pids.join(' ')}`),
-    );
-    console.log(`the interruption took ${interruptionSeconds} s`);
-    expect(interruptionSeconds).toBeGreaterThan(0);
-    expect((await baton.status(cluster)).ready).toBe(true);
+  it('is adopted, and its interruption reported, but no roll starts while an old controller lives', async () => {
+    const [server, manager, scheduler] = old.pids;
+    const [{ pid: agent }] = baton.processes('front-agent');
+    // With front-agent held, the port stays closed for a known time.
+    const stop = `kill -STOP ${agent}; kill ${server} ${manager}; while kill -0 ${server}; do sleep 0.1; done; sleep 1; kill -CONT ${agent}`;
+    const { exitCode, stderr } = await baton.run(...adoptArgs('--yes', '--stop-command', stop));
+    expect([exitCode, stderr]).toEqual([
+      1,
+      expect.stringContaining(`these old processes have stopped: ${scheduler}`),
+    ]);
+    expect(Number(/did not answer for ([\d.]+)s/.exec(stderr)?.[1])).toBeGreaterThanOrEqual(1);
+    expect(await baton.roll(cluster)).toMatchObject({
+      outcome: 'refused',
+      error: expect.stringContaining(`process ${scheduler}`),
+    });
+    expect(baton.member(cluster, 'kube-scheduler')).toBeUndefined();
+    process.kill(scheduler);
+  });
+
+  it('is not shared with a second cluster', async () => {
+    const twin = { ...(await baton.json('get', cluster)), name: 'twin', port: undefined };
+    expect(await baton.run('apply', '-f', baton.file(twin))).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining('old already keeps its data in that etcd'),
+    });
+  });
+
+  it('gets its controllers, and its clients go on working', async () => {
+    await expect.poll(async () => (await baton.status(cluster)).message).toMatch(/is serving/);
     await expectOldClientsToWork();
     await expectControllersToWork('adopted');
   });

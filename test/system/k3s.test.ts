@@ -217,30 +217,23 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
       port: old.port,
       store: { kind: 'kine', dsnFile },
     };
-    const adopt = (fields) =>
-      baton.run(
-        'adopt',
-        'old',
-        '--yes',
-        '--stop-command',
-        old.stopCommand,
-        '-f',
-        baton.file({ ...adopted, k3s: { tokenFile, ...fields } }),
-      );
+    const adopt = (fields) => {
+      const file = baton.file({ ...adopted, k3s: { tokenFile: old.tokenFile }, ...fields });
+      return baton.run('adopt', 'old', '--json', '--yes', '--stop-command', old.stopCommand, '-f', file);
+    };
     writeFileSync(tokenFile, 'another');
-    expect(await adopt()).toMatchObject({
-      exitCode: 1,
-      stderr: expect.stringContaining('is not that of the cluster'),
-    });
-    cpSync(old.tokenFile, tokenFile);
-    expect(await adopt({ serviceCidr: '10.50.0.0/16' })).toMatchObject({
-      exitCode: 1,
-      stderr: expect.stringContaining('service range is not'),
-    });
+    for (const [fields, words] of [
+      [{ k3s: { tokenFile } }, 'is not that of the cluster'],
+      [{ k3s: { tokenFile: old.tokenFile, serviceCidr: '10.50.0.0/16' } }, 'service range is not'],
+      [{ version: 'v1.30.1+k3s1' }, `k3s runs ${k3s.old.version}`],
+      [{ bindAddress: '192.0.2.77' }, 'cannot listen on 192.0.2.77'],
+    ])
+      expect(await adopt(fields)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(words) });
 
     onTestFinished(() => baton.run('delete', 'old', '--purge').then(() => {}));
-    const { exitCode, all } = await adopt();
+    const { exitCode, all, stdout } = await adopt();
     expect(exitCode, all).toBe(0);
+    expect(JSON.parse(stdout)).toMatchObject({ name: 'old', interruptionSeconds: expect.any(Number) });
     expect((await old.kube(`${configMaps}/kept`)).metadata.name).toBe('kept');
   });
 

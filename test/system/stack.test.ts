@@ -287,8 +287,23 @@ describe('afterwards', () => {
       (await baton.kube(cluster, '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations'))
         .items,
     ).toEqual([]);
+    await baton.kube(cluster, '/apis/external-secrets.io/v1/clustersecretstores/openbao', {
+      method: 'DELETE',
+    });
+    // The vault comes last, and must be connected to an External Secrets that already runs.
+    await baton.apply({ ...spec, stack: spec.stack.filter((part) => part !== 'vault'), links: undefined });
     await baton.apply(spec);
     await expectSecretToArrive('again');
+    const { stdout } = await baton.run(
+      'apply',
+      '--json',
+      '-f',
+      baton.file({ ...spec, cloudProvider: 'nosuch' }),
+    );
+    expect(JSON.parse(stdout).report).toMatchObject({
+      outcome: 'refused',
+      error: expect.stringContaining('(it has: example)'),
+    });
   });
 
   it('the ejected stack runs with no Baton', async () => {

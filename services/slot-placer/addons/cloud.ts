@@ -94,6 +94,7 @@ export const cloudControllerManager: Member = {
   gate: {
     probe: async ({ site, logPath }) => missingMark(logPath, providerOf(site.host, site.spec).readyMark),
   },
+  settings: ({ cloudProvider }) => cloudProvider,
   upkeep: writeNodes,
   leave: (site) => revokeAccess(site, name),
 };

@@ -35,9 +35,17 @@ function covers(pattern: string, resource: string): boolean {
   return pattern.startsWith('*.') && groupOf(pattern) === groupOf(resource);
 }
 
+const breadthOf = (resource: string): number => (resource === '*.*' ? 2 : Number(resource.startsWith('*.')));
+
+/** A server uses the rules that name a resource most narrowly, and no others. */
 function providersFor(rules: Rules, resource: string): Provider[] {
-  const matching = rules.filter(({ resources }) => resources.some((pattern) => covers(pattern, resource)));
-  return matching.length > 0 ? matching.flatMap(({ providers }) => providers) : [{ identity: {} }];
+  for (const breadth of [0, 1, 2]) {
+    const matching = rules.filter(({ resources }) =>
+      resources.some((pattern) => breadthOf(pattern) === breadth && covers(pattern, resource)),
+    );
+    if (matching.length > 0) return matching.flatMap(({ providers }) => providers);
+  }
+  return [{ identity: {} }];
 }
 
 /** Each way in which the providers can read. The first is how they write. */
@@ -51,8 +59,6 @@ function waysOf(providers: Provider[]): { id: string; title: string }[] {
       : { id: `${type} ${name}`, title: name ? `the ${type} provider "${name}"` : `the ${type} provider` },
   );
 }
-
-const breadthOf = (resource: string): number => (resource === '*.*' ? 2 : Number(resource.startsWith('*.')));
 
 /**
  * Both slots use one store, so each must read what the other writes. If the serving slot could not

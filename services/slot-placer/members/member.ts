@@ -121,8 +121,10 @@ export interface Member extends Pick<MemberRecord, 'lease' | 'innerLeases' | 'li
   findPrograms?(host: Host, spec: ClusterSpec, context: CallContext): Promise<Programs>;
   /** For an opaque server: the version that it says it runs. */
   runningVersion?(site: Site, signal: AbortSignal): Promise<string>;
+  /** For an add-on: what it takes from the spec. A roll that changes this restarts it. */
+  settings?(spec: ClusterSpec): unknown;
   /** Called now and then while it serves. */
   upkeep?(site: Site, signal: AbortSignal): Promise<void>;
-  /** Called when it is taken out of the stack, before it is stopped. */
+  /** Called when it has been taken out of the stack. */
   leave?(site: Site): Promise<void>;
 }

@@ -4,6 +4,7 @@ import type { RollRequest } from '../../../shared/contract/request.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { checkFence, expectedMembers, type Recipe, serverOf, slotOf } from '../../../shared/host/record.ts';
+import { isAlive } from '../../../shared/system/procfs.ts';
 import { allowedProgram } from '../allowed.ts';
 import type { Cluster } from '../cluster.ts';
 import { distributionOf } from '../distributions/index.ts';
@@ -13,6 +14,8 @@ import { readPrograms, runningVersion, sharedPrograms } from '../programs.ts';
 import { recipeFor, versionOf } from '../spec.ts';
 import { isExtra, wholeStack } from '../stack.ts';
 import { storeOf } from '../stores/index.ts';
+import { postgres } from '../stores/postgres.ts';
+import { isChanged } from '../strays.ts';
 
 /** The programs that a request names by path. Each must be allowed, and be one that the slot has. */
 function namedPrograms({ host, name, record }: Cluster, request: RollRequest): Record<string, string> {
@@ -29,14 +32,17 @@ function namedPrograms({ host, name, record }: Cluster, request: RollRequest): R
   return Object.fromEntries(named);
 }
 
-/** The members without a slot that a recipe adds. A Postgres that ran before keeps its program, as its data needs. */
+/** The members without a slot that a recipe adds or changes. */
 function addedMembers({ record }: Cluster, recipe: Recipe): Member[] {
   const present = expectedMembers(record);
-  return wholeStack(recipe, record).filter(
-    (member) =>
-      member.shared &&
-      !(isExtra(member) ? present.includes(member.name) : record.shared.programs[member.name]),
-  );
+  return wholeStack(recipe, record).filter((member) => {
+    // One that has run before keeps its program, as its data needs.
+    if (member.name === postgres.name) return !record.shared.programs[member.name];
+    return (
+      isExtra(member) &&
+      (!present.includes(member.name) || isChanged(member, slotOf(record).spec, recipe.spec))
+    );
+  });
 }
 
 async function servingVersion(cluster: Cluster, signal: AbortSignal): Promise<string> {
@@ -59,6 +65,12 @@ export async function plan(
   const { from, to, stage } = cluster.roll;
   if (stage !== 'claimed')
     throw new BatonError('RollEnded', `roll ${input.id} had already begun on the host`);
+  const foreign = cluster.record.adoption?.processes.find(isAlive);
+  if (foreign)
+    throw new BatonError(
+      'Busy',
+      `process ${foreign.pid} of the adopted control plane may still lead: stop it first`,
+    );
   const serving = slotOf(cluster.record);
   const wanted = input.spec ?? serving.spec;
   const distribution = distributionOf(wanted);

@@ -12,7 +12,7 @@ import { casualty, whileAlive } from '../members/guard.ts';
 import { type Member, Site } from '../members/member.ts';
 import { clearSlot, stopMembers } from '../members/stop.ts';
 import { bringUp, coreMembers, servingMembers } from '../stack.ts';
-import { stopStrays } from '../strays.ts';
+import { settleExtras } from '../strays.ts';
 import { endRoll } from './end.ts';
 import { retireSlot } from './handover.ts';
 
@@ -72,7 +72,7 @@ async function undo(cluster: Cluster): Promise<void> {
   if (findings.persistedAt) await handBack(cluster);
   await clearSlot(cluster, to);
   const found = findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {};
-  await stopStrays(cluster);
+  await settleExtras(cluster);
   endRoll(cluster, why?.outcome ?? 'aborted', why?.failure, found);
 }
 
@@ -159,7 +159,7 @@ export async function settle(cluster: Cluster, whyUndone: Failure): Promise<void
   }
   findings ??= await pressOn(cluster);
   const failure = await revive(cluster);
-  await stopStrays(cluster);
+  await settleExtras(cluster);
   endRoll(cluster, failure ? 'failed' : 'succeeded', failure, {
     ...findings,
     frontBackend: backendOf(cluster.record),

@@ -8,6 +8,7 @@ import { runToEnd } from '../command.ts';
 import { commandLine } from '../distributions/kubernetes/flags.ts';
 import type { Member, Site } from '../members/member.ts';
 import { findTool, toolPrograms } from '../programs.ts';
+import { refuseSharing } from './sharing.ts';
 import type { Store } from './store.ts';
 import { storeAuthority, storeClientTls, storeServerTls } from './tls.ts';
 
@@ -72,9 +73,17 @@ const endpointOf = (site: Site): string => site.spec.store.external?.endpoint ??
 export const etcd: Store = {
   backend: (site) => endpointOf(site).replace(/.*\//, ''),
   members: ({ store }) => (store.external ? [] : [member]),
-  check(host, { store: { external } }) {
+  check(host, { name, store: { external } }) {
+    if (!external) return;
+    refuseSharing(
+      host.layout,
+      name,
+      'store.external',
+      'etcd',
+      (other) => other.external?.endpoint === external.endpoint,
+    );
     for (const field of ['caFile', 'certFile', 'keyFile'] as const) {
-      if (external?.[field]) allowedFile(host, `store.external.${field}`, external[field]);
+      if (external[field]) allowedFile(host, `store.external.${field}`, external[field]);
     }
   },
   findPrograms: async () => ({}),

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { BatonError } from '../../../shared/errors.ts';
-import { findRecord, recordedClusters, slotOf } from '../../../shared/host/record.ts';
 import { acceptsConnections, loopback } from '../../../shared/system/ports.ts';
 import { isInside } from '../allowed.ts';
 import type { Host } from '../host.ts';
@@ -11,6 +10,7 @@ import { findTool } from '../programs.ts';
 import { checkConnections } from './connections.ts';
 import { libpqEnvironment, readDsn } from './dsn.ts';
 import { dumpDatabase, localDsn, postgres } from './postgres.ts';
+import { refuseSharing } from './sharing.ts';
 import type { Store } from './store.ts';
 import { storeServerTls } from './tls.ts';
 
@@ -66,19 +66,13 @@ function check({ layout }: Host, { name, store: { dsnFile } }: ClusterSpec): voi
   if (isInside(dsnFile, layout.path('clusters')))
     throw new BatonError('NotAllowed', `store.dsnFile: ${dsnFile} is among Baton's own files`);
   const database = databaseOf(dsnFile);
-  const sharesIt = (other: string): boolean => {
-    try {
-      const record = findRecord(layout, other);
-      const file = record && slotOf(record).spec.store.dsnFile;
-      return file !== undefined && databaseOf(file) === database;
-    } catch {
-      // Another cluster's trouble is no reason to refuse this one.
-      return false;
-    }
-  };
-  const user = recordedClusters(layout).find((other) => other !== name && sharesIt(other));
-  if (user)
-    throw new BatonError('BadSpec', `store.dsnFile: cluster ${user} already keeps its data in that database`);
+  refuseSharing(
+    layout,
+    name,
+    'store.dsnFile',
+    'database',
+    (other) => other.dsnFile !== undefined && databaseOf(other.dsnFile) === database,
+  );
 }
 
 /** A kine in each slot, on one Postgres: Baton's own, or the user's. */

@@ -30,6 +30,7 @@ export const externalSecrets: Member = {
   listens: true,
   ports: ['secretsMetrics'],
   dials: ['vault'],
+  settings: (spec) => stackOf(spec).includes('vault'),
   findPrograms: async (host, _, context) => ({ [name]: await findProgram(host, context) }),
   async prepare(site, signal) {
     const program = site.program(name);

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { BatonError } from '../../../../shared/errors.ts';
-import { replaceFile } from '../../../../shared/system/files.ts';
+import { readIfPresent, replaceFile } from '../../../../shared/system/files.ts';
 import type { Site } from '../../members/member.ts';
 
 export const tokenFile = 'k3s.token';
@@ -22,6 +22,12 @@ export function passwordIn(token: string): string {
 
 export async function initialiseToken(site: Site): Promise<void> {
   if (existsSync(site.pki(tokenFile))) return;
-  const given = site.spec.k3s?.tokenFile;
-  replaceFile(site.pki(tokenFile), given ? readToken(given) : randomBytes(32).toString('hex'));
+  const { k3s, store } = site.spec;
+  if (k3s?.tokenFile) return replaceFile(site.pki(tokenFile), readToken(k3s.tokenFile));
+  // A user's own store outlives a purge and a failed first start, and opens to no other token.
+  const kept =
+    store.dsnFile || store.external ? site.host.layout.path('k3s-tokens', site.record.name) : undefined;
+  const token = (kept && readIfPresent(kept)) ?? randomBytes(32).toString('hex');
+  if (kept) replaceFile(kept, token);
+  replaceFile(site.pki(tokenFile), token);
 }

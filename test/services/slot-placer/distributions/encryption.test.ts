@@ -44,6 +44,7 @@ test('a wildcard comes after the resources that it would hide', () => {
 });
 
 test.each([
+  ['the aescbc key "one"', config(['*.*', aes('one')]), config(['secrets', identity], ['*.*', aes('one')])],
   ['the identity provider', undefined, secrets(aes('one'))],
   ['the aescbc key "one"', secrets(aes('one')), secrets(aes('two'))],
   ['the aescbc key "one"', secrets(aes('one')), secrets(aes('one')).replace('planted', 'other')],
