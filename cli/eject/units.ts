@@ -11,13 +11,16 @@ import {
   slotOf,
 } from '../../shared/host/record.ts';
 import type { Unit } from '../../shared/runner/runner.ts';
+import { readIfPresent } from '../../shared/system/files.ts';
 import { loopback } from '../../shared/system/ports.ts';
 import { readStored } from '../../shared/system/stored.ts';
 
 const storedUnit = z.object({
   program: z.string(),
   args: z.array(z.string()),
-  env: z.record(z.string(), z.string()).optional(),
+  env: z.array(z.string()),
+  /** k3s overwrites its own environment. */
+  home: z.string().optional(),
   launcher: z.array(z.string()).optional(),
 });
 
@@ -54,6 +57,15 @@ function serverArgs(record: ClusterRecord, args: string[]): string[] {
     );
 }
 
+function variableOf({ name, instance }: MemberRecord, key: string): string {
+  const entry = readIfPresent(`/proc/${instance.pid}/environ`)
+    ?.split('\0')
+    .find((each) => each.startsWith(`${key}=`));
+  if (entry === undefined)
+    throw new BatonError('Busy', `${key} cannot be read from the environment of ${name}: is it running?`);
+  return entry.slice(key.length + 1);
+}
+
 /** The serving members as they were last started, in their order. */
 export function unitsOf(
   layout: Layout,
@@ -75,7 +87,12 @@ export function unitsOf(
       stopSignal,
       program: unit.program,
       args: role === 'server' ? serverArgs(record, args) : args,
-      env: Object.fromEntries(Object.entries(unit.env ?? {}).map(([key, value]) => [key, rewrite(value)])),
+      env: Object.fromEntries(
+        unit.env.map((key) => [
+          key,
+          rewrite(key === 'HOME' && unit.home ? unit.home : variableOf(member, key)),
+        ]),
+      ),
       launcher: unit.launcher?.map(rewrite),
       address:
         role === 'server'

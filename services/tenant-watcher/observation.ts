@@ -47,6 +47,7 @@ export class Observation {
   /** The paths that are out of sight now, since when, and the time lost before that. */
   readonly #blind = { paths: new Set<string>(), since: 0, untilLast: 0, totalMs: 0 };
   #unlisted = 0;
+  #finishing: Promise<void> | undefined;
   readonly #lastLooks: (() => Promise<void>)[] = [];
 
   /** `resumed` says that nobody has been looking since the baseline, as after a restart. */
@@ -97,9 +98,10 @@ export class Observation {
   }
 
   /** A watch that has gone silent looks like a quiet one until it is due to end, so all is listed once more. */
-  async finish(): Promise<void> {
-    if (!this.#stop.signal.aborted) await Promise.all(this.#lastLooks.map((look) => look()));
-    this.stop();
+  finish(): Promise<void> {
+    // Two schedulers may ask, a dead one and its successor.
+    this.#finishing ??= Promise.all(this.#lastLooks.map((look) => look())).then(() => this.stop());
+    return this.#finishing;
   }
 
   stop(): void {

@@ -50,7 +50,7 @@ export class Layout {
     return this.cluster(cluster, 'slots', slot ?? 'shared', ...segments);
   }
 
-  /** How a member was last started, with its environment. */
+  /** How a member was last started. */
   memberUnit(cluster: string, slot: Slot | undefined, member: string): string {
     return this.slot(cluster, slot, 'units', `${member}.json`);
   }

@@ -4,7 +4,7 @@ import type { ProcessId } from '../system/procfs.ts';
 export interface Unit {
   program: string;
   args: string[];
-  /** It is in no record or message, so it may hold secrets. */
+  /** Never stored or shown, so it may hold secrets. */
   env?: Record<string, string>;
   /** A command that prepares the process, for instance by dropping root, and then execs the program. */
   launcher?: string[];

@@ -24,7 +24,9 @@ async function run(site: Site, member: Member, unit: Unit): Promise<void> {
   const slot = site.placeOf(member);
   const { digest } = site.program(name);
   const entry = { name, slot, role, lease, innerLeases, link, opaque, program, digest, args, stopSignal };
-  writeStored(host.layout.memberUnit(cluster.name, slot, name), unit);
+  // The values may be secrets, and are not written down once more.
+  const env = Object.keys(unit.env ?? {});
+  writeStored(host.layout.memberUnit(cluster.name, slot, name), { ...unit, env, home: unit.env?.HOME });
   await host.runner.start(unit, site.logOf(member), (instance) => {
     cluster.update((draft) =>
       draft.members.push({ ...entry, instance, ready: false, startedAt: timestamp() }),
