@@ -45,6 +45,9 @@ export function vacateLease(site: Site, lease: string, signal: AbortSignal): Pro
     for (const holder of site.record.members.filter(
       (each) => each.lease === lease && each.slot !== site.slot,
     )) {
+      // The connection is made while the old holder still works.
+      await readLease(api, lease, signal).catch(() => {});
+      signal.throwIfAborted();
       const signalledAt = timestamp();
       await stopMember(cluster, holder, {
         also({ roll }) {

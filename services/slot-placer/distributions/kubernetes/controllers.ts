@@ -19,6 +19,7 @@ interface Controller {
   flags(site: Site): Flags;
   /** Whether, as the leader, it is at work, going by its `/healthz?verbose`. */
   atWork(health: string): boolean;
+  passes?: number;
 }
 
 async function health({ site, signal, client }: GateContext, { key }: Controller): Promise<string> {
@@ -86,7 +87,7 @@ function memberFor(controller: Controller): Member {
     lease: name,
     cueFile,
     prepare: prepareAs(`system:${name}`),
-    gate: { probe: (context) => leads(context, controller) },
+    gate: { passes: controller.passes, probe: (context) => leads(context, controller) },
     trial: {
       ...common,
       ports: [key],
@@ -129,6 +130,8 @@ export const controllerManager = memberFor({
     'kube-api-burst': 200,
     ...signerFlags(site),
   }),
+  // They then fill their caches, and the start of the next member would compete for the CPU.
+  passes: 6,
   // Each controller adds a check when all have started.
   atWork: (checks) => /^\[\+\](?!leaderElection |ping )/m.test(checks),
 });
