@@ -1,18 +1,17 @@
 import { busAddress } from '../shared/bus/address.ts';
+import { busVariables } from '../shared/bus/options.ts';
 import { localLayout, withClient } from './context.ts';
 import { type JsonOption, print } from './output.ts';
+import { exportLine } from './shell.ts';
 
 export async function run(options: JsonOption): Promise<void> {
-  const address = busAddress(localLayout(), 'operator', {});
+  const address = busAddress(localLayout(), 'operator', { BATON_NATS_LOGIN: process.env.BATON_NATS_LOGIN });
   // A login for a NATS that is not running would only move the error elsewhere.
   await withClient(async () => {}, address);
-  const variables = { NATS_URL: address.url, NATS_USER: address.user, NATS_PASSWORD: address.password };
-  print(
-    options,
-    variables,
-    () =>
-      `export ${Object.entries(variables)
-        .map((pair) => pair.join('='))
-        .join(' ')}`,
+  const variables = Object.fromEntries(
+    Object.entries(address).flatMap(([setting, value]) =>
+      value ? [[busVariables[setting as keyof typeof busVariables], value]] : [],
+    ),
   );
+  print(options, variables, () => exportLine(variables));
 }

@@ -62,6 +62,35 @@ export function program(): Command {
     "print the address and root token of a cluster's vault, on its host",
     () => import('./vault-env.ts'),
   ).option(...json);
+  verb(
+    baton,
+    'doctor',
+    'check this host and its NATS, and say what to do about each finding',
+    () => import('./doctor.ts'),
+  ).option(...json);
+  verb(
+    baton,
+    'nats-config',
+    'write a NATS server config with TLS, and a login for each role',
+    () => import('./nats-config.ts'),
+  )
+    .requiredOption('--url <url>', 'how clients reach the server, as tls://HOST:PORT')
+    .requiredOption('-o, --out <dir>', 'where to write; a later run keeps the keys that are there')
+    .option('--host <name...>', 'the hosts')
+    .option(
+      '--operator <name...>',
+      'who may do anything; NAME=a,b limits one to those clusters (default: admin)',
+    )
+    .option('--roller <name...>', 'who may roll, but not apply or delete')
+    .option('--reader <name...>', 'who may only look (default: viewer)')
+    .option('--store-dir <dir>', "JetStream's directory on the server", 'data')
+    .option('--no-sync', 'leave out sync_interval, which nats-server 2.9 lacks')
+    .option(...json);
+  verb(baton, 'hosts', 'list the hosts, or keep new clusters from one', () => import('./hosts.ts'))
+    .addArgument(new Argument('[action]').choices(['cordon', 'uncordon']))
+    .argument('[host]')
+    .option(...json);
+
   verb(baton, 'apply', 'create a cluster, or change it by a roll', () => import('./apply.ts'))
     .requiredOption('-f, --file <file>', 'the cluster file, YAML or JSON; - for standard input')
     .option('--diff', 'show what would change, and change nothing')

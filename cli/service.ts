@@ -1,4 +1,5 @@
 import type { ServiceName } from '../shared/contract/subjects.ts';
+import { BatonError, failureOf } from '../shared/errors.ts';
 import { openService, type ServiceContext } from '../shared/service.ts';
 import { localLayout, untilInterrupted } from './context.ts';
 
@@ -12,8 +13,12 @@ const services: Record<ServiceName, () => Promise<{ run: (context: ServiceContex
 
 export async function run(name: ServiceName): Promise<void> {
   const signal = untilInterrupted();
-  const context = await openService(name, localLayout(), signal);
-  await (await services[name]()).run(context).catch((error) => {
-    if (!signal.aborted) throw error;
-  });
+  try {
+    const context = await openService(name, localLayout(), signal);
+    await (await services[name]()).run(context);
+  } catch (error) {
+    if (signal.aborted) return;
+    const { code, message } = failureOf(error);
+    throw new BatonError(code, message.startsWith(name) ? message : `${name}: ${message}`, { cause: error });
+  }
 }

@@ -41,7 +41,8 @@ async function allClusters(client: Client): Promise<ClusterStatus[]> {
   const ask = (cluster: string): Promise<ClusterStatus[]> =>
     client.ask('status', { cluster }).then(
       (status) => [status],
-      (error) => (hasCode(error, 'ClusterDeleted', 'UnknownCluster') ? [] : Promise.reject(error)),
+      (error) =>
+        hasCode(error, 'ClusterDeleted', 'UnknownCluster', 'NotAllowed') ? [] : Promise.reject(error),
     );
   while (names.length > 0) found.push(...(await Promise.all(names.splice(0, atOnce).map(ask))));
   return found.flat();

@@ -10,7 +10,7 @@ export async function run(options: JsonOption & { detach?: boolean }): Promise<v
   const layout = localLayout();
   const signal = untilInterrupted();
   const services = await startInstallation(layout, signal);
-  const natsUrl = busAddress(layout, 'operator', {}).url;
+  const natsUrl = busAddress(layout, 'operator', { BATON_NATS_LOGIN: process.env.BATON_NATS_LOGIN }).url;
   print(
     options,
     { natsUrl, stateDir: layout.root, services },

@@ -5,7 +5,7 @@ import { readVaultKeys, vaultFiles, vaultUrl } from '../shared/host/vault.ts';
 import { localLayout } from './context.ts';
 import { localRecord } from './local/record.ts';
 import { type JsonOption, print } from './output.ts';
-import { shellWord } from './shell.ts';
+import { exportLine } from './shell.ts';
 
 export async function run(name: string, options: JsonOption): Promise<void> {
   const layout = localLayout();
@@ -18,12 +18,5 @@ export async function run(name: string, options: JsonOption): Promise<void> {
     VAULT_CACERT: layout.pki(name, vaultFiles.ca),
     VAULT_TOKEN: keys.rootToken,
   };
-  print(
-    options,
-    variables,
-    () =>
-      `export ${Object.entries(variables)
-        .map(([key, value]) => `${key}=${shellWord(value)}`)
-        .join(' ')}`,
-  );
+  print(options, variables, () => exportLine(variables));
 }

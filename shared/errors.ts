@@ -19,6 +19,7 @@ export const errorCodes = [
   'GateFailed',
   'Internal',
   'MemberExited',
+  'NoRoom',
   'NotAllowed',
   'NotAnswering',
   'NotRunning',

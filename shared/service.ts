@@ -50,7 +50,10 @@ export async function openService(
 export async function connectService({ name, layout, log, signal }: ServiceContext): Promise<Bus> {
   for (let tries = 0; ; tries++) {
     try {
-      return await Bus.connect(busAddress(layout, 'service', process.env), name);
+      return await Bus.connect(
+        busAddress(layout, name === 'roll-scheduler' ? 'scheduler' : 'host', process.env),
+        name,
+      );
     } catch (error) {
       if (!hasCode(error, 'NotRunning')) throw error;
       if (tries === 0) log.warn(`waiting for NATS: ${messageOf(error)}`);
@@ -61,7 +64,7 @@ export async function connectService({ name, layout, log, signal }: ServiceConte
 
 /** Says that the service is there, and returns when it is told to stop. */
 export async function runUntilStopped({ name, host, log, signal }: ServiceContext, bus: Bus): Promise<void> {
-  announce(bus, { name, host, pid: process.pid });
+  await announce(bus, { name, host, pid: process.pid });
   log.info({ host }, 'ready');
   if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
   log.info('stopping');

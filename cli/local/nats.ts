@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { type LocalNats, localNatsPath, readLocalNats } from '../../shared/bus/address.ts';
+import { type LocalNats, type LocalUser, localNatsPath, readLocalNats } from '../../shared/bus/address.ts';
+import { permissionsOf, type Role } from '../../shared/bus/roles.ts';
 import { compareVersions } from '../../shared/contract/version.ts';
 import { BatonError } from '../../shared/errors.ts';
 import type { HostConfig } from '../../shared/host/config.ts';
@@ -18,7 +19,7 @@ async function access(layout: Layout, config: HostConfig): Promise<LocalNats> {
   const secret = (): string => randomBytes(24).toString('hex');
   const local = {
     port: config.natsPort ?? known?.port ?? (await findFreePort()),
-    passwords: known?.passwords ?? { operator: secret(), service: secret() },
+    passwords: known?.passwords ?? { operator: secret(), scheduler: secret(), host: secret() },
   };
   if (!(await canBind(local.port))) {
     throw new BatonError(
@@ -30,16 +31,12 @@ async function access(layout: Layout, config: HostConfig): Promise<LocalNats> {
   return local;
 }
 
-function serverConfig(layout: Layout, { port, passwords }: LocalNats, version: string): object {
-  const servicesOnly = [
-    'baton.host.>',
-    'baton.rolls.event.>',
-    'baton.rolls.report.>',
-    '$KV.BATON_CLUSTERS.>',
-    '$KV.BATON_QUEUES.>',
-    '$KV.BATON_LOCKS.>',
-    '$KV.BATON_ROLLS.>',
-  ];
+function serverConfig(layout: Layout, { port, passwords }: LocalNats, version: string, host: string): object {
+  const roles: Record<LocalUser, Role> = {
+    operator: { kind: 'operator', name: 'operator' },
+    scheduler: { kind: 'scheduler' },
+    host: { kind: 'host', name: host },
+  };
   return {
     listen: `${loopback}:${port}`,
     jetstream: {
@@ -48,15 +45,21 @@ function serverConfig(layout: Layout, { port, passwords }: LocalNats, version: s
       ...(compareVersions(version, 'v2.10.0') >= 0 && { sync_interval: 'always' }),
     },
     authorization: {
-      users: [
-        { user: 'service', password: passwords.service },
-        { user: 'operator', password: passwords.operator, permissions: { publish: { deny: servicesOnly } } },
-      ],
+      users: Object.entries(roles).map(([user, role]) => ({
+        user,
+        password: passwords[user as LocalUser],
+        permissions: permissionsOf(role),
+      })),
     },
   };
 }
 
-export async function startNats(layout: Layout, config: HostConfig, signal: AbortSignal): Promise<void> {
+export async function startNats(
+  layout: Layout,
+  config: HostConfig,
+  host: string,
+  signal: AbortSignal,
+): Promise<void> {
   const { version, programs } = await ensureTool({ name: 'nats-server' }, hostTools(config), {
     signal,
     onProgress: progress,
@@ -64,7 +67,7 @@ export async function startNats(layout: Layout, config: HostConfig, signal: Abor
   const path = layout.path('nats', 'nats.conf');
   replaceFile(
     path,
-    `${JSON.stringify(serverConfig(layout, await access(layout, config), version), null, 2)}\n`,
+    `${JSON.stringify(serverConfig(layout, await access(layout, config), version, host), null, 2)}\n`,
   );
   launch(layout, 'nats-server', [programs['nats-server'] ?? 'nats-server', '--config', path], {});
 }

@@ -28,7 +28,12 @@ export function askHost<Service extends HostService, Name extends keyof HostVerb
   const verb = hostVerbs[service][name] as HostVerbs[Service][Name] & Verb;
   return call(
     bus,
-    { subject: `${subjects.host(host, service)}.${name}`, who: `${service} on host ${host}`, verb },
+    {
+      subject: `${subjects.host(host, service)}.${name}`,
+      replies: subjects.reply(host),
+      who: `${service} on host ${host}`,
+      verb,
+    },
     input,
     options,
   );

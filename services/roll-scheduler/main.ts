@@ -1,18 +1,33 @@
+import type { Bus } from '../../shared/bus/connection.ts';
 import { serve } from '../../shared/bus/serve.ts';
-import { apiVerbs } from '../../shared/contract/api.ts';
+import { apiSubject, apiVerbs } from '../../shared/contract/api.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
+import { BatonError, messageOf } from '../../shared/errors.ts';
 import { connectService, runUntilStopped, type ServiceContext } from '../../shared/service.ts';
-import { within } from '../../shared/time.ts';
+import { sleep, within } from '../../shared/time.ts';
 import { apiHandlers } from './api/handlers.ts';
 import { Dispatcher, persevere } from './dispatcher.ts';
 import { runIntake } from './intake.ts';
-import { openScheduler } from './storage.ts';
+import { openScheduler, type Scheduler } from './storage.ts';
 
 const handBackMs = 3000;
 
+/** A NATS cluster takes connections before it has elected JetStream's leaders. */
+async function openWhenAvailable(context: ServiceContext, bus: Bus): Promise<Scheduler> {
+  for (;;) {
+    try {
+      return await openScheduler(context, bus);
+    } catch (error) {
+      if (error instanceof BatonError) throw error;
+      context.log.warn(`waiting for JetStream: ${messageOf(error)}`);
+      await sleep(1000, context.signal);
+    }
+  }
+}
+
 export async function run(context: ServiceContext): Promise<void> {
   const bus = await connectService(context);
-  const scheduler = await openScheduler(context, bus);
+  const scheduler = await openWhenAvailable(context, bus);
   const dispatcher = new Dispatcher(scheduler);
 
   async function inEverySession(what: string, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
@@ -30,7 +45,7 @@ export async function run(context: ServiceContext): Promise<void> {
   void inEverySession('watching the queues', (signal) =>
     scheduler.queues.watch(signal, (cluster) => dispatcher.wake(cluster)),
   );
-  serve(bus, subjects.api, apiVerbs, apiHandlers(scheduler), context.log);
+  serve(bus, subjects.api, apiVerbs, apiHandlers(scheduler), context.log, apiSubject);
 
   await runUntilStopped(context, bus);
   await within(dispatcher.stopped(), handBackMs);

@@ -1,12 +1,14 @@
 import { z } from 'zod';
 import { Bucket } from '../../shared/bus/bucket.ts';
 import type { Bus } from '../../shared/bus/connection.ts';
-import { ensureStreams } from '../../shared/bus/streams.ts';
+import { ensureStreams, isJetStreamError, requireJetStream } from '../../shared/bus/streams.ts';
+import { BatonError } from '../../shared/errors.ts';
 import type { ServiceContext } from '../../shared/service.ts';
 import { type Roll, rollState } from './machine/state.ts';
 
 const placement = z.object({ host: z.string() });
 const queue = z.object({ entries: z.array(z.object({ id: z.string(), repair: z.boolean() })) });
+const cordon = z.object({ cordoned: z.boolean() });
 const lock = z.object({ owner: z.string().optional() });
 
 /** The first entry is the roll under way. */
@@ -19,6 +21,8 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'log' | 'sign
   index: Bucket<z.infer<typeof placement>>;
   queues: Bucket<Queue>;
   locks: Bucket<z.infer<typeof lock>>;
+  /** By host. */
+  cordons: Bucket<z.infer<typeof cordon>>;
   /** By `rollKey`, until the roll's report is stored. */
   rolls: Bucket<Roll>;
 }
@@ -26,15 +30,22 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'log' | 'sign
 export const rollKey = (cluster: string, id: string): string => `${cluster}.${id}`;
 
 export async function openScheduler({ config, log, signal }: ServiceContext, bus: Bus): Promise<Scheduler> {
-  await ensureStreams(bus);
+  const { natsReplicas } = config;
+  await requireJetStream(bus);
+  await ensureStreams(bus, natsReplicas).catch((error) => {
+    throw isJetStreamError(error, 'noReplicas')
+      ? new BatonError('BadConfig', 'natsReplicas needs a NATS cluster, and this is a single server')
+      : error;
+  });
   return {
     config,
     log,
     signal,
     bus,
-    index: await Bucket.open(bus, 'BATON_CLUSTERS', placement),
-    queues: await Bucket.open(bus, 'BATON_QUEUES', queue),
-    locks: await Bucket.open(bus, 'BATON_LOCKS', lock),
-    rolls: await Bucket.open(bus, 'BATON_ROLLS', rollState),
+    index: await Bucket.open(bus, 'BATON_CLUSTERS', placement, natsReplicas),
+    queues: await Bucket.open(bus, 'BATON_QUEUES', queue, natsReplicas),
+    locks: await Bucket.open(bus, 'BATON_LOCKS', lock, natsReplicas),
+    cordons: await Bucket.open(bus, 'BATON_HOSTS', cordon, natsReplicas),
+    rolls: await Bucket.open(bus, 'BATON_ROLLS', rollState, natsReplicas),
   };
 }

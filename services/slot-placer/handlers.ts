@@ -2,6 +2,7 @@ import type { Ending, HostVerbs, Ticket } from '../../shared/contract/host.ts';
 import type { CallContext, Handlers } from '../../shared/contract/verbs.ts';
 import { BatonError, type Failure } from '../../shared/errors.ts';
 import { checkFence, slotOf } from '../../shared/host/record.ts';
+import { availableMemory } from '../../shared/system/memory.ts';
 import type { Cluster } from './cluster.ts';
 import type { Clusters } from './clusters.ts';
 import { rollLink } from './links/roll.ts';
@@ -62,6 +63,7 @@ export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer
   }
 
   return {
+    room: async () => ({ availableBytes: availableMemory() }),
     async describe({ cluster }) {
       const { record } = clusters.get(cluster);
       return { spec: slotOf(record).spec, state: record.state, front: record.front };

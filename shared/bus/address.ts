@@ -3,16 +3,17 @@ import { BatonError } from '../errors.ts';
 import type { Layout } from '../host/layout.ts';
 import { loopback } from '../system/ports.ts';
 import { readStored } from '../system/stored.ts';
-import type { BusAddress } from './connection.ts';
+import { findLogin } from './login.ts';
+import { type BusAddress, busVariables } from './options.ts';
+import { inboxOf } from './roles.ts';
 
 const localNats = z.object({
   port: z.number(),
-  passwords: z.object({ operator: z.string(), service: z.string() }),
+  passwords: z.object({ operator: z.string(), scheduler: z.string(), host: z.string() }),
 });
-
 /** The NATS that `baton up` runs. */
 export type LocalNats = z.infer<typeof localNats>;
-export type Role = keyof LocalNats['passwords'];
+export type LocalUser = keyof LocalNats['passwords'];
 
 export function localNatsPath(layout: Layout): string {
   return layout.path('nats', 'access.json');
@@ -22,19 +23,26 @@ export function readLocalNats(layout: Layout): LocalNats | undefined {
   return readStored(localNatsPath(layout), localNats.parse);
 }
 
-export function localAddress({ port, passwords }: LocalNats, role: Role): Required<BusAddress> {
-  return { url: `nats://${loopback}:${port}`, user: role, password: passwords[role] };
+function localAddress({ port, passwords }: LocalNats, user: LocalUser): BusAddress {
+  const inboxPrefix = user === 'scheduler' ? inboxOf({ kind: user }) : undefined;
+  return { url: `nats://${loopback}:${port}`, user, password: passwords[user], inboxPrefix };
 }
 
-/** The NATS that the environment names, or else this host's own. */
-export function busAddress(layout: Layout, role: Role, env: NodeJS.ProcessEnv): BusAddress {
-  const named = env.NATS_URL
-    ? { url: env.NATS_URL, user: env.NATS_USER, password: env.NATS_PASSWORD }
-    : undefined;
-  if (named && role === 'operator') return named;
+export function addressIn(env: NodeJS.ProcessEnv): BusAddress | undefined {
+  const settings = Object.entries(busVariables).map(([setting, variable]) => [
+    setting,
+    env[variable] || undefined,
+  ]);
+  return env.NATS_URL ? { ...Object.fromEntries(settings), url: env.NATS_URL } : undefined;
+}
+
+/** The NATS that the environment names, or else the one of this host's login, or else this host's own. */
+export function busAddress(layout: Layout, user: LocalUser, env: NodeJS.ProcessEnv): BusAddress {
+  const named = addressIn(env);
+  if (named && user === 'operator') return named;
   const local = readLocalNats(layout);
-  const own = local && localAddress(local, role);
-  // A shell that has run `baton env` holds the operator's login, which is too weak for a service.
+  const own = findLogin(layout, env)?.address ?? (local && localAddress(local, user));
+  // A shell that has run `baton env` holds an operator's login, which is too weak for a service.
   const address = named && named.url !== own?.url ? named : own;
   if (address) return address;
   throw new BatonError(

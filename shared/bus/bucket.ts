@@ -22,10 +22,15 @@ export class Bucket<T extends object> {
     this.#schema = schema;
   }
 
-  static async open<T extends object>(bus: Bus, name: string, schema: z.ZodType<T>): Promise<Bucket<T>> {
+  static async open<T extends object>(
+    bus: Bus,
+    name: string,
+    schema: z.ZodType<T>,
+    replicas: number,
+  ): Promise<Bucket<T>> {
     // A direct get may be answered by a replica that is behind.
-    const options = { history: 1, storage: StorageType.File, allow_direct: false };
-    return new Bucket(await bus.nats.jetstream().views.kv(name, options), name, schema);
+    const options = { history: 1, storage: StorageType.File, allow_direct: false, replicas };
+    return new Bucket(await bus.jetStream().views.kv(name, options), name, schema);
   }
 
   async get(key: string): Promise<Entry<T>> {

@@ -20,7 +20,7 @@ const transitMs = 1000;
 /** Sends a command and waits for its result. `who` names the service in errors. */
 export async function call<V extends Verb>(
   bus: Bus,
-  { subject, who, verb }: { subject: string; who: string; verb: V },
+  { subject, replies, who, verb }: { subject: string; replies?: string; who: string; verb: V },
   input: InputOf<V>,
   { timeoutMs, patienceMs, signal, onNote }: CallOptions,
 ): Promise<OutputOf<V>> {
@@ -33,7 +33,12 @@ export async function call<V extends Verb>(
   while (performance.now() < deadline + pollMs) {
     signal?.throwIfAborted();
     const left = Math.max(0, Math.round(deadline - performance.now()));
-    const reply = await bus.request(subject, { call: id, timeoutMs: left, input }, pollMs + transitMs);
+    const reply = await bus.request(
+      subject,
+      { call: id, timeoutMs: left, input },
+      pollMs + transitMs,
+      replies,
+    );
     if (!reply.answered) {
       if (performance.now() - heardAt >= patienceMs)
         throw new BatonError('Unreachable', `${who} does not answer`);

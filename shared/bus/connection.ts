@@ -1,12 +1,17 @@
-import { connect, createInbox, Events, type NatsConnection, NatsError } from 'nats';
+import { randomUUID } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import {
+  connect,
+  Events,
+  type JetStreamClient,
+  type JetStreamManager,
+  type Msg,
+  type NatsConnection,
+  NatsError,
+} from 'nats';
 import { BatonError, messageOf } from '../errors.ts';
-import { redact } from '../redact.ts';
-
-export interface BusAddress {
-  url: string;
-  user?: string;
-  password?: string;
-}
+import { connectionError, explainDenial } from './failures.ts';
+import { type BusAddress, connectionOptions } from './options.ts';
 
 export type Reply = { answered: true; data: unknown } | { answered: false; why: 'nobody' | 'silence' };
 
@@ -14,43 +19,40 @@ export type Reply = { answered: true; data: unknown } | { answered: false; why: 
 export class Bus {
   /** For the other files of this folder only. */
   readonly nats: NatsConnection;
+  readonly #domain: string | undefined;
+  #denial: NatsError | undefined;
   #connected = true;
   #session = new AbortController();
 
-  private constructor(nats: NatsConnection) {
+  private constructor(nats: NatsConnection, domain: string | undefined) {
     this.nats = nats;
+    this.#domain = domain;
     void this.#followStatus();
   }
 
   /** Fails at once if NATS is not there. Once connected, it reconnects for ever. */
-  static async connect({ url, user, password }: BusAddress, name: string): Promise<Bus> {
+  static async connect(address: BusAddress, name: string): Promise<Bus> {
+    const options = connectionOptions(address);
     try {
-      return new Bus(
-        await connect({
-          servers: url.split(','),
-          user,
-          pass: password,
-          name,
-          timeout: 1500,
-          maxReconnectAttempts: -1,
-          reconnectTimeWait: 250,
-          pingInterval: 10_000,
-          ignoreAuthErrorAbort: true,
-          noAsyncTraces: true,
-        }),
-      );
+      const patience = {
+        timeout: 1500,
+        maxReconnectAttempts: -1,
+        reconnectTimeWait: 250,
+        pingInterval: 10_000,
+        ignoreAuthErrorAbort: true,
+      };
+      return new Bus(await connect({ ...options, ...patience, name, noAsyncTraces: true }), address.domain);
     } catch (error) {
-      if (error instanceof NatsError && error.isAuthError()) {
-        throw new BatonError(
-          'BadConfig',
-          `NATS at ${redact(url)} refused the login: check NATS_USER and NATS_PASSWORD`,
-        );
-      }
-      throw new BatonError(
-        'NotRunning',
-        `NATS does not answer at ${redact(url)} (${redact(messageOf(error))}): run \`baton up\``,
-      );
+      throw connectionError(address, error);
     }
+  }
+
+  jetStream(): JetStreamClient {
+    return this.nats.jetstream({ domain: this.#domain });
+  }
+
+  manager(): Promise<JetStreamManager> {
+    return this.nats.jetstreamManager({ domain: this.#domain, checkAPI: false });
   }
 
   get connected(): boolean {
@@ -73,48 +75,50 @@ export class Bus {
     }
   }
 
-  async request(subject: string, data: unknown, timeoutMs: number): Promise<Reply> {
+  /** With `replies`, the answer comes under that subject and not to the inbox. */
+  async request(subject: string, data: unknown, timeoutMs: number, replies?: string): Promise<Reply> {
     try {
-      const message = await this.nats.request(subject, JSON.stringify(data), { timeout: timeoutMs });
+      const own = replies && { noMux: true, reply: `${replies}.${randomUUID()}` };
+      const message = await this.nats.request(subject, JSON.stringify(data), { timeout: timeoutMs, ...own });
       return { answered: true, data: message.json() };
     } catch (error) {
       if (!(error instanceof NatsError)) throw error;
       if (error.code === '503') return { answered: false, why: 'nobody' };
       if (error.code === 'TIMEOUT' || error.code === 'DISCONNECT') return { answered: false, why: 'silence' };
-      throw error;
+      throw explainDenial(error);
     }
   }
 
-  /** Every answer to one request that comes within the window. */
-  async gather(subject: string, windowMs: number): Promise<unknown[]> {
-    const inbox = createInbox();
-    const answers: unknown[] = [];
-    const subscription = this.nats.subscribe(inbox, {
-      callback: (error, message) => {
-        if (!error && message.data.length > 0) answers.push(message.json());
-      },
-    });
-    this.nats.publish(subject, '', { reply: inbox });
-    await new Promise((resolve) => setTimeout(resolve, windowMs));
-    subscription.unsubscribe();
-    return answers;
-  }
-
-  /** Answers requests. With a queue, each goes to one of the subscribers. `answer` must not reject. */
-  respond(
-    subject: string,
-    queue: string | undefined,
-    answer: (subject: string, text: string) => Promise<unknown>,
-  ): void {
-    this.nats.subscribe(subject, {
+  /** Passes on each message until the returned function is called. With a queue, each goes to one of its subscribers. */
+  listen(subject: string, queue: string | undefined, hear: (message: Msg) => void): () => void {
+    const subscription = this.nats.subscribe(subject, {
       queue,
       callback: (error, message) => {
-        if (error) return;
-        answer(message.subject, message.string())
-          .then((reply) => message.respond(JSON.stringify(reply)))
-          // The connection has closed. The caller asks again.
-          .catch(() => {});
+        if (error?.isPermissionError()) this.#denial ??= error;
+        if (!error) hear(message);
       },
+    });
+    return () => subscription.unsubscribe();
+  }
+
+  /** Throws if the server has refused a subscription, which it does without closing the connection. */
+  async confirmSubscriptions(): Promise<void> {
+    // If the connection drops now, the subscriptions are made again with the next.
+    await this.nats.flush().catch(() => {});
+    await nextTurn();
+    if (this.#denial) throw new BatonError('BadConfig', messageOf(explainDenial(this.#denial)));
+  }
+
+  /** Answers the requests under a prefix. `answer` must not reject. */
+  respond(prefix: string, answer: (rest: string, text: string) => Promise<unknown>): void {
+    this.listen(`${prefix}.>`, prefix, (message) => {
+      // An answer must not become a report or a command, and a stream's consumer can deliver here under another subject.
+      if (/^(\$|baton\.(?!reply\.))/.test(message.reply ?? '') || !message.subject.startsWith(`${prefix}.`))
+        return;
+      answer(message.subject.slice(prefix.length + 1), message.string())
+        .then((reply) => message.respond(JSON.stringify(reply)))
+        // The connection has closed. The caller asks again.
+        .catch(() => {});
     });
   }
 

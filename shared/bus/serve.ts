@@ -14,13 +14,17 @@ interface Job {
   progress: { note?: string };
 }
 
-/** Answers `<prefix>.<verb>`. After a restart a call runs again, so every handler is idempotent. */
+/**
+ * Answers `<prefix>.<verb>`. After a restart a call runs again, so every handler is idempotent.
+ * NATS grants rights by subject, so a call must come under the one that `subjectOf` gives for it.
+ */
 export function serve<V extends Verbs>(
   bus: Bus,
   prefix: string,
   verbs: V,
   handlers: Handlers<V>,
   log: Logger,
+  subjectOf: (verb: string, input: unknown) => string = (verb) => verb,
 ): void {
   const jobs = new Map<string, Job>();
 
@@ -37,9 +41,12 @@ export function serve<V extends Verbs>(
     return { status: 'done', output: await handler(parseInput(verb.input, input, 'BadRequest'), context) };
   }
 
-  function jobFor(verb: string, text: string): Job {
+  function jobFor(subject: string, verb: string, text: string): Job {
     const { call, timeoutMs, input } = parseInput(callEnvelope, JSON.parse(text), 'BadRequest');
-    const known = jobs.get(call);
+    if (subject !== subjectOf(verb, input))
+      throw new BatonError('NotAllowed', `this call belongs under ${prefix}.${subjectOf(verb, input)}`);
+    const key = `${subject} ${call}`;
+    const known = jobs.get(key);
     if (known) return known;
     const deadline = new AbortController();
     const timer = setTimeout(
@@ -54,16 +61,16 @@ export function serve<V extends Verbs>(
       .catch((error) => failed(error, verb))
       .finally(() => {
         clearTimeout(timer);
-        setTimeout(() => jobs.delete(call), keepAnswerMs).unref();
+        setTimeout(() => jobs.delete(key), keepAnswerMs).unref();
       });
-    jobs.set(call, { answer, progress });
+    jobs.set(key, { answer, progress });
     return { answer, progress };
   }
 
-  bus.respond(`${prefix}.*`, prefix, async (subject, text): Promise<Answer> => {
-    const verb = subject.slice(prefix.length + 1);
+  bus.respond(prefix, async (subject, text): Promise<Answer> => {
+    const [verb = ''] = subject.split('.');
     try {
-      const job = jobFor(verb, text);
+      const job = jobFor(subject, verb, text);
       return (await within(job.answer, pollMs)) ?? { status: 'working', ...job.progress };
     } catch (error) {
       return failed(error, verb);

@@ -2,8 +2,11 @@ import { AckPolicy, NatsError, nanos, StorageType } from 'nats';
 import { streams, subjects } from '../contract/subjects.ts';
 import { BatonError } from '../errors.ts';
 import type { Bus } from './connection.ts';
+import { explainDenial } from './failures.ts';
 
 const jetStreamCodes = {
+  notEnabled: 10039,
+  noReplicas: 10074,
   noStream: 10059,
   noConsumer: 10014,
   noMessage: 10037,
@@ -23,14 +26,31 @@ export function isConflict(error: unknown): boolean {
 
 function explained(error: unknown): unknown {
   const missing = isJetStreamError(error, 'noStream') || (error instanceof NatsError && error.code === '503');
-  return missing ? new BatonError('NotRunning', "NATS has none of Baton's streams: run `baton up`") : error;
+  return missing
+    ? new BatonError('NotRunning', "NATS has none of Baton's streams: run `baton up`")
+    : explainDenial(error);
+}
+
+/** Throws `BadConfig` if this account has no JetStream, and another error while that is only unavailable. */
+export async function requireJetStream(bus: Bus): Promise<void> {
+  await (await bus.manager()).getAccountInfo().catch((error) => {
+    const absent =
+      error instanceof NatsError &&
+      (error.api_error ? isJetStreamError(error, 'notEnabled') : error.code === '503');
+    if (absent)
+      throw new BatonError(
+        'BadConfig',
+        'NATS has no JetStream for this login: enable it, or check NATS_JS_DOMAIN',
+      );
+    throw explainDenial(error);
+  });
 }
 
 const eventRetentionMs = 30 * 24 * 3.6e6;
 
 /** Makes the streams that are missing. One that exists keeps its settings. */
-export async function ensureStreams(bus: Bus): Promise<void> {
-  const manager = await bus.nats.jetstreamManager();
+export async function ensureStreams(bus: Bus, replicas: number): Promise<void> {
+  const manager = await bus.manager();
   const wanted = [
     { name: streams.requests, subjects: [subjects.request('>')] },
     { name: streams.events, subjects: ['baton.rolls.event.>'], max_age: nanos(eventRetentionMs) },
@@ -40,14 +60,14 @@ export async function ensureStreams(bus: Bus): Promise<void> {
   for (const config of wanted) {
     await manager.streams.info(config.name).catch((error) => {
       if (!isJetStreamError(error, 'noStream')) throw error;
-      return manager.streams.add({ ...config, storage: StorageType.File });
+      return manager.streams.add({ ...config, storage: StorageType.File, num_replicas: replicas });
     });
   }
 }
 
 export async function store(bus: Bus, subject: string, data: unknown): Promise<void> {
   try {
-    await bus.nats.jetstream().publish(subject, JSON.stringify(data));
+    await bus.jetStream().publish(subject, JSON.stringify(data));
   } catch (error) {
     throw explained(error);
   }
@@ -56,7 +76,7 @@ export async function store(bus: Bus, subject: string, data: unknown): Promise<v
 /** Stores a message unless its subject already has one, however old. */
 export async function storeOnce(bus: Bus, subject: string, data: unknown): Promise<void> {
   try {
-    await bus.nats.jetstream().publish(subject, JSON.stringify(data), { expect: { lastSubjectSequence: 0 } });
+    await bus.jetStream().publish(subject, JSON.stringify(data), { expect: { lastSubjectSequence: 0 } });
   } catch (error) {
     if (!isConflict(error)) throw error;
   }
@@ -64,7 +84,7 @@ export async function storeOnce(bus: Bus, subject: string, data: unknown): Promi
 
 export async function lastStored(bus: Bus, stream: string, subject: string): Promise<unknown> {
   try {
-    const manager = await bus.nats.jetstreamManager({ checkAPI: false });
+    const manager = await bus.manager();
     return (await manager.streams.getMessage(stream, { last_by_subj: subject })).json();
   } catch (error) {
     if (isJetStreamError(error, 'noMessage')) return undefined;
@@ -73,7 +93,7 @@ export async function lastStored(bus: Bus, stream: string, subject: string): Pro
 }
 
 async function lastSequence(bus: Bus, stream: string): Promise<number> {
-  const manager = await bus.nats.jetstreamManager({ checkAPI: false });
+  const manager = await bus.manager();
   const { state } = await manager.streams.info(stream).catch((error) => Promise.reject(explained(error)));
   return state.last_seq;
 }
@@ -93,8 +113,8 @@ export async function* read(
 ): AsyncGenerator<unknown> {
   if (range === 'past' && (await lastStored(bus, stream, subject)) === undefined) return;
   const start = range === 'live' ? (await lastSequence(bus, stream)) + 1 : 1;
-  const consumer = await bus.nats
-    .jetstream()
+  const consumer = await bus
+    .jetStream()
     .consumers.get(stream, {
       filterSubjects: subject,
       opt_start_seq: start,
@@ -133,7 +153,7 @@ export async function consume(
   signal: AbortSignal,
   handle: (delivery: Delivery) => Promise<void>,
 ): Promise<void> {
-  const manager = await bus.nats.jetstreamManager();
+  const manager = await bus.manager();
   await manager.consumers.info(stream, name).catch((error) => {
     if (!isJetStreamError(error, 'noConsumer')) throw error;
     return manager.consumers.add(stream, {
@@ -143,7 +163,7 @@ export async function consume(
       ack_wait: nanos(3000),
     });
   });
-  const consumer = await bus.nats.jetstream().consumers.get(stream, name);
+  const consumer = await bus.jetStream().consumers.get(stream, name);
   while (!signal.aborted) {
     const message = await consumer.next({ expires: 5000 });
     if (!message) continue;

@@ -1,8 +1,9 @@
 import { call } from '../bus/call.ts';
-import { Bus, type BusAddress } from '../bus/connection.ts';
+import { Bus } from '../bus/connection.ts';
 import { discover } from '../bus/discovery.ts';
+import type { BusAddress } from '../bus/options.ts';
 import { lastStored, type ReadOptions, read, store } from '../bus/streams.ts';
-import { apiVerbs } from '../contract/api.ts';
+import { apiSubject, apiVerbs } from '../contract/api.ts';
 import { type RollEvent, rollEvent } from '../contract/event.ts';
 import { type Report, report } from '../contract/report.ts';
 import type { RollRequest } from '../contract/request.ts';
@@ -35,7 +36,11 @@ export class Client {
     input: InputOf<Api[Name]>,
     onNote?: (note: string) => void,
   ): Promise<OutputOf<Api[Name]>> {
-    const target = { subject: `${subjects.api}.${name}`, who: 'roll-scheduler', verb: apiVerbs[name] };
+    const target = {
+      subject: `${subjects.api}.${apiSubject(name, input)}`,
+      who: 'roll-scheduler',
+      verb: apiVerbs[name],
+    };
     try {
       return await call(this.#bus, target, input, { timeoutMs: backstopMs, patienceMs: 1000, onNote });
     } catch (error) {
@@ -44,8 +49,8 @@ export class Client {
     }
   }
 
-  services(windowMs?: number): Promise<ServiceInfo[]> {
-    return discover(this.#bus, windowMs);
+  services(windowMs?: number, host?: string): Promise<ServiceInfo[]> {
+    return discover(this.#bus, windowMs, host);
   }
 
   /** Resolves when JetStream has stored the request. */

@@ -13,7 +13,25 @@ export const specChange = z.object({
 });
 export type SpecChange = z.infer<typeof specChange>;
 
-/** What an operator can ask of the scheduler, under `baton.api.<verb>`. */
+export const hostStatus = z.object({
+  name: z.string(),
+  /** Whether its slot-placer answers. */
+  up: z.boolean(),
+  /** It gets no new clusters. */
+  cordoned: z.boolean(),
+  clusters: z.array(z.string()),
+  availableBytes: z.number().optional(),
+});
+export type HostStatus = z.infer<typeof hostStatus>;
+
+/** A call's subject below `baton.api`. It names the cluster, so that an operator can be limited to some. */
+export function apiSubject(verb: string, input: unknown): string {
+  const { cluster, spec } = Object(input);
+  const name = verb === 'apply' ? spec?.name : cluster;
+  return typeof name === 'string' ? `${verb}.${name}` : verb;
+}
+
+/** What an operator can ask of the scheduler. */
 export const apiVerbs = {
   apply: {
     input: z.object({
@@ -34,5 +52,7 @@ export const apiVerbs = {
   delete: { input: named.extend({ purge: z.boolean() }), output: z.object({}) },
   status: { input: named, output: clusterStatus },
   list: { input: z.object({}), output: z.array(z.string()) },
+  hosts: { input: z.object({}), output: z.array(hostStatus) },
+  cordon: { input: z.object({ host: dnsLabel, cordoned: z.boolean() }), output: z.object({}) },
   logs: { input: named.extend(logQuery.shape), output: z.array(memberLog) },
 } satisfies Verbs;

@@ -72,6 +72,7 @@ export const baseline = z.object({
 export type Baseline = z.infer<typeof baseline>;
 
 const slotPlacer = {
+  room: { input: nothing, output: z.object({ availableBytes: z.number() }) },
   describe: {
     input: named,
     output: z.object({ spec: clusterSpec, state: clusterState, front }),

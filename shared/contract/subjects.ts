@@ -8,12 +8,15 @@ export const subjects = {
   request: (cluster: string): string => `baton.rolls.request.${cluster}`,
   event: (cluster: string, id: string): string => `baton.rolls.event.${cluster}.${id}`,
   report: (cluster: string, id: string): string => `baton.rolls.report.${cluster}.${id}`,
-  /** Operators' commands, answered by any one scheduler. */
+  /** Operators' commands, answered by any one scheduler. The verb follows, and then the cluster if it has one. */
   api: 'baton.api',
   /** Commands for one service on one host; the verb follows. */
   host: (host: string, service: string): string => `baton.host.${host}.${service}`,
-  /** Every running service answers with its name, host and pid. */
+  /** Where a host answers. Each has its own, so that none can answer for another. */
+  reply: (host: string): string => `baton.reply.${host}`,
+  /** At this, every running service publishes its name and pid under its host's `pong`. */
   ping: 'baton.services.ping',
+  pong: (host: string): string => `baton.services.pong.${host}`,
 } as const;
 
 export const serviceNames = [

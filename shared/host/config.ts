@@ -36,6 +36,7 @@ export type Bounds = z.output<typeof bounds>;
 export const hostConfig = z.strictObject({
   host: dnsLabel.optional(),
   natsPort: port.optional(),
+  natsReplicas: z.int().min(1).max(5).default(1),
   programDirs: z.array(absolutePath).default([]),
   fileDirs: z.array(absolutePath).default([]),
   postgresUser: z

@@ -135,10 +135,11 @@ it('a paused scheduler loses the roll to another, and its fence opens nothing wh
   const second = baton.run('service', 'roll-scheduler');
   await expect.poll(() => baton.record(cluster).fence).toBeGreaterThan(fence);
 
-  const bus = await Bus.connect(busAddress(baton.layout, 'service', {}), 'test');
+  const bus = await Bus.connect(busAddress(baton.layout, 'scheduler', {}), 'test');
   onTestFinished(() => bus.close());
   const target = {
     subject: `${subjects.host(host, 'slot-placer')}.abort`,
+    replies: subjects.reply(host),
     who: 'slot-placer',
     verb: hostVerbs['slot-placer'].abort,
   };

@@ -1,4 +1,3 @@
-import { discover } from '../../../shared/bus/discovery.ts';
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { HostVerbs } from '../../../shared/contract/host.ts';
@@ -9,24 +8,9 @@ import { askHost } from '../hosts.ts';
 import { enqueue } from '../queue.ts';
 import type { Scheduler } from '../storage.ts';
 import { changesBetween, needsRoll } from './changes.ts';
+import { chooseHost } from './placement.ts';
 
 type Apply = typeof apiVerbs.apply;
-
-async function chooseHost({ bus }: Scheduler, { host }: ClusterSpec): Promise<string> {
-  // On a loaded machine the first window can be too short.
-  for (const windowMs of [250, 1500]) {
-    const hosts = (await discover(bus, windowMs))
-      .filter(({ name }) => name === 'slot-placer')
-      .map((service) => service.host);
-    if (host ? hosts.includes(host) : hosts.length === 1) return host ?? hosts.join();
-    if (!host && hosts.length > 1)
-      throw new BatonError('UnknownHost', `the file must name its host, one of: ${hosts.join(', ')}`);
-  }
-  throw new BatonError(
-    'UnknownHost',
-    `no slot-placer answers${host ? ` for host ${host}` : ''}: run \`baton up\` on the host`,
-  );
-}
 
 function describe(
   scheduler: Scheduler,
@@ -71,7 +55,7 @@ export async function apply(
   const cluster = spec.name;
   let host = (await scheduler.index.get(cluster)).value?.host;
   if (!host) {
-    const chosen = await chooseHost(scheduler, spec);
+    const chosen = await chooseHost(scheduler, spec.host);
     host = dryRun
       ? chosen
       : ((await scheduler.index.change(cluster, (known) => (known ? undefined : { host: chosen })))?.host ??

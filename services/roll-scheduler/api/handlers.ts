@@ -4,6 +4,7 @@ import { BatonError, hasCode } from '../../../shared/errors.ts';
 import { askHost, hostOf } from '../hosts.ts';
 import type { Scheduler } from '../storage.ts';
 import { apply } from './apply.ts';
+import { listHosts, setCordon } from './placement.ts';
 import { status } from './status.ts';
 
 export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
@@ -40,6 +41,8 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
       return {};
     },
     status: ({ cluster }) => status(scheduler, cluster),
+    hosts: () => listHosts(scheduler),
+    cordon: ({ host, cordoned }) => setCordon(scheduler, host, cordoned).then(() => ({})),
     list: async () => (await index.keys()).sort(),
     logs: async (query) =>
       askHost(scheduler, await hostOf(scheduler, query.cluster), ['slot-placer', 'logs'], query),

@@ -1,0 +1,47 @@
+import { messageOf } from '../shared/errors.ts';
+import { readHostConfig } from '../shared/host/config.ts';
+import type { Layout } from '../shared/host/layout.ts';
+import { hostTools } from '../shared/host/tools.ts';
+import { localLayout } from './context.ts';
+import { type Finding, ok, problem, type Verdict } from './doctor/finding.ts';
+import { disk, memory, namespaces, permissions, ports, programs } from './doctor/host.ts';
+import { natsFindings } from './doctor/nats.ts';
+import { type JsonOption, print, table } from './output.ts';
+
+function config(layout: Layout): Verdict {
+  const { source, cacheDir } = hostTools(readHostConfig(layout));
+  return ok(`programs come from ${source}, into ${cacheDir}`);
+}
+
+const hostChecks: Record<string, (layout: Layout) => Verdict | Promise<Verdict>> = {
+  config,
+  programs,
+  ports,
+  permissions,
+  disk,
+  memory,
+  namespaces,
+};
+
+/** It changes nothing. */
+export async function run(options: JsonOption): Promise<void> {
+  const layout = localLayout();
+  const findings: Finding[] = [];
+  for (const [check, look] of Object.entries(hostChecks)) {
+    try {
+      findings.push({ check, ...(await look(layout)) });
+    } catch (error) {
+      findings.push({ check, ...problem(messageOf(error), 'correct that, and run this again') });
+    }
+  }
+  findings.push(...(await natsFindings(layout)));
+  print(options, findings, () =>
+    table(
+      findings.flatMap(({ check, status, found, remedy }) => [
+        [status, check, found],
+        ...(remedy ? [['', '', `-> ${remedy}`]] : []),
+      ]),
+    ),
+  );
+  if (findings.some(({ status }) => status === 'problem')) process.exitCode = 1;
+}

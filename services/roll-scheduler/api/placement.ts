@@ -1,0 +1,87 @@
+import { discover } from '../../../shared/bus/discovery.ts';
+import type { HostStatus } from '../../../shared/contract/api.ts';
+import { BatonError } from '../../../shared/errors.ts';
+import { slotBytes } from '../../../shared/system/memory.ts';
+import { askHost } from '../hosts.ts';
+import type { Scheduler } from '../storage.ts';
+
+/** The hosts that answer, have clusters or are cordoned. */
+export async function listHosts(scheduler: Scheduler, windowMs = 250): Promise<HostStatus[]> {
+  const { bus, index, cordons } = scheduler;
+  const answering = (await discover(bus, windowMs))
+    .filter(({ name }) => name === 'slot-placer')
+    .map(({ host }) => host);
+  const placed = await Promise.all(
+    (await index.keys())
+      .sort()
+      .map(async (cluster) => ({ cluster, host: (await index.get(cluster)).value?.host })),
+  );
+  const names = new Set([
+    ...answering,
+    ...placed.flatMap(({ host }) => host ?? []),
+    ...(await cordons.keys()),
+  ]);
+  const describe = async (name: string): Promise<HostStatus> => {
+    const room = await askHost(
+      scheduler,
+      name,
+      ['slot-placer', 'room'],
+      {},
+      { timeoutMs: 5000, patienceMs: 0 },
+    ).catch(() => undefined);
+    return {
+      name,
+      up: room !== undefined,
+      cordoned: (await cordons.get(name)).value?.cordoned ?? false,
+      clusters: placed.filter(({ host }) => host === name).map(({ cluster }) => cluster),
+      ...room,
+    };
+  };
+  return Promise.all([...names].sort().map(describe));
+}
+
+function obstacle({ up, cordoned, availableBytes = 0 }: HostStatus, named: boolean): string | undefined {
+  if (!up) return 'does not answer';
+  if (cordoned) return 'is cordoned';
+  // Whoever names a host knows it better than this estimate.
+  return named || availableBytes >= 2 * slotBytes
+    ? undefined
+    : `has ${availableBytes >> 20} MB free, and two slots need ${(2 * slotBytes) >> 20}`;
+}
+
+/** Of the hosts with room, the one with the fewest clusters, and then the most memory. */
+export function pickHost(hosts: HostStatus[], wanted: string | undefined): string {
+  const candidates = hosts.filter(({ name }) => name === (wanted ?? name));
+  const [best] = candidates
+    .filter((host) => !obstacle(host, wanted !== undefined))
+    .sort(
+      (a, b) => a.clusters.length - b.clusters.length || (b.availableBytes ?? 0) - (a.availableBytes ?? 0),
+    );
+  if (best) return best.name;
+  if (!candidates.some(({ up }) => up)) {
+    throw new BatonError(
+      'UnknownHost',
+      `no slot-placer answers${wanted ? ` for host ${wanted}` : ''}: run \`baton up\` on the host`,
+    );
+  }
+  throw new BatonError(
+    'NoRoom',
+    `no host can take it: ${candidates.map((host) => `${host.name} ${obstacle(host, wanted !== undefined)}`).join('; ')}`,
+  );
+}
+
+export async function chooseHost(scheduler: Scheduler, wanted: string | undefined): Promise<string> {
+  try {
+    return pickHost(await listHosts(scheduler), wanted);
+  } catch {
+    // On a loaded machine the first window can be too short.
+    return pickHost(await listHosts(scheduler, 1500), wanted);
+  }
+}
+
+export async function setCordon(scheduler: Scheduler, host: string, cordoned: boolean): Promise<void> {
+  const known = (await listHosts(scheduler, 1000)).map(({ name }) => name);
+  if (!known.includes(host))
+    throw new BatonError('UnknownHost', `there is no host "${host}", only: ${known.join(', ')}`);
+  await (cordoned ? scheduler.cordons.change(host, () => ({ cordoned })) : scheduler.cordons.delete(host));
+}

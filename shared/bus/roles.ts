@@ -1,0 +1,83 @@
+import { streams, subjects } from '../contract/subjects.ts';
+
+export type Role =
+  | { kind: 'scheduler' }
+  | { kind: 'host'; name: string }
+  /** Without `clusters`, all of them. */
+  | { kind: 'operator' | 'roller' | 'reader'; name: string; clusters?: string[] };
+
+interface Rights {
+  allow?: string[];
+  deny?: string[];
+}
+
+/** Where a role gets its replies. Other clients use `_INBOX`. */
+export function inboxOf(role: Role): string {
+  return role.kind === 'scheduler' ? '_BATON.scheduler' : `_BATON.${role.kind}.${role.name}`;
+}
+
+/** A consumer delivers to any subject that its maker names, so none may be made on the stream that operators write. */
+const readStreams = [
+  '$JS.API.INFO',
+  '$JS.API.STREAM.NAMES',
+  '$JS.API.STREAM.LIST',
+  ...Object.values(streams).flatMap((stream) => [
+    `$JS.API.STREAM.INFO.${stream}`,
+    `$JS.API.STREAM.MSG.GET.${stream}`,
+  ]),
+  ...[streams.events, streams.reports].flatMap((stream) => [
+    ...['CREATE', 'NAMES', 'LIST'].map((verb) => `$JS.API.CONSUMER.${verb}.${stream}`),
+    ...['CREATE', 'DURABLE.CREATE', 'INFO', 'DELETE', 'MSG.NEXT'].map(
+      (verb) => `$JS.API.CONSUMER.${verb}.${stream}.>`,
+    ),
+    `$JS.ACK.${stream}.>`,
+    `$JS.FC.${stream}.>`,
+  ]),
+];
+
+function operatorRights(role: Extract<Role, { clusters?: string[] }>): {
+  publish: Rights;
+  subscribe: Rights;
+} {
+  const { kind, clusters } = role;
+  const scope = clusters ?? ['*'];
+  const verbs = ['get', 'status', 'logs', ...(kind === 'operator' ? ['apply', 'delete'] : [])];
+  const allow = [
+    ...scope.flatMap((cluster) => verbs.map((verb) => `${subjects.api}.${verb}.${cluster}`)),
+    ...(kind === 'reader' ? [] : (clusters ?? ['>']).map(subjects.request)),
+    ...['list', 'hosts', ...(kind === 'operator' && !clusters ? ['cordon'] : [])].map(
+      (verb) => `${subjects.api}.${verb}`,
+    ),
+    subjects.ping,
+    '$SRV.>',
+    ...readStreams,
+  ];
+  const subscribe = clusters
+    ? { allow: [`${inboxOf(role)}.>`, 'baton.rolls.>', subjects.pong('*')] }
+    : {
+        deny: [
+          'baton.host.>',
+          subjects.reply('>'),
+          `${subjects.api}.>`,
+          `${inboxOf({ kind: 'scheduler' })}.>`,
+          '$KV.>',
+          '$JS.>',
+        ],
+      };
+  return { publish: { allow }, subscribe };
+}
+
+/**
+ * A role's permissions, as nats-server takes them. None has `allow_responses`: a client that can send
+ * itself a request could then publish to any subject, by naming that as the reply.
+ */
+export function permissionsOf(role: Role): { publish: Rights; subscribe: Rights } {
+  if (role.kind === 'scheduler') return { publish: { allow: ['>'] }, subscribe: { allow: ['>'] } };
+  if (role.kind !== 'host') return operatorRights(role);
+  const discovery = [subjects.ping, subjects.pong(role.name)];
+  return {
+    // `_INBOX` is for its answers to `nats micro`.
+    publish: { allow: [`${subjects.reply(role.name)}.>`, ...discovery, '_INBOX.>'] },
+    subscribe: { allow: [subjects.host(role.name, '>'), ...discovery, '$SRV.>'] },
+  };
+}
