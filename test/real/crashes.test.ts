@@ -107,17 +107,20 @@ it('a scheduler killed in every phase resumes the roll, reports once, and no cli
 it('a slot-placer killed while placing, and again in the handover, finishes the roll', async () => {
   const green = idleSlot();
   const report = await unnoticed(baton, cluster, async () => {
-    const finishUpload = await beginUpload(baton, cluster);
     const roll = startRoll(baton, cluster, { version: versions.new });
-    for (const reached of [
-      () => baton.member(cluster, 'kube-apiserver', green),
-      () => stage() === 'retiring',
-      () => stage() === 'stopping',
-    ]) {
+    async function crashWhen(reached) {
       await expect.poll(reached, { interval: 10 }).toBeTruthy();
       await baton.kill('slot-placer');
       await revive();
     }
+    await crashWhen(() => baton.member(cluster, 'kube-apiserver', green));
+    // The upload begins just before the switch, since any apiserver gives a create only 34 s.
+    baton.signal('front-agent', 'SIGSTOP');
+    await expect.poll(stage, { interval: 10 }).toBe('committed');
+    const finishUpload = await beginUpload(baton, cluster);
+    baton.signal('front-agent', 'SIGCONT');
+    await crashWhen(() => stage() === 'retiring');
+    await crashWhen(() => stage() === 'stopping');
     expect(await finishUpload()).toBe(201);
     return roll.report;
   });

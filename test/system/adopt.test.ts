@@ -104,8 +104,8 @@ describe("a control plane with kubeadm's PKI", () => {
   it('is adopted, and its interruption reported, but no roll starts while an old controller lives', async () => {
     const [server, manager, scheduler] = old.pids;
     const [{ pid: agent }] = baton.processes('front-agent');
-    // With front-agent held, the port stays closed for a known time.
-    const stop = `kill -STOP ${agent}; kill ${server} ${manager}; while kill -0 ${server}; do sleep 0.1; done; sleep 1; kill -CONT ${agent}`;
+    // With front-agent held, the port stays closed for a known time. Frozen, the scheduler cannot exit by itself.
+    const stop = `kill -STOP ${agent} ${scheduler}; kill ${server} ${manager}; sleep 1; kill -9 ${server}; sleep 1.5; kill -CONT ${agent}`;
     const { exitCode, stderr } = await baton.run(...adoptArgs('--yes', '--stop-command', stop));
     expect([exitCode, stderr]).toEqual([
       1,
@@ -117,7 +117,7 @@ describe("a control plane with kubeadm's PKI", () => {
       error: expect.stringContaining(`process ${scheduler}`),
     });
     expect(baton.member(cluster, 'kube-scheduler')).toBeUndefined();
-    process.kill(scheduler);
+    process.kill(scheduler, 'SIGKILL');
   });
 
   it('is not shared with a second cluster', async () => {
