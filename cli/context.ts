@@ -33,10 +33,12 @@ export function userName(): string | undefined {
   }
 }
 
+export const interruptions = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+
 /** Aborts at Ctrl-C or SIGTERM. Later signals do nothing, so that a clean-up is not cut short. */
 export function untilInterrupted(): AbortSignal {
   const interrupted = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+  for (const name of interruptions)
     process.on(name, () => interrupted.abort(new BatonError('Cancelled', 'interrupted')));
   return interrupted.signal;
 }

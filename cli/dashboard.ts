@@ -6,6 +6,7 @@ import { port, serverName, text } from '../shared/contract/fields.ts';
 import { parseInput } from '../shared/contract/parse.ts';
 import { entryPoint } from '../shared/installation.ts';
 import { loopback } from '../shared/system/ports.ts';
+import { untilAborted } from '../shared/time.ts';
 import { untilInterrupted, withClient } from './context.ts';
 import { serveDashboard } from './dashboard/server.ts';
 import { type JsonOption, print, progress } from './output.ts';
@@ -38,7 +39,7 @@ export async function run(options: JsonOption): Promise<void> {
     if (!/^(127\.|::1$)/.test(bindAddress))
       progress('The page has no TLS, so its token crosses the network in the clear.');
     print(options, { url }, () => `The dashboard is at ${url}\nCtrl-C stops it.`);
-    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+    await untilAborted(signal);
     server.close();
   });
 }

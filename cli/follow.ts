@@ -2,6 +2,7 @@ import type { Client, RollOptions } from '../shared/client/client.ts';
 import type { RollEvent } from '../shared/contract/event.ts';
 import type { Report } from '../shared/contract/report.ts';
 import { BatonError } from '../shared/errors.ts';
+import { interruptions } from './context.ts';
 import { progress, table } from './output.ts';
 import { factsOf } from './report-facts.ts';
 import { isLive, LiveSteps } from './terminal/live-steps.ts';
@@ -53,14 +54,14 @@ export async function followUntilInterrupted(
     ? `the abort goes on: ${follow}`
     : `the roll goes on: ${follow}, or call it off with \`baton abort ${cluster}\``;
   const interrupt = (): void => interrupted.abort(new BatonError('Cancelled', advice));
-  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
-  for (const name of signals) process.on(name, interrupt);
+
+  for (const name of interruptions) process.on(name, interrupt);
   try {
     return await followRoll(client, cluster, id, {
       onEvent,
       signal: AbortSignal.any([interrupted.signal, ...(signal ? [signal] : [])]),
     });
   } finally {
-    for (const name of signals) process.off(name, interrupt);
+    for (const name of interruptions) process.off(name, interrupt);
   }
 }

@@ -17,7 +17,7 @@ import { registerPid } from './host/processes.ts';
 import { createLogger, type Logger } from './log.ts';
 import { makePrivateDir } from './system/files.ts';
 import { acquireLock } from './system/lock.ts';
-import { sleep } from './time.ts';
+import { sleep, untilAborted } from './time.ts';
 
 export interface ServiceContext {
   name: ServiceName;
@@ -76,7 +76,7 @@ export async function runUntilStopped(context: ServiceContext, bus: Bus): Promis
   await announce(bus, { name, host, pid: process.pid });
   context.isReady = () => bus.connected;
   log.info({ host }, 'ready');
-  if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+  await untilAborted(signal);
   log.info('stopping');
 }
 

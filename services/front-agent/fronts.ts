@@ -46,11 +46,12 @@ export class Fronts {
     return [...new Set((await this.#relay.send('list', {})).map(clusterOfRoute))];
   }
 
-  converge(route: string): Promise<void> {
+  /** Returns whether the front now leads to a server. */
+  converge(route: string): Promise<boolean> {
     return this.#serial.run(route, () => this.#follow(route));
   }
 
-  async #follow(route: string): Promise<void> {
+  async #follow(route: string): Promise<boolean> {
     const routes = await this.#relay.send('list', {});
     const notAfter = Date.now() + switchLapseMs;
     const record = findRecord(this.#layout, route);
@@ -58,16 +59,16 @@ export class Fronts {
       this.#terminators.stop(route);
       for (const each of routes)
         if (clusterOfRoute(each) === route) await this.#relay.send('close', { route: each.route });
-      return;
+      return false;
     }
-    if (record.state === 'deleting' || awaitsItsPort(record)) return;
+    if (record.state === 'deleting' || awaitsItsPort(record)) return false;
 
     const front = routes.find((each) => each.route === route);
     const { bindAddress: address, port } = record.front;
     const moved = front?.port !== port || front.address !== address;
     if (moved) await this.#relay.send('open', { route, address, port });
     const backend = wantedBackend(record);
-    if (!backend) return;
+    if (!backend) return false;
     try {
       const via = await this.#terminators.provide(record, front?.via);
       // The terminators first, so that the relay's word on its backend holds for them too.
@@ -79,5 +80,6 @@ export class Fronts {
       throw error;
     }
     await this.#terminators.dismissOthers(route);
+    return true;
   }
 }

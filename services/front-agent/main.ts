@@ -8,16 +8,24 @@ import { keepRelay } from './keeper.ts';
 import { switchFront } from './switch.ts';
 import { Terminators } from './terminators.ts';
 
-const resyncMs = 5000;
+/** A front whose record has not changed is looked at again this soon if it was not in order, and otherwise seldom. */
+const retryMs = 5000;
+const resyncMs = 30_000;
 
 export async function run(context: ServiceContext): Promise<void> {
   const { layout, log, signal } = context;
   const relay = new RelayClient(layout.relaySocket);
   const fronts = new Fronts(layout, relay, new Terminators(context, (cluster) => converge(cluster)));
+  const inOrderAt = new Map<string, number>();
   const converge = (cluster: string): void => {
-    fronts
-      .converge(cluster)
-      .catch((error) => log.warn({ cluster }, `the front is not in order: ${messageOf(error)}`));
+    inOrderAt.delete(cluster);
+    fronts.converge(cluster).then(
+      (serves) => serves && inOrderAt.set(cluster, performance.now()),
+      (error) => {
+        inOrderAt.delete(cluster);
+        log.warn({ cluster }, `the front is not in order: ${messageOf(error)}`);
+      },
+    );
   };
 
   const convergeAll = async (): Promise<void> => {
@@ -27,7 +35,10 @@ export async function run(context: ServiceContext): Promise<void> {
 
   await keepRelay(context, convergeAll);
   void convergeAll();
-  followRecords(layout, resyncMs, signal, converge);
+  followRecords(layout, retryMs, signal, (cluster, changed) => {
+    if (changed || performance.now() - (inOrderAt.get(cluster) ?? Number.NEGATIVE_INFINITY) > resyncMs)
+      converge(cluster);
+  });
   if (context.config.metrics) (await import('./metrics.ts')).exposeMetrics(context, relay);
   await serveHost(context, 'front-agent', {
     switch: (ticket, call) => switchFront(layout, relay, fronts, ticket, call.signal),

@@ -2,7 +2,7 @@ import { messageOf } from '../../shared/errors.ts';
 import { sleep } from '../../shared/time.ts';
 import { drive } from './drive.ts';
 import { withLock } from './lock.ts';
-import type { Scheduler } from './storage.ts';
+import { queueOf, type Scheduler } from './storage.ts';
 
 const retryMs = 500;
 
@@ -45,7 +45,7 @@ export class Dispatcher {
   async depths(): Promise<[cluster: string, depth: number][]> {
     const depthOf = async (cluster: string): Promise<[string, number]> => [
       cluster,
-      (await this.#scheduler.queues.get(cluster)).value?.entries.length ?? 0,
+      (await queueOf(this.#scheduler, cluster)).length,
     ];
     return (await Promise.all([...this.#workers.keys()].map(depthOf))).filter(([, depth]) => depth > 0);
   }
@@ -57,8 +57,7 @@ export class Dispatcher {
 
   async #work(cluster: string): Promise<void> {
     const scheduler = this.#scheduler;
-    const head = async (): Promise<string | undefined> =>
-      (await scheduler.queues.get(cluster)).value?.entries[0]?.id;
+    const head = async (): Promise<string | undefined> => (await queueOf(scheduler, cluster))[0]?.id;
     const runQueue = async (signal: AbortSignal): Promise<void> => {
       for (let id = await head(); id && !signal.aborted; id = await head())
         await drive(scheduler, cluster, id, signal, (listener) =>

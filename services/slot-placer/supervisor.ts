@@ -2,7 +2,7 @@ import { messageOf } from '../../shared/errors.ts';
 import { type ClusterRecord, findRecord, recordedClusters, slotOf } from '../../shared/host/record.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { rotateIfLarge } from '../../shared/system/logs.ts';
-import { isAlive } from '../../shared/system/procfs.ts';
+import { isAlive, mayBeAlive } from '../../shared/system/procfs.ts';
 import { discardStaging, stagingOf } from './backups/open.ts';
 import { backUpOnSchedule, isBackupDue } from './backups/schedule.ts';
 import { isSteady } from './backups/take.ts';
@@ -158,7 +158,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
     return (
       since !== undefined &&
       performance.now() - since < restMs &&
-      record.members.every((member) => cluster.isServing(member))
+      record.members.every(({ ready, instance }) => ready && mayBeAlive(instance))
     );
   }
 

@@ -30,6 +30,8 @@ const catchUpMs = 10_000;
 /** Clients that write and watch through a cluster's front, never retry, and count what happens to them. */
 export class Load {
   readonly tally = new Tally();
+  /** A pause for the busy clients, in place of their own. */
+  easedMs = 0;
   readonly #transports: Transport[] = [];
   readonly #writers: Writer[];
   readonly #watchers: Watcher[];
@@ -45,11 +47,12 @@ export class Load {
     const shared = own(http2(endpoint, () => this.tally.counts.crossedGoaway++));
     const keptAlive = (): Transport => own(http1(endpoint, { keepAlive: true }));
     const single = (): Transport => own(http1(endpoint, { keepAlive: false }));
+    const busy = (ms: number): Habits => ({ busy: true, pauseMs: () => this.easedMs || ms });
     const kinds: Record<keyof Mix, [() => Transport, Habits]> = {
-      streams: [() => shared, { busy: true }],
-      eager: [keptAlive, { busy: true }],
-      paced: [keptAlive, { busy: true, pauseMs: () => 20 }],
-      fresh: [single, { busy: true }],
+      streams: [() => shared, busy(0)],
+      eager: [keptAlive, busy(0)],
+      paced: [keptAlive, busy(20)],
+      fresh: [single, busy(0)],
       uploading: [keptAlive, { busy: false, uploadMs: 3000 }],
       dozing: [keptAlive, { busy: false, pauseMs: () => 1000 + Math.random() * 3000 }],
     };

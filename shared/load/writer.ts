@@ -61,7 +61,8 @@ export class Writer {
         continue;
       }
       if (busy) this.#tally.gap(performance.now() - answeredAt);
-      if (pauseMs) await sleep(pauseMs(), stop).catch(() => {});
+      const pause = pauseMs?.();
+      if (pause) await sleep(pause, stop).catch(() => {});
       answeredAt = performance.now();
     }
     await this.#attempt(true);

@@ -1,4 +1,4 @@
-import { readFileSync, readlinkSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import * as z from 'zod';
 import { listIfPresent, readIfPresent } from './files.ts';
 
@@ -38,6 +38,11 @@ export function identify(pid: number): ProcessId | undefined {
 
 export function isAlive(id: ProcessId): boolean {
   return id.bootId === bootId() && identify(id.pid)?.startTicks === id.startTicks;
+}
+
+/** Far cheaper than `isAlive`, but true of a zombie too, and of a stranger that has the pid now. */
+export function mayBeAlive({ pid }: ProcessId): boolean {
+  return existsSync(`/proc/${pid}`);
 }
 
 export function leadsSession(pid: number): boolean {

@@ -27,7 +27,11 @@ const options = new Command('npm run bench --')
   .addOption(new Option('--only <group...>', 'the groups of rows to measure').choices(groups).default(groups))
   .option('--rounds <count>', 'pairs of measurements in each row', positive, 5)
   .option('--rolls <count>', 'rolls for each store and front, in the group failures', positive, 100)
-  .option('--clusters <count>', 'the size of the fleet (default: as many as fit in memory)', positive)
+  .option(
+    '--clusters <count>',
+    'the size of the fleet (default: as many as fit in memory, but ten to a core)',
+    positive,
+  )
   .option('--chart <file>', 'where to draw the chart', 'docs/latency.svg')
   .parse()
   .opts();

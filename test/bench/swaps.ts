@@ -13,7 +13,7 @@ export async function measure(installation, method, mix, times, swap, marginMs =
     await controllers.take();
     for (let index = 0; index < times; index++) {
       await sleep(marginMs, interrupted);
-      await swap(index);
+      await swap(index, load);
       await sleep(marginMs);
       const controllersMs = await controllers.take();
       const counts = load.tally.take();

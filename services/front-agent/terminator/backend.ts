@@ -1,12 +1,10 @@
-import { Agent, type ClientRequest, type IncomingMessage, request } from 'node:http';
+import { type ClientRequest, type IncomingMessage, request } from 'node:http';
 import { connect, type TLSSocket } from 'node:tls';
 import type { Slot } from '../../../shared/contract/fields.ts';
 import type { Server } from '../../../shared/terminator/protocol.ts';
 import type { Credential, Keyring } from './keyring.ts';
+import { Pool } from './pool.ts';
 import type { Kind } from './target.ts';
-
-/** A third of the server's own, so that it never closes a connection that is about to be used. */
-const idleMs = 30_000;
 
 /** A call that needs a backend to stay. */
 export interface Passage {
@@ -40,7 +38,7 @@ export class Backend {
   watchesEnded = 0;
   released = false;
   readonly #keys: Keyring;
-  readonly #pools = new Map<Credential, Agent>();
+  readonly #pools = new Map<Credential, Pool>();
 
   constructor({ slot, backend }: Server, keys: Keyring) {
     this.slot = slot;
@@ -60,10 +58,8 @@ export class Backend {
   /** The caller ends the request. It throws if HTTP/1.1 cannot carry it. */
   ask({ credential, alone, method, path, headers }: Question): ClientRequest {
     const createConnection = (): TLSSocket => this.#connect(credential);
-    if (alone) return request({ method, path, headers, createConnection });
-    const agent =
-      this.#pools.get(credential) ??
-      Object.assign(new Agent({ keepAlive: true, timeout: idleMs }), { createConnection });
+    if (alone || this.released) return request({ method, path, headers, createConnection });
+    const agent = this.#pools.get(credential) ?? new Pool(createConnection);
     this.#pools.set(credential, agent);
     return request({ method, path, headers, agent });
   }
@@ -72,17 +68,19 @@ export class Backend {
   release(): void {
     this.released = true;
     for (const passage of [...this.passages]) if (passage.kind !== 'request') passage.cut();
-    for (const agent of this.#pools.values()) {
-      agent.maxFreeSockets = 0;
-      for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
-    }
+    for (const pool of this.#pools.values()) pool.close();
   }
 }
 
 export function answerTo(asked: ClientRequest): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
-    // The listener stays, since a connection can also break after the answer has begun.
-    asked.on('error', reject).once('response', resolve).once('upgrade', resolve);
-    asked.once('close', () => reject(new Error('the server hung up')));
+    const hungUp = (): void => reject(new Error('the server hung up'));
+    const answered = (answer: IncomingMessage): void => {
+      // Every request closes, and an error's stack trace is dear.
+      asked.off('close', hungUp);
+      resolve(answer);
+    };
+    // The first listener stays, since a connection can also break after the answer has begun.
+    asked.on('error', reject).on('response', answered).on('upgrade', answered).on('close', hungUp);
   });
 }

@@ -52,9 +52,14 @@ export function forServer(
 /** Node's HTTP/2 refuses to repeat most headers. Only these change their meaning when joined. */
 const keptApart = /^(set-cookie|warning)$/;
 
-export function forClient({ headersDistinct }: IncomingMessage): OutgoingHttpHeaders {
-  const headers: OutgoingHttpHeaders = {};
-  for (const [name, values] of Object.entries(headersDistinct))
-    if (!hopByHop.has(name)) headers[name] = keptApart.test(name) ? values : values?.join(', ');
+export function forClient({ rawHeaders }: IncomingMessage): OutgoingHttpHeaders {
+  const headers: Record<string, string | string[]> = {};
+  for (let at = 0; at < rawHeaders.length; at += 2) {
+    const [name, value] = [rawHeaders[at]?.toLowerCase() ?? '', rawHeaders[at + 1] ?? ''];
+    if (hopByHop.has(name)) continue;
+    const before = Object.hasOwn(headers, name) ? headers[name] : undefined;
+    if (before === undefined) headers[name] = value;
+    else headers[name] = keptApart.test(name) ? [before, value].flat() : `${before}, ${value}`;
+  }
   return headers;
 }

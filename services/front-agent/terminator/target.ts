@@ -22,6 +22,7 @@ export class Target {
 
   /** Go skips a pair with a semicolon, and takes the first of several. */
   get(name: string): string | undefined {
+    if (this.#pairs.length === 0) return undefined;
     return (
       new URLSearchParams(this.#pairs.filter((pair) => !pair.includes(';')).join('&')).get(name) ?? undefined
     );

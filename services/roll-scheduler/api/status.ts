@@ -8,7 +8,7 @@ import { askHost } from '../hosts.ts';
 import { phaseOf } from '../machine/machine.ts';
 import type { Roll } from '../machine/state.ts';
 import type { Roster } from '../roster.ts';
-import { rollKey, type Scheduler } from '../storage.ts';
+import { queueOf, rollKey, type Scheduler } from '../storage.ts';
 import { listHosts } from './placement.ts';
 
 function progressOf(roll: Roll): ClusterStatus['roll'] {
@@ -49,7 +49,7 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
       };
     },
   );
-  const [first, ...queued] = (await scheduler.queues.get(cluster)).value?.entries.map(({ id }) => id) ?? [];
+  const [first, ...queued] = (await queueOf(scheduler, cluster)).map(({ id }) => id);
   const roll = first ? (await scheduler.rolls.get(rollKey(cluster, first))).value : undefined;
   return {
     ...observed,

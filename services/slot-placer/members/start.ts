@@ -7,7 +7,7 @@ import { writeStored } from '../../../shared/system/stored.ts';
 import { becomes, timestamp } from '../../../shared/time.ts';
 import { concealSecrets } from '../secrets.ts';
 import { Cue } from './cue.ts';
-import { favourNextHolder } from './favour.ts';
+import { favourNextHolder, giveWay } from './favour.ts';
 import { passGate } from './gate.ts';
 import { vacateLease } from './leases.ts';
 import type { Member, Site } from './member.ts';
@@ -100,6 +100,7 @@ export function ensureMember(site: Site, member: Member, signal: AbortSignal): P
         await launch(site, member, signal, favour);
       const started = recorded(site, member);
       if (!started) throw new BatonError('Cancelled', `${member.name} was stopped as it started`);
+      favours.push(giveWay(site, started));
       try {
         await passGate(site, member, started.instance, signal);
         cluster.update((draft) =>

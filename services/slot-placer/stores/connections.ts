@@ -1,5 +1,5 @@
-import pg from 'pg';
 import { BatonError } from '../../../shared/errors.ts';
+import { sqlStateOf } from './driver.ts';
 import { queryDsn } from './query.ts';
 
 const tooManyConnections = '53300';
@@ -26,7 +26,7 @@ const roomQuery = `
 function roomIn(dsn: string): Promise<number | undefined> {
   return queryDsn<{ room: number }>(dsn, roomQuery).then(
     ([row]) => row?.room,
-    (error) => (error instanceof pg.DatabaseError && error.code === tooManyConnections ? 0 : undefined),
+    (error) => (sqlStateOf(error) === tooManyConnections ? 0 : undefined),
   );
 }
 

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import pg from 'pg';
 import { BatonError, messageOf } from '../../../shared/errors.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { sleep } from '../../../shared/time.ts';
+import { sqlStateOf } from './driver.ts';
 import { queryDsn } from './query.ts';
 
 const undefinedTable = '42P01';
@@ -25,7 +25,7 @@ export interface Ownership {
 export function ownershipIn(dsn: () => string): Ownership {
   const rowsOf = <Row extends object>(sql: string): Promise<Row[]> =>
     queryDsn<Row>(dsn(), sql).catch((error) =>
-      error instanceof pg.DatabaseError && error.code === undefinedTable ? [] : Promise.reject(error),
+      sqlStateOf(error) === undefinedTable ? [] : Promise.reject(error),
     );
   const revision = async (): Promise<string | undefined> =>
     (await rowsOf<{ id: string }>('SELECT id FROM kine ORDER BY id DESC LIMIT 1'))[0]?.id;
@@ -54,7 +54,8 @@ export function ownershipIn(dsn: () => string): Ownership {
 
 /** Postgres is away, full or shutting down. Any other error is that of a DSN which only kine can use. */
 function isPassing(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError) return /^(08|53|57)/.test(error.code ?? '');
+  const state = sqlStateOf(error);
+  if (state) return /^(08|53|57)/.test(state);
   return /ECONN|ETIMEDOUT|UNREACH|EAI_AGAIN|timeout|terminated/i.test(
     `${(error as NodeJS.ErrnoException).code} ${messageOf(error)}`,
   );

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { chownSync, existsSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import pg from 'pg';
+import type pg from 'pg';
 import { vaultFiles } from '../../../shared/host/vault.ts';
 import { makePrivateDir, replaceFile, syncPath } from '../../../shared/system/files.ts';
 import { loopback } from '../../../shared/system/ports.ts';
@@ -9,6 +9,7 @@ import { runToEnd } from '../command.ts';
 import type { Member, Site } from '../members/member.ts';
 import { toolPrograms } from '../programs.ts';
 import { type Account, unprivileged } from './account.ts';
+import { postgresClient } from './driver.ts';
 import { libpqEnvironment } from './dsn.ts';
 
 const user = 'baton';
@@ -32,7 +33,7 @@ export async function inDatabase<T>(
   database: string,
   use: (client: pg.Client) => Promise<T>,
 ): Promise<T> {
-  const client = new pg.Client({
+  const client = await postgresClient({
     host: loopback,
     port: site.port('postgres'),
     user,
@@ -42,8 +43,7 @@ export async function inDatabase<T>(
     connectionTimeoutMillis: 5000,
     query_timeout: 30_000,
   });
-  // A lost connection also fails the query that is under way.
-  client.on('error', () => {});
+
   try {
     await client.connect();
     return await use(client);

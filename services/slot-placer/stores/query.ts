@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
-import pg from 'pg';
+import type pg from 'pg';
+import { postgresClient, sqlStateOf } from './driver.ts';
 import { libpqEnvironment } from './dsn.ts';
 
 /** The ways to connect that libpq would try for these settings, in its order. */
@@ -35,8 +36,7 @@ export async function queryDsn<Row extends object>(
 ): Promise<Row[]> {
   const failures: unknown[] = [];
   for (const config of attempts(libpqEnvironment(dsn))) {
-    const client = new pg.Client(config);
-    client.on('error', () => {});
+    const client = await postgresClient(config);
     try {
       await client.connect();
       return (await client.query<Row>(sql, values)).rows;
@@ -46,5 +46,5 @@ export async function queryDsn<Row extends object>(
       await client.end().catch(() => {});
     }
   }
-  throw failures.find((error) => error instanceof pg.DatabaseError) ?? failures.at(-1);
+  throw failures.find(sqlStateOf) ?? failures.at(-1);
 }

@@ -1,4 +1,5 @@
 // A fleet roll of real control planes, by two schedulers.
+import { availableParallelism } from 'node:os';
 import { availableMemory, slotBytes } from '../../../shared/system/memory.ts';
 import { becomes } from '../../../shared/time.ts';
 import { batonPath, versions } from '../../support/installation.ts';
@@ -11,7 +12,13 @@ const atOnce = 2;
 /** Room for the rolling slots, Baton and the benchmark. */
 const spareSlots = atOnce + 2;
 
-export async function run(stage, { clusters = Math.floor(availableMemory() / slotBytes) - spareSlots }) {
+/** Idle, these take six tenths of the core. */
+const clustersPerCore = 10;
+
+const asManyAsFit = () =>
+  Math.min(Math.floor(availableMemory() / slotBytes) - spareSlots, clustersPerCore * availableParallelism());
+
+export async function run(stage, { clusters = asManyAsFit() }) {
   const baton = await stage.baton();
   stage.spawn(process.execPath, [batonPath, 'service', 'roll-scheduler'], { env: baton.env });
   await baton.json('tools', 'install', `kubernetes@${versions.new}`);

@@ -8,3 +8,4 @@ export const identify = (pid) => (isAlive({ pid }) ? { pid, startTicks: pid, boo
 export const listensOn = (pid, port) => world.host.listeners.get(port)?.pid === pid;
 export const isBusy = () => false;
 export const leadsSession = () => false;
+export const mayBeAlive = isAlive;
