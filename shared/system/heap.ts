@@ -13,3 +13,8 @@ export function preferMemoryToSpeed({ computes }: { computes: boolean }): void {
   setFlagsFromString('--optimize-for-size');
   if (!computes) setFlagsFromString('--no-opt');
 }
+
+/** Few of a proxy's young objects survive, so waking other threads to help collect them costs more than it saves. */
+export function collectYoungHeapAlone(): void {
+  setFlagsFromString('--no-parallel-scavenge');
+}

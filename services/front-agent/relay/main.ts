@@ -1,7 +1,7 @@
 import { messageOf } from '../../../shared/errors.ts';
 import { Layout, stateDirFrom } from '../../../shared/host/layout.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
-import { keepYoungHeapSmall } from '../../../shared/system/heap.ts';
+import { collectYoungHeapAlone, keepYoungHeapSmall } from '../../../shared/system/heap.ts';
 import { acquireLock } from '../../../shared/system/lock.ts';
 import { readRoutes, startRelay } from './relay.ts';
 import type { Route } from './route.ts';
@@ -9,7 +9,7 @@ import { inherit } from './succession/heir.ts';
 import { serveUntilSucceeded } from './succession/retire.ts';
 
 keepYoungHeapSmall();
-
+collectYoungHeapAlone();
 try {
   const layout = new Layout(stateDirFrom(process.env));
   makePrivateDir(layout.path('relay'));

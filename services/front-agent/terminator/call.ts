@@ -25,6 +25,7 @@ export interface Call {
   /** Takes the answer's body. It closes when the call is over, however that came. */
   out: Writable;
   isOver(): boolean;
+  /** It may change `headers`. */
   respond(status: number, headers: OutgoingHttpHeaders): void;
   /** Breaks it off, so that the client cannot take half an answer for a whole. */
   abort(): void;
@@ -72,7 +73,7 @@ export function overHttp2(
     body: stream.endAfterHeaders ? undefined : stream,
     out: stream,
     isOver: () => stream.closed || stream.destroyed,
-    respond: (status, headers) => stream.respond({ ...headers, ':status': status }),
+    respond: (status, headers) => stream.respond(Object.assign(headers, { ':status': status })),
     abort: () => void stream.destroy(new Error('broken off')),
   };
 }
@@ -100,26 +101,25 @@ export function refuse(call: Call, code: number, message: string, headers: Outgo
 }
 
 /** Waits until the client has taken what was written, or the call is over. One that takes nothing for `stallMs` is dropped. */
-export async function drained(
-  call: Call,
-  stallMs: number | undefined,
-  event: 'drain' | 'close' = 'drain',
-): Promise<void> {
+export async function drained(call: Call, stallMs: number | undefined): Promise<void> {
   if (call.isOver()) return;
   const timer = stallMs === undefined ? undefined : setTimeout(call.abort, stallMs);
   await new Promise<void>((resolve) => {
     const done = (): void => {
-      call.out.off(event, done).off('close', done);
+      call.out.off('drain', done).off('close', done);
       resolve();
     };
-    call.out.on(event, done).on('close', done);
+    call.out.on('drain', done).on('close', done);
   });
   clearTimeout(timer);
 }
 
-export async function finish(call: Call, stallMs: number | undefined, last?: Buffer): Promise<void> {
+/** Ends the answer. A client that has not taken it within `stallMs` is dropped. */
+export function finish(call: Call, stallMs: number | undefined, last?: Buffer): void {
   if (call.isOver()) return;
   call.body?.resume();
   call.out.end(last);
-  await drained(call, stallMs, 'close');
+  if (stallMs === undefined) return;
+  const timer = setTimeout(call.abort, stallMs);
+  call.out.on('close', () => clearTimeout(timer));
 }

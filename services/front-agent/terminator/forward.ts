@@ -52,10 +52,10 @@ export async function passOn(
   if (call.isOver()) return;
   call.respond(answer.statusCode ?? 502, forClient(answer));
   // Most answers have come whole with their headers, and go out in one write with their end.
-  if (answer.complete) return void finish(call, stallMs, answer.read() ?? undefined);
+  if (answer.complete) return finish(call, stallMs, answer.read() ?? undefined);
   try {
     for await (const chunk of answer) if (!call.out.write(chunk)) await drained(call, stallMs);
-    void finish(call, stallMs);
+    finish(call, stallMs);
   } catch {
     call.abort();
   }

@@ -16,7 +16,9 @@ const hopByHop = new Set([
 const notPassed = /^(:|x-remote-|(x-forwarded-for|x-real-ip|host|expect|content-length)$)/;
 
 export function headerOf({ headers }: Call, wanted: string): string | undefined {
-  const at = headers.findIndex((name, index) => index % 2 === 0 && name.toLowerCase() === wanted);
+  const at = headers.findIndex(
+    (name, index) => index % 2 === 0 && name.length === wanted.length && name.toLowerCase() === wanted,
+  );
   return at < 0 ? undefined : headers[at + 1];
 }
 

@@ -3,10 +3,12 @@ import { rmSync } from 'node:fs';
 import { messageOf } from '../../../shared/errors.ts';
 import { Layout, stateDirFrom } from '../../../shared/host/layout.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
+import { collectYoungHeapAlone } from '../../../shared/system/heap.ts';
 import { terminatorVerbs } from '../../../shared/terminator/protocol.ts';
 import { serveControl } from '../control.ts';
 import { startTerminator } from './terminator.ts';
 
+collectYoungHeapAlone();
 try {
   const layout = new Layout(stateDirFrom(process.env));
   const [traffic, control] = [

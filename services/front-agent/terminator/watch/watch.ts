@@ -101,7 +101,7 @@ export class Watch implements Passage {
       if (outcome === 'later') outcome = await this.#beginPlainly(reading);
       while (outcome === 'left' || outcome === 'later') outcome = await this.#goOn(reading);
       if (outcome === 'never') this.#home.watchesEnded++;
-      void finish(call, this.#limits.stallMs);
+      finish(call, this.#limits.stallMs);
     } finally {
       this.#home.passages.delete(this);
       this.cut();
