@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { hasCode } from '../errors.ts';
 import { isAlive, leadsSession, type ProcessId } from './procfs.ts';
 
-/** About four times the usual share, and a fifth of it. */
-const [raisedNice, loweredNice] = [-6, 7];
+/** About nine times the usual share, and a fifth of it. */
+const [raisedNice, loweredNice] = [-10, 7];
 /** Without CAP_SYS_ADMIN, the kernel takes one change in 100 ms from the whole host. */
 const retryMs = 110;
 

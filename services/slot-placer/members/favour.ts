@@ -16,12 +16,12 @@ function favour({ record, host }: Site, chosen: (member: MemberRecord) => boolea
   ]);
 }
 
-/**
- * No controller works until the new holder has made some hundred requests, most of them one after another.
- * The old slot still has clients, who must not wait behind those.
- */
+/** No controller works until the new holder has made some hundred requests, most of them one after another. */
 export function favourNextHolder(site: Site, lease: string): () => void {
-  return favour(site, (each) => servesRequests(each) || (each.slot === site.slot && each.lease === lease));
+  return favour(
+    site,
+    (each) => (each.slot ?? site.slot) === site.slot && (servesRequests(each) || each.lease === lease),
+  );
 }
 
 /** For while clients are held, when the new controllers are still filling their caches. */

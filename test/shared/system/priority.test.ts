@@ -14,9 +14,9 @@ test.skipIf(process.getuid() !== 0 || !existsSync('/proc/self/autogroup'))(
     await eventually(() => expect(leadsSession(leader.pid)).toBe(true));
     const usual = niceOf(follower);
     const [first, second] = [raisePriority([leader, follower]), raisePriority([leader])];
-    expect([leader, follower].map(niceOf)).toEqual([-6, usual]);
+    expect([leader, follower].map(niceOf)).toEqual([-10, usual]);
     first();
-    expect(niceOf(leader)).toBe(-6);
+    expect(niceOf(leader)).toBe(-10);
     second();
     expect(niceOf(leader)).toBe(0);
   },
