@@ -3,8 +3,10 @@ import { sleep } from '../../shared/time.ts';
 import { probeControllers } from './controller-probe.ts';
 import { cluster, interrupted } from './stage.ts';
 
+const marginMs = 1500;
+
 /** Does `swap` a number of times under one load, and returns the totals and each swap's times. */
-export async function measure(installation, method, mix, times, swap, marginMs = 1500) {
+export async function measure(installation, method, mix, times, swap) {
   const endpoint = installation.endpoint(cluster);
   const load = await Load.start(endpoint, mix);
   const swaps = [];
@@ -13,7 +15,7 @@ export async function measure(installation, method, mix, times, swap, marginMs =
     await controllers.take();
     for (let index = 0; index < times; index++) {
       await sleep(marginMs, interrupted);
-      await swap(index, load);
+      await swap(index);
       await sleep(marginMs);
       const controllersMs = await controllers.take();
       const counts = load.tally.take();

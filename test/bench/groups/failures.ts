@@ -1,13 +1,13 @@
 // Many rolls under load, on each store and with each front.
 
 import { serverOf } from '../../../shared/host/record.ts';
-import { standardMix } from '../../../shared/load/load.ts';
+import { Load, standardMix } from '../../../shared/load/load.ts';
+import { sleep } from '../../../shared/time.ts';
 import { versions } from '../../support/installation.ts';
 import { countRow } from '../ratio.ts';
-import { cluster, staged } from '../stage.ts';
-import { measure } from '../swaps.ts';
+import { cluster, interrupted, staged } from '../stage.ts';
 
-const mixes = { passthrough: standardMix, terminate: { ...standardMix, dozing: 20 } };
+const mixes = { terminate: { ...standardMix, dozing: 20 }, passthrough: standardMix };
 
 const marginMs = 250;
 
@@ -36,35 +36,43 @@ async function roll(baton, load, version) {
   }
 }
 
-const count = (kind, front, rolls) =>
-  staged(async (stage) => {
-    const baton = await stage.baton({ store: { kind }, front });
-    await baton.json('tools', 'install', `kubernetes@${versions.new}`);
-    let failedRolls = 0;
-    const { failures, lostWrites, missedEvents, requests } = await measure(
-      baton,
-      `${kind}, ${front}`,
-      mixes[front],
-      rolls,
-      async (index, load) => {
-        if (!(await roll(baton, load, index < rolls / 2 ? versions.old : versions.new))) failedRolls++;
-      },
-      marginMs,
+/** A cluster under load, and its totals so far. */
+async function loaded(stage, kind, front) {
+  const baton = await stage.baton({ store: { kind }, front });
+  await baton.json('tools', 'install', `kubernetes@${versions.new}`);
+  const load = await Load.start(baton.endpoint(cluster), mixes[front]);
+  stage.defer(() => load.abandon());
+  return { name: `${kind}, ${front}`, baton, load, failed: 0, requests: 0 };
+}
+
+function add(side, label, { failures, lostWrites, missedEvents, requests, errors }) {
+  side.failed += failures + lostWrites + missedEvents;
+  side.requests += requests;
+  console.error(`${side.name} ${label}: ${side.failed} of ${side.requests} failed`, ...errors.slice(0, 2));
+}
+
+/** The stores roll side by side, since only counts are taken, and in step, so that both loads ease together. */
+async function count(stage, front, rolls) {
+  const sides = [await loaded(stage, 'kine', front), await loaded(stage, 'etcd', front)];
+  for (let done = 0; done < rolls; done++) {
+    await sleep(marginMs, interrupted);
+    const version = done < rolls / 2 ? versions.old : versions.new;
+    await Promise.all(
+      sides.map(async (side) => {
+        if (!(await roll(side.baton, side.load, version))) side.failed++;
+        add(side, `${done + 1}/${rolls}`, side.load.tally.take());
+      }),
     );
-    return countRow(
-      `Failed requests in ${rolls} rolls: ${kind}, ${front}`,
-      failures + lostWrites + missedEvents + failedRolls,
-      requests,
-    );
-  });
+  }
+  await sleep(marginMs);
+  for (const side of sides) add(side, 'in all', await side.load.finish());
+  return sides.map(({ name, failed, requests }) =>
+    countRow(`Failed requests in ${rolls} rolls: ${name}`, failed, requests),
+  );
+}
 
 export async function run(_, { rolls }) {
   const rows = [];
-  for (const front of Object.keys(mixes)) {
-    // Side by side, since only counts are taken. Each must have cleared its stage before an error is passed on.
-    const both = ['kine', 'etcd'].map((kind) => count(kind, front, rolls));
-    await Promise.allSettled(both);
-    rows.push(...(await Promise.all(both)));
-  }
+  for (const front of Object.keys(mixes)) rows.push(...(await staged((stage) => count(stage, front, rolls))));
   return rows;
 }
