@@ -17,6 +17,7 @@ const groups = [
   'fleet',
   'failures',
 ];
+const fronts = ['terminate', 'passthrough'];
 
 function positive(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('expected a whole number above 0');
@@ -27,6 +28,7 @@ const options = new Command('npm run bench --')
   .addOption(new Option('--only <group...>', 'the groups of rows to measure').choices(groups).default(groups))
   .option('--rounds <count>', 'pairs of measurements in each row', positive, 5)
   .option('--rolls <count>', 'rolls for each store and front, in the group failures', positive, 100)
+  .addOption(new Option('--fronts <front...>', 'the fronts of that group').choices(fronts).default(fronts))
   .option(
     '--clusters <count>',
     'the size of the fleet (default: as many as fit in memory, but ten to a core)',

@@ -71,8 +71,8 @@ async function count(stage, front, rolls) {
   );
 }
 
-export async function run(_, { rolls }) {
+export async function run(_, { rolls, fronts }) {
   const rows = [];
-  for (const front of Object.keys(mixes)) rows.push(...(await staged((stage) => count(stage, front, rolls))));
+  for (const front of fronts) rows.push(...(await staged((stage) => count(stage, front, rolls))));
   return rows;
 }
