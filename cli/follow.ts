@@ -54,7 +54,6 @@ export async function followUntilInterrupted(
     ? `the abort goes on: ${follow}`
     : `the roll goes on: ${follow}, or call it off with \`baton abort ${cluster}\``;
   const interrupt = (): void => interrupted.abort(new BatonError('Cancelled', advice));
-
   for (const name of interruptions) process.on(name, interrupt);
   try {
     return await followRoll(client, cluster, id, {

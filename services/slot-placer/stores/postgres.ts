@@ -43,7 +43,6 @@ export async function inDatabase<T>(
     connectionTimeoutMillis: 5000,
     query_timeout: 30_000,
   });
-
   try {
     await client.connect();
     return await use(client);
