@@ -1,7 +1,9 @@
 import { join } from 'node:path';
+import { messageOf } from '../errors.ts';
 import { installConda, scratchHome } from './conda.ts';
 import { runInstaller } from './installer.ts';
 import type { Job } from './job.ts';
+import { NoSuchVersion } from './missing.ts';
 import { findMicromamba, onPath } from './paths.ts';
 
 /** The user's cargo, or one that is borrowed for this build and leaves nothing. */
@@ -18,11 +20,20 @@ export async function installCrate(job: Job, crate: string): Promise<void> {
   const { cargo, env } = await toolchain(job);
   const target = `${crate}@${job.version?.slice(1)}`;
   job.onProgress?.(`building ${target} with cargo, which takes minutes`);
-  await runInstaller(job, cargo, ['install', '--locked', '--no-track', '--root', job.prefix, target], {
-    ...process.env,
-    ...env,
-    CARGO_TARGET_DIR: join(job.scratch, 'target'),
-    // The program is for this host, whatever the user's shell builds for.
-    CARGO_BUILD_TARGET: undefined,
-  });
+  const run = (args: string[]): Promise<string> =>
+    runInstaller(job, cargo, args, {
+      ...process.env,
+      ...env,
+      CARGO_TARGET_DIR: join(job.scratch, 'target'),
+      // The program is for this host, whatever the user's shell builds for.
+      CARGO_BUILD_TARGET: undefined,
+    });
+  try {
+    await run(['install', '--locked', '--no-track', '--root', job.prefix, target]);
+  } catch (error) {
+    if (!messageOf(error).includes(`could not find \`${crate}\` in registry`)) throw error;
+    // cargo has no command that lists versions, but it names the newest.
+    const newest = /^version: (\S+)/m.exec(await run(['info', '--color=never', crate]).catch(() => ''))?.[1];
+    throw new NoSuchVersion(job, 'as a crate', newest ? [`v${newest}`] : []);
+  }
 }

@@ -37,21 +37,37 @@ export interface GoPackage {
   module: string;
   /** The variable to stamp, in a program whose source does not hold its version. */
   versionVariable?: string;
-  /** Its go.mod names directories of its makers' own, so it builds only as another module's dependency. */
-  asDependency?: boolean;
   /** Files of the module that go beside the program, by their names there. */
   files?: Record<string, string>;
 }
+
+/** Programs whose go.mod names directories of their makers' own, so they build only as another module's dependencies. */
+export interface GoBuild {
+  /** The modules to require, at the tool's version. The first one's go.mod sets the version of Go. */
+  modules: [string, ...string[]];
+  /** Each program's main package. */
+  mains: Record<string, string>;
+  /** How long a first build takes on two cores. */
+  minutes: number;
+}
+
+/** A tool with both `conda` and `build` is built if conda-forge lacks the version. */
+export type Packaged =
+  { conda: string; build?: GoBuild } | { build: GoBuild } | { crate: string } | GoPackage;
 
 interface Listing {
   programs: string[];
   /** Programs that have no `--version`. */
   unversioned?: string[];
   aliases: string[];
-  /** Without these, any version will do. */
-  defaults?: Record<Source, string>;
+  /** Without a default, any version will do. */
+  defaultVersion?: string;
+  /** An older copy is used only if its version is asked for. */
+  oldest?: string;
+  /** The repository on GitHub whose tags are the versions of `assets`. */
+  repository?: string;
   assets?: (tag: string, arch: string) => Asset[];
-  packaged?: { conda: string } | { crate: string } | GoPackage;
+  packaged?: Packaged;
 }
 
 /** The file beside the External Secrets program that holds its CRDs. */
@@ -71,6 +87,14 @@ function tarball(repository: string, tag: string, directory: string): Asset {
   };
 }
 
+export const kubernetesBuild: GoBuild = {
+  modules: ['k8s.io/kubernetes'],
+  mains: Object.fromEntries(kubePrograms.map((program) => [program, `k8s.io/kubernetes/cmd/${program}`])),
+  minutes: 12,
+};
+
+const etcdVersion = 'v3.6.18';
+const etcdModule = (name: string): string => `go.etcd.io/etcd/${name}/v3`;
 const etcdAssets = (tag: string, arch: string): Asset[] => [
   tarball('etcd-io/etcd', tag, `etcd-${tag}-linux-${arch}`),
 ];
@@ -79,18 +103,20 @@ export const catalog: Record<ToolName, Listing> = {
   kubernetes: {
     programs: kubePrograms,
     aliases: ['k8s', 'kube', 'kubernetes-server'],
-    defaults: { releases: 'v1.34.3', packages: 'v1.34.3' },
+    defaultVersion: 'v1.37.3',
+    repository: 'kubernetes/kubernetes',
     assets: (tag: string, arch: string): Asset[] =>
       kubePrograms.map((program) => {
         const url = `dl.k8s.io/release/${tag}/bin/linux/${arch}/${program}`;
         return { url, checksumsUrl: `${url}.sha256`, holds: { program } };
       }),
-    packaged: { conda: 'kubernetes-server' },
+    packaged: { conda: 'kubernetes-server', build: kubernetesBuild },
   },
   kine: {
     programs: ['kine'],
     aliases: [],
-    defaults: { releases: 'v0.17.6', packages: 'v0.17.6' },
+    defaultVersion: 'v0.17.6',
+    repository: 'k3s-io/kine',
     assets: (tag: string, arch: string): Asset[] => [
       {
         url: onGitHub('k3s-io/kine', tag, `kine-${arch}`),
@@ -107,17 +133,29 @@ export const catalog: Record<ToolName, Listing> = {
     programs: ['etcd', 'etcdctl'],
     unversioned: ['etcdctl'],
     aliases: [],
-    defaults: { releases: 'v3.5.21', packages: 'v3.4.16' },
+    defaultVersion: etcdVersion,
+    oldest: 'v3.5.0',
+    repository: 'etcd-io/etcd',
     assets: etcdAssets,
-    packaged: { conda: 'etcd' },
+    packaged: {
+      conda: 'etcd',
+      build: {
+        modules: [etcdModule('server'), etcdModule('etcdctl')],
+        mains: { etcd: etcdModule('server'), etcdctl: etcdModule('etcdctl') },
+        minutes: 2,
+      },
+    },
   },
   // Only a restore and a rehearsal need it. etcd 3.4.16's own tool cannot raise a revision.
   etcdutl: {
     programs: ['etcdutl'],
     aliases: [],
-    defaults: { releases: 'v3.5.21', packages: 'v3.5.21' },
+    defaultVersion: etcdVersion,
+    repository: 'etcd-io/etcd',
     assets: etcdAssets,
-    packaged: { module: 'go.etcd.io/etcd/etcdutl/v3', asDependency: true },
+    packaged: {
+      build: { modules: [etcdModule('etcdutl')], mains: { etcdutl: etcdModule('etcdutl') }, minutes: 2 },
+    },
   },
   postgres: {
     programs: ['postgres', 'initdb', 'pg_dump'],
@@ -127,7 +165,8 @@ export const catalog: Record<ToolName, Listing> = {
   'nats-server': {
     programs: ['nats-server'],
     aliases: ['nats'],
-    defaults: { releases: 'v2.15.3', packages: 'v2.15.3' },
+    defaultVersion: 'v2.15.3',
+    repository: 'nats-io/nats-server',
     assets: (tag: string, arch: string): Asset[] => [
       tarball('nats-io/nats-server', tag, `nats-server-${tag}-linux-${arch}`),
     ],
@@ -136,6 +175,7 @@ export const catalog: Record<ToolName, Listing> = {
   k3s: {
     programs: ['k3s'],
     aliases: [],
+    repository: 'k3s-io/k3s',
     assets: (tag: string, arch: string): Asset[] => [
       {
         url: onGitHub('k3s-io/k3s', tag, arch === 'amd64' ? 'k3s' : `k3s-${arch}`),
@@ -147,7 +187,8 @@ export const catalog: Record<ToolName, Listing> = {
   openbao: {
     programs: ['bao'],
     aliases: [],
-    defaults: { releases: 'v2.6.2', packages: 'v2.6.2' },
+    defaultVersion: 'v2.6.2',
+    repository: 'openbao/openbao',
     assets: (tag: string, arch: string): Asset[] => [
       {
         url: onGitHub('openbao/openbao', tag, `openbao_${tag.slice(1)}_linux_${arch}.tar.gz`),
@@ -159,7 +200,7 @@ export const catalog: Record<ToolName, Listing> = {
   vault: {
     programs: ['vault'],
     aliases: [],
-    defaults: { releases: 'v1.21.4', packages: 'v1.21.4' },
+    defaultVersion: 'v1.21.4',
     packaged: { conda: 'vault' },
   },
   // Its makers publish only container images.
@@ -167,7 +208,7 @@ export const catalog: Record<ToolName, Listing> = {
     programs: ['external-secrets'],
     unversioned: ['external-secrets'],
     aliases: ['eso'],
-    defaults: { releases: 'v0.16.2', packages: 'v0.16.2' },
+    defaultVersion: 'v0.16.2',
     packaged: {
       module: 'github.com/external-secrets/external-secrets',
       files: { [externalSecretsCrds]: 'deploy/crds/bundle.yaml' },
@@ -177,7 +218,7 @@ export const catalog: Record<ToolName, Listing> = {
   dumbpipe: {
     programs: ['dumbpipe'],
     aliases: [],
-    defaults: { releases: 'v0.40.1', packages: 'v0.40.1' },
+    defaultVersion: 'v0.40.1',
     packaged: { crate: 'dumbpipe' },
   },
 };

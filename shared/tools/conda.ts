@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import * as z from 'zod';
 import { runInstaller } from './installer.ts';
-import type { Job } from './job.ts';
+import type { Job, Workplace } from './job.ts';
 import { findMicromamba } from './paths.ts';
 
 /** A home in the scratch directory, for a program that would otherwise leave files in the user's. */
-export function scratchHome(job: Job): NodeJS.ProcessEnv {
+export function scratchHome(job: Workplace): NodeJS.ProcessEnv {
   return {
     HOME: job.scratch,
     TMPDIR: job.scratch,
@@ -29,26 +30,33 @@ export function condaSpec(packageName: string, { name, version }: Job): string {
   return `${packageName}==${exact.slice(1)}`;
 }
 
-export async function installConda(job: Job, spec: string, prefix: string): Promise<void> {
-  const micromamba = findMicromamba(process.env);
-  if (!micromamba) throw new Error('micromamba is not on PATH');
-  const root = join(job.scratch, 'mamba');
-  const env = {
+function micromamba(place: Workplace, args: string[]): Promise<string> {
+  const program = findMicromamba(process.env);
+  if (!program) throw new Error('micromamba is not on PATH');
+  const root = join(place.scratch, 'mamba');
+  return runInstaller(place, program, [...args, '--override-channels', '-c', 'conda-forge'], {
     CONDARC: userConfig('.condarc'),
     MAMBARC: userConfig('.mambarc'),
     ...process.env,
-    ...scratchHome(job),
+    ...scratchHome(place),
     MAMBA_ROOT_PREFIX: root,
     CONDA_PKGS_DIRS: join(root, 'pkgs'),
-  };
+  });
+}
+
+export async function installConda(place: Workplace, spec: string, prefix: string): Promise<void> {
   // A soft link would point into the package cache, which goes with the scratch directory.
   const links = ['--no-always-softlink', '--no-allow-softlinks'];
-  const channels = ['--override-channels', '-c', 'conda-forge'];
-  job.onProgress?.(`installing ${spec} from conda-forge`);
-  await runInstaller(
-    job,
-    micromamba,
-    ['create', '--yes', '--prefix', prefix, ...links, ...channels, spec],
-    env,
-  );
+  place.onProgress?.(`installing ${spec} from conda-forge`);
+  await micromamba(place, ['create', '--yes', '--prefix', prefix, spec, ...links]);
+}
+
+const searchResult = z.object({ result: z.object({ pkgs: z.array(z.object({ version: z.string() })) }) });
+
+/** The versions of a package that conda-forge has for this host, as tags. */
+export async function condaVersions(place: Workplace, packageName: string): Promise<string[]> {
+  const found = await micromamba(place, ['search', '--json', packageName]);
+  const versions = searchResult.parse(JSON.parse(found)).result.pkgs.map(({ version }) => version);
+  // Since 10, Postgres has only two numbers.
+  return [...new Set(versions)].map((version) => `v${version}${/^\d+\.\d+$/.test(version) ? '.0' : ''}`);
 }

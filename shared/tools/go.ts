@@ -1,16 +1,16 @@
 import { accessSync, constants } from 'node:fs';
-import { copyFile, mkdir } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { GoPackage } from './catalog.ts';
 import { installConda, scratchHome } from './conda.ts';
-import { runInstaller } from './installer.ts';
-import type { Job } from './job.ts';
+import { type InstallerOptions, runInstaller } from './installer.ts';
+import type { Workplace } from './job.ts';
 import { findMicromamba, onPath } from './paths.ts';
-import { makePublicDir } from './tree.ts';
 
-interface Toolchain {
-  go: string;
-  env: NodeJS.ProcessEnv;
+/** A Go toolchain, and an empty directory for a module. */
+export interface Go {
+  dir: string;
+  /** Runs `go` in `dir`, and returns its stdout. */
+  run(args: string[], options?: InstallerOptions & { env?: NodeJS.ProcessEnv }): Promise<string>;
 }
 
 function hasWritableHome(): boolean {
@@ -23,55 +23,49 @@ function hasWritableHome(): boolean {
 }
 
 /** The user's Go keeps its own caches, which make a second build quick. A borrowed one leaves nothing. */
-async function toolchain(job: Job): Promise<Toolchain> {
-  const go = onPath('go', process.env);
-  if (go) return { go, env: hasWritableHome() ? {} : scratchHome(job) };
+async function toolchain(place: Workplace): Promise<{ program: string; env: NodeJS.ProcessEnv }> {
+  const program = onPath('go', process.env);
+  if (program) return { program, env: hasWritableHome() ? {} : scratchHome(place) };
   if (!findMicromamba(process.env)) throw new Error('neither go nor micromamba is on PATH');
-  const prefix = join(job.scratch, 'toolchain');
-  await installConda(job, 'go-nocgo', prefix);
-  return { go: join(prefix, 'bin', 'go'), env: { ...scratchHome(job), GOROOT: undefined } };
+  const prefix = join(place.scratch, 'toolchain');
+  await installConda(place, 'go-nocgo', prefix);
+  return { program: join(prefix, 'bin', 'go'), env: { ...scratchHome(place), GOROOT: undefined } };
 }
 
-/** `go install` refuses a module that replaces another, but builds it from within its own directory. */
-const installInPlace = `set -e
-"$1" mod init scratch
-"$1" mod download "$2"
-dir=$("$1" list -m -f '{{.Dir}}' "$2")
-ln -s "$dir" module
-exec "$1" -C "$dir" install -v -ldflags '-s -w' .`;
-
-const installAsDependency = `set -e
-"$1" mod init scratch
-"$1" get "$2"
-exec "$1" install -v "$3"`;
-
-export async function installGo(
-  job: Job,
-  { module, versionVariable, asDependency, files }: GoPackage,
-): Promise<void> {
-  const { go, env: own } = await toolchain(job);
-  const bin = join(job.prefix, 'bin');
-  await makePublicDir(bin);
-  const target = `${module}@${job.version}`;
+export async function findGo(place: Workplace): Promise<Go> {
+  const { program, env: own } = await toolchain(place);
+  // The module is not at the top of the scratch directory: that can be TMPDIR, where Go ignores a go.mod.
+  const [dir, tmp] = [join(place.scratch, 'module'), join(place.scratch, 'tmp')];
+  for (const each of [dir, tmp]) await mkdir(each, { recursive: true });
   const env = {
     ...process.env,
     ...own,
     CGO_ENABLED: '0',
-    GOBIN: bin,
-    GOTMPDIR: join(job.scratch, 'tmp'),
+    GOTMPDIR: tmp,
+    GOWORK: 'off',
     // The program is for this host, whatever the user's shell builds for.
     GOOS: undefined,
     GOARCH: undefined,
   };
-  await mkdir(env.GOTMPDIR);
-  job.onProgress?.(`building ${target} with Go; a first build takes minutes`);
-  if (asDependency)
-    return runInstaller(job, '/bin/sh', ['-c', installAsDependency, 'sh', go, target, module], env);
-  if (!files) {
-    const stamp = versionVariable ? ['-ldflags', `-X ${versionVariable}=${job.version}`] : [];
-    return runInstaller(job, go, ['install', '-v', ...stamp, target], env);
-  }
-  await runInstaller(job, '/bin/sh', ['-c', installInPlace, 'sh', go, target], env);
-  for (const [name, path] of Object.entries(files))
-    await copyFile(join(job.scratch, 'module', path), join(bin, name));
+  return {
+    dir,
+    run: (args, options) =>
+      runInstaller(place, program, args, { ...env, ...options?.env }, { cwd: dir, ...options }),
+  };
+}
+
+/**
+ * The versions of a module, if it surely lacks `version`. A proxy's list can be incomplete, so the
+ * version itself must be refused too. Undefined if the version exists, or if no list can be had.
+ */
+export async function versionsWithout(
+  go: Go,
+  module: string,
+  version: string,
+): Promise<string[] | undefined> {
+  const ask = (...args: string[]): Promise<string | undefined> =>
+    go.run(['list', '-mod=mod', '-m', ...args]).catch(() => undefined);
+  if (await ask(`${module}@${version}`)) return undefined;
+  const known = (await ask('-versions', module))?.split(/\s+/).slice(1) ?? [];
+  return known.length > 0 && !known.includes(version) ? known : undefined;
 }

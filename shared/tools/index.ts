@@ -1,4 +1,7 @@
 export { externalSecretsCrds, type Tool, type ToolName, toolNamed, toolNames } from './catalog.ts';
-export { ensureTool, listTools } from './lookup.ts';
+export { findGo } from './go.ts';
+export { buildPrograms, type GoModule } from './go-module.ts';
+export { prepareKubernetesModule } from './kubernetes-module.ts';
+export { ensureTool, listTools, type Want } from './lookup.ts';
 export { programVersion } from './probe.ts';
 export { type ToolSettings, toolSettings } from './settings.ts';

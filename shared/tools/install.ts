@@ -1,24 +1,15 @@
 import { basename, join } from 'node:path';
 import { BatonError, hasCode, messageOf } from '../errors.ts';
 import { fillEntry, type Manifest } from './cache.ts';
-import { installCrate } from './cargo.ts';
 import { catalog, programsIn, type Source, type Tool, type ToolName } from './catalog.ts';
-import { condaSpec, installConda } from './conda.ts';
-import { installGo } from './go.ts';
 import type { Job, Watch } from './job.ts';
+import { NoSuchVersion } from './missing.ts';
+import { installPackaged } from './packages.ts';
 import { findMicromamba, isProgram } from './paths.ts';
 import { saysItsVersion, toolVersion } from './probe.ts';
 import { installRelease } from './releases.ts';
 import type { ToolSettings } from './settings.ts';
 import { satisfies, unstamped } from './wanted.ts';
-
-function fetchFrom(source: Source, job: Job, mirror: string | undefined): Promise<void> {
-  const { packaged } = catalog[job.name];
-  if (source === 'releases' || !packaged) return installRelease(job, mirror);
-  if ('crate' in packaged) return installCrate(job, packaged.crate);
-  if ('conda' in packaged) return installConda(job, condaSpec(packaged.conda, job), job.prefix);
-  return installGo(job, packaged);
-}
 
 async function checkedVersion({ name, version, prefix, signal }: Job): Promise<string> {
   const bin = join(prefix, 'bin');
@@ -39,9 +30,9 @@ function advice(error: unknown, name: ToolName, source: Source, cacheDir: string
     return `Install the system's (apt install postgresql, or dnf install postgresql-server), or ${own}`;
   }
   const { assets, packaged } = catalog[name];
-  if (!assets || !packaged) return `Check the version and try again, or ${own}`;
+  if (!assets || !packaged) return `Try again, or ${own}`;
   const other = source === 'releases' ? 'packages' : 'releases';
-  return `Check the version and try again, set BATON_TOOLS_SOURCE=${other}, or ${own}`;
+  return `Try again, set BATON_TOOLS_SOURCE=${other}, or ${own}`;
 }
 
 /** Fetches a tool into the cache. */
@@ -57,7 +48,9 @@ export async function installTool(
   const prefix = join(settings.cacheDir, name, version ?? 'any');
   const fill = async (scratch: string): Promise<Manifest> => {
     const job = { ...watch, name, version, prefix, scratch };
-    await fetchFrom(source, job, settings.mirror);
+    await (source === 'packages' && packaged
+      ? installPackaged(job, packaged)
+      : installRelease(job, settings.mirror));
     return { version: await checkedVersion(job), origin: source };
   };
   try {
@@ -71,6 +64,7 @@ export async function installTool(
     return tool;
   } catch (cause) {
     watch.signal?.throwIfAborted();
+    if (cause instanceof NoSuchVersion) throw new BatonError('ProgramUnavailable', cause.message);
     const what = `cannot get ${version ? `${name} ${version}` : name} from ${source}`;
     const why = messageOf(cause).replace(/\.$/, '');
     const next = advice(cause, name, source, settings.cacheDir);

@@ -1,8 +1,9 @@
 import { basename } from 'node:path';
-import type { Job } from './job.ts';
+import type { Workplace } from './job.ts';
 import { lastLines, run } from './subprocess.ts';
 
-const timeoutMs = 60 * 60_000;
+// A build of Kubernetes can take more than an hour on one slow core.
+const timeoutMs = 4 * 60 * 60_000;
 const progressEveryMs = 5_000;
 
 // If Baton is killed, its lock is freed and the next install starts afresh. An installer that lived
@@ -14,31 +15,45 @@ exec 3<&0 </dev/null
 exec "$@" 3<&-
 `;
 
-/** Runs a program that writes into the job's directories. Progress flows even while it is silent. */
+export interface InstallerOptions {
+  /** The scratch directory, unless this is set. */
+  cwd?: string;
+  /** Turns each line of stderr into the progress to show. By default that is the line itself. */
+  describe?: (line: string) => string;
+}
+
+/**
+ * Runs a program that writes into the job's directories, and returns its stdout.
+ * Progress flows even while it is silent.
+ */
 export async function runInstaller(
-  job: Job,
+  place: Workplace,
   file: string,
   args: string[],
   env: NodeJS.ProcessEnv,
-): Promise<void> {
+  { cwd = place.scratch, describe }: InstallerOptions = {},
+): Promise<string> {
   const program = basename(file);
   const start = performance.now();
+  const stdout: string[] = [];
   let latest = '';
   const ticker = setInterval(() => {
     const seconds = Math.round((performance.now() - start) / 1000);
-    job.onProgress?.(`${program}, ${seconds} s: ${lastLines(latest, 1).slice(0, 100) || 'working'}`);
+    place.onProgress?.(`${program}, ${seconds} s: ${lastLines(latest, 1).slice(0, 100) || 'working'}`);
   }, progressEveryMs);
   try {
     const { output, problem } = await run('/bin/sh', ['-c', tethered, 'sh', file, ...args], {
       env,
-      cwd: job.scratch,
+      cwd,
       timeoutMs,
-      signal: job.signal,
-      onOutput: (output: string): void => {
-        latest = output;
+      signal: place.signal,
+      onLine: (line: string, stream: 'stdout' | 'stderr'): void => {
+        if (stream === 'stdout') stdout.push(line);
+        if (line.trim()) latest = describe && stream === 'stderr' ? describe(line) : line;
       },
     });
     if (problem) throw new Error(`${program} ${problem}: ${lastLines(output, 4) || 'it printed nothing'}`);
+    return stdout.join('\n');
   } finally {
     clearInterval(ticker);
   }

@@ -5,13 +5,17 @@ export interface Watch {
   onProgress?: (line: string) => void;
 }
 
+/** Where a package manager may work. */
+export interface Workplace extends Watch {
+  /** An empty directory, which the caller removes afterwards. */
+  scratch: string;
+}
+
 /** What a source needs to put one tool into `<prefix>/bin`. */
-export interface Job extends Watch {
+export interface Job extends Workplace {
   name: ToolName;
   /** A tag. For Postgres it may also be a major, or undefined for the newest. */
   version: string | undefined;
-  /** The entry's final place, which does not exist yet. */
+  /** The entry's final place, which does not exist yet. It is on the file system of `scratch`. */
   prefix: string;
-  /** An empty directory on the same file system, removed afterwards. */
-  scratch: string;
 }

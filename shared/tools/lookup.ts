@@ -1,3 +1,4 @@
+import { compareVersions } from '../contract/version.ts';
 import { cachedTools } from './cache.ts';
 import { catalog, type Tool, type ToolName, toolNames } from './catalog.ts';
 import { installTool } from './install.ts';
@@ -6,20 +7,29 @@ import { ownTools, systemPostgres } from './local.ts';
 import type { ToolSettings } from './settings.ts';
 import { normalVersion, ranked } from './wanted.ts';
 
-/** With no version asked, either source's default will do, but not whatever else was once installed. */
-function fromCache(name: ToolName, asked: string | undefined, settings: ToolSettings): Tool | undefined {
-  const { defaults } = catalog[name];
-  const acceptable = asked || !defaults ? [asked] : [defaults[settings.source], ...Object.values(defaults)];
-  const cached = cachedTools(name, settings.cacheDir);
-  return acceptable.flatMap((version) => ranked(cached, version))[0];
+export interface Want {
+  name: ToolName;
+  version?: string;
+  /** With no version asked, any copy at hand that passes this test will do. Otherwise the default is fetched. */
+  accepts?: (version: string) => boolean;
+}
+
+/** The newest of `tools` that suits `want`. */
+function best(tools: Tool[], { name, version, accepts }: Want, { onProgress }: Watch): Tool | undefined {
+  const { oldest } = catalog[name];
+  return ranked(tools, version).find((tool) => {
+    if (version) return true;
+    if (accepts) return accepts(tool.version);
+    if (!oldest || compareVersions(tool.version, oldest) >= 0) return true;
+    onProgress?.(
+      `passing over your ${tool.version}: its makers no longer support a version before ${oldest}`,
+    );
+    return false;
+  });
 }
 
 /** Finds a tool in the user's directories, the cache or (Postgres) the system, or else fetches it. */
-export async function ensureTool(
-  want: { name: ToolName; version?: string },
-  settings: ToolSettings,
-  options: Watch = {},
-): Promise<Tool> {
+export async function ensureTool(want: Want, settings: ToolSettings, options: Watch = {}): Promise<Tool> {
   const { name } = want;
   const { signal } = options;
   signal?.throwIfAborted();
@@ -29,18 +39,23 @@ export async function ensureTool(
     onProgress: (line: string): void =>
       options.onProgress?.(`${name}${version ? ` ${version}` : ''}: ${line}`),
   });
+  const watch = labelled(asked);
 
   for (const dir of settings.ownDirs) {
-    const [own] = ranked(await ownTools(name, dir, labelled(asked)), asked);
+    const own = best(await ownTools(name, dir, watch), { ...want, version: asked }, watch);
     if (own) return own;
   }
-  const cached = fromCache(name, asked, settings);
+  const version = asked ?? catalog[name].defaultVersion;
+  // With no version asked, the cache gives the default, and not whatever else was once installed.
+  const inCache = cachedTools(name, settings.cacheDir);
+  const cached =
+    best(inCache, { ...want, version }, watch) ??
+    (want.accepts && best(inCache, { ...want, version: asked }, watch));
   if (cached) return cached;
   if (name === 'postgres') {
-    const [system] = ranked(await systemPostgres(labelled(asked)), asked);
+    const [system] = ranked(await systemPostgres(watch), asked);
     if (system) return system;
   }
-  const version = asked ?? catalog[name].defaults?.[settings.source];
   return installTool(name, version, settings, labelled(version));
 }
 

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
 import { hasCode } from '../errors.ts';
 import { redact } from '../redact.ts';
@@ -13,8 +14,8 @@ export interface RunOptions {
   cwd: string;
   timeoutMs: number;
   signal?: AbortSignal;
-  /** Called with the end of the output so far, whenever it grows. */
-  onOutput?: (output: string) => void;
+  /** Called with each line of output. */
+  onLine?: (line: string, stream: 'stdout' | 'stderr') => void;
 }
 
 export interface Outcome {
@@ -46,16 +47,17 @@ function killGroup(leader: number | undefined): void {
  * the time is up or the signal aborts. Its stdin is a pipe that stays open and silent.
  */
 export async function run(file: string, args: string[], options: RunOptions): Promise<Outcome> {
-  const { env, cwd, timeoutMs, signal, onOutput } = options;
+  const { env, cwd, timeoutMs, signal, onLine } = options;
   signal?.throwIfAborted();
   const child = spawn(file, args, { env, cwd, detached: true });
   const closed = new Promise((resolve) => child.once('close', resolve));
   let output = '';
-  for (const stream of [child.stdout, child.stderr]) {
-    stream?.setEncoding('utf8').on('data', (text: string) => {
+  for (const stream of ['stdout', 'stderr'] as const) {
+    const input = child[stream];
+    input?.setEncoding('utf8').on('data', (text: string) => {
       output = (output + text).slice(-keptChars);
-      onOutput?.(output);
     });
+    if (input && onLine) createInterface({ input }).on('line', (line) => onLine(line, stream));
   }
 
   const kill = (): void => killGroup(child.pid);
