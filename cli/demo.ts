@@ -1,9 +1,12 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import * as z from 'zod';
 import { busAddress } from '../shared/bus/address.ts';
 import { type Client, newRollId } from '../shared/client/client.ts';
-import type { ClusterSpec } from '../shared/contract/cluster.ts';
+import { type ClusterSpec, clusterSpec } from '../shared/contract/cluster.ts';
+import { version } from '../shared/contract/fields.ts';
+import { parseInput } from '../shared/contract/parse.ts';
 import type { Report } from '../shared/contract/report.ts';
 import { Layout } from '../shared/host/layout.ts';
 import { readRecord } from '../shared/host/record.ts';
@@ -13,7 +16,8 @@ import type { Counts } from '../shared/load/tally.ts';
 import { loopback } from '../shared/system/ports.ts';
 import { sleep, unlessAborted } from '../shared/time.ts';
 import { untilInterrupted, withClient } from './context.ts';
-import { demoVersions, fetchPrograms } from './demo/programs.ts';
+import { fetchKubernetes, fetchStore } from './demo/programs.ts';
+import type { DemoVersions } from './demo/versions.ts';
 import { describeReport, followRoll } from './follow.ts';
 import { startInstallation } from './local/start.ts';
 import { stopInstallation } from './local/stop.ts';
@@ -22,21 +26,28 @@ import { type JsonOption, print, progress, table } from './output.ts';
 const name = 'demo';
 const loadMarginMs = 1000;
 
+interface Choices extends DemoVersions, Pick<ClusterSpec, 'front'> {
+  store: ClusterSpec['store']['kind'];
+}
+
+const flags = z.object({ from: version.optional(), to: version.optional(), front: clusterSpec.shape.front });
+
 async function rollUnderLoad(
   client: Client,
   layout: Layout,
-  kind: ClusterSpec['store']['kind'],
+  { from, to, store: kind, front }: Choices,
   signal: AbortSignal,
 ): Promise<{ report: Report; load: Counts }> {
   const id = newRollId();
   progress(
-    `Creating a Kubernetes ${demoVersions.from} control plane on ${kind === 'kine' ? 'kine and Postgres' : 'etcd'}`,
+    `Creating a Kubernetes ${from} control plane on ${kind === 'kine' ? 'kine and Postgres' : 'etcd'}`,
   );
   const spec: ClusterSpec = {
     name,
     distribution: 'kubernetes',
-    version: demoVersions.from,
+    version: from,
     store: { kind },
+    ...(front && { front }),
     bindAddress: loopback,
   };
   await unlessAborted(
@@ -50,8 +61,8 @@ async function rollUnderLoad(
   const load = await Load.start(frontEndpoint(layout, readRecord(layout, name)), standardMix);
   try {
     await sleep(loadMarginMs, signal);
-    progress(`Rolling to ${demoVersions.to}`);
-    await client.request(name, { id, kind: 'cluster', version: demoVersions.to, reason: 'baton demo' });
+    progress(`Rolling to ${to}`);
+    await client.request(name, { id, kind: 'cluster', version: to, reason: 'baton demo' });
     const report = await followRoll(client, name, id, { signal });
     await sleep(loadMarginMs, signal);
     return { report, load: await load.finish() };
@@ -72,9 +83,13 @@ function describeLoad(load: Counts): string {
   return `the load's own count\n${table(rows.map(([label, value]) => [`  ${label}`, value]))}`;
 }
 
-export async function run(options: JsonOption): Promise<void> {
+export async function run(
+  options: JsonOption & { from?: string; to?: string; front?: string },
+): Promise<void> {
+  const { front, ...asked } = parseInput(flags, options, 'BadRequest');
   const signal = untilInterrupted();
-  const store = await fetchPrograms(signal);
+  const versions = await fetchKubernetes(asked, signal);
+  const store = await fetchStore(signal);
   const layout = new Layout(mkdtempSync(join(tmpdir(), 'baton-demo-')));
   try {
     progress('Starting NATS and the five services');
@@ -83,7 +98,7 @@ export async function run(options: JsonOption): Promise<void> {
       env: { ...process.env, BATON_NATS_LOGIN: undefined },
     });
     const { report, load } = await withClient(
-      (client) => rollUnderLoad(client, layout, store, signal),
+      (client) => rollUnderLoad(client, layout, { ...versions, store, front }, signal),
       busAddress(layout, 'operator', {}),
     );
     print(options, { store, report, load }, () => `\n${describeReport(report)}\n\n${describeLoad(load)}\n`);

@@ -58,7 +58,11 @@ export function program(): Command {
     'demo',
     'roll a real control plane under load, in a temporary state directory',
     () => import('./demo.ts'),
-  ).option(...json);
+  )
+    .option('--from <version>', 'the version to start with; by default the minor before --to')
+    .option('--to <version>', 'the version to roll to; by default the newest that needs no long build')
+    .option('--front <kind>', 'terminate or passthrough; by default that of a new cluster')
+    .option(...json);
 
   verb(
     baton,

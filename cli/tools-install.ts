@@ -1,22 +1,20 @@
 import { BatonError } from '../shared/errors.ts';
 import { readHostConfig } from '../shared/host/config.ts';
 import { hostTools } from '../shared/host/tools.ts';
-import { ensureTool, type Tool, type ToolName, toolNamed, toolNames } from '../shared/tools/index.ts';
+import {
+  ensureTool,
+  type Tool,
+  type ToolName,
+  toolNamed,
+  toolNames,
+  type Want,
+} from '../shared/tools/index.ts';
 import { untilInterrupted } from './context.ts';
-import { demoVersions } from './demo/programs.ts';
 import { ownLayout } from './local/owner.ts';
 import { type JsonOption, print, progress } from './output.ts';
 import { describeTools } from './tools-list.ts';
 
-interface Want {
-  name: ToolName;
-  version?: string;
-}
-
-const usual: Want[] = [
-  ...Object.values(demoVersions).map((version): Want => ({ name: 'kubernetes', version })),
-  ...(['kine', 'etcd', 'postgres', 'nats-server'] as const).map((name) => ({ name })),
-];
+const usual: ToolName[] = ['kubernetes', 'kine', 'etcd', 'postgres', 'nats-server'];
 
 /** `kubernetes@v1.34.3`, or the same as two words. */
 function parseWants(words: string[]): Want[] {
@@ -36,7 +34,7 @@ function parseWants(words: string[]): Want[] {
 }
 
 export async function run(words: string[], options: JsonOption): Promise<void> {
-  const wants = words.length > 0 ? parseWants(words) : usual;
+  const wants = parseWants(words.length > 0 ? words : usual);
   const settings = hostTools(readHostConfig(await ownLayout()));
   const signal = untilInterrupted();
   const tools: Tool[] = [];

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 
 /** By command: what follows it in each example. */
 const examples: Record<string, string[]> = {
-  demo: [''],
+  demo: ['', '--from v1.36.8 --to v1.37.3 --front passthrough'],
   'tools install': ['', 'kubernetes@v1.34.3 etcd'],
   'tools list': [''],
   up: ['--detach'],

@@ -52,5 +52,6 @@ export function missingPrograms(
     wholeStack(recipe).filter(({ name }) => !present[name] || !existsSync(present[name].path)),
     recipe.spec,
     context,
+    present,
   );
 }

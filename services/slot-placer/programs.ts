@@ -4,7 +4,7 @@ import type { CallContext } from '../../shared/contract/verbs.ts';
 import { BatonError } from '../../shared/errors.ts';
 import type { MemberRecord, Program, Programs, Recipe } from '../../shared/host/record.ts';
 import { digestOfFile } from '../../shared/system/digest.ts';
-import { ensureTool, programVersion, type ToolName } from '../../shared/tools/index.ts';
+import { ensureTool, programVersion, type ToolName, type Want } from '../../shared/tools/index.ts';
 import type { Host } from './host.ts';
 import type { Member } from './members/member.ts';
 
@@ -49,8 +49,12 @@ export async function toolPrograms(
   host: Host,
   name: ToolName,
   { signal, note }: CallContext,
+  wanted: Omit<Want, 'name'> = {},
 ): Promise<Programs> {
-  const { programs, version } = await ensureTool({ name }, host.tools, { signal, onProgress: note });
+  const { programs, version } = await ensureTool({ name, ...wanted }, host.tools, {
+    signal,
+    onProgress: note,
+  });
   const read = Object.entries(programs).map(async ([program, path]) => [
     program,
     await readProgram(path, () => version),
@@ -64,9 +68,11 @@ export async function sharedPrograms(
   members: Member[],
   spec: ClusterSpec,
   context: CallContext,
+  earlier: Programs = {},
 ): Promise<Programs> {
   const programs: Programs = {};
-  for (const member of members) Object.assign(programs, await member.findPrograms?.(host, spec, context));
+  for (const member of members)
+    Object.assign(programs, await member.findPrograms?.(host, spec, context, earlier));
   return programs;
 }
 

@@ -3,18 +3,21 @@ import type { Inspection } from '../../shared/contract/host.ts';
 import { advertisedOf, type ClusterRecord, hasKubernetesApi } from '../../shared/host/record.ts';
 import type { Api } from '../../shared/kube/api.ts';
 import { paths, readEndpoints } from '../../shared/kube/objects.ts';
+import { kubeProxies } from './kube-proxies.ts';
 import { readMetrics } from './server-metrics.ts';
 import { riskyWebhooks } from './webhooks.ts';
 
 /** What the scheduler needs for a roll's checks. It names one node for each kubelet version. */
 export async function inspect(api: Api, record: ClusterRecord, signal: AbortSignal): Promise<Inspection> {
   const advertised = advertisedOf(record);
-  if (!hasKubernetesApi(record)) return { advertised, endpoints: [advertised], kubelets: [], nodes: 0 };
-  const [endpoints, { items }, metrics, webhooks] = await Promise.all([
+  if (!hasKubernetesApi(record))
+    return { advertised, endpoints: [advertised], kubelets: [], kubeProxies: [], nodes: 0 };
+  const [endpoints, { items }, metrics, webhooks, proxies] = await Promise.all([
     readEndpoints(api, signal),
     api.list<V1Node>(paths.nodes, { signal }),
     readMetrics(api, signal),
     riskyWebhooks(api, signal),
+    kubeProxies(api, signal),
   ]);
   const byVersion = new Map(
     items.map((node) => [node.status?.nodeInfo?.kubeletVersion ?? '', node.metadata?.name ?? '']),
@@ -27,6 +30,7 @@ export async function inspect(api: Api, record: ClusterRecord, signal: AbortSign
     advertised,
     endpoints,
     kubelets,
+    kubeProxies: proxies,
     nodes: items.length,
     deprecated: metrics?.deprecated,
     webhooks,

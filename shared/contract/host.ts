@@ -47,6 +47,7 @@ export type Grant = z.infer<typeof grant>;
 export const plan = z.object({
   from: slot,
   to: slot,
+  distribution: z.string().optional(),
   fromVersion: z.string(),
   toVersion: z.string(),
   /** The versions that they behave as: a program that emulates a minor counts as that minor. */
@@ -68,6 +69,8 @@ export const inspection = z.object({
   advertised: z.string(),
   endpoints: z.array(z.string()),
   kubelets: z.array(z.object({ node: z.string(), version: z.string() })),
+  /** One pod for each tag of kube-proxy's image. */
+  kubeProxies: z.array(z.object({ pod: z.string(), version: z.string() })).optional(),
   nodes: z.number(),
   /** The deprecated APIs that clients have used since the server started, and the minor that removes each. */
   deprecated: z.array(z.object({ api: z.string(), removedIn: z.string() })).optional(),

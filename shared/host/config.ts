@@ -26,7 +26,7 @@ const bounds = z.strictObject({
   takeover: bound('4s'),
   pause: bound('30m'),
   renewalCheck: bound('1h'),
-  fetch: bound('30m'),
+  fetch: bound('2h'),
   backup: bound('1h'),
   gate: bound('60s'),
   portHold: bound('15s'),

@@ -1,4 +1,6 @@
 import { join } from 'node:path';
+import { newestTested } from '../contract/support.ts';
+import { compareVersions } from '../contract/version.ts';
 
 export const toolNames = [
   'kubernetes',
@@ -99,11 +101,20 @@ const etcdAssets = (tag: string, arch: string): Asset[] => [
   tarball('etcd-io/etcd', tag, `etcd-${tag}-linux-${arch}`),
 ];
 
+function openBaoAssets(tag: string, arch: string): Asset[] {
+  const [file, checksums] =
+    compareVersions(tag, 'v2.6.0-0') < 0
+      ? [`bao_${tag.slice(1)}_Linux_${arch === 'amd64' ? 'x86_64' : arch}.tar.gz`, 'checksums-linux.txt']
+      : [`openbao_${tag.slice(1)}_linux_${arch}.tar.gz`, 'checksums.txt'];
+  const at = (name: string): string => onGitHub('openbao/openbao', tag, name);
+  return [{ url: at(file), checksumsUrl: at(checksums), holds: { directory: '' } }];
+}
+
 export const catalog: Record<ToolName, Listing> = {
   kubernetes: {
     programs: kubePrograms,
     aliases: ['k8s', 'kube', 'kubernetes-server'],
-    defaultVersion: 'v1.37.3',
+    defaultVersion: newestTested,
     repository: 'kubernetes/kubernetes',
     assets: (tag: string, arch: string): Asset[] =>
       kubePrograms.map((program) => {
@@ -189,13 +200,7 @@ export const catalog: Record<ToolName, Listing> = {
     aliases: [],
     defaultVersion: 'v2.6.2',
     repository: 'openbao/openbao',
-    assets: (tag: string, arch: string): Asset[] => [
-      {
-        url: onGitHub('openbao/openbao', tag, `openbao_${tag.slice(1)}_linux_${arch}.tar.gz`),
-        checksumsUrl: onGitHub('openbao/openbao', tag, 'checksums.txt'),
-        holds: { directory: '' },
-      },
-    ],
+    assets: openBaoAssets,
   },
   vault: {
     programs: ['vault'],

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { runInstaller } from './installer.ts';
+import { InstallerFailed, runInstaller } from './installer.ts';
 import type { Job, Workplace } from './job.ts';
 import { findMicromamba } from './paths.ts';
+import { lastLines } from './subprocess.ts';
 
 /** A home in the scratch directory, for a program that would otherwise leave files in the user's. */
 export function scratchHome(job: Workplace): NodeJS.ProcessEnv {
@@ -53,9 +54,18 @@ export async function installConda(place: Workplace, spec: string, prefix: strin
 
 const searchResult = z.object({ result: z.object({ pkgs: z.array(z.object({ version: z.string() })) }) });
 
+/** With --json, micromamba puts its complaint into the last entry of a log on stdout. */
+function explainSearch(error: unknown): never {
+  const logged =
+    error instanceof InstallerFailed && [...error.stdout.matchAll(/"message": (".*")/g)].at(-1)?.[1];
+  if (!logged) throw error;
+  const complaint = String(JSON.parse(logged)).split('\n').slice(0, 2).join(' ');
+  throw new Error(`conda-forge cannot be searched: ${lastLines(complaint, 1)}`, { cause: error });
+}
+
 /** The versions of a package that conda-forge has for this host, as tags. */
 export async function condaVersions(place: Workplace, packageName: string): Promise<string[]> {
-  const found = await micromamba(place, ['search', '--json', packageName]);
+  const found = await micromamba(place, ['search', '--json', packageName]).catch(explainSearch);
   const versions = searchResult.parse(JSON.parse(found)).result.pkgs.map(({ version }) => version);
   // Since 10, Postgres has only two numbers.
   return [...new Set(versions)].map((version) => `v${version}${/^\d+\.\d+$/.test(version) ? '.0' : ''}`);

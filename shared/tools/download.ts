@@ -3,7 +3,9 @@ import { open } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
 import { messageOf } from '../errors.ts';
+import { redact } from '../redact.ts';
 import type { Watch } from './job.ts';
+import type { ProxyRoutes } from './proxy.ts';
 
 const progressEveryMs = 2_000;
 const defaultStallMs = 60_000;
@@ -13,6 +15,9 @@ export interface DownloadOptions extends Watch {
   /** How long the server may send nothing. */
   stallMs?: number;
 }
+
+/** The server has answered that it has no such file. */
+export class NotFound extends Error {}
 
 /** The only form of a URL that may be printed. */
 export function withoutCredentials(url: string): string {
@@ -33,7 +38,9 @@ function headersFor(url: string): Record<string, string> {
 /** fetch says only "fetch failed" or "terminated", and keeps the reason in a cause. */
 function reasonOf(error: unknown): string {
   if (error instanceof AggregateError) return error.errors.map(reasonOf).join(', ');
-  return error instanceof TypeError && error.cause ? reasonOf(error.cause) : messageOf(error);
+  return (error instanceof TypeError || error instanceof DOMException) && error.cause
+    ? reasonOf(error.cause)
+    : messageOf(error);
 }
 
 const megabytes = (bytes: number): string => (bytes / 1e6).toFixed(1);
@@ -48,9 +55,15 @@ export async function download(url: string, path: string, options: DownloadOptio
   const stall = setTimeout(() => ended.abort(new Error(`nothing came for ${stallMs / 1000} s`)), stallMs);
   signal?.addEventListener('abort', abort);
   let received = 0;
+  let status: number | undefined;
+  let dispatcher: ProxyRoutes | undefined;
   try {
     signal?.throwIfAborted();
-    const response = await fetch(shown, { headers: headersFor(url), signal: ended.signal });
+    // Loaded here, since most processes never download anything.
+    const { fetch, ProxyRoutes: Routes } = await import('./proxy.ts');
+    dispatcher = new Routes();
+    const response = await fetch(shown, { headers: headersFor(url), signal: ended.signal, dispatcher });
+    status = response.status;
     if (response.status !== 200 || !response.body) throw new Error(`the server answered ${response.status}`);
     const total = Number(response.headers.get('content-length'));
     const hash = createHash('sha256');
@@ -71,11 +84,12 @@ export async function download(url: string, path: string, options: DownloadOptio
   } catch (cause) {
     signal?.throwIfAborted();
     const how = received > 0 ? `broke off after ${received} bytes` : 'failed';
-    throw new Error(`the download of ${shown} ${how}: ${reasonOf(cause)}`, { cause });
+    const message = `the download of ${shown} ${how}: ${redact(reasonOf(cause))}`;
+    throw status === 404 ? new NotFound(message) : new Error(message, { cause });
   } finally {
     clearTimeout(stall);
     signal?.removeEventListener('abort', abort);
     abort();
-    await file.close();
+    await Promise.all([file.close(), dispatcher?.end()]);
   }
 }

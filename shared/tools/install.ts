@@ -2,6 +2,7 @@ import { basename, join } from 'node:path';
 import { BatonError, hasCode, messageOf } from '../errors.ts';
 import { fillEntry, type Manifest } from './cache.ts';
 import { catalog, programsIn, type Source, type Tool, type ToolName } from './catalog.ts';
+import { NotFound } from './download.ts';
 import type { Job, Watch } from './job.ts';
 import { NoSuchVersion } from './missing.ts';
 import { installPackaged } from './packages.ts';
@@ -30,9 +31,10 @@ function advice(error: unknown, name: ToolName, source: Source, cacheDir: string
     return `Install the system's (apt install postgresql, or dnf install postgresql-server), or ${own}`;
   }
   const { assets, packaged } = catalog[name];
-  if (!assets || !packaged) return `Try again, or ${own}`;
+  const retry = error instanceof NotFound ? 'Check the version' : 'Try again';
+  if (!assets || !packaged) return `${retry}, or ${own}`;
   const other = source === 'releases' ? 'packages' : 'releases';
-  return `Try again, set BATON_TOOLS_SOURCE=${other}, or ${own}`;
+  return `${retry}, set BATON_TOOLS_SOURCE=${other}, or ${own}`;
 }
 
 /** Fetches a tool into the cache. */

@@ -3,7 +3,7 @@ import type { Workplace } from './job.ts';
 import { lastLines, run } from './subprocess.ts';
 
 // A build of Kubernetes can take more than an hour on one slow core.
-const timeoutMs = 4 * 60 * 60_000;
+const timeoutMs = 2 * 60 * 60_000;
 const progressEveryMs = 5_000;
 
 // If Baton is killed, its lock is freed and the next install starts afresh. An installer that lived
@@ -14,6 +14,15 @@ exec 3<&0 </dev/null
 { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 &
 exec "$@" 3<&-
 `;
+
+export class InstallerFailed extends Error {
+  readonly stdout: string;
+
+  constructor(message: string, stdout: string) {
+    super(message);
+    this.stdout = stdout;
+  }
+}
 
 export interface InstallerOptions {
   /** The scratch directory, unless this is set. */
@@ -52,7 +61,11 @@ export async function runInstaller(
         if (line.trim()) latest = describe && stream === 'stderr' ? describe(line) : line;
       },
     });
-    if (problem) throw new Error(`${program} ${problem}: ${lastLines(output, 4) || 'it printed nothing'}`);
+    if (problem)
+      throw new InstallerFailed(
+        `${program} ${problem}: ${lastLines(output, 4) || 'it printed nothing'}`,
+        stdout.join('\n'),
+      );
     return stdout.join('\n');
   } finally {
     clearInterval(ticker);

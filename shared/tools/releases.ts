@@ -1,12 +1,15 @@
 import { chmod, readFile, rename } from 'node:fs/promises';
 import { join, posix } from 'node:path';
+import * as z from 'zod';
 import { type Asset, catalog } from './catalog.ts';
-import { download, withoutCredentials } from './download.ts';
+import { download, NotFound, withoutCredentials } from './download.ts';
 import { runInstaller } from './installer.ts';
 import type { Job } from './job.ts';
+import { NoSuchVersion } from './missing.ts';
 import { makePublicDir } from './tree.ts';
 
 const maxChecksumsBytes = 1e6;
+const maxListBytes = 2e7;
 const maxAssetBytes = 2e9;
 const architectures: Partial<Record<string, string>> = { x64: 'amd64', arm64: 'arm64' };
 
@@ -52,6 +55,20 @@ async function unpack(job: Job, { holds }: Asset, path: string, bin: string): Pr
   await runInstaller(job, 'tar', ['-xzf', path, '-C', bin, ...flags, ...members], { PATH: process.env.PATH });
 }
 
+const tagList = z.array(z.object({ ref: z.string() }));
+
+/** The tags of the tool's repository, or none if the list cannot be had. */
+async function releaseTags({ name, scratch, signal }: Job, base: string): Promise<string[]> {
+  const url = `${base}api.github.com/repos/${catalog[name].repository}/git/matching-refs/tags/v`;
+  const path = join(scratch, 'tags');
+  try {
+    await download(url, path, { signal, maxBytes: maxListBytes });
+    return tagList.parse(JSON.parse(await readFile(path, 'utf8'))).map(({ ref }) => posix.basename(ref));
+  } catch {
+    return [];
+  }
+}
+
 export async function installRelease(job: Job, mirror: string | undefined): Promise<void> {
   const arch = process.platform === 'linux' ? architectures[process.arch] : undefined;
   if (!arch)
@@ -62,5 +79,12 @@ export async function installRelease(job: Job, mirror: string | undefined): Prom
   const base = mirror ? `${mirror.replace(/\/+$/, '')}/` : 'https://';
   const bin = join(job.prefix, 'bin');
   await makePublicDir(bin);
-  for (const asset of assets) await unpack(job, asset, await fetchVerified(job, asset, base), bin);
+  try {
+    for (const asset of assets) await unpack(job, asset, await fetchVerified(job, asset, base), bin);
+  } catch (error) {
+    // A missing file alone proves nothing: a mirror may hold only some of the releases.
+    const tags = error instanceof NotFound ? await releaseTags(job, base) : [];
+    if (tags.length === 0 || tags.some((tag) => tag === job.version)) throw error;
+    throw new NoSuchVersion(job, "among its makers' releases", tags);
+  }
 }

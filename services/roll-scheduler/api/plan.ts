@@ -11,6 +11,7 @@ import { timestamp } from '../../../shared/time.ts';
 import { hostOf } from '../census.ts';
 import { askHost, fetchOptions } from '../hosts.ts';
 import { checkOf, clusterChecks, endpointProblem, objections, versionProblem } from '../machine/checks.ts';
+import { targetNotices } from '../machine/notices.ts';
 import { heedsWindows, misplacedField } from '../machine/request.ts';
 import { kubeletSkew } from '../machine/skew.ts';
 import type { Scheduler } from '../storage.ts';
@@ -114,6 +115,7 @@ export async function foresee(
   const { fromVersion, toVersion } = plan;
   const checks = [
     checkOf('skew', versionProblem(request, plan), `${fromVersion} may roll to ${toVersion}`),
+    ...targetNotices(plan, Date.now()),
     ...inside,
     ...(plan.checks ?? []),
     windowCheck(request, plan),

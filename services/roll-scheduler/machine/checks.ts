@@ -2,9 +2,9 @@ import type { Check } from '../../../shared/contract/check.ts';
 import type { Inspection, Plan } from '../../../shared/contract/host.ts';
 import { changesMinor } from '../../../shared/contract/plan.ts';
 import { isUrgent, type RollRequest } from '../../../shared/contract/request.ts';
-import { minorsBetween } from '../../../shared/contract/version.ts';
+import { minorsBetween, tryParseVersion } from '../../../shared/contract/version.ts';
 import type { Failure } from '../../../shared/errors.ts';
-import { serverSkew } from './skew.ts';
+import { nodeSkew, serverSkew } from './skew.ts';
 
 // The checks of a roll. `baton plan` shows the same ones.
 
@@ -67,8 +67,28 @@ function blockingWebhooks(plan: Plan, { webhooks }: Inspection): Check {
   };
 }
 
+/** An image's tag is weaker evidence than a kubelet's own word, so --force passes this check. */
+function kubeProxySkew(plan: Plan, { kubeProxies }: Inspection): Check {
+  const name = 'kubeProxy';
+  if (!kubeProxies) return { name, level: 'notice', message: 'the pods of kube-proxy cannot be listed' };
+  const versioned = kubeProxies.filter(({ version }) => tryParseVersion(version));
+  for (const server of [plan.toActsAs, ...(plan.ahead ?? [])])
+    for (const { pod, version } of versioned) {
+      const why = nodeSkew(version, server);
+      if (why)
+        return {
+          name,
+          level: changesMinor(plan) ? 'advisory' : 'notice',
+          message: `the kube-proxy of pod ${pod} (${version}) ${why} ${server}`,
+        };
+    }
+  const unknown = kubeProxies.find((each) => !versioned.includes(each));
+  if (unknown) return { name, level: 'notice', message: `the image of pod ${unknown.pod} names no version` };
+  return ok(name, versioned.length > 0 ? 'every kube-proxy fits the target' : 'no pod runs kube-proxy');
+}
+
 export function clusterChecks(plan: Plan, inspection: Inspection): Check[] {
-  return [removedApis(plan, inspection), blockingWebhooks(plan, inspection)];
+  return [kubeProxySkew(plan, inspection), removedApis(plan, inspection), blockingWebhooks(plan, inspection)];
 }
 
 /** The advisory checks that do not pass. An urgent roll is not held up by any. */

@@ -2,7 +2,7 @@ import type { Inspection, Plan } from '../../../shared/contract/host.ts';
 import { parseVersion, tryParseVersion } from '../../../shared/contract/version.ts';
 import type { Failure } from '../../../shared/errors.ts';
 
-const mostKubeletLag = 3;
+const mostNodeLag = 3;
 
 type Versions = Pick<Plan, 'fromVersion' | 'toVersion' | 'fromActsAs' | 'toActsAs' | 'lastBackup'>;
 
@@ -29,22 +29,22 @@ export function serverSkew(plan: Versions): Failure | undefined {
   );
 }
 
+/** How a kubelet or a kube-proxy breaks upstream's skew policy beside that server, if it does. */
+export function nodeSkew(version: string, server: string): string | undefined {
+  const [node, target] = [tryParseVersion(version), parseVersion(server)];
+  if (node?.major !== target.major) return 'cannot be compared with';
+  if (node.minor > target.minor) return 'is newer than';
+  return target.minor - node.minor > mostNodeLag ? `is more than ${mostNodeLag} minors behind` : undefined;
+}
+
 export function kubeletSkew(plan: Versions, kubelets: Inspection['kubelets']): Failure | undefined {
-  const target = parseVersion(plan.toActsAs);
   for (const { node, version } of kubelets) {
-    const kubelet = tryParseVersion(version);
-    const lag = kubelet?.major === target.major ? target.minor - kubelet.minor : undefined;
-    if (lag !== undefined && lag >= 0 && lag <= mostKubeletLag) continue;
-    const why =
-      lag === undefined
-        ? 'cannot be compared with'
-        : lag < 0
-          ? 'is newer than'
-          : `is more than ${mostKubeletLag} minors behind`;
-    return {
-      code: 'VersionSkew',
-      message: `the kubelet of node ${node} (${version}) ${why} ${describe(plan.toVersion, plan.toActsAs)}`,
-    };
+    const why = nodeSkew(version, plan.toActsAs);
+    if (why)
+      return {
+        code: 'VersionSkew',
+        message: `the kubelet of node ${node} (${version}) ${why} ${describe(plan.toVersion, plan.toActsAs)}`,
+      };
   }
   return undefined;
 }

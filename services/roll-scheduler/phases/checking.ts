@@ -3,6 +3,7 @@ import { forHost, isUrgent } from '../../../shared/contract/request.ts';
 import { clusterChecks, endpointProblem, objections, versionProblem } from '../machine/checks.ts';
 import { hostRollId } from '../machine/legs.ts';
 import { abort, moveTo } from '../machine/moves.ts';
+import { targetNotices } from '../machine/notices.ts';
 import { kubeletSkew } from '../machine/skew.ts';
 import { step } from '../machine/step.ts';
 import { afterIdling, startIdling } from './idling.ts';
@@ -23,7 +24,9 @@ export const plan = step('plan', 'checking', ['slot-placer', 'plan'], {
   done(planning, plan, world) {
     const roll = moveTo(planning, { step: 'inspect', plan }, findingsOf(plan));
     const refusal = versionProblem(roll.request, plan);
-    return refusal ? abort(roll, refusal, world) : roll;
+    if (refusal) return abort(roll, refusal, world);
+    const notices = targetNotices(plan, world.now).filter(({ level }) => level === 'notice');
+    return { ...roll, reason: notices.map(({ message }) => `warning: ${message}`).join('; ') || undefined };
   },
 });
 

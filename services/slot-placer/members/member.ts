@@ -141,8 +141,8 @@ export interface Member extends Pick<MemberRecord, 'lease' | 'innerLeases' | 'li
   gate: Gate | undefined;
   /** The same program and flags, unable to lead. It is run while placing, to find a bad flag early. */
   trial?: Member;
-  /** For a member without a slot: its programs, by name. */
-  findPrograms?(host: Host, spec: ClusterSpec, context: CallContext): Promise<Programs>;
+  /** For a member without a slot: its programs, by name. `earlier` has those that the cluster ran before. */
+  findPrograms?(host: Host, spec: ClusterSpec, context: CallContext, earlier: Programs): Promise<Programs>;
   /** For an opaque server: the version that it says it runs. */
   runningVersion?(site: Site, signal: AbortSignal): Promise<string>;
   /** For an add-on: what it takes from the spec. A roll that changes this restarts it. */

@@ -137,6 +137,7 @@ export async function preview(
     plan: {
       from: serving.slot,
       to: otherSlot(serving.slot),
+      distribution: spec.distribution,
       ...versions,
       emulates,
       ahead,

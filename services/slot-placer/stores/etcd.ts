@@ -1,6 +1,7 @@
 import { existsSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { BatonError } from '../../../shared/errors.ts';
+import { compareVersions, minorsBetween } from '../../../shared/contract/version.ts';
+import { BatonError, type ErrorCode } from '../../../shared/errors.ts';
 import { syncPath } from '../../../shared/system/files.ts';
 import { loopback } from '../../../shared/system/ports.ts';
 import { allowedFile } from '../allowed.ts';
@@ -10,7 +11,7 @@ import { commandLine } from '../command-line.ts';
 import type { Member, Site } from '../members/member.ts';
 import { leasePorts } from '../members/ports.ts';
 import { stopMembers } from '../members/stop.ts';
-import { findTool, toolPrograms } from '../programs.ts';
+import { toolPrograms } from '../programs.ts';
 import { restoredRevision } from './revision.ts';
 import { refuseSharing } from './sharing.ts';
 import type { Store } from './store.ts';
@@ -20,6 +21,44 @@ const urlOf = (site: Site, purpose: string): string => `https://${loopback}:${si
 
 const dataOf = (site: Site): string => site.host.layout.cluster(site.record.name, 'etcd');
 
+const endpointOf = (site: Site): string => site.spec.store.external?.endpoint ?? urlOf(site, 'etcd');
+
+async function etcdctl(
+  program: string,
+  site: Site,
+  command: string[],
+  code: ErrorCode,
+  signal: AbortSignal,
+): Promise<string> {
+  const { ca, certificate, key } = await storeClientTls(site);
+  const flags = commandLine({ endpoints: endpointOf(site), cacert: ca, cert: certificate, key });
+  return runToEnd({ program, args: [...flags, ...command], env: { ETCDCTL_API: '3' } }, code, signal, 'pipe');
+}
+
+/**
+ * etcd 3.5 knows only the experimental name, 3.7 only the plain one, and 3.6 refuses both together.
+ * It is a variable because an early 3.4, which knows neither, would refuse a flag.
+ */
+export const progressVariable = (version: string): string =>
+  `ETCD_${minorsBetween('v3.6.0', version) < 0 ? 'EXPERIMENTAL_' : ''}WATCH_PROGRESS_NOTIFY_INTERVAL`;
+
+/** The first etcdutl that can raise a revision. It restores for any etcd from 3.4 on. */
+const oldestEtcdutl = 'v3.5.10';
+
+/** etcd 3.4 ignores `exclude` and gives no reason, so etcdctl must say whether NOSPACE is its only alarm. */
+async function isOnlyFull(site: Site, signal: AbortSignal): Promise<boolean> {
+  if (minorsBetween('v3.5.0', site.program('etcd').version) >= 0) return false;
+  const listed = await etcdctl(
+    site.program('etcdctl').path,
+    site,
+    ['alarm', 'list'],
+    'GateFailed',
+    signal,
+  ).catch(() => '');
+  const alarms = listed.match(/alarm:\w+/g) ?? [];
+  return alarms.length > 0 && alarms.every((alarm) => alarm === 'alarm:NOSPACE');
+}
+
 const member: Member = {
   name: 'etcd',
   role: 'store',
@@ -27,7 +66,9 @@ const member: Member = {
   listens: true,
   data: 'etcd',
   ports: ['etcd', 'etcdPeer'],
-  findPrograms: (host, _, context) => toolPrograms(host, 'etcd', context),
+  // A cluster keeps its version of etcd: a newer one may be unable to open its data.
+  findPrograms: (host, _, context, earlier) =>
+    toolPrograms(host, 'etcd', context, { version: earlier.etcd?.version }),
   async prepare(site) {
     // An empty store must never stand in for one that has been lost.
     if (site.record.createdAt && !existsSync(dataOf(site)))
@@ -58,9 +99,8 @@ const member: Member = {
         ...tls,
       ],
       env: {
-        // Without this a quiet watch's version stands still, and a terminating front cannot move it. As a
-        // variable, it is ignored by an etcd that has another name for it.
-        ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL: '5s',
+        // Without this a quiet watch's version stands still, and a terminating front cannot move it.
+        [progressVariable(site.program('etcd').version)]: '5s',
         // Before 3.5, etcd starts on arm64 only when told to.
         ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }),
       },
@@ -69,13 +109,13 @@ const member: Member = {
   gate: {
     async probe({ site, signal, client }) {
       const api = client('etcd', () => site.apiAt('etcd', storeFiles.ca, storeFiles.server));
-      const { status, body } = await api.fetch('/health', { signal });
-      return status === 200 ? undefined : `/health answered ${status}: ${body.slice(0, 200)}`;
+      // An etcd that has reached its quota still serves reads and deletes, which are the way out.
+      const { status, body } = await api.fetch('/health?exclude=NOSPACE', { signal });
+      if (status === 200 || (await isOnlyFull(site, signal))) return undefined;
+      return `/health answered ${status}: ${body.slice(0, 200)}`;
     },
   },
 };
-
-const endpointOf = (site: Site): string => site.spec.store.external?.endpoint ?? urlOf(site, 'etcd');
 
 async function load(program: string, site: Site, snapshot: string, signal: AbortSignal): Promise<void> {
   const run = (verb: string, flags: Flags): Promise<string> =>
@@ -122,19 +162,15 @@ export const etcd: Store = {
   },
   findPrograms: async () => ({}),
   async dump(site, dir, context) {
-    const { ca, certificate, key } = await storeClientTls(site);
+    // A snapshot is only streamed to a file, so any etcdctl that the host has will do.
     const program = site.spec.store.external
-      ? (await findTool(site.host, 'etcd', undefined, context)).etcdctl
-      : site.program('etcdctl').path;
+      ? (await toolPrograms(site.host, 'etcd', context, { accepts: () => true })).etcdctl
+      : site.program('etcdctl');
     if (!program) throw new BatonError('BackupFailed', 'there is no etcdctl');
-
-    const args = commandLine({ endpoints: endpointOf(site), cacert: ca, cert: certificate, key });
-    await runToEnd(
-      {
-        program,
-        args: [...args, 'snapshot', 'save', join(dir, etcd.dumpFile)],
-        env: { ETCDCTL_API: '3' },
-      },
+    await etcdctl(
+      program.path,
+      site,
+      ['snapshot', 'save', join(dir, etcd.dumpFile)],
       'BackupFailed',
       context.signal,
     );
@@ -147,8 +183,10 @@ export const etcd: Store = {
         'NotAllowed',
         "Baton does not run this cluster's etcd: restore its etcd.snapshot there with `etcdutl snapshot restore --bump-revision 1000000000 --mark-compacted`",
       );
-    const { etcdutl } = await findTool(host, 'etcdutl', undefined, context);
+    const { etcdutl } = await toolPrograms(host, 'etcdutl', context, {
+      accepts: (version) => compareVersions(version, oldestEtcdutl) >= 0,
+    });
     if (!etcdutl) throw new BatonError('ProgramUnavailable', 'there is no etcdutl');
-    return (site, dir, signal) => load(etcdutl, site, join(dir, etcd.dumpFile), signal);
+    return (site, dir, signal) => load(etcdutl.path, site, join(dir, etcd.dumpFile), signal);
   },
 };
