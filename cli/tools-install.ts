@@ -16,7 +16,7 @@ import { describeTools } from './tools-list.ts';
 
 const usual: ToolName[] = ['kubernetes', 'kine', 'etcd', 'postgres', 'nats-server'];
 
-/** `kubernetes@v1.34.3`, or the same as two words. */
+/** `kubernetes@v1.37.3`, or the same as two words. */
 function parseWants(words: string[]): Want[] {
   const wants: Want[] = [];
   for (const word of words.flatMap((each) => each.split(/[@=]/))) {

@@ -172,7 +172,7 @@ export function addFleetVerbs(fleet: Command): void {
       () => import('./fleet/roll.ts'),
     )
       .requiredOption('-l, --selector <labels>', 'such as env=prod,tier!=edge')
-      .requiredOption('--to <version...>', 'one for each minor and distribution, as v1.34.3 or 1.33=v1.34.3')
+      .requiredOption('--to <version...>', 'one for each minor and distribution, as v1.37.3 or 1.36=v1.37.3')
       .option('--allow-minor', 'let a cluster go to the next minor')
       .option('--canary <count>', 'how many go first (default: 1)')
       .option('--wave-size <count>', 'how many are in each later wave (default: 5)')

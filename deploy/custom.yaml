@@ -2,6 +2,6 @@
 name: api
 distribution: custom
 custom: bare-apiserver
-version: v1.33.4
+version: v1.36.8
 store:
   kind: etcd

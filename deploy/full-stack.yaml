@@ -1,7 +1,7 @@
 # Every member that Baton can run. The cloud controller manager is yours: see host-config.yaml.
 name: full
 distribution: kubernetes
-version: v1.33.4
+version: v1.36.8
 store:
   kind: kine
 stack:

@@ -1,7 +1,7 @@
 # An agentless k3s on kine, with a Postgres that Baton runs. Experimental: see docs/k3s.md.
 name: edge
 distribution: k3s
-version: v1.33.4+k3s1
+version: v1.36.8+k3s1
 store:
   kind: kine
 k3s:

@@ -1,6 +1,6 @@
 # Upstream Kubernetes on kine, with a Postgres that Baton runs.
 name: prod
 distribution: kubernetes
-version: v1.33.4
+version: v1.36.8
 store:
   kind: kine

@@ -42,7 +42,7 @@ export const duration = text(
 
 /** Accepts every spelling of a version, and gives the release's tag. */
 export const version = text(
-  'a version such as v1.34.3',
+  'a version such as v1.37.3',
   (value) => tryParseVersion(value) !== undefined,
 ).overwrite((value) => (tryParseVersion(value) ? tagOf(parseVersion(value)) : value));
 

@@ -34,7 +34,7 @@ export interface Target {
   minor?: string;
 }
 
-/** Reads `v1.34.3`, `1.33=v1.34.3`, `kcp=v0.28.1` or `k3s/1.33=v1.34.3+k3s1`. */
+/** Reads `v1.37.3`, `1.36=v1.37.3`, `kcp=v0.28.1` or `k3s/1.36=v1.37.3+k3s1`. */
 export function parseTarget(target: string): Target | undefined {
   const [, named, minor, rest = ''] =
     /^(?:(?!=)(?:([a-z][a-z0-9-]*)(?:\/|(?==)))?(?:v?(\d+\.\d+))?=)?([^=]*)$/.exec(target) ?? [];
@@ -57,7 +57,7 @@ export const fleetRequest = z.strictObject({
     (value) => value.length <= 1024 && parseSelector(value) !== undefined,
   ),
   to: z
-    .array(text('a version such as v1.34.3, or 1.33=v1.34.3', (value) => parseTarget(value) !== undefined))
+    .array(text('a version such as v1.37.3, or 1.36=v1.37.3', (value) => parseTarget(value) !== undefined))
     .min(1)
     .max(50),
   allowMinor: z.boolean().default(false),

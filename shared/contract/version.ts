@@ -24,7 +24,7 @@ export function tryParseVersion(text: string): Version | undefined {
 
 export function parseVersion(text: string): Version {
   const version = tryParseVersion(text);
-  if (!version) throw new BatonError('BadRequest', `expected a version such as v1.34.3, got "${text}"`);
+  if (!version) throw new BatonError('BadRequest', `expected a version such as v1.37.3, got "${text}"`);
   return version;
 }
 

@@ -22,18 +22,33 @@ function hasWritableHome(): boolean {
   }
 }
 
-/** The user's Go keeps its own caches, which make a second build quick. A borrowed one leaves nothing. */
-async function toolchain(place: Workplace): Promise<{ program: string; env: NodeJS.ProcessEnv }> {
-  const program = onPath('go', process.env);
-  if (program) return { program, env: hasWritableHome() ? {} : scratchHome(place) };
-  if (!findMicromamba(process.env)) throw new Error('neither go nor micromamba is on PATH');
+/** A Go from conda-forge, which leaves nothing behind. */
+async function borrowGo(place: Workplace): Promise<Go> {
   const prefix = join(place.scratch, 'toolchain');
   await installConda(place, 'go-nocgo', prefix);
-  return { program: join(prefix, 'bin', 'go'), env: { ...scratchHome(place), GOROOT: undefined } };
+  return goAt(place, join(prefix, 'bin', 'go'), { ...scratchHome(place), GOROOT: undefined });
 }
 
-export async function findGo(place: Workplace): Promise<Go> {
-  const { program, env: own } = await toolchain(place);
+/** The user's Go comes first, since its caches make a second build quick. */
+export function findGo(place: Workplace): Promise<Go> {
+  const program = onPath('go', process.env);
+  if (program) return goAt(place, program, hasWritableHome() ? {} : scratchHome(place));
+  if (!findMicromamba(process.env)) throw new Error('neither go nor micromamba is on PATH');
+  return borrowGo(place);
+}
+
+/** `go`, or a borrowed Go if `go` is too old for `MODULE@VERSION` and may not fetch a newer one by itself. */
+export async function newEnoughFor(place: Workplace, go: Go, target: string): Promise<Go> {
+  const needed = await go.run(['list', '-m', '-f', '{{.GoVersion}}', target]);
+  // GOTOOLCHAIN is empty before Go 1.21, which cannot switch.
+  const [own = '', switching = ''] = (await go.run(['env', 'GOVERSION', 'GOTOOLCHAIN'])).split('\n');
+  const isOlder = own.localeCompare(`go${needed}`, 'en', { numeric: true }) < 0;
+  if (!isOlder || !['', 'local'].includes(switching)) return go;
+  if (findMicromamba(process.env) && onPath('go', process.env)) return borrowGo(place);
+  throw new Error(`it needs Go ${needed}, but ${own} is installed`);
+}
+
+async function goAt(place: Workplace, program: string, own: NodeJS.ProcessEnv): Promise<Go> {
   // The module is not at the top of the scratch directory: that can be TMPDIR, where Go ignores a go.mod.
   const [dir, tmp] = [join(place.scratch, 'module'), join(place.scratch, 'tmp')];
   for (const each of [dir, tmp]) await mkdir(each, { recursive: true });

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { installCrate } from './cargo.ts';
 import type { GoBuild, GoPackage, Packaged } from './catalog.ts';
 import { condaSpec, condaVersions, installConda } from './conda.ts';
-import { findGo, type Go, versionsWithout } from './go.ts';
+import { findGo, type Go, newEnoughFor, versionsWithout } from './go.ts';
 import { installGo } from './go-install.ts';
 import { buildPrograms, prepareModule } from './go-module.ts';
 import type { Job } from './job.ts';
@@ -11,9 +11,14 @@ import { NoSuchVersion } from './missing.ts';
 import { findMicromamba } from './paths.ts';
 import { satisfies } from './wanted.ts';
 
-async function build(job: Job, go: Go, version: string, { modules, mains, minutes }: GoBuild): Promise<void> {
-  // An unknown version is refused before any build is announced.
-  await go.run(['list', '-m', `${modules[0]}@${version}`]);
+async function build(
+  job: Job,
+  found: Go,
+  version: string,
+  { modules, mains, minutes }: GoBuild,
+): Promise<void> {
+  // This also refuses an unknown version, before any build is announced.
+  const go = await newEnoughFor(job, found, `${modules[0]}@${version}`);
   job.onProgress?.(
     `building it from source with Go. A first build takes about ${minutes} minutes on two cores. It is quicker to download it, with BATON_TOOLS_SOURCE=releases`,
   );

@@ -21,7 +21,7 @@ const otherUserCanRun =
   ).failed;
 
 /** Runs the demo from a copy of the build, with a temporary directory of its own to check afterwards. */
-function startDemo(options = {}, wrapper = []) {
+function startDemo(options = {}, wrapper = [], flags = ['--from', versions.old, '--to', versions.new]) {
   const dir = mkdtempSync(join(tmpdir(), 'baton-demo-test-'));
   onTestFinished(() => rmSync(dir, { recursive: true }));
   const temporary = join(dir, 'tmp');
@@ -36,7 +36,7 @@ function startDemo(options = {}, wrapper = []) {
     reject: false,
     ...options,
     env,
-  })`${[...wrapper, process.execPath, 'dist/baton.js', 'demo', '--json']}`;
+  })`${[...wrapper, process.execPath, 'dist/baton.js', 'demo', ...flags, '--json']}`;
   let progress = '';
   demo.stderr.on('data', (chunk) => {
     progress += chunk;
@@ -60,7 +60,8 @@ function safeRead(path) {
 }
 
 async function expectCleanRoll(options) {
-  const { demo, expectNothingLeft } = startDemo(options);
+  const flags = ['--from', versions.old, '--to', versions.new, '--front', 'terminate'];
+  const { demo, expectNothingLeft } = startDemo(options, [], flags);
   const { exitCode, stdout, stderr } = await demo;
   expect(exitCode, `${stdout}\n${stderr}`).toBe(0);
   const { store, report, load } = JSON.parse(stdout);
@@ -84,6 +85,17 @@ it('the demo cleans up after Ctrl-C in the middle of the roll', async () => {
   await expect.poll(progress).toContain('placing: starting kube-apiserver');
   demo.kill('SIGINT');
   expect(await demo).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('interrupted') });
+  expectNothingLeft();
+});
+
+it.each([
+  [['--from', 'v1.35.12', '--to', 'v1.37.3'], 'cannot roll from v1.35.12 to v1.37.3'],
+  [['--to', 'latest'], 'to: expected a version'],
+  [['--front', 'open'], 'terminate'],
+])('the demo refuses %j before it fetches anything', async (flags, words) => {
+  const { demo, expectNothingLeft } = startDemo({}, [], flags);
+  const { exitCode, stderr } = await demo;
+  expect([exitCode, stderr.split('\n')]).toEqual([1, [expect.stringContaining(words)]]);
   expectNothingLeft();
 });
 
@@ -112,9 +124,12 @@ it.skipIf(!canHide)('the demo uses etcd, and says so, where no Postgres can be h
     BATON_TOOLS_SOURCE: 'packages',
     BATON_TOOLS_PATH: own.map((programs) => dirname(Object.values(programs)[0])).join(':'),
   };
-  const { demo, progress, expectNothingLeft } = startDemo({ env }, hideSystemPostgres);
+  const { demo, progress, expectNothingLeft } = startDemo({ env }, hideSystemPostgres, []);
   await expect.poll(progress).toContain('Starting clients');
   demo.kill('SIGINT');
+  expect((await demo).stderr).toContain(
+    `Using Kubernetes ${versions.old} and ${versions.new}, the newest two minors`,
+  );
   expect((await demo).stderr).toMatch(/Using etcd instead of kine on Postgres[\s\S]*control plane on etcd/);
   expectNothingLeft();
 });

@@ -1,9 +1,10 @@
 import installPrograms from './install-programs.ts';
 import { oldestVersion } from './installation.ts';
-import { programsOf } from './programs.ts';
+import { oldEtcd, programsOf } from './programs.ts';
 
 export default async function installUpgradePrograms() {
   await installPrograms();
   await programsOf('kubernetes', oldestVersion, console.log);
+  await programsOf('etcd', oldEtcd, console.log);
   for (const name of ['etcdutl', 'vault']) await programsOf(name, undefined, console.log);
 }

@@ -4,6 +4,7 @@ import { cachedTools } from '../../shared/tools/cache.ts';
 import { ensureTool, toolSettings } from '../../shared/tools/index.ts';
 
 export const oldNats = 'v2.9.25';
+export const oldEtcd = 'v3.4.16';
 export const postgresMajors = { old: '15', new: '18' };
 
 /** These take a quarter of an hour to build. */

@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { writeFile } from '../shared/support.ts';
 import { eventually } from '../support/cluster.ts';
+import { exampleText } from '../support/examples.ts';
 import { missingForDocker, startDocker } from '../support/host/docker.ts';
 import { TestHost } from '../support/host/host.ts';
 import { kubectlProgram } from '../support/host/kubectl.ts';
@@ -60,7 +60,7 @@ describe.skipIf(obstacle)(`docker-compose.yml${obstacle ? ` (${obstacle})` : ''}
   });
 
   it('runs a cluster on its Postgres, and rolls it to the next minor under load', async () => {
-    await baton('apply -f -', { input: readFileSync(join(checkout, 'deploy/compose-cluster.yaml')) });
+    await baton('apply -f -', { input: exampleText('compose-cluster') });
     const kubeconfig = await baton('kubeconfig prod');
     endpoint = endpointOf(kubeconfig);
     const report = await underLoad(() => baton(`roll prod --to ${versions.new}`));

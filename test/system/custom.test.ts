@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { findFreePort } from '../../shared/system/ports.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { expectOnlySlot, processesUsing, unnoticed, untouched } from '../support/cluster.ts';
-import { example, examplePath } from '../support/examples.ts';
+import { example, exampleFile } from '../support/examples.ts';
 import { Installation, versions } from '../support/installation.ts';
 import { programsOf } from '../support/programs.ts';
 
@@ -17,7 +17,7 @@ const define = (distributions) => baton.configure({ distributions, bounds: { gat
 beforeAll(async () => {
   baton = await Installation.start({ bounds: { gate: '20s' } });
   define({ 'bare-apiserver': bare });
-  await baton.json('apply', '-f', examplePath('custom'));
+  await baton.json('apply', '-f', exampleFile(baton, 'custom'));
 });
 afterAll(() => baton?.destroy());
 

@@ -3,8 +3,10 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { eventually } from '../support/cluster.ts';
+import { documented } from '../support/examples.ts';
 import { BootedHost, missingForBoot } from '../support/host/booted.ts';
 import { whyNoHost } from '../support/host/requirements.ts';
+import { versions } from '../support/installation.ts';
 import { checkout, offlineNpm, pack } from '../support/package.ts';
 import { endpointOf, unnoticedFrom } from '../support/remote-load.ts';
 
@@ -168,7 +170,10 @@ describe.skipIf(obstacle)(
     it("for root, one command puts NATS and all services under the system's own systemd, in a directory with an odd name", async () => {
       const baton = `BATON_STATE_DIR='/var/lib/50% "odd" $HOME' baton`;
       await on('north', `${baton} host install --account root`);
-      await on('north', `${baton} apply -f /usr/local/lib/node_modules/baton/deploy/kubernetes.yaml`);
+      await on(
+        'north',
+        `sed s/${documented.old}/${versions.old}/ /usr/local/lib/node_modules/baton/deploy/kubernetes.yaml | ${baton} apply -f -`,
+      );
       const { members } = JSON.parse(await on('north', `${baton} status prod --json`));
       expect(await on('north', `systemctl show -p ProtectSystem -p SubState ${members[0].unit}`)).toBe(
         'ProtectSystem=full\nSubState=running',

@@ -4,10 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { exampleText, withTestVersions } from '../support/examples.ts';
 import { Installation } from '../support/installation.ts';
 import { checkout, copySources, offlineNpm } from '../support/package.ts';
 
-const readme = readFileSync(join(checkout, 'README.md'), 'utf8');
+const readme = withTestVersions(readFileSync(join(checkout, 'README.md'), 'utf8'));
 const blockUnder = (heading) =>
   new RegExp(`## ${heading}\\n.*?\`\`\`\\w+\\n(.*?)\`\`\``, 's').exec(readme)[1];
 
@@ -28,6 +29,7 @@ const onTerminal = (command, env) =>
 
 beforeAll(async () => {
   await copySources(cwd);
+  writeFileSync(join(cwd, 'deploy/kubernetes.yaml'), exampleText('kubernetes'));
   symlinkSync('dist/baton.js', join(cwd, 'baton'));
 });
 afterAll(async () => {

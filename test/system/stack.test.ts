@@ -12,7 +12,7 @@ import { awaitExit } from '../../shared/system/signals.ts';
 import { writeCloudProvider } from '../support/cloud-provider.ts';
 import { addNode, eventually, startRoll, unnoticed } from '../support/cluster.ts';
 import { eject } from '../support/eject.ts';
-import { example, examplePath } from '../support/examples.ts';
+import { example, exampleFile } from '../support/examples.ts';
 import { Installation, versions } from '../support/installation.ts';
 import { connectTo, requireOffline } from '../support/link-client.ts';
 import { isCached, programsOf, slowBuilds, standIns, whenRun } from '../support/programs.ts';
@@ -34,7 +34,7 @@ beforeAll(async () => {
   const command = [writeCloudProvider(baton.layout.path('cloud'))];
   baton.configure({ cloudProviders: { example: { command } }, programDirs: [baton.layout.path('programs')] });
   await baton.up();
-  await baton.json('apply', '-f', examplePath('full-stack'));
+  await baton.json('apply', '-f', exampleFile(baton, 'full-stack'));
 });
 afterAll(() => baton?.destroy());
 

@@ -8,7 +8,7 @@ import { mirror } from '../../shared/kube/mirror.ts';
 import { signalProcess } from '../../shared/system/signals.ts';
 import { sleep } from '../../shared/time.ts';
 import { addNode, patchStatus, startRoll } from '../support/cluster.ts';
-import { examplePath } from '../support/examples.ts';
+import { exampleFile } from '../support/examples.ts';
 import { Installation, versions } from '../support/installation.ts';
 
 const cluster = 'prod';
@@ -16,7 +16,7 @@ let baton;
 
 beforeAll(async () => {
   baton = await Installation.start();
-  await baton.json('apply', '-f', examplePath('kubernetes'));
+  await baton.json('apply', '-f', exampleFile(baton, 'kubernetes'));
   await addNode(baton, cluster, 'worker', versions.old);
 });
 afterAll(() => baton?.destroy());

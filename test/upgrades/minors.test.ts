@@ -7,6 +7,7 @@ import {
   addDeadWebhook,
   addNode,
   addRunningPod,
+  eventually,
   expectOnlySlot,
   smallStack,
   unnoticed,
@@ -48,9 +49,13 @@ it('a plan shows the steps and every check, and changes nothing', async () => {
   ]);
   expect(Object.keys(checks)).toEqual([
     'skew',
+    'tested',
+    'support',
+    'undo',
     'kubelets',
     'endpoint',
     'pods',
+    'kubeProxy',
     'deprecatedApis',
     'webhooks',
     'memory',
@@ -120,6 +125,21 @@ it('an API in use that the target removes is named', async () => {
   expect((await plan('dated', '--to', versions.new, '--across-minors')).checks.deprecatedApis).toEqual({
     level: 'advisory',
     message: `clients use ${beta} validatingadmissionpolicies, which 1.34 removes`,
+  });
+});
+
+it('a kube-proxy that an upgrade would leave behind is named', async () => {
+  const pods = '/api/v1/namespaces/kube-system/pods';
+  const body = {
+    metadata: { name: 'kube-proxy-x', labels: { 'k8s-app': 'kube-proxy' } },
+    spec: { containers: [{ name: 'kube-proxy', image: 'localhost:5000/kube-proxy:v1.29.4' }] },
+  };
+  await eventually(() => baton.kube(cluster, pods, { method: 'POST', body }));
+  onTestFinished(() => baton.kube(cluster, `${pods}/kube-proxy-x`, { method: 'DELETE' }));
+  expect((await plan(cluster)).checks.kubeProxy.message).toBe('every kube-proxy fits the target');
+  expect((await plan(cluster, '--to', versions.old)).checks.kubeProxy).toEqual({
+    level: 'advisory',
+    message: 'the kube-proxy of pod kube-proxy-x (v1.29.4) is more than 3 minors behind v1.33.4',
   });
 });
 

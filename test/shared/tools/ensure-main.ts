@@ -3,7 +3,8 @@ import { ensureTool, type ToolName, toolSettings } from '../../../shared/tools/i
 
 process.umask(0o077);
 try {
-  const tool = await ensureTool({ name: process.argv[2] as ToolName }, toolSettings(), {
+  const [name, version] = process.argv[2].split('@');
+  const tool = await ensureTool({ name: name as ToolName, version }, toolSettings(), {
     onProgress: console.error,
   });
   console.log(JSON.stringify(tool));

@@ -94,3 +94,30 @@ it.each(['../../etc', '1.34', 'latest', ''])('refuses the version %j', async (ve
   expect((await refusal(ensureTool({ name: 'kubernetes', version }, settings))).code).toBe('BadRequest');
   expect(existsSync(settings.cacheDir)).toBe(false);
 });
+
+it('passes over your etcd 3.4 unless it is asked for, and takes a 3.5', async () => {
+  const own = tempDir();
+  writeAll(join(own, 'old'), ['etcd', 'etcdctl'], 'etcd Version: 3.4.16');
+  const settings = testSettings({ ownDirs: [own] });
+  const lines = [];
+  const { message } = await refusal(
+    ensureTool({ name: 'etcd' }, settings, { onProgress: (line) => lines.push(line) }),
+  );
+  expect(message).toMatch(/^cannot get etcd v3\.6\./);
+  expect(lines[0]).toContain('passing over your v3.4.16');
+  for (const want of [{ version: 'v3.4.16' }, { accepts: () => true }])
+    expect((await ensureTool({ name: 'etcd', ...want }, settings)).version).toBe('v3.4.16');
+
+  writeAll(join(own, 'newer'), ['etcd', 'etcdctl'], 'etcd Version: 3.5.21');
+  expect((await ensureTool({ name: 'etcd' }, settings)).version).toBe('v3.5.21');
+});
+
+it('takes an earlier default from the cache only for a caller that accepts it', async () => {
+  const mirror = await startMirror();
+  publishKine(mirror, 'v0.16.4');
+  const settings = testSettings({ mirror: mirror.url });
+  await ensureTool({ name: 'kine', version: 'v0.16.4' }, settings);
+  expect((await ensureTool({ name: 'kine', accepts: () => true }, settings)).version).toBe('v0.16.4');
+  publishKine(mirror);
+  expect((await ensureTool({ name: 'kine', accepts: () => false }, settings)).version).toBe('v0.17.6');
+});

@@ -1,8 +1,14 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { chmodSync, chownSync, existsSync, readFileSync } from 'node:fs';
+import { chmodSync, chownSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { ensureTool, listTools, programVersion } from '../../../shared/tools/index.ts';
+import {
+  ensureTool,
+  findGo,
+  listTools,
+  prepareKubernetesModule,
+  programVersion,
+} from '../../../shared/tools/index.ts';
 import { findMicromamba, onPath } from '../../../shared/tools/paths.ts';
 import {
   bundleEnsure,
@@ -30,7 +36,7 @@ describe('with the real installers', { timeout: 600_000 }, () => {
     if (user) chownSync(home, user.uid, user.gid);
     const cacheDir = join(home, 'cache');
     const env = { ...process.env, HOME: home, BATON_CACHE_DIR: cacheDir, BATON_TOOLS_SOURCE: 'packages' };
-    const tool = await ensureInProcess(await bundleEnsure(), 'etcd', {
+    const tool = await ensureInProcess(await bundleEnsure(), 'etcd@v3.4.16', {
       env: { ...env, BATON_TOOLS_PATH: '' },
       ...user,
     });
@@ -48,14 +54,81 @@ describe('with the real installers', { timeout: 600_000 }, () => {
 
   it.skipIf(noConda || !isRoot)('does so as another user', () => installEtcd(nobody));
 
-  it.skipIf(noConda)('names the tool, the version, the source and the cause of a miss', async () => {
-    const settings = testSettings({ source: 'packages' });
-    expect(await refusal(ensureTool({ name: 'kubernetes', version: 'v1.34.99' }, settings))).toMatchObject({
-      code: 'ProgramUnavailable',
-      message: expect.stringMatching(/^cannot get kubernetes v1\.34\.99 from packages: .*does not exist/),
-    });
-    expect(contentsOf(settings.cacheDir)).toEqual(['kubernetes']);
+  it.skipIf(noConda || noGo).each([
+    [
+      'kubernetes',
+      'v1.34.99',
+      /on conda-forge or as a Go module/,
+      /v1\.34\.\d+, v1\.34\.\d+, v1\.35\.\d+ and v1\.35\.\d+/,
+    ],
+    ['kine', 'v0.999.0', /as a Go module/, /v0\.\d+\.\d+ and v0\.\d+\.\d+/],
+    ['postgres', '99', /on conda-forge/, /v\d\d\.\d+\.0 and v\d\d\.\d+\.0/],
+  ])(
+    'says in one line that %s %s does not exist, and names the nearest',
+    async (name, version, where, nearest) => {
+      const settings = testSettings({ source: 'packages' });
+      const lines = [];
+      const error = await refusal(
+        ensureTool({ name, version }, settings, { onProgress: (line) => lines.push(line) }),
+      );
+      expect(error.code).toBe('ProgramUnavailable');
+      expect(error.message).toMatch(
+        new RegExp(
+          `^${name} ${version} does not exist ${where.source}\\. The nearest versions are ${nearest.source}$`,
+        ),
+      );
+      expect(lines.join()).not.toContain('minutes on two cores');
+      expect(contentsOf(settings.cacheDir)).toEqual([name]);
+    },
+  );
+
+  it.skipIf(noGo)('does not take a Go proxy that is down for a version that does not exist', async () => {
+    vi.stubEnv('GOPROXY', 'http://127.0.0.1:1');
+    const { message } = await refusal(
+      ensureTool({ name: 'etcdutl', version: 'v3.6.999' }, testSettings({ source: 'packages' })),
+    );
+    expect(message).toMatch(/^cannot get etcdutl v3\.6\.999 from packages: .*connection refused/);
   });
+
+  it.skipIf(noConda)('does not take a conda-forge that is down for a version that it lacks', async () => {
+    const condarc = join(tempDir(), '.condarc');
+    writeFileSync(
+      condarc,
+      'channel_alias: http://127.0.0.1:1\nmirrored_channels: {conda-forge: ["http://127.0.0.1:1/conda-forge"]}\nremote_max_retries: 0\n',
+    );
+    vi.stubEnv('CONDARC', condarc);
+    const { message } = await refusal(ensureTool({ name: 'etcd' }, testSettings({ source: 'packages' })));
+    expect(message).toMatch(
+      /^cannot get etcd v3\.6\.18 from packages: conda-forge cannot be searched: .*127\.0\.0\.1:1/,
+    );
+  });
+
+  it.skipIf(noGo)('builds etcd from its modules, after saying how long that takes', async () => {
+    const lines = [];
+    const { programs } = await ensureTool({ name: 'etcd' }, testSettings({ source: 'packages' }), {
+      onProgress: (line) => lines.push(line),
+    });
+    for (const program of [programs.etcd, programs.etcdctl])
+      expect(await programVersion(program)).toBe('v3.6.18');
+    expect(lines).toContainEqual(
+      expect.stringMatching(/about 2 minutes on two cores.*quicker.*BATON_TOOLS_SOURCE=releases/),
+    );
+  });
+
+  it.skipIf(noGo)(
+    "prepares Kubernetes' module with its staged libraries, its runtime defaults and its version",
+    async () => {
+      const module = await prepareKubernetesModule(await findGo({ scratch: tempDir() }), 'v1.37.3');
+      expect(readFileSync(join(module.dir, 'go.mod'), 'utf8')).toContain('godebug default=go1.26');
+      writeFileSync(
+        join(module.dir, 'main.go'),
+        `package main
+import ("fmt"; "k8s.io/client-go/pkg/version")
+func main() { v := version.Get(); fmt.Println(v.GitVersion, v.Major, v.Minor) }`,
+      );
+      expect(await module.run(['run', ...module.flags, '.'])).toBe('v1.37.3 1 37');
+    },
+  );
 
   it.skipIf(noGo)('builds nats-server with Go, for this host', async () => {
     vi.stubEnv('GOOS', 'windows');
@@ -126,7 +199,7 @@ wait
 
 it.each([
   ['kine', 'neither go nor micromamba is on PATH'],
-  ['etcd', 'micromamba is not on PATH'],
+  ['etcd', 'neither go nor micromamba is on PATH'],
 ] as const)('says which installer %s lacks', async (name, cause) => {
   const dir = tempDir();
   writeProgram(join(dir, 'flock'), `#!/bin/sh\nexec ${onPath('flock', process.env)} "$@"\n`);
@@ -134,6 +207,21 @@ it.each([
   const { message } = await refusal(ensureTool({ name }, testSettings({ source: 'packages' })));
   expect(message).toContain(cause);
   expect(message).toContain('BATON_TOOLS_SOURCE=releases');
+});
+
+it.each([
+  ['go1.19.8', ''],
+  ['go1.24.1', 'local'],
+])('says that %s is too old, if it cannot fetch a newer one', async (have, switching) => {
+  const dir = tempDir();
+  writeProgram(join(dir, 'flock'), `#!/bin/sh\nexec ${onPath('flock', process.env)} "$@"\n`);
+  writeProgram(
+    join(dir, 'go'),
+    `#!/bin/sh\nif [ "$1" = env ]; then echo ${have}; echo ${switching}; else echo 1.26.0; fi\n`,
+  );
+  vi.stubEnv('PATH', dir).stubEnv('MAMBA_EXE', '');
+  const { message } = await refusal(ensureTool({ name: 'etcd' }, testSettings({ source: 'packages' })));
+  expect(message).toContain(`it needs Go 1.26.0, but ${have} is installed`);
 });
 
 it("removes Go's read-only module cache for a user who has no home", async () => {

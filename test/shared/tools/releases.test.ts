@@ -30,8 +30,8 @@ function publishTarball(
   mirror.files.set(`${release}/${directory}.tar.gz`, archive).set(`${release}/SHA256SUMS`, sums);
 }
 
-const etcdRelease = '/github.com/etcd-io/etcd/releases/download/v3.5.21';
-const etcd = saying('etcd Version: 3.5.21');
+const etcdRelease = '/github.com/etcd-io/etcd/releases/download/v3.6.18';
+const etcd = saying('etcd Version: 3.6.18');
 
 it("installs Kubernetes' three programs, each by its own checksum", async () => {
   const mirror = await startMirror();
@@ -54,7 +54,7 @@ it("installs Kubernetes' three programs, each by its own checksum", async () => 
 
 it('takes only the programs from a tarball', async () => {
   const mirror = await startMirror();
-  publishTarball(mirror, etcdRelease, `etcd-v3.5.21-linux-${arch}`, {
+  publishTarball(mirror, etcdRelease, `etcd-v3.6.18-linux-${arch}`, {
     etcd,
     etcdctl: 'exit 1',
     README: 'hi',
@@ -68,19 +68,60 @@ it('takes only the programs from a tarball', async () => {
     await ensureTool({ name: 'etcd' }, settings),
     await ensureTool({ name: 'nats-server' }, settings),
   ];
-  expect(contentsOf(join(settings.cacheDir, 'etcd/v3.5.21/bin'))).toEqual(['etcd', 'etcdctl']);
+  expect(contentsOf(join(settings.cacheDir, 'etcd/v3.6.18/bin'))).toEqual(['etcd', 'etcdctl']);
   expect(await listTools(settings)).toEqual(tools);
   expect(await ensureTool({ name: 'etcd' }, { ...settings, source: 'packages' })).toEqual(tools[0]);
 });
 
 it('refuses a tarball that lacks a program', async () => {
   const mirror = await startMirror();
-  publishTarball(mirror, etcdRelease, `etcd-v3.5.21-linux-${arch}`, { etcd });
+  publishTarball(mirror, etcdRelease, `etcd-v3.6.18-linux-${arch}`, { etcd });
   const settings = testSettings({ mirror: mirror.url });
   expect((await refusal(ensureTool({ name: 'etcd' }, settings))).message).toMatch(
     /tar exited with .*etcdctl/,
   );
   expect(contentsOf(settings.cacheDir)).toEqual(['etcd']);
+});
+
+it.each([
+  ['v2.5.5', `bao_2.5.5_Linux_${arch === 'amd64' ? 'x86_64' : arch}.tar.gz`, 'checksums-linux.txt'],
+  ['v2.6.0', `openbao_2.6.0_linux_${arch}.tar.gz`, 'checksums.txt'],
+])('finds OpenBao %s as %s', async (version, file, checksums) => {
+  const mirror = await startMirror();
+  const release = `/github.com/openbao/openbao/releases/download/${version}`;
+  const archive = tarball({ bao: saying(`OpenBao ${version}`) });
+  mirror.files
+    .set(`${release}/${file}`, archive)
+    .set(`${release}/${checksums}`, `${sha256(archive)}  ${file}\n`);
+  expect(await ensureTool({ name: 'openbao', version }, testSettings({ mirror: mirror.url }))).toMatchObject({
+    version,
+  });
+});
+
+describe('a release that cannot be downloaded', () => {
+  const tagsPath = '/api.github.com/repos/kubernetes/kubernetes/git/matching-refs/tags/v';
+  const tags = ['v1.36.7', 'v1.36.8', 'v1.36.10', 'v1.37.0-rc.1', 'v1.37.0', 'v1.37.1', 'v1.37.2', 'v0.2'];
+  const list = JSON.stringify(tags.map((tag) => ({ ref: `refs/tags/${tag}` })));
+  async function complaint(version, files) {
+    const mirror = await startMirror();
+    for (const [path, reply] of Object.entries(files)) mirror.files.set(path, reply);
+    return (await refusal(ensureTool({ name: 'kubernetes', version }, testSettings({ mirror: mirror.url }))))
+      .message;
+  }
+
+  it('gets the nearest versions, if it does not exist', async () => {
+    expect(await complaint('v1.36.99', { [tagsPath]: list })).toBe(
+      "kubernetes v1.36.99 does not exist among its makers' releases. The nearest versions are v1.36.8, v1.36.10, v1.37.0 and v1.37.1",
+    );
+  });
+
+  it('is not said not to exist if only the mirror lacks it, or has no list, or fails', async () => {
+    const sum = `/dl.k8s.io/release/v1.36.99/bin/linux/${arch}/kube-apiserver.sha256`;
+    const broken = { [tagsPath]: list, [sum]: (response) => response.writeHead(503).end() };
+    expect(await complaint('v1.36.8', { [tagsPath]: list })).toMatch(/^cannot get .*answered 404/);
+    expect(await complaint('v1.36.99', {})).toMatch(/^cannot get .*answered 404\. Check the version/);
+    expect(await complaint('v1.36.99', broken)).toMatch(/^cannot get .*answered 503\. Try again/);
+  });
 });
 
 describe('keeps nothing, and succeeds later, after', () => {

@@ -122,7 +122,10 @@ export function publishKine(mirror: Mirror, tag = 'v0.17.6', says = tag) {
 export async function bundleEnsure(): Promise<string> {
   const outfile = join(tempDir(), 'ensure.mjs');
   const entryPoints = [fileURLToPath(new URL('ensure-main.ts', import.meta.url))];
-  await build({ entryPoints, outfile, bundle: true, platform: 'node', format: 'esm' });
+  const banner = {
+    js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);",
+  };
+  await build({ entryPoints, outfile, bundle: true, platform: 'node', format: 'esm', banner });
   chmodSync(outfile, 0o644);
   return outfile;
 }

@@ -42,3 +42,23 @@ test('a repair goes ahead whatever the endpoint holds, and waits for no pod', ()
   expect(run.report().outcome).toBe('succeeded');
   expect(run.verbs).not.toContain('awaitIdle');
 });
+
+test('a kube-proxy outside the skew policy refuses a change of minor, unless the roll is forced', () => {
+  const answers = (version, plan = planOf('v1.33.4', 'v1.34.3')) => ({
+    plan,
+    inspect: inspectionOf([], { kubeProxies: [{ pod: 'kube-proxy-x', version }] }),
+  });
+  expectRefused(
+    new Run(answers('v1.30.2')),
+    'CheckFailed',
+    'kube-proxy-x (v1.30.2) is more than 3 minors behind',
+  );
+  expectRefused(new Run(answers('v1.35.0')), 'CheckFailed', 'is newer than v1.34.3');
+  expect(new Run(answers('v1.30.2'), { force: true }).report().forced).toMatchObject([{ name: 'kubeProxy' }]);
+  for (const fine of [
+    answers('v1.31.0-eksbuild.2'),
+    answers('latest'),
+    answers('v1.20.0', planOf('v1.33.4', 'v1.33.5')),
+  ])
+    expect(new Run(fine).report().outcome).toBe('succeeded');
+});
