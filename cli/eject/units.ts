@@ -53,7 +53,9 @@ function serverArgs(record: ClusterRecord, args: string[]): string[] {
   const { port, bindAddress } = record.front;
   const ownPort = new RegExp(`(?<=^|[=:])${serverPort(record)}$`);
   return args
-    .filter((arg) => !arg.endsWith('endpoint-reconciler-type=none'))
+    .filter(
+      (arg) => !arg.endsWith('endpoint-reconciler-type=none') && !arg.startsWith('--etcd-servers-overrides='),
+    )
     .map((arg) =>
       arg === `--bind-address=${loopback}`
         ? `--bind-address=${bindAddress}`

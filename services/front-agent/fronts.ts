@@ -1,3 +1,4 @@
+import { terminates } from '../../shared/contract/front.ts';
 import { hasCode } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import {
@@ -23,6 +24,12 @@ function wantedBackend(record: ClusterRecord): string | undefined {
   const stores = stack.slice(0, Math.max(0, stack.indexOf(server.name))).filter((name) => name in programs);
   const path = [...stores.map((name) => memberOf(record, name, record.activeSlot)), server];
   return path.every((member) => member?.ready && isAlive(member.instance)) ? backendOf(record) : undefined;
+}
+
+/** After a boot, the front already points at the server that is starting. It needs a terminator to hold requests meanwhile. */
+function awaitedBackend(record: ClusterRecord, front: RouteStatus | undefined): string | undefined {
+  const isSame = front?.via && !record.roll && serverOf(record) && front.backend === backendOf(record);
+  return isSame && terminates(slotOf(record).spec) ? front.backend : undefined;
 }
 
 const clusterOfRoute = ({ route }: RouteStatus): string => route.replace(/\/.*/, '');
@@ -67,7 +74,8 @@ export class Fronts {
     const { bindAddress: address, port } = record.front;
     const moved = front?.port !== port || front.address !== address;
     if (moved) await this.#relay.send('open', { route, address, port });
-    const backend = wantedBackend(record);
+    const serving = wantedBackend(record);
+    const backend = serving ?? awaitedBackend(record, front);
     if (!backend) return false;
     try {
       const via = await this.#terminators.provide(record, front?.via);
@@ -80,6 +88,6 @@ export class Fronts {
       throw error;
     }
     await this.#terminators.dismissOthers(route);
-    return true;
+    return serving !== undefined;
   }
 }

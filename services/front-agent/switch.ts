@@ -1,4 +1,4 @@
-import { terminates } from '../../shared/contract/cluster.ts';
+import { terminates } from '../../shared/contract/front.ts';
 import type { Ticket } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
 import { BatonError } from '../../shared/errors.ts';

@@ -1,17 +1,15 @@
 import { rmSync } from 'node:fs';
-import { terminates } from '../../shared/contract/cluster.ts';
-import { minorsBetween } from '../../shared/contract/version.ts';
+import { terminates } from '../../shared/contract/front.ts';
 import { BatonError, hasCode, messageOf } from '../../shared/errors.ts';
 import { register } from '../../shared/host/processes.ts';
-import { backendOf, type ClusterRecord, slotOf } from '../../shared/host/record.ts';
+import { type ClusterRecord, slotOf } from '../../shared/host/record.ts';
 import { hostRunner } from '../../shared/host/runner.ts';
 import { entryPoint } from '../../shared/installation.ts';
-import { accessFiles, serverFiles } from '../../shared/kube/access.ts';
 import type { ServiceContext } from '../../shared/service.ts';
 import { argumentsOf, isAlive, type ProcessId } from '../../shared/system/procfs.ts';
 import { signalProcess } from '../../shared/system/signals.ts';
 import { TerminatorClient, terminatorName, terminatorsOf } from '../../shared/terminator/client.ts';
-import type { Course } from '../../shared/terminator/protocol.ts';
+import { courseOf } from '../../shared/terminator/course.ts';
 import { becomes } from '../../shared/time.ts';
 
 const checkMs = 100;
@@ -110,7 +108,7 @@ export class Terminators {
   async follow(record: ClusterRecord, notAfter: number): Promise<void> {
     const { layout } = this.#context;
     for (const terminator of terminatorsOf(layout, record.name)) {
-      await terminator.send('follow', { ...this.#courseOf(record), notAfter }).catch(async (error) => {
+      await terminator.send('follow', { ...courseOf(layout, record), notAfter }).catch(async (error) => {
         if (!hasCode(error, 'Unreachable') || this.#isCurrent(record.name, terminator)) throw error;
         // One that is leaving has just gone, or hangs and would hold up every switch.
         if (await answers(terminator)) throw new BatonError('Expired', 'a terminator answered late');
@@ -121,24 +119,6 @@ export class Terminators {
 
   #isCurrent(cluster: string, { id }: TerminatorClient): boolean {
     return this.#current.get(cluster)?.id.pid === id.pid;
-  }
-
-  #courseOf(record: ClusterRecord): Course {
-    const { layout } = this.#context;
-    const { name, activeSlot, roll } = record;
-    const { version, store } = slotOf(record).spec;
-    return {
-      active: { slot: activeSlot, backend: backendOf(record) },
-      keys: {
-        serving: layout.slot(name, activeSlot, serverFiles.serving),
-        proxy: layout.slot(name, activeSlot, serverFiles.proxy),
-        serverCa: layout.pki(name, accessFiles.ca),
-        clientCa: layout.pki(name, 'client-ca.crt'),
-      },
-      credentialIds: minorsBetween('v1.32.0', version) >= 0,
-      slotsLag: store.kind === 'kine',
-      roll: roll?.id,
-    };
   }
 
   /** Once the relay sends them no more connections. */

@@ -1,5 +1,6 @@
 import { networkInterfaces } from 'node:os';
 import type { ClusterSpec } from '../../shared/contract/cluster.ts';
+import { frontFor } from '../../shared/contract/front.ts';
 import type { CallContext } from '../../shared/contract/verbs.ts';
 import { readOffer } from '../../shared/host/adoption.ts';
 import { hostName } from '../../shared/host/name.ts';
@@ -28,9 +29,10 @@ function defaultAdvertiseAddress(bindAddress: string): string {
 /** Checks a new cluster's spec, finds its programs and port, and writes its first record. */
 export async function recordNewCluster(
   host: Host,
-  spec: ClusterSpec,
+  file: ClusterSpec,
   context: CallContext,
 ): Promise<Cluster> {
+  const spec = { ...file, front: frontFor(file) };
   const recipe = recipeFor(host, spec);
   const own = await distributionOf(spec).findPrograms(host, recipe, spec.version, context);
   const store = await storeOf(spec).findPrograms(host, context);

@@ -1,11 +1,11 @@
 import { type ClusterSpec, stackOf } from '../../shared/contract/cluster.ts';
+import { valueIn } from '../../shared/contract/flags.ts';
 import { readHostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import type { ClusterRecord } from '../../shared/host/record.ts';
 import { readVaultKeys } from '../../shared/host/vault.ts';
 import { conceal } from '../../shared/redact.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
-import { valueIn } from './command-line.ts';
 import { passwordIn, tokenFile } from './distributions/k3s/token.ts';
 import { passwordsIn, readDsn } from './stores/dsn.ts';
 import { passwordFile } from './stores/postgres.ts';

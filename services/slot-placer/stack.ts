@@ -1,4 +1,5 @@
 import { linksOf, stackOf } from '../../shared/contract/cluster.ts';
+import { terminates } from '../../shared/contract/front.ts';
 import { BatonError } from '../../shared/errors.ts';
 import {
   awaitsItsPort,
@@ -74,11 +75,12 @@ export function servingMembers(recipe: Recipe): Member[] {
   return membersOf(recipe).filter(({ shared, role }) => !shared && role !== 'controller');
 }
 
-/** The server reaches its store through the relay, which can hold the replies back in a handover. */
+/** Behind a pass-through front, the server reaches its store through the relay, which can hold the replies back in a handover. */
 async function routeToStore(site: Site): Promise<void> {
   const { relay } = site.host;
   const route = storeRoute(site.record.name, site.slot);
   const open = await relay.find(route);
+  if (terminates(site.spec)) return void (open && (await relay.send('close', { route })));
   if (!open || open.failure || open.port !== slotOf(site.record, site.slot).ports.storeRoute) {
     await relay.send('close', { route });
     await leasePorts(site, { ports: ['storeRoute'] });

@@ -1,6 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
-import { terminates } from '../../shared/contract/cluster.ts';
 import { tallyOf } from '../../shared/contract/counts.ts';
+import { terminates } from '../../shared/contract/front.ts';
 import type { Baseline, Vitals } from '../../shared/contract/host.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';

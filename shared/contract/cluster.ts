@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { backupPolicy } from './backup.ts';
 import { absolutePath, dnsLabel, duration, port, quote, serverName, version } from './fields.ts';
+import { flagAgainstTerminating, frontKinds, terminates } from './front.ts';
 import { maintenanceWindows } from './window.ts';
 
 /** The parts of a cluster. They start in this order, whatever order a file lists them in. */
@@ -79,7 +80,7 @@ const fields = z.strictObject({
   port: port.optional(),
   bindAddress: z.ipv4().optional(),
   advertiseAddress: advertisable.optional(),
-  front: z.enum(['passthrough', 'terminate']).optional(),
+  front: z.enum(frontKinds).optional(),
   idle: z.strictObject({ bound: duration.optional(), selector: z.string().max(1024).optional() }).optional(),
   windows: maintenanceWindows.optional(),
   reversible: z.boolean().optional(),
@@ -107,15 +108,6 @@ export type Policy = z.infer<typeof policy>;
 
 export function policyOf({ labels, idle, windows, reversible, backup }: Policy): Policy {
   return { labels, idle, windows, reversible, backup };
-}
-
-export const terminates = (spec: ClusterSpec | undefined): boolean => spec?.front === 'terminate';
-
-/** A terminating front has its own TLS, and speaks for its clients in Baton's request headers. */
-export function flagAgainstTerminating({ args }: ClusterSpec): string | undefined {
-  return args?.apiserver
-    ?.map((flag) => flag.replace(/=.*/s, ''))
-    .find((name) => /^--(tls|requestheader)-/.test(name));
 }
 
 export function stackOf(spec: ClusterSpec): Part[] {

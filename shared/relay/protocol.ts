@@ -55,6 +55,8 @@ export const relayVerbs = {
   park: { input: leaving.extend({ store: z.string() }), output: nothing },
   /** If they are all still parked, or the bound has passed, holds what could race with a shutdown. */
   seal: { input: named, output: z.object({ sealed: z.boolean() }) },
+  /** Lets the store answer what a signalled server asks for its own shutdown. */
+  answer: { input: named, output: nothing },
   /** Instead of a park: keeps new requests from a former backend that cannot stop gracefully. It must be repeated. */
   dismiss: {
     input: named.extend({ backend, holdHttp2: z.boolean() }),

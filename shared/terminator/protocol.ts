@@ -3,9 +3,43 @@ import { requestCounts } from '../contract/counts.ts';
 import { slot } from '../contract/fields.ts';
 import type { Verbs } from '../contract/verbs.ts';
 import { backend } from '../relay/protocol.ts';
+import { processId } from '../system/procfs.ts';
 
 const nothing = z.object({});
-const server = z.object({ slot, backend });
+
+/** The headers in which a server lets an authenticating proxy name a user, in lower case, and the proxies that may. */
+const requestHeaders = z.object({
+  user: z.array(z.string()),
+  uid: z.array(z.string()),
+  group: z.array(z.string()),
+  extraPrefixes: z.array(z.string()),
+  /** None means any. */
+  allowedNames: z.array(z.string()),
+  /** False if the UID header is Baton's addition, which another proxy would not know to remove from its clients' requests. */
+  othersGiveUids: z.boolean(),
+});
+export type RequestHeaders = z.infer<typeof requestHeaders>;
+
+const standardHeaders: RequestHeaders = {
+  user: ['x-remote-user'],
+  uid: [],
+  group: ['x-remote-group'],
+  extraPrefixes: ['x-remote-extra-'],
+  allowedNames: [],
+  othersGiveUids: false,
+};
+
+/** A slot's server, and what the front must know to give clients what a direct connection would. */
+const server = z.object({
+  slot,
+  backend,
+  /** While this process lives, the port is known to be that of a server which has finished starting. */
+  process: processId.optional(),
+  requestHeaders: requestHeaders.default(standardHeaders),
+  /** Whether it takes a user's UID from a client's certificate. */
+  readsUids: z.boolean().default(true),
+  compressesWatches: z.boolean().default(false),
+});
 export type Server = z.infer<typeof server>;
 
 /** Paths. Each of the first two holds a certificate with its key. */
@@ -14,12 +48,25 @@ const keyFiles = z.object({
   proxy: z.string(),
   serverCa: z.string(),
   clientCa: z.string(),
+  requestHeaderCa: z.string().optional(),
+  /** From `--tls-sni-cert-key`. With no `names`, a certificate serves its own. */
+  named: z.array(z.object({ certificate: z.string(), key: z.string(), names: z.array(z.string()) })).default([]),
 });
 export type KeyFiles = z.infer<typeof keyFiles>;
 
+/** The server's `--tls-*` flags, in Go's words. */
+const tlsSettings = z.object({
+  minVersion: z.string().optional(),
+  cipherSuites: z.array(z.string()).optional(),
+  curves: z.array(z.string()).optional(),
+});
+export type TlsSettings = z.infer<typeof tlsSettings>;
+
+/** A terminator outlives an upgrade of Baton and a rollback of that, so all that has a safe default may be left out. */
 const course = z.object({
   active: server,
   keys: keyFiles,
+  tls: tlsSettings.default({}),
   /** Whether the server gives a certificate's user the extra `credential-id`. */
   credentialIds: z.boolean(),
   /** Whether a slot learns of the other's writes only after a while, as with a kine in each. */

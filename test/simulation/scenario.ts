@@ -19,6 +19,7 @@ const spec = {
   distribution: 'kubernetes',
   version: 'v1.33.0',
   store: { kind: 'kine' },
+  front: 'passthrough',
   port: advertised.port,
   advertiseAddress: advertised.address,
 };

@@ -3,31 +3,53 @@ import { onTestFinished } from 'vitest';
 import { defaultLimits } from '../../services/front-agent/terminator/limits.ts';
 import { startTerminator } from '../../services/front-agent/terminator/terminator.ts';
 import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
+import { identify } from '../../shared/system/procfs.ts';
 import { address, openRelay, route } from '../services/front-agent/relay/support.ts';
 import { tempDir } from '../shared/support.ts';
 
 /** One CA for servers and clients, as kubeadm has it. */
 export async function makeKeys() {
   const dir = tempDir();
-  const stem = join(dir, 'ca');
+  const [stem, proxies] = [join(dir, 'ca'), join(dir, 'proxies')];
   await ensureAuthority(stem, 'ca');
+  await ensureAuthority(proxies, 'proxies');
   return {
     serving: await issueTo(join(dir, 'serving.pem'), stem, { commonName: 'server', hosts: ['127.0.0.1'] }),
-    proxy: await issueTo(join(dir, 'proxy.pem'), stem, { commonName: 'proxy' }),
+    proxy: await issueTo(join(dir, 'proxy.pem'), proxies, { commonName: 'proxy' }),
     serverCa: `${stem}.crt`,
     clientCa: `${stem}.crt`,
+    requestHeaderCa: `${proxies}.crt`,
+    named: [],
   };
 }
+
+/** A server with Baton's own flags, which has started. */
+const serverAt = (slot, port) => ({
+  slot,
+  backend: `${address}:${port}`,
+  process: identify(process.pid),
+  requestHeaders: {
+    user: ['x-remote-user'],
+    uid: ['x-remote-uid'],
+    group: ['x-remote-group'],
+    extraPrefixes: ['x-remote-extra-'],
+    allowedNames: [],
+    othersGiveUids: false,
+  },
+  readsUids: true,
+  compressesWatches: true,
+});
 
 /** A relay and a terminator in this process, before a server on `port`. */
 export async function openFront(keys, port, limits = {}) {
   const via = join(tempDir(), 'traffic');
   const { handlers } = await startTerminator(via, { ...defaultLimits, ...limits });
   onTestFinished(() => handlers.leave({}));
-  const follow = (slot, at, more) =>
+  const follow = (slot, at, more, server) =>
     handlers.follow({
-      active: { slot, backend: `${address}:${at}` },
+      active: { ...serverAt(slot, at), ...server },
       keys,
+      tls: {},
       credentialIds: true,
       slotsLag: false,
       ...more,

@@ -37,9 +37,11 @@ export async function settle(front: Route, backend: string, boundMs: number): Pr
 export class Park {
   readonly #front: Route;
   readonly #backend: string;
+  readonly #store: Route;
   readonly #boundMs: number;
   readonly #startedAt = performance.now();
   readonly #turnsAtStart: Map<Connection, number>;
+  #storeTurnsAtSeal = new Map<Connection, number>();
   readonly #held: Flow[] = [];
   readonly #timer: NodeJS.Timeout;
   #heldMs: number | undefined;
@@ -48,6 +50,7 @@ export class Park {
   constructor(front: Route, backend: string, store: Route, boundMs: number) {
     this.#front = front;
     this.#backend = backend;
+    this.#store = store;
     this.#boundMs = boundMs;
     this.#turnsAtStart = new Map(front.connections(backend).map((each) => [each, each.turns]));
     for (const connection of store.connections()) this.#hold(connection.down);
@@ -73,11 +76,25 @@ export class Park {
     const connections = this.#front.connections(this.#backend);
     this.#unparked = connections.filter((each) => this.#isBusy(each) && !this.#isParked(each)).length;
     for (const each of connections) this.#hold(each.http2 ? each.up : each.down);
+    this.#storeTurnsAtSeal = new Map(this.#store.connections().map((each) => [each, each.turns]));
     return true;
+  }
+
+  /**
+   * Lets the store answer what the server asks after the seal, which is for its own shutdown and for no client.
+   * A server has a connection for each kind of resource, so requests for the other kinds stay parked.
+   */
+  answerServer(): void {
+    if (this.#released) return;
+    for (const [each, turns] of this.#storeTurnsAtSeal) {
+      if (each.turns > turns) each.down.release();
+      else each.onTurn = () => each.down.release();
+    }
   }
 
   release(): { heldMs: number; unparked: number } {
     clearTimeout(this.#timer);
+    for (const each of this.#storeTurnsAtSeal.keys()) each.onTurn = undefined;
     this.#heldMs ??= Math.round(this.#elapsedMs());
     for (const flow of this.#held.splice(0).reverse()) flow.release();
     return { heldMs: this.#heldMs, unparked: this.#unparked };

@@ -115,6 +115,10 @@ export async function startRelay(statePath: string, routes = new Map<string, Rou
       return {};
     },
     seal: async ({ route }) => ({ sealed: (await parks.get(route)?.seal()) ?? true }),
+    async answer({ route }) {
+      parks.get(route)?.answerServer();
+      return {};
+    },
     async dismiss({ route, backend, holdHttp2 }) {
       const dismissal = dismissals.get(route) ?? new Dismissal(former(route, backend), backend);
       dismissals.set(route, dismissal);

@@ -1,10 +1,18 @@
 import { type ClientRequest, type IncomingMessage, request } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { connect, type TLSSocket } from 'node:tls';
 import type { Slot } from '../../../shared/contract/fields.ts';
+import { isAlive } from '../../../shared/system/procfs.ts';
 import type { Server } from '../../../shared/terminator/protocol.ts';
+import { asFront } from './introduction.ts';
 import type { Credential, Keyring } from './keyring.ts';
 import { Pool } from './pool.ts';
 import type { Kind } from './target.ts';
+
+const readyzBoundMs = 5000;
+/** No server dies and listens again within this time. */
+const shortestRestartMs = 500;
+const startUpCheck = /^\[-\](poststarthook\/|informer-sync|autoregister-completion)/m;
 
 /** A call that needs a backend to stay. */
 export interface Passage {
@@ -29,8 +37,8 @@ export interface Question {
  * neither a bad token, at which the server hangs up, nor a client that does not read can touch another.
  */
 export class Backend {
-  readonly slot: Slot;
-  readonly address: string;
+  /** As it was last described. A restart can change its process and its settings. */
+  server: Server;
   readonly passages = new Set<Passage>();
   /** How many writes it has answered. */
   writes = 0;
@@ -39,15 +47,37 @@ export class Backend {
   released = false;
   readonly #keys: Keyring;
   readonly #pools = new Map<Credential, Pool>();
+  #seenStartedAt = Number.NEGATIVE_INFINITY;
 
-  constructor({ slot, backend }: Server, keys: Keyring) {
-    this.slot = slot;
-    this.address = backend;
+  constructor(server: Server, keys: Keyring) {
+    this.server = server;
     this.#keys = keys;
   }
 
+  get slot(): Slot {
+    return this.server.slot;
+  }
+
+  /** A restarted server listens before it has its roles and resources, and would answer 403 or 404 meanwhile. */
+  get isKnownStarted(): boolean {
+    const { process } = this.server;
+    return (
+      (process !== undefined && isAlive(process)) ||
+      performance.now() - this.#seenStartedAt < shortestRestartMs
+    );
+  }
+
+  /** Asks the server whether it has finished starting. One that is unready for another reason can still answer for itself. */
+  async hasStarted(): Promise<boolean> {
+    const answer = await this.askAsFront('/readyz', readyzBoundMs, true).catch(() => undefined);
+    if (!answer) return false;
+    const isUnwell = answer.body.includes('[-]') && !startUpCheck.test(answer.body);
+    if (answer.status === 200 || isUnwell) this.#seenStartedAt = performance.now();
+    return this.isKnownStarted;
+  }
+
   #connect(credential: Credential): TLSSocket {
-    const [host, port] = this.address.split(':');
+    const [host, port] = this.server.backend.split(':');
     return connect({
       host,
       port: Number(port),
@@ -55,10 +85,30 @@ export class Backend {
     }).setNoDelay();
   }
 
+  async askAsFront(path: string, boundMs: number, alone = false): Promise<{ status?: number; body: string }> {
+    const asked = this.ask({
+      method: 'GET',
+      path,
+      headers: asFront(this.server.requestHeaders),
+      credential: 'proxy',
+      alone,
+    });
+    const timer = setTimeout(() => asked.destroy(), boundMs);
+    try {
+      const answer = await answerTo(asked.end());
+      return { status: answer.statusCode, body: await text(answer) };
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
   /** The caller ends the request. It throws if HTTP/1.1 cannot carry it. */
   ask({ credential, alone, method, path, headers }: Question): ClientRequest {
     const createConnection = (): TLSSocket => this.#connect(credential);
-    if (alone || this.released) return request({ method, path, headers, createConnection });
+    if (alone || this.released)
+      return request({ method, path, headers, createConnection }).once('upgrade', (_, socket, head) =>
+        socket.on('error', () => {}).unshift(head),
+      );
     const agent = this.#pools.get(credential) ?? new Pool(createConnection);
     this.#pools.set(credential, agent);
     return request({ method, path, headers, agent });

@@ -7,7 +7,8 @@ import type { Identity } from './identity.ts';
 /** A client's connection. */
 export interface Peer {
   address: string;
-  identity: Identity;
+  /** Undefined if it has shown no certificate. */
+  identity: Identity | undefined;
   /** Has the client connect anew, without failing a request. */
   dismiss(): void;
 }
@@ -76,6 +77,12 @@ export function overHttp2(
     respond: (status, headers) => stream.respond(Object.assign(headers, { ':status': status })),
     abort: () => void stream.destroy(new Error('broken off')),
   };
+}
+
+/** Passes a server's 101 on to the client. */
+export function switchProtocols(client: Duplex, { rawHeaders }: IncomingMessage): void {
+  const lines = rawHeaders.map((text, index) => (index % 2 === 0 ? `${text}: ` : `${text}\r\n`));
+  client.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join('')}\r\n`, 'latin1');
 }
 
 /** An answer of the front's own, in the form of a server's. */

@@ -1,38 +1,95 @@
 import { messageOf } from '../../../shared/errors.ts';
 import { type Call, refuse } from './call.ts';
+import { Unanswered } from './delivery.ts';
 import { forward } from './forward.ts';
 import { headerOf } from './headers.ts';
-import { asOfNow } from './identity.ts';
 import type { Limits } from './limits.ts';
 import type { Router } from './router.ts';
 import { Target } from './target.ts';
+import { WaitingRoom } from './waiting-room.ts';
 import { Watch } from './watch/watch.ts';
+
+type Who = 'known' | 'anonymous';
+
+/** Clients try again at this header, so it is only for a request that no server has seen. */
+const retryAfter = { 'retry-after': '1' };
+
+/** A browser cannot set a header on a WebSocket, so its token comes as a subprotocol. */
+const hasToken = (call: Call): boolean =>
+  Boolean(
+    headerOf(call, 'authorization') ??
+      headerOf(call, 'sec-websocket-protocol')?.includes('base64url.bearer.'),
+  );
 
 /** Refuses a call, or sends it on its way. Nothing that a client sends can make it throw. */
 export function dispatcher(router: Router, limits: Limits): (call: Call) => void {
   const open = { known: 0, anonymous: 0 };
+  const room = new WaitingRoom(router, limits);
+
+  /** Resolves when the call is over, or else with why no server has answered it. */
+  function attempt(call: Call, target: Target): Promise<Unanswered | undefined> {
+    const kind = target.kindFor(call.method, call.upgrade && headerOf(call, 'upgrade'));
+    const work =
+      kind === 'watch' && !call.body
+        ? new Watch(call, target, router, limits).run()
+        : forward(call, target, kind, router, limits);
+    return work.then(
+      () => undefined,
+      (error) => (error instanceof Unanswered ? error : Promise.reject(error)),
+    );
+  }
+
+  /** Tries until a server has answered, and waits while there is none. */
+  async function serve(call: Call, who: Who): Promise<void> {
+    const target = new Target(call.url);
+    const deadline = performance.now() + limits.holdMs;
+    // A read changes nothing. But it may be what has crashed the server, so it is repeated only once.
+    let mayRepeat = !call.body && target.onlyReads(call.method);
+    for (;;) {
+      const miss =
+        room.isOutage && !target.asksForHealth
+          ? new Unanswered(router.active, false, 'it is down, or still starting')
+          : await attempt(call, target);
+      if (!miss || call.isOver()) return;
+      const { backend, wasSent, message } = miss;
+      const fail = (code: number, more = ''): void => {
+        router.count(backend, code);
+        refuse(call, code, message + more, code === 503 ? retryAfter : {});
+      };
+      if (wasSent && !mayRepeat) return fail(502);
+      if (wasSent) mayRepeat = false;
+      else router.unreachable(backend);
+      if (target.asksForHealth) return fail(503);
+      if (backend !== router.active) {
+        // A canary that drops a read has failed it, though the active slot makes up for that.
+        if (wasSent) router.count(backend, 502);
+        continue;
+      }
+      const leftMs = deadline - performance.now();
+      const outcome = leftMs > 0 ? await room.hold(call, who, leftMs) : 'late';
+      if (call.isOver()) return;
+      if (outcome === 'full') return fail(503, '. The front has no room for more waiting requests');
+      if (outcome === 'late') return fail(503, `. The front has waited for ${limits.holdMs / 1000} s`);
+    }
+  }
 
   async function dispatch(call: Call): Promise<void> {
-    const { credential, refusal } = asOfNow(call.peer.identity);
+    const { credential, refusal } = router.introduce(call, router.active);
     // Its next connection may have a better certificate.
-    if (credential === 'unfit' && !headerOf(call, 'authorization')) call.peer.dismiss();
+    if (credential === 'unfit' && !hasToken(call)) call.peer.dismiss();
     if (refusal) return refuse(call, 401, refusal);
     if (!/^\/[!-\xff]*$/.test(call.url))
       return refuse(call, 400, 'the front takes only a path that begins with / and has no spaces');
 
-    const who = credential === 'proxy' || headerOf(call, 'authorization') ? 'known' : 'anonymous';
+    const who = credential === 'proxy' || hasToken(call) ? 'known' : 'anonymous';
     if (
       open.known + open.anonymous >= limits.requests ||
       (who === 'anonymous' && open.anonymous >= limits.anonymousRequests)
     )
-      return refuse(call, 429, 'the front has too many requests open', { 'retry-after': '1' });
+      return refuse(call, 429, 'the front has too many requests open', retryAfter);
     open[who]++;
     try {
-      const target = new Target(call.url);
-      const kind = call.upgrade ? 'stream' : target.kindFor(call.method);
-      await (kind === 'watch' && !call.body
-        ? new Watch(call, target, router, limits).run()
-        : forward(call, target, kind, router, limits));
+      await serve(call, who);
     } finally {
       open[who]--;
     }

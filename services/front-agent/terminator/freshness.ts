@@ -1,24 +1,13 @@
 // A server answers a list from its cache once that has reached the store's revision. Some releases of kine know
 // that only as of their last poll, so a list could lack a write that the other slot has just answered.
-import { text } from 'node:stream/consumers';
 import { becomes } from '../../../shared/time.ts';
-import { answerTo, type Backend } from './backend.ts';
+import type { Backend } from './backend.ts';
 
 const boundMs = 3000;
 
 async function revisionOf(backend: Backend): Promise<number> {
-  const asked = backend.ask({
-    method: 'GET',
-    path: '/api/v1/namespaces?limit=1&labelSelector=baton-front',
-    headers: ['host', 'localhost', 'x-remote-user', 'baton-front', 'x-remote-group', 'system:masters'],
-    credential: 'proxy',
-  });
-  const timer = setTimeout(() => asked.destroy(), boundMs);
-  try {
-    return Number(JSON.parse(await text(await answerTo(asked.end()))).metadata.resourceVersion);
-  } finally {
-    clearTimeout(timer);
-  }
+  const { body } = await backend.askAsFront('/api/v1/namespaces?limit=1&labelSelector=baton-front', boundMs);
+  return Number(JSON.parse(body).metadata.resourceVersion);
 }
 
 /** Whether one backend has seen another's writes. */

@@ -1,6 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import type { RequestHeaders } from '../../../shared/terminator/protocol.ts';
 import type { Call } from './call.ts';
-import type { Identity } from './identity.ts';
 
 const hopByHop = new Set([
   'connection',
@@ -30,25 +30,35 @@ function framing(call: Call): string[] {
 }
 
 /** Names and values in turn, so that repeated ones such as Impersonate-Group stay apart. */
-export function forServer(
-  call: Call,
-  { headers: identity, fingerprint }: Identity,
-  credentialIds: boolean,
-): string[] {
-  const headers = [
+export function headersWhere({ headers }: Call, wanted: (name: string) => boolean): string[] {
+  const found: string[] = [];
+  for (let at = 0; at < headers.length; at += 2) {
+    const name = headers[at]?.toLowerCase() ?? '';
+    if (wanted(name)) found.push(name, headers[at + 1] ?? '');
+  }
+  return found;
+}
+
+/** Whether the server would take a header, from the front, as part of a user's identity. */
+export function namesAUser(name: string, { user, uid, group, extraPrefixes }: RequestHeaders): boolean {
+  return (
+    user.includes(name) ||
+    uid.includes(name) ||
+    group.includes(name) ||
+    extraPrefixes.some((prefix) => name.startsWith(prefix))
+  );
+}
+
+/** A client's headers, without any that could name a user. */
+export function forServer(call: Call, reads: RequestHeaders, forwardedFor: string | undefined): string[] {
+  const { address } = call.peer;
+  return [
     ...['host', headerOf(call, ':authority') ?? headerOf(call, 'host') ?? 'localhost'],
-    ...['x-forwarded-for', call.peer.address],
+    ...['x-forwarded-for', forwardedFor ? `${forwardedFor}, ${address}` : address],
     ...framing(call),
     ...(call.upgrade ? ['connection', 'Upgrade', 'upgrade', headerOf(call, 'upgrade') ?? ''] : []),
-    ...identity,
+    ...headersWhere(call, (name) => !hopByHop.has(name) && !notPassed.test(name) && !namesAUser(name, reads)),
   ];
-  if (fingerprint && credentialIds)
-    headers.push('x-remote-extra-authentication.kubernetes.io%2Fcredential-id', `X509SHA256=${fingerprint}`);
-  for (let at = 0; at < call.headers.length; at += 2) {
-    const name = call.headers[at]?.toLowerCase() ?? '';
-    if (!hopByHop.has(name) && !notPassed.test(name)) headers.push(name, call.headers[at + 1] ?? '');
-  }
-  return headers;
 }
 
 /** Node's HTTP/2 refuses to repeat most headers. Only these change their meaning when joined. */

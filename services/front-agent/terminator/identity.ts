@@ -1,67 +1,69 @@
-// Who a client is, in the words of Kubernetes's request-header authentication.
+// Who a client is, going by its certificate.
+import { X509Certificate } from 'node:crypto';
 import type { DetailedPeerCertificate, TLSSocket } from 'node:tls';
-import type { Credential } from './keyring.ts';
+import type { Keys } from './keyring.ts';
 
 /** The attribute of a subject in which Kubernetes finds a user's UID. */
 const uidAttribute = '1.3.6.1.4.1.57683.2';
 
-export interface Identity {
-  credential: Credential;
-  /** Names and values, in turn. */
-  headers: string[];
+export interface User {
+  name: string;
+  groups: string[];
+  uids: string[];
   /** The certificate's SHA-256. */
-  fingerprint?: string;
-  /** Why the server cannot be told who this is. */
-  refusal?: string;
+  fingerprint: string;
+}
+
+/** What a client's certificate proves. A bad one proves neither a user nor a proxy. */
+export interface Identity {
+  /** If the client CA has signed it. */
+  user?: User;
+  /** Its common name, if the request-header CA has signed it. */
+  proxy?: string;
   /** When the certificate or one above it expires. */
   validUntil?: number;
 }
 
-const nobody: Identity = { credential: 'none', headers: [] };
-const unfit: Identity = { credential: 'unfit', headers: [] };
-
-/** A header's value loses its outer spaces, and an empty one is skipped. */
-const fitsHeader = (name: string): boolean => /^(?! )\P{Cc}+(?<! )$/u.test(name);
-/** Node writes a header's characters as single bytes. */
-const inBytes = (name: string): string => Buffer.from(name).toString('latin1');
-
-function endOfChain(leaf: DetailedPeerCertificate): number {
+function chainOf(leaf: DetailedPeerCertificate): X509Certificate[] {
   const chain = new Set<DetailedPeerCertificate>();
   for (let each = leaf; each && !chain.has(each); each = each.issuerCertificate) chain.add(each);
-  return Math.min(...[...chain].map(({ valid_to }) => Date.parse(valid_to)));
+  return [...chain].map(({ raw }) => new X509Certificate(raw));
 }
 
-export function identify(socket: TLSSocket): Identity {
+/**
+ * OpenSSL has verified a chain to one of two CAs, and does not say which. Node's chain is linked by names alone,
+ * and a client can add any certificate to it, so each signature is checked again here.
+ */
+function leadsTo(chain: X509Certificate[], authorities: X509Certificate[]): boolean {
+  for (const [at, each] of chain.entries()) {
+    const vouches = (authority: X509Certificate): boolean =>
+      authority.raw.equals(each.raw) || (each.checkIssued(authority) && each.verify(authority.publicKey));
+    if (authorities.some(vouches)) return true;
+    const above = chain[at + 1];
+    if (!above?.ca || !each.verify(above.publicKey)) return false;
+  }
+  return false;
+}
+
+/** Undefined if the client has shown no certificate. */
+export function identify(socket: TLSSocket, { users, proxies }: Keys['authorities']): Identity | undefined {
+  // Read first: on some releases of Node, the next call takes the intermediate certificates away.
+  const certificate = socket.authorized ? socket.getPeerCertificate(true) : undefined;
   // This call also clears an error that a bad signature leaves in OpenSSL, for the next read to find.
-  if (!socket.getPeerX509Certificate()) return nobody;
-  if (!socket.authorized) return unfit;
-  const certificate = socket.getPeerCertificate(true);
+  if (!socket.getPeerX509Certificate()) return undefined;
+  if (!certificate) return {};
+  const chain = chainOf(certificate);
   const subject: Record<string, string | string[] | undefined> = { ...certificate.subject };
-  const [user, groups] = [[subject.CN ?? []].flat().at(-1), [subject.O ?? []].flat()];
-  const validUntil = endOfChain(certificate);
-  // To the server, a certificate without a name is a bad one.
-  if (!user) return unfit;
-  if (subject[uidAttribute] !== undefined)
-    return { ...unfit, validUntil, refusal: "the front cannot pass on a certificate's UID" };
-  if (![user, ...groups].every(fitsHeader))
-    return {
-      ...unfit,
-      validUntil,
-      refusal: 'the front cannot pass on a name that is empty, or has outer spaces or control characters',
-    };
+  const all = (attribute: string): string[] => [subject[attribute] ?? []].flat();
+  const name = all('CN').at(-1) ?? '';
+  const fingerprint = certificate.fingerprint256.replaceAll(':', '').toLowerCase();
   return {
-    credential: 'proxy',
-    headers: [
-      'x-remote-user',
-      inBytes(user),
-      ...groups.flatMap((group) => ['x-remote-group', inBytes(group)]),
-    ],
-    fingerprint: certificate.fingerprint256.replaceAll(':', '').toLowerCase(),
-    validUntil,
+    // To the server, a user's certificate without a name is a bad one.
+    user:
+      name && leadsTo(chain, users)
+        ? { name, groups: all('O'), uids: all(uidAttribute), fingerprint }
+        : undefined,
+    proxy: leadsTo(chain, proxies) ? name : undefined,
+    validUntil: Math.min(...chain.map(({ validTo }) => Date.parse(validTo))),
   };
-}
-
-/** A connection can outlive its certificate. */
-export function asOfNow(identity: Identity): Identity {
-  return Date.now() > (identity.validUntil ?? Number.POSITIVE_INFINITY) ? unfit : identity;
 }

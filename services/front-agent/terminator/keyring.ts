@@ -1,7 +1,10 @@
-import { constants } from 'node:crypto';
+import { constants, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
-import type { KeyFiles } from '../../../shared/terminator/protocol.ts';
+import { certificatesIn } from '../../../shared/host/certificates.ts';
+import type { Course } from '../../../shared/terminator/protocol.ts';
+import { chooser } from './named-certificates.ts';
+import { openSslOptions } from './tls-settings.ts';
 
 /**
  * What the terminator shows a server. `proxy` makes it believe the request headers. `unfit` is a
@@ -9,41 +12,69 @@ import type { KeyFiles } from '../../../shared/terminator/protocol.ts';
  */
 export type Credential = 'proxy' | 'none' | 'unfit';
 
-interface Keys {
+export interface Keys {
   forClients: SecureContextOptions;
+  /** The context for a client that asks for a name, if that has a certificate of its own. */
+  forName(name: string): SecureContext | undefined;
   forServers: Record<Credential, SecureContext>;
+  /** The CAs of users, and those of authenticating proxies. */
+  authorities: { users: X509Certificate[]; proxies: X509Certificate[] };
+}
+
+type Source = Pick<Course, 'keys' | 'tls'>;
+
+const read = (path: string): string => readFileSync(path, 'utf8');
+
+function keysFrom({ keys: files, tls }: Source): Keys {
+  // As in Go, a CA need not be a root.
+  const allowPartialTrustChain = true;
+  const serving = read(files.serving);
+  const showing = (pem?: string): SecureContext =>
+    createSecureContext({
+      allowPartialTrustChain,
+      minVersion: 'TLSv1.2',
+      ca: read(files.serverCa),
+      cert: pem,
+      key: pem,
+    });
+  const forClients = {
+    ...openSslOptions(tls),
+    allowPartialTrustChain,
+    ca: [files.clientCa, files.requestHeaderCa ?? []].flat().map(read),
+    cert: serving,
+    key: serving,
+    // No session is resumed: one would have lost its chain, and be `authorized` even without a certificate.
+    secureOptions: constants.SSL_OP_NO_TICKET,
+  };
+  const named = files.named.map(({ certificate, key, names }) => {
+    const cert = read(certificate);
+    return {
+      leaf: new X509Certificate(cert),
+      context: createSecureContext({ ...forClients, cert, key: read(key) }),
+      names,
+    };
+  });
+  return {
+    forClients,
+    forName: chooser(new X509Certificate(serving), named),
+    // A serving certificate is not good for a client, whichever CA has signed it.
+    forServers: { proxy: showing(read(files.proxy)), none: showing(), unfit: showing(serving) },
+    authorities: { users: certificatesIn(files.clientCa), proxies: certificatesIn(files.requestHeaderCa) },
+  };
 }
 
 export class Keyring {
   keys: Keys | undefined;
-  #files: KeyFiles | undefined;
-  #read = '';
+  #source: Source | undefined;
+  #loaded = '';
 
   /** Reads the files again. If it throws, the keys are as they were. */
-  load(files = this.#files): void {
-    if (!files) return;
-    const texts = [files.serving, files.proxy, files.serverCa, files.clientCa].map((path) =>
-      readFileSync(path, 'utf8'),
-    );
-    const [serving, proxy, serverCa, clientCa] = texts;
-    if (texts.join() !== this.#read) {
-      // As in Go, a CA need not be a root.
-      const common = { allowPartialTrustChain: true, minVersion: 'TLSv1.2' } as const;
-      const showing = (pem?: string): SecureContext =>
-        createSecureContext({ ...common, ca: serverCa, cert: pem, key: pem });
-      this.keys = {
-        // No session is resumed: one would have lost its chain, and be `authorized` even without a certificate.
-        forClients: {
-          ...common,
-          ca: clientCa,
-          cert: serving,
-          key: serving,
-          secureOptions: constants.SSL_OP_NO_TICKET,
-        },
-        // A serving certificate is not good for a client, whichever CA has signed it.
-        forServers: { proxy: showing(proxy), none: showing(), unfit: showing(serving) },
-      };
-    }
-    [this.#files, this.#read] = [files, texts.join()];
+  load(source = this.#source): void {
+    if (!source) return;
+    const { named, ...single } = source.keys;
+    const paths = [...Object.values(single), ...named.flatMap(({ certificate, key }) => [certificate, key])];
+    const found = JSON.stringify([source.tls, named, paths.map(read)]);
+    if (found !== this.#loaded) this.keys = keysFrom(source);
+    [this.#source, this.#loaded] = [source, found];
   }
 }

@@ -10,6 +10,12 @@ export const defaultLimits = {
   requests: 20_000,
   /** Of those, the share of clients that have shown neither a certificate nor a token. */
   anonymousRequests: 1000,
+  /** How long a request waits for a server, and how much memory the waiting ones may take. */
+  holdMs: 30_000,
+  heldBytes: { known: 56 * 2 ** 20, anonymous: 8 * 2 ** 20 },
 };
+
+/** How much of a request's body a client can send before the front reads any. */
+export const bodyWindowBytes = 256 * 1024;
 
 export type Limits = typeof defaultLimits;

@@ -10,7 +10,7 @@ import { type Call, overHttp1, overHttp2, type Peer } from './call.ts';
 import { Client } from './client.ts';
 import { identify } from './identity.ts';
 import type { Keyring } from './keyring.ts';
-import type { Limits } from './limits.ts';
+import { bodyWindowBytes, type Limits } from './limits.ts';
 
 const backlog = 4096;
 /** Time for a connection that the relay has sent here to arrive. */
@@ -34,7 +34,12 @@ export class Listener {
     this.#limits = limits;
     this.#serve = serve;
     this.#tls = createTlsServer(
-      { ALPNProtocols: ['h2', 'http/1.1'], requestCert: true, rejectUnauthorized: false },
+      {
+        ALPNProtocols: ['h2', 'http/1.1'],
+        requestCert: true,
+        rejectUnauthorized: false,
+        SNICallback: (name, use) => use(null, keys.keys?.forName(name)),
+      },
       (socket) => this.#secured(socket),
     );
     this.#http1 = createHttp1Server(
@@ -79,6 +84,11 @@ export class Listener {
 
   leave(): void {
     this.#leaving.abort();
+    this.dismissAll();
+  }
+
+  /** Has each client connect anew, without failing a request. */
+  dismissAll(): void {
     for (const client of this.#clients.values()) client.dismiss();
   }
 
@@ -108,9 +118,14 @@ export class Listener {
   #secured(socket: TLSSocket): void {
     const client = this.#clientOf(socket);
     socket.on('error', () => socket.destroy());
-    if (!client) return void socket.destroy();
+    const authorities = this.#keys.keys?.authorities;
+    if (!client || !authorities) return void socket.destroy();
     socket.disableRenegotiation();
-    client.peer = { address: client.address, identity: identify(socket), dismiss: () => client.dismiss() };
+    client.peer = {
+      address: client.address,
+      identity: identify(socket, authorities),
+      dismiss: () => client.dismiss(),
+    };
     client.dismissed ||= this.#leaving.signal.aborted;
     client.close = () => socket.destroySoon();
     if (socket.alpnProtocol === 'h2') this.#speakHttp2(socket, client, client.peer);
@@ -123,7 +138,7 @@ export class Listener {
       settings: {
         maxConcurrentStreams: requestsPerConnection,
         maxHeaderListSize: headerBytes,
-        initialWindowSize: 256 * 1024,
+        initialWindowSize: bodyWindowBytes,
       },
       // Groups to impersonate come one to a header.
       maxHeaderListPairs: 2000,

@@ -7,7 +7,7 @@ import { Backend, type Question } from './backend.ts';
 import type { Call } from './call.ts';
 import { Freshness } from './freshness.ts';
 import { forServer } from './headers.ts';
-import { asOfNow } from './identity.ts';
+import { type Introduction, introduce } from './introduction.ts';
 import type { Keyring } from './keyring.ts';
 
 /** Each watch that moves costs both sides a handshake, so they go one after another. */
@@ -21,6 +21,7 @@ export class Router {
   /** By reader, then by writer. */
   readonly #freshness = new WeakMap<Backend, WeakMap<Backend, Freshness>>();
   #course: Course | undefined;
+  #active: Backend | undefined;
   #canary: { backend: Backend; share: number; until: number } | undefined;
 
   constructor(keys: Keyring) {
@@ -28,8 +29,8 @@ export class Router {
   }
 
   get active(): Backend {
-    if (!this.#course) throw new BatonError('FrontUnavailable', 'the terminator has no backend yet');
-    return this.#backendFor(this.#course.active);
+    if (!this.#active) throw new BatonError('FrontUnavailable', 'the terminator has no backend yet');
+    return this.#active;
   }
 
   isActive(address: string): boolean {
@@ -43,6 +44,7 @@ export class Router {
   #backendFor(server: Server): Backend {
     const known = this.find(server.backend);
     const backend = known?.slot === server.slot ? known : new Backend(server, this.#keys);
+    backend.server = server;
     this.#backends.set(server.backend, backend);
     return backend;
   }
@@ -51,6 +53,7 @@ export class Router {
     const before = this.#course;
     if (course.roll && course.roll !== before?.roll) this.counts = {};
     this.#course = { ...course, roll: course.roll ?? before?.roll };
+    this.#active = this.#backendFor(course.active);
     if (course.active.backend === before?.active.backend) return;
     this.#canary = undefined;
     const watches = new Set(
@@ -75,14 +78,17 @@ export class Router {
       : this.active;
   }
 
-  questionFor(call: Call, path = call.url): Question {
-    const identity = asOfNow(call.peer.identity);
-    const headers = forServer(call, identity, this.#course?.credentialIds ?? false);
+  introduce(call: Call, { server }: Backend): Introduction {
+    return introduce(call, server, this.#course?.credentialIds ?? false);
+  }
+
+  questionFor(call: Call, backend: Backend, path = call.url): Question {
+    const { credential, headers, forwardedFor } = this.introduce(call, backend);
     return {
       method: call.method,
       path,
-      headers,
-      credential: identity.credential,
+      headers: [...forServer(call, backend.server.requestHeaders, forwardedFor), ...headers],
+      credential,
       alone: call.upgrade !== undefined,
     };
   }

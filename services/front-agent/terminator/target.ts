@@ -3,6 +3,7 @@
 const group = '^/(?:api/v1|apis/[^/]+/[^/]+)';
 const collection = new RegExp(`${group}(?:/namespaces/[^/]+)?/[^/]+/?$`);
 const oldWatch = new RegExp(`${group}/watch/`);
+const subresource = new RegExp(`${group}/(?!watch/)(?:namespaces/[^/]+/|(?!namespaces/))[^/]+/[^/]+/[^/]`);
 const stream =
   /^\/api\/v1(?:\/namespaces\/[^/]+)?\/(?:pods|nodes|services)\/[^/]+\/(?:log|exec|attach|portforward|proxy)(?:\/|$)/;
 
@@ -44,10 +45,32 @@ export class Target {
     return `${this.path}?${[...kept, ...added].join('&')}`;
   }
 
-  kindFor(method: string): Kind {
+  /** `upgrade` is the protocol that the client has asked to switch to. */
+  kindFor(method: string, upgrade?: string): Kind {
     if (stream.test(this.path)) return 'stream';
-    const watches = oldWatch.test(this.path) || (collection.test(this.path) && this.isSet('watch'));
-    return method === 'GET' && watches ? 'watch' : 'request';
+    const watches =
+      method === 'GET' && (oldWatch.test(this.path) || (collection.test(this.path) && this.isSet('watch')));
+    if (upgrade !== undefined) return watches && /^websocket$/i.test(upgrade) ? 'watch' : 'stream';
+    return watches ? 'watch' : 'request';
+  }
+
+  /** Whoever asks wants the present state, and no wait. */
+  get asksForHealth(): boolean {
+    return /^\/(healthz|livez|readyz)(\/|$)/.test(this.path);
+  }
+
+  /** A GET of a subresource does not count, since it may run a command or reach a user's program. */
+  onlyReads(method: string): boolean {
+    return (method === 'GET' || method === 'HEAD') && !subresource.test(this.path);
+  }
+
+  /** Whether the client has asked for the present state as events, with the bookmark that ends them. */
+  get isStreamingList(): boolean {
+    const isImplied =
+      ['', '0'].includes(this.get('resourceVersion') ?? '') && !this.get('resourceVersionMatch');
+    const sendsState =
+      this.get('sendInitialEvents') === undefined ? isImplied : this.isSet('sendInitialEvents');
+    return sendsState && this.isSet('allowWatchBookmarks');
   }
 
   /** Whether the server answers from its cache, once that has all that it believes the store to have. */

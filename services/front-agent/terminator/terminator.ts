@@ -35,10 +35,15 @@ export async function startTerminator(
     }
   }, keyLookMs).unref();
 
+  let tlsSettings: string | undefined;
   const handlers: Terminator['handlers'] = {
     async follow({ notAfter = Number.POSITIVE_INFINITY, ...course }) {
       if (Date.now() > notAfter) throw new BatonError('Expired', 'the switch came late');
-      keys.load(course.keys);
+      keys.load(course);
+      // A connection that was made under other TLS settings must not outlast them.
+      const settings = JSON.stringify(course.tls);
+      if (settings !== (tlsSettings ?? settings)) listener.dismissAll();
+      tlsSettings = settings;
       router.follow(course);
       return {};
     },

@@ -1,5 +1,6 @@
 import type { SpecChange } from '../../../shared/contract/api.ts';
 import { type ClusterSpec, linksOf, policy, stackOf } from '../../../shared/contract/cluster.ts';
+import { frontFor } from '../../../shared/contract/front.ts';
 import type { Front } from '../../../shared/contract/host.ts';
 import { BatonError } from '../../../shared/errors.ts';
 
@@ -55,7 +56,7 @@ export function changesBetween(
         `${field} is fixed for the life of ${serving.name}: it is ${from ?? 'unset'}, and cannot become ${to ?? 'unset'}`,
       );
   }
-  const [before, after] = [changeable(serving), changeable(wanted)];
+  const [before, after] = [changeable(serving), changeable({ ...wanted, front: frontFor(wanted, serving) })];
   return [...new Set([...before.keys(), ...after.keys()])]
     .map((field) => ({ field, from: before.get(field), to: after.get(field) }))
     .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to));

@@ -12,7 +12,7 @@ export function moveTo(roll: Roll, position: Position, found: Findings = {}): Ro
 
 /** What was found, with its warnings behind those that the roll has. */
 export function withWarnings({ findings }: Roll, found: Findings): Findings {
-  const warnings = [...(findings.warnings ?? []), ...(found.warnings ?? [])];
+  const warnings = [...new Set([...(findings.warnings ?? []), ...(found.warnings ?? [])])];
   return warnings.length > 0 ? { ...found, warnings } : found;
 }
 
@@ -63,10 +63,10 @@ export function abort(roll: Roll, failure: Failure, { now, bounds }: World): Rol
 export function endAs(roll: Roll, ending: Ending, baseline: Baseline | undefined, world: World): Roll {
   const { outcome, failure, holdersStoppedAt } = ending;
   // slot-placer sees the switch later than front-agent made it.
-  const findings = {
+  const findings = withWarnings(roll, {
     ...ending.findings,
     ...(roll.findings.flippedAt && { flippedAt: roll.findings.flippedAt }),
-  };
+  });
   if (outcome === 'succeeded' && baseline && roll.fence !== undefined) {
     const watchMs = roll.request.watch ? durationMs(roll.request.watch) : world.bounds.watch;
     const watch = { baseline, holdersStoppedAt, deadline: world.now + watchMs };
@@ -80,13 +80,10 @@ export function endAs(roll: Roll, ending: Ending, baseline: Baseline | undefined
     };
   }
   if (outcome === 'succeeded' && roll.request.soak && !roll.findings.soak)
-    return finish(
-      roll,
-      outcome,
-      undefined,
-      world,
-      withWarnings(roll, { ...findings, warnings: ['the soak was cut short by another roll'] }),
-    );
+    return finish(roll, outcome, undefined, world, {
+      ...findings,
+      warnings: [...(findings.warnings ?? []), 'the soak was cut short by another roll'],
+    });
   if (outcome !== 'failed' || !failure || roll.restore)
     return finish(roll, outcome, failure, world, findings);
   const { cluster } = roll;

@@ -1,10 +1,11 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { valueIn } from '../../../shared/contract/flags.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { makePrivateDir, readIfPresent, replaceFile } from '../../../shared/system/files.ts';
 import { allowedFile } from '../allowed.ts';
-import { type Flags, valueIn } from '../command-line.ts';
+import type { Flags } from '../command-line.ts';
 import type { Host } from '../host.ts';
 import { Site } from '../members/member.ts';
 import { nextEncryption } from './encryption.ts';

@@ -1,5 +1,5 @@
 // On a full CPU a request queues at every hop. Where many wait for a few requests, those hops go first.
-import { terminates } from '../../../shared/contract/cluster.ts';
+import { terminates } from '../../../shared/contract/front.ts';
 import { ownProcesses } from '../../../shared/host/processes.ts';
 import type { MemberRecord } from '../../../shared/host/record.ts';
 import { lowerPriority, raisePriority } from '../../../shared/system/priority.ts';

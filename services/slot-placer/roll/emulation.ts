@@ -1,9 +1,9 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { emulatedVersion } from '../../../shared/contract/flags.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import type { Recipe } from '../../../shared/host/record.ts';
-import { emulatedVersion } from '../distributions/kubernetes/flags.ts';
 
 // A reversible upgrade runs the new programs with flags that make them behave, and store, as the old minor.
 

@@ -1,5 +1,6 @@
-import { flagAgainstTerminating, policyOf, terminates } from '../../../shared/contract/cluster.ts';
+import { policyOf } from '../../../shared/contract/cluster.ts';
 import { otherSlot } from '../../../shared/contract/fields.ts';
+import { frontFor, terminates } from '../../../shared/contract/front.ts';
 import type { Intent, Plan, Ticket } from '../../../shared/contract/host.ts';
 import { changesMinor, findingsOf } from '../../../shared/contract/plan.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
@@ -68,7 +69,7 @@ async function wayForward(
 ): Promise<Setup & { ahead: string[] }> {
   const { host } = cluster;
   const serving = slotOf(cluster.record);
-  const wanted = given ?? plainSpec(serving);
+  const wanted = given ? { ...given, front: frontFor(given, serving.spec) } : plainSpec(serving);
   const distribution = distributionOf(wanted);
   const recipe = recipeFor(host, wanted, serving.spec);
   const moved = recipe.custom?.command[0] !== serving.custom?.command[0];
@@ -116,12 +117,6 @@ export async function preview(
     throw new BatonError(
       'BadRequest',
       `canary: ${cluster.name} needs \`front: terminate\` first, since a pass-through front sees no requests`,
-    );
-  const flag = terminates(serving.spec) && !rollback && flagAgainstTerminating(spec);
-  if (flag)
-    throw new BatonError(
-      'BadSpec',
-      `args.apiserver: ${flag} can be set only after the front has been changed to passthrough`,
     );
   encryptionFor(serving, spec, rollback ? previousDir(cluster) : undefined);
   const shared = await sharedPrograms(host, addedMembers(cluster, chosen), spec, context);

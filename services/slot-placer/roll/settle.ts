@@ -93,6 +93,7 @@ async function undo(cluster: Cluster): Promise<void> {
   await settleExtras(cluster);
   endRoll(cluster, why?.outcome ?? 'aborted', why?.failure, {
     ...found,
+    ...(left?.warnings && { warnings: left.warnings }),
     ...(left?.requests && { requests: left.requests, streamsCut: left.streamsCut }),
   });
 }

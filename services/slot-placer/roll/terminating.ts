@@ -3,9 +3,9 @@
 import type { RequestCounts } from '../../../shared/contract/counts.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import { BatonError } from '../../../shared/errors.ts';
-import { backendOf } from '../../../shared/host/record.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import { askEach, countRequests, terminatorsOf } from '../../../shared/terminator/client.ts';
+import { serverIn } from '../../../shared/terminator/course.ts';
 import { becomes } from '../../../shared/time.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Site } from '../members/member.ts';
@@ -13,7 +13,7 @@ import { requireProven } from './hold.ts';
 
 export async function sendCanary(cluster: Cluster, share: number): Promise<RequestCounts> {
   const { slot, record, host } = requireProven(cluster, 'be a canary');
-  const server = { slot, backend: backendOf(record, slot) };
+  const server = serverIn(record, slot);
   await askEach(terminatorsOf(host.layout, cluster.name), (each) =>
     each.send('canary', { ...server, share }),
   );
@@ -38,8 +38,9 @@ export async function leaveSlot(
   } = site;
   const terminators = terminatorsOf(layout, record.name);
   if (terminators.length === 0 || !record.slots[slot]?.ports.server) return undefined;
-  const backend = backendOf(record, slot);
-  await askEach(terminators, (each) => each.send('canary', { slot, backend, share: 0 }));
+  const server = serverIn(record, slot);
+  const { backend } = server;
+  await askEach(terminators, (each) => each.send('canary', { ...server, share: 0 }));
   await becomes(async () => {
     check();
     const living = terminators.filter(({ id }) => isAlive(id));

@@ -28,12 +28,6 @@ export interface ClientFiles {
   key?: string;
 }
 
-/** Where a slot's server finds its store. */
-export function storeUrl(site: Site): string {
-  const plain = site.spec.store.external?.endpoint.startsWith('http:');
-  return `${plain ? 'http' : 'https'}://${loopback}:${site.port('storeRoute')}`;
-}
-
 export function storeClientFiles(site: Site): ClientFiles {
   const { external } = site.spec.store;
   if (external) return { ca: external.caFile, certificate: external.certFile, key: external.keyFile };

@@ -1,5 +1,5 @@
 // Put in place of the distribution, the store, and what tenant-watcher does inside a cluster.
-import { emulatedVersion } from '../../../services/slot-placer/distributions/kubernetes/flags.ts';
+import { emulatedVersion } from '../../../shared/contract/flags.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { accessFiles } from '../../../shared/kube/access.ts';
 import { replaceFile } from '../../../shared/system/files.ts';

@@ -37,6 +37,7 @@ async function switchWhileLagging(name) {
     proxy: layout.slot(cluster, 'a', 'proxy-client.pem'),
     serverCa: layout.pki(cluster, 'server-ca.crt'),
     clientCa: layout.pki(cluster, 'client-ca.crt'),
+    named: [],
   };
   const front = await openFront(keys, proxy);
   const watch = await openWatch(

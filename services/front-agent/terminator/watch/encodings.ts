@@ -1,10 +1,14 @@
-// As much of a watch's two encodings as it takes to find each event's end, type and version.
+// As much of a watch's encodings as it takes to find each event's end, type and version.
+import { endOfItem, stringIn } from './cbor.ts';
 
-export interface Encoding {
-  /** The length of the event that `data` begins with, if that can be told. */
-  lengthOf(data: Buffer): number | undefined;
+export interface Reader {
   typeOf(event: Buffer): string | undefined;
   versionOf(event: Buffer): string | undefined;
+}
+
+export interface Encoding extends Reader {
+  /** The length of the event that `data` begins with, if that can be told. */
+  lengthOf(data: Buffer): number | undefined;
 }
 
 const json: Encoding = {
@@ -44,20 +48,45 @@ function fieldOf(message: Buffer | undefined, wanted: number): Buffer | undefine
 const lengthBytes = 4;
 const magicBytes = 4;
 
-const protobuf: Encoding = {
-  lengthOf: (data) => (data.length < lengthBytes ? undefined : lengthBytes + data.readUInt32BE()),
-  typeOf: (event) => fieldOf(event.subarray(lengthBytes), 1)?.toString(),
+const bareProtobuf: Reader = {
+  typeOf: (event) => fieldOf(event, 1)?.toString(),
   versionOf(event) {
-    const envelope = fieldOf(fieldOf(event.subarray(lengthBytes), 2), 1)?.subarray(magicBytes);
+    const envelope = fieldOf(fieldOf(event, 2), 1)?.subarray(magicBytes);
     const metadata = fieldOf(fieldOf(envelope, 2), 1);
     return fieldOf(metadata, 6)?.toString();
   },
 };
 
+const protobuf: Encoding = {
+  lengthOf: (data) => (data.length < lengthBytes ? undefined : lengthBytes + data.readUInt32BE()),
+  typeOf: (event) => bareProtobuf.typeOf(event.subarray(lengthBytes)),
+  versionOf: (event) => bareProtobuf.versionOf(event.subarray(lengthBytes)),
+};
+
+const cbor: Encoding = {
+  lengthOf: (data) => endOfItem(data),
+  typeOf: (event) => stringIn(event, 'type'),
+  versionOf: (event) => stringIn(event, 'object', 'metadata', 'resourceVersion'),
+};
+
 export function encodingOf(contentType = ''): Encoding | undefined {
   if (contentType.startsWith('application/json')) return json;
+  if (contentType.startsWith('application/cbor')) return cbor;
   return contentType.startsWith('application/vnd.kubernetes.protobuf') ? protobuf : undefined;
 }
+
+export const isJson = (event: Buffer): boolean => event[0] === '{'.charCodeAt(0);
+
+/** The first byte of the tag with which Kubernetes begins all its CBOR. */
+const cborMark = 0xd9;
+const readerFor = (event: Buffer): Reader =>
+  isJson(event) ? json : event[0] === cborMark ? cbor : bareProtobuf;
+
+/** For a WebSocket's messages, which come with no content type. */
+export const anyMessage: Reader = {
+  typeOf: (event) => readerFor(event).typeOf(event),
+  versionOf: (event) => readerFor(event).versionOf(event),
+};
 
 /** Several times what a store takes for one object. */
 const largestEvent = 32 * 1024 * 1024;
@@ -65,7 +94,8 @@ const largestEvent = 32 * 1024 * 1024;
 /** Whole events only: what has come of another when the source ends is dropped. */
 export async function* eventsOf(
   source: AsyncIterable<Buffer>,
-  { lengthOf }: Encoding,
+  { lengthOf }: Pick<Encoding, 'lengthOf'>,
+  largest = largestEvent,
 ): AsyncGenerator<Buffer> {
   let data: Buffer = Buffer.alloc(0);
   for await (const chunk of source) {
@@ -74,6 +104,6 @@ export async function* eventsOf(
       yield data.subarray(0, length);
       data = data.subarray(length);
     }
-    if (data.length > largestEvent) throw new Error('an event has no end');
+    if (data.length > largest) throw new Error('an event has no end');
   }
 }

@@ -1,9 +1,9 @@
 import type { Target } from '../target.ts';
-import type { Encoding } from './encodings.ts';
+import type { Reader } from './encodings.ts';
 
 /** How far a watch's client has got: the version after which another server can go on. */
 export class Position {
-  readonly #encoding: Encoding;
+  readonly #reader: Reader;
   /** A watch that begins with the present state has that in no order, so its versions say nothing yet. */
   #inOrder: boolean;
   /** With sendInitialEvents, the client awaits the bookmark that ends the state. */
@@ -17,8 +17,8 @@ export class Position {
   #deletions = 0;
   #repeats = 0;
 
-  constructor(target: Target, encoding: Encoding) {
-    this.#encoding = encoding;
+  constructor(target: Target, reader: Reader) {
+    this.#reader = reader;
     this.#version = target.get('resourceVersion');
     this.#awaitsBookmark = target.isSet('sendInitialEvents');
     this.#inOrder = !this.#awaitsBookmark && /^[1-9]\d*$/.test(this.#version ?? '');
@@ -36,7 +36,7 @@ export class Position {
       [this.#unread, this.#deletions, this.#repeats] = [event, 0, 0];
       return true;
     }
-    const version = this.#encoding.versionOf(event);
+    const version = this.#reader.versionOf(event);
     const isSame = this.#deletions > 0 && version === this.#version;
     if (isSame && this.#repeats > 0) {
       this.#repeats--;
@@ -53,7 +53,7 @@ export class Position {
 
   /** The version to ask the next server for, if there is one. */
   resume(): string | undefined {
-    if (this.#unread) [this.#version, this.#unread] = [this.#encoding.versionOf(this.#unread), undefined];
+    if (this.#unread) [this.#version, this.#unread] = [this.#reader.versionOf(this.#unread), undefined];
     if (!this.#inOrder || !/^[1-9]\d*$/.test(String(this.#version))) return undefined;
     this.#repeats = this.#deletions;
     return this.#deletions > 0 ? String(BigInt(this.#version ?? 0) - 1n) : this.#version;

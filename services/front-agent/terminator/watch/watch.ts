@@ -1,15 +1,17 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import { sleep } from '../../../../shared/time.ts';
 import { answerTo, type Backend, type Passage } from '../backend.ts';
-import { type Call, drained, finish } from '../call.ts';
-import { firstAnswer, passOn } from '../forward.ts';
-import { forClient } from '../headers.ts';
+import type { Call } from '../call.ts';
+import { deliver } from '../delivery.ts';
+import { forward, passOn } from '../forward.ts';
+import { headerOf, headersWhere } from '../headers.ts';
 import type { Limits } from '../limits.ts';
 import type { Router } from '../router.ts';
 import type { Target } from '../target.ts';
 import { bookmarkFilter } from './bookmarks.ts';
-import { type Encoding, encodingOf, eventsOf } from './encodings.ts';
+import { type Channel, overHttp } from './channel.ts';
 import { Position } from './position.ts';
+import { overWebSocket } from './websocket.ts';
 
 /** A server sends a bookmark two seconds before a watch's timeout. */
 const bookmarkSeconds = 3;
@@ -28,7 +30,7 @@ interface Manner {
 }
 
 interface Reading {
-  encoding: Encoding;
+  channel: Channel;
   position: Position;
 }
 
@@ -66,52 +68,79 @@ export class Watch implements Passage {
 
   move(): void {
     this.#mustMove = true;
-    if (this.#position?.isKnown) this.#source?.destroy();
+    if (this.#position?.isKnown) this.#hangUp();
   }
 
   cut(): void {
     this.#isOver = true;
-    this.#source?.destroy();
+    this.#hangUp();
   }
 
+  /** It throws `Unanswered` if the server gives no first answer. */
   async run(): Promise<void> {
     const [call, router] = [this.#call, this.#router];
+    const cut = (): void => this.cut();
+    let isReadable = true;
     this.#home.passages.add(this);
-    call.out.once('close', () => this.cut());
+    call.out.once('close', cut);
     try {
       if (this.#target.readsLatest('GET')) await router.caughtUp(this.#home);
       if (call.isOver()) return;
-      const answer = await firstAnswer(call, this.#ask(this.#home, {}), this.#home, router);
-      if (!answer || call.isOver()) return;
-      const {
-        'content-type': type,
-        'content-encoding': compression,
-        'content-length': length,
-      } = answer.headers;
-      const encoding = answer.statusCode === 200 && !compression && !length ? encodingOf(type) : undefined;
-      if (!encoding) return await passOn(call, answer, this.#limits.stallMs);
-
-      call.respond(200, forClient(answer));
-      const reading = { encoding, position: new Position(this.#target, encoding) };
-      this.#position = reading.position;
-      if (this.#mustMove) this.move();
-      let outcome = await this.#read(answer, reading, {
-        mayRefuse: !reading.position.isKnown && !this.#target.isSet('allowWatchBookmarks'),
-      });
-      if (outcome === 'later') outcome = await this.#beginPlainly(reading);
-      while (outcome === 'left' || outcome === 'later') outcome = await this.#goOn(reading);
-      if (outcome === 'never') this.#home.watchesEnded++;
-      finish(call, this.#limits.stallMs);
+      const answer = await deliver(call, this.#ask(this.#home, {}), this.#home);
+      router.count(this.#home, answer.statusCode ?? 0);
+      if (call.isOver()) return;
+      if (answer.statusCode !== 101 && (answer.statusCode !== 200 || answer.headers['content-length']))
+        return await passOn(call, answer, this.#limits.stallMs);
+      const channel = this.#open(answer);
+      if (channel) await this.#follow(answer, channel);
+      else isReadable = false;
     } finally {
       this.#home.passages.delete(this);
-      this.cut();
+      call.out.off('close', cut);
+      cut();
     }
+    // The front could not filter its own bookmarks out of this watch, so it is asked for again as the client spelt it.
+    if (!isReadable) await forward(call, this.#target, 'watch', router, this.#limits);
   }
 
+  #open(answer: IncomingMessage): Channel | undefined {
+    const [call, { stallMs }] = [this.#call, this.#limits];
+    if (call.upgrade) return overWebSocket(call, call.upgrade, answer, stallMs);
+    const takesGzip = /(^|,)\s*gzip\s*(,|$)/.test(headerOf(call, 'accept-encoding') ?? '');
+    return overHttp(
+      call,
+      answer,
+      stallMs,
+      takesGzip && this.#target.isStreamingList && this.#home.server.compressesWatches,
+    );
+  }
+
+  async #follow(first: IncomingMessage, channel: Channel): Promise<void> {
+    const reading = { channel, position: new Position(this.#target, channel.reader) };
+    this.#position = reading.position;
+    if (this.#mustMove) this.move();
+    let outcome = await this.#read(first, reading, {
+      mayRefuse: !reading.position.isKnown && !this.#target.isSet('allowWatchBookmarks'),
+    });
+    if (outcome === 'later') outcome = await this.#beginPlainly(reading);
+    while (outcome === 'left' || outcome === 'later') outcome = await this.#goOn(reading);
+    if (outcome === 'never') this.#home.watchesEnded++;
+    channel.end();
+  }
+
+  /** The server is asked not to compress, since the front must read each event. It compresses for the client itself. */
   #ask(backend: Backend, changes: Record<string, string | number | undefined>): ClientRequest {
+    this.#hangUp();
     const path = this.#target.with({ allowWatchBookmarks: 'true', ...changes });
-    this.#source = backend.ask(this.#router.questionFor(this.#call, path));
+    const headers = headersWhere(this.#call, (name) => name !== 'accept-encoding');
+    this.#source = backend.ask(this.#router.questionFor({ ...this.#call, headers }, backend, path));
     return this.#source;
+  }
+
+  #hangUp(): void {
+    this.#source?.destroy();
+    // After a switch of protocols, the request no longer owns its connection.
+    if (this.#call.upgrade) this.#source?.socket?.destroy();
   }
 
   /**
@@ -119,14 +148,13 @@ export class Watch implements Passage {
    * on an old etcd. It does not if the version 0 is spelt otherwise. With no version, the bookmarks must go.
    */
   async #beginPlainly(reading: Reading): Promise<Outcome> {
-    this.#source?.destroy();
     if (this.#isOver) return 'ended';
     const changes =
       this.#target.get('resourceVersion') === '0'
         ? { resourceVersion: '00' }
         : { allowWatchBookmarks: undefined };
     const answer = await answerTo(this.#ask(this.#home, changes).end()).catch(() => undefined);
-    return answer?.statusCode === 200 ? this.#read(answer, reading, {}) : 'ended';
+    return answer ? this.#read(answer, reading, {}) : 'ended';
   }
 
   /** One try on the active backend, and if that cannot go on yet, a bookmark's worth on the last. */
@@ -179,29 +207,31 @@ export class Watch implements Passage {
       if (this.#mustMove) return 'left';
       const status = answer?.statusCode ?? 503;
       if (!answer || status === 410 || status === 429 || status >= 500) return 'later';
-      if (status !== 200 || encodingOf(answer.headers['content-type']) !== reading.encoding) return 'never';
       if (accepted) timer = setTimeout(accepted, acceptedAfterMs);
       return await this.#read(answer, reading, { mayRefuse: true, accepted, untilBookmark: !accepted });
     } finally {
       clearTimeout(timer);
-      asked.destroy();
+      this.#hangUp();
     }
   }
 
   async #read(
     answer: IncomingMessage,
-    { encoding, position }: Reading,
+    { channel, position }: Reading,
     { mayRefuse, accepted, untilBookmark }: Manner,
   ): Promise<Outcome> {
+    const events = channel.eventsIn(answer);
+    if (!events) return 'never';
     let isFirst = true;
     try {
-      for await (const event of eventsOf(answer, encoding)) {
-        const type = encoding.typeOf(event);
+      for await (const event of events) {
+        const type = channel.reader.typeOf(event);
         if (mayRefuse && isFirst && type === 'ERROR') return 'later';
         if (isFirst) accepted?.();
         isFirst = false;
         const passed = position.advance(type, event) && this.#filter(type, event);
-        if (passed && !this.#call.out.write(passed)) await drained(this.#call, this.#limits.stallMs);
+        const full = passed && channel.send(passed);
+        if (full) await full;
         if (type === 'ERROR' || this.#isOver) return 'ended';
         if ((this.#mustMove && position.isKnown) || (untilBookmark && type === 'BOOKMARK')) return 'left';
       }

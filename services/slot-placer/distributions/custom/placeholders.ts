@@ -2,7 +2,8 @@ import { BatonError } from '../../../../shared/errors.ts';
 import type { CustomDistribution } from '../../../../shared/host/definitions.ts';
 import { accessFiles } from '../../../../shared/kube/access.ts';
 import type { Site } from '../../members/member.ts';
-import { storeClientFiles, storeUrl } from '../../stores/tls.ts';
+import { leaseOverrides, storeUrl } from '../../stores/address.ts';
+import { storeClientFiles } from '../../stores/tls.ts';
 import { authorities, serviceAccountKeyFile } from '../kubernetes/credentials.ts';
 
 export const servingFile = 'server.pem';
@@ -17,6 +18,7 @@ const values: Record<string, (site: Site) => string | number> = {
   frontPort: ({ record }) => record.front.port,
   advertiseAddress: ({ record }) => record.front.advertiseAddress,
   storeUrl,
+  storeOverrides: leaseOverrides,
   storeCa: (site) => storeClientFiles(site).ca ?? '',
   storeCert: (site) => storeClientFiles(site).certificate ?? '',
   storeKey: (site) => storeClientFiles(site).key ?? '',

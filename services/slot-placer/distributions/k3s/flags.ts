@@ -1,11 +1,13 @@
 import { type ClusterSpec, stackOf } from '../../../../shared/contract/cluster.ts';
+import { split, valueIn } from '../../../../shared/contract/flags.ts';
 import { BatonError } from '../../../../shared/errors.ts';
 import { loopback } from '../../../../shared/system/ports.ts';
 import { isInside } from '../../allowed.ts';
-import { commandLine, type Flags, split, valueIn } from '../../command-line.ts';
+import { commandLine, type Flags } from '../../command-line.ts';
 import type { Host } from '../../host.ts';
 import type { Site } from '../../members/member.ts';
-import { storeClientFiles, storeUrl } from '../../stores/tls.ts';
+import { storeUrl } from '../../stores/address.ts';
+import { storeClientFiles } from '../../stores/tls.ts';
 import { namesOf } from '../kubernetes/apiserver.ts';
 import { checkFlags, serviceRange } from '../kubernetes/flags.ts';
 import { featureGateFlags, settingFlags } from '../settings.ts';

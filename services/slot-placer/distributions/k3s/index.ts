@@ -1,10 +1,10 @@
 import { rmSync } from 'node:fs';
 import { otherSlot } from '../../../../shared/contract/fields.ts';
+import { emulatedVersion } from '../../../../shared/contract/flags.ts';
 import { using } from '../../../../shared/kube/api.ts';
 import { clearLease } from '../../members/leases.ts';
 import { findTool } from '../../programs.ts';
 import type { Distribution } from '../distribution.ts';
-import { emulatedVersion } from '../kubernetes/flags.ts';
 import { copySettings } from '../settings.ts';
 import { checkK3s, dataDir } from './flags.ts';
 import { hostnameOf } from './isolation.ts';

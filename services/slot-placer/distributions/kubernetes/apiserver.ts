@@ -1,10 +1,15 @@
 import { hostname } from 'node:os';
+import type { ClusterSpec } from '../../../../shared/contract/cluster.ts';
+import { hasFeature, listIn, valueIn } from '../../../../shared/contract/flags.ts';
+import { terminates } from '../../../../shared/contract/front.ts';
+import { minorsBetween } from '../../../../shared/contract/version.ts';
 import { serverFiles, unreadiness } from '../../../../shared/kube/access.ts';
 import { acceptsConnections, loopback } from '../../../../shared/system/ports.ts';
-import { commandLine, type Flags, valueIn } from '../../command-line.ts';
+import { commandLine, type Flags } from '../../command-line.ts';
 import type { Member, Site } from '../../members/member.ts';
 import { issueTo } from '../../pki.ts';
-import { storeClientTls, storeUrl } from '../../stores/tls.ts';
+import { leaseOverrides, storeUrl } from '../../stores/address.ts';
+import { storeClientTls } from '../../stores/tls.ts';
 import { settingFlags } from '../settings.ts';
 import { checkAuthorities } from './authorities.ts';
 import { authorities, renewAdmin, serviceAccountKeyFile } from './credentials.ts';
@@ -53,6 +58,30 @@ async function credentialFlags(site: Site): Promise<Flags> {
   };
 }
 
+/** Whether the server will be parked, and needs its store before it can close its port. */
+function mayBeHeldUp(spec: ClusterSpec): boolean {
+  return !terminates(spec) && minorsBetween('v1.35.0', spec.version) >= 0;
+}
+
+function requestHeaderFlags(spec: ClusterSpec): Flags {
+  const carriesUids = terminates(spec) && hasFeature(spec, 'RemoteRequestHeaderUID');
+  return {
+    'requestheader-allowed-names': proxyName,
+    'requestheader-username-headers': 'X-Remote-User',
+    'requestheader-uid-headers': carriesUids ? 'X-Remote-Uid' : undefined,
+    'requestheader-group-headers': 'X-Remote-Group',
+    'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+  };
+}
+
+/** The front and the aggregator show this name, so it is added to a list of the user's. An empty list allows any name. */
+function allowingOurProxy({ args }: ClusterSpec): string[] {
+  const allowed = listIn(args?.apiserver, 'requestheader-allowed-names') ?? [];
+  return allowed.length > 0 && !allowed.includes(proxyName)
+    ? [`--requestheader-allowed-names=${proxyName}`]
+    : [];
+}
+
 export const apiserver: Member = {
   name: 'kube-apiserver',
   role: 'server',
@@ -64,6 +93,7 @@ export const apiserver: Member = {
       'secure-port': site.port('server'),
       'advertise-address': site.record.front.advertiseAddress,
       'etcd-servers': storeUrl(site),
+      'etcd-servers-overrides': mayBeHeldUp(site.spec) ? leaseOverrides(site) : undefined,
       // tenant-watcher publishes the front instead.
       'endpoint-reconciler-type': 'none',
       // Without it, open watches keep a stopping server alive for a minute.
@@ -77,16 +107,13 @@ export const apiserver: Member = {
       'allow-privileged': true,
       profiling: false,
       'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
-      'requestheader-allowed-names': proxyName,
-      'requestheader-username-headers': 'X-Remote-User',
-      'requestheader-group-headers': 'X-Remote-Group',
-      'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+      ...requestHeaderFlags(site.spec),
       ...settingFlags(site),
       ...(await credentialFlags(site)),
     };
     return {
       program: site.program('kube-apiserver').path,
-      args: commandLine(flags, site.spec.args?.apiserver),
+      args: [...commandLine(flags, site.spec.args?.apiserver), ...allowingOurProxy(site.spec)],
     };
   },
   gate: {

@@ -1,9 +1,9 @@
+import { valueIn } from '../../../../shared/contract/flags.ts';
 import { BatonError } from '../../../../shared/errors.ts';
 import { certificatesIn } from '../../../../shared/host/certificates.ts';
 import { type Authorities, slotOf } from '../../../../shared/host/record.ts';
 import { digestOf } from '../../../../shared/system/digest.ts';
 import { argumentsOf } from '../../../../shared/system/procfs.ts';
-import { valueIn } from '../../command-line.ts';
 import type { Site } from '../../members/member.ts';
 
 /** The digest of a file's certificates, from one of them on. */

@@ -1,8 +1,8 @@
 import { isIPv4 } from 'node:net';
 import type { ClusterSpec } from '../../../../shared/contract/cluster.ts';
+import { split, valueIn } from '../../../../shared/contract/flags.ts';
 import { BatonError } from '../../../../shared/errors.ts';
 import { allowedFile } from '../../allowed.ts';
-import { split, valueIn } from '../../command-line.ts';
 import type { Host } from '../../host.ts';
 
 /** What a roll's guarantees rest on: addresses, identities, the store, leadership and shutdown. */
@@ -39,13 +39,6 @@ export function serviceAddress(spec: ClusterSpec): string {
   const number = address.split('.').reduce((sum, part) => sum * 256 + Number(part), 0);
   const first = number - (number % 2 ** (32 - Number(bits))) + 1;
   return [24, 16, 8, 0].map((shift) => (first >>> shift) & 255).join('.');
-}
-
-export function emulatedVersion(spec: ClusterSpec): string | undefined {
-  const minor = /(?:^|,)(?:kube=)?v?(\d{1,6}\.\d{1,6})/.exec(
-    valueIn(spec.args?.apiserver, 'emulated-version') ?? '',
-  )?.[1];
-  return minor && `v${minor}.0`;
 }
 
 export function isFileFlag(name: string, value: string | undefined): boolean {

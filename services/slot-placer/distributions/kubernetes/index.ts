@@ -1,11 +1,12 @@
 import { stackOf } from '../../../../shared/contract/cluster.ts';
+import { emulatedVersion } from '../../../../shared/contract/flags.ts';
 import { findTool } from '../../programs.ts';
 import type { Distribution } from '../distribution.ts';
 import { copySettings } from '../settings.ts';
 import { apiserver } from './apiserver.ts';
 import { controllerManager, scheduler } from './controllers.ts';
 import { initialiseCredentials } from './credentials.ts';
-import { checkFlags, emulatedVersion } from './flags.ts';
+import { checkFlags } from './flags.ts';
 
 /** Upstream's kube-apiserver, kube-controller-manager and kube-scheduler. */
 export const kubernetes: Distribution = {

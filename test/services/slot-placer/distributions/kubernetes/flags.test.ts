@@ -2,9 +2,9 @@ import { expect, test } from 'vitest';
 import { commandLine } from '../../../../../services/slot-placer/command-line.ts';
 import {
   checkFlags,
-  emulatedVersion,
   serviceAddress,
 } from '../../../../../services/slot-placer/distributions/kubernetes/flags.ts';
+import { emulatedVersion } from '../../../../../shared/contract/flags.ts';
 import { minimalSpec, thrownBy } from '../../../../shared/support.ts';
 import { hostWithDirs } from '../../support.ts';
 

@@ -1,0 +1,65 @@
+import type { IncomingMessage } from 'node:http';
+import { constants, gzipSync } from 'node:zlib';
+import { type Call, drained, finish } from '../call.ts';
+import { forClient } from '../headers.ts';
+import { encodingOf, eventsOf, type Reader } from './encodings.ts';
+
+/** How a watch's events travel: from whichever server has it, to its one client. */
+export interface Channel {
+  reader: Reader;
+  /** Undefined unless the answer is a watch of the same form as the first. */
+  eventsIn(answer: IncomingMessage): AsyncIterable<Buffer> | undefined;
+  /** Returns a promise if the client must first take what it has been sent. */
+  send(event: Buffer): Promise<void> | undefined;
+  end(): void;
+}
+
+/** An answer with a length is a list or an error. */
+const encodingIn = ({ statusCode, headers }: IncomingMessage): ReturnType<typeof encodingOf> =>
+  statusCode === 200 && !headers['content-length'] && !headers['content-encoding']
+    ? encodingOf(headers['content-type'])
+    : undefined;
+
+const batchBytes = 64 * 1024;
+
+/** Like the server, it makes each batch a gzip member of its own, so that an idle watch keeps no compressor. */
+function compressing(call: Call, stallMs: number): Pick<Channel, 'send' | 'end'> {
+  const batch: Buffer[] = [];
+  let bytes = 0;
+  const take = (): Buffer => {
+    bytes = 0;
+    return gzipSync(Buffer.concat(batch.splice(0)), { level: constants.Z_BEST_SPEED });
+  };
+  const flush = (): void => void (batch.length > 0 && !call.isOver() && call.out.write(take()));
+  return {
+    send(event) {
+      if (batch.push(event) === 1) setImmediate(flush);
+      bytes += event.length;
+      if (bytes >= batchBytes) flush();
+      return call.out.writableNeedDrain ? drained(call, stallMs) : undefined;
+    },
+    end: () => finish(call, stallMs, take()),
+  };
+}
+
+/** Begins the client's answer, if the server's is a watch that the front can read. */
+export function overHttp(
+  call: Call,
+  first: IncomingMessage,
+  stallMs: number,
+  gzip: boolean,
+): Channel | undefined {
+  const encoding = encodingIn(first);
+  if (!encoding) return undefined;
+  call.respond(200, {
+    ...forClient(first),
+    ...(gzip && { 'content-encoding': 'gzip', vary: 'Accept-Encoding' }),
+  });
+  return {
+    reader: encoding,
+    eventsIn: (answer) => (encodingIn(answer) === encoding ? eventsOf(answer, encoding) : undefined),
+    send: (event) => (call.out.write(event) ? undefined : drained(call, stallMs)),
+    end: () => finish(call, stallMs),
+    ...(gzip && compressing(call, stallMs)),
+  };
+}

@@ -1,0 +1,107 @@
+// Stops a server whose clients are connected to it through a pass-through front.
+import { valueIn } from '../../../shared/contract/flags.ts';
+import type { Findings } from '../../../shared/contract/report.ts';
+import { messageOf } from '../../../shared/errors.ts';
+import { backendOf, type MemberRecord, serverPort } from '../../../shared/host/record.ts';
+import { lapseMs, storeRoute } from '../../../shared/relay/protocol.ts';
+import { acceptsConnections } from '../../../shared/system/ports.ts';
+import { isBusy } from '../../../shared/system/procfs.ts';
+import { becomes, sleep } from '../../../shared/time.ts';
+import { distributionOf } from '../distributions/index.ts';
+import { favourServers } from '../members/favour.ts';
+import type { Site } from '../members/member.ts';
+import { quiesce } from './abrupt.ts';
+
+/** Time for bytes that the relay has already passed on to reach a handler, or a GOAWAY to reach a client. */
+const marginMs = 25;
+const quietBoundMs = 150;
+/** A hold must outlast the signal by this much, for the server to act on it. */
+const signalMs = 500;
+const mostHolds = 3;
+/** For the clients that were held to reach the other slot. */
+const reconnectMs = 250;
+
+/** On a loaded host, time alone does not show that a server has dealt with its input. Sleeping threads do. */
+async function untilQuiet({ instance }: MemberRecord): Promise<void> {
+  await becomes(() => !isBusy(instance.pid), quietBoundMs);
+}
+
+/** Brings every busy connection to a state in which a shutdown cannot fail its request. Returns when that lapses. */
+async function park(site: Site, server: MemberRecord): Promise<number> {
+  const { relay, config } = site.host;
+  const route = site.record.name;
+  const leaving = { route, backend: backendOf(site.record, site.slot), boundMs: config.bounds.park };
+  await relay.send('settle', leaving);
+  const lapsesAt = performance.now() + leaving.boundMs + lapseMs.park;
+  do {
+    await relay.send('park', { ...leaving, store: storeRoute(route, site.slot) });
+    await untilQuiet(server);
+  } while (!(await relay.send('seal', { route })).sealed);
+  await sleep(marginMs);
+  await untilQuiet(server);
+  return lapsesAt;
+}
+
+/**
+ * Holds the server's clients, and begins again if a pause of this process has let the hold lapse or time out.
+ * Returns when the hold lapses, or why there is none.
+ */
+async function hold(site: Site, server: MemberRecord): Promise<number | string> {
+  for (let tries = 1; ; tries++) {
+    const held = await (distributionOf(site.spec).stopsAbruptly ? quiesce(site) : park(site, server)).then(
+      (lapsesAt) => (performance.now() + signalMs < lapsesAt ? lapsesAt : 'the hold has lapsed'),
+      messageOf,
+    );
+    if (typeof held === 'number' || tries === mostHolds) return held;
+    site.host.log.warn({ cluster: site.record.name, tries }, `could not park: ${held}`);
+  }
+}
+
+/** Whether a signalled server closes its port before the hold lapses. */
+async function closesInTime(site: Site, server: MemberRecord, lapsesAt: number): Promise<boolean> {
+  const isClosed = async (): Promise<boolean> =>
+    !(await acceptsConnections(serverPort(site.record, site.slot)));
+  if (!valueIn(server.args, 'etcd-servers-overrides')) {
+    // Its leases do not go around the relay, so a server that has gone quiet may be waiting to delete them.
+    await sleep(marginMs);
+    await untilQuiet(server);
+    if (!(await isClosed()))
+      await site.host.relay.send('answer', { route: site.record.name }).catch(() => {});
+  }
+  return becomes(isClosed, lapsesAt - performance.now());
+}
+
+/** Signals the server while its clients are held, and lets them go once it is shutting down. `lastCheck` can forbid the signal. */
+export async function signalParked(
+  site: Site,
+  server: MemberRecord,
+  lastCheck: () => void,
+  mishaps: string[],
+): Promise<Findings> {
+  const { relay, runner } = site.host;
+  let held: { heldMs: number; unparked: number } | undefined;
+  const endFavour = favourServers(site);
+  const harm = 'so requests may have failed';
+  try {
+    const lapsesAt = await hold(site, server);
+    lastCheck();
+    runner.signal(server.instance, server.stopSignal);
+    if (typeof lapsesAt === 'string')
+      mishaps.push(`the clients of slot ${site.slot} could not be held (${lapsesAt}), ${harm}`);
+    else if (!(await closesInTime(site, server, lapsesAt)))
+      mishaps.push(
+        `the server in slot ${site.slot} kept its port open for longer than its clients could be held, ${harm}`,
+      );
+    await untilQuiet(server);
+    await sleep(marginMs);
+  } finally {
+    held = await relay.send('release', { route: site.record.name }).catch((error) => {
+      mishaps.push(
+        `the relay was lost while it held the clients of slot ${site.slot} (${messageOf(error)}), ${harm}`,
+      );
+      return undefined;
+    });
+    setTimeout(endFavour, reconnectMs).unref();
+  }
+  return held ? { pauseSeconds: held.heldMs / 1000, unparked: held.unparked } : {};
+}
