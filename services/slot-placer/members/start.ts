@@ -50,12 +50,12 @@ async function run(site: Site, member: Member, unit: Unit): Promise<void> {
   });
 }
 
-/** `onCue` is called when a controller is about to take its lease. */
+/** `afterGate` collects what must be undone once the member has passed or failed its gate. */
 async function launch(
   site: Site,
   member: Member,
   signal: AbortSignal,
-  onCue: (lease: string) => void,
+  afterGate: (() => void)[],
 ): Promise<void> {
   const { cluster, host } = site;
   const leftover = recorded(site, member);
@@ -69,13 +69,14 @@ async function launch(
   }
 
   const cue = await Cue.place(site.file(member.cueFile), signal);
+  afterGate.push(() => cue.close());
   try {
     await run(site, member, unit);
     const alive = (): boolean => cluster.isRunning(recorded(site, member));
     await becomes(() => cue.reached() || !alive(), host.config.bounds.stopUnanswering, signal);
     // One that has died already must not cost its predecessor the lease.
     if (!alive()) return;
-    onCue(member.lease);
+    afterGate.push(favourNextHolder(site, member.lease));
     await vacateLease(site, member.lease, signal);
   } finally {
     cue.give();
@@ -90,17 +91,16 @@ async function lostItsPort(site: Site, member: Member): Promise<boolean> {
 /** Sees to it that a member runs and has passed its gate. One that fails its gate is removed. */
 export function ensureMember(site: Site, member: Member, signal: AbortSignal): Promise<void> {
   const { cluster } = site;
-  const favours: (() => void)[] = [];
-  const favour = (lease: string): void => void favours.push(favourNextHolder(site, lease));
+  const afterGate: (() => void)[] = [];
   const starting = cluster.memberTurns.run(`${site.placeOf(member)}/${member.name}`, async () => {
     for (let tries = 1; !cluster.isServing(recorded(site, member)); tries++) {
       signal.throwIfAborted();
       // A start that a crash cut short is taken up at its gate, unless it may have missed its cue.
       if (member.lease || !cluster.isRunning(recorded(site, member)))
-        await launch(site, member, signal, favour);
+        await launch(site, member, signal, afterGate);
       const started = recorded(site, member);
       if (!started) throw new BatonError('Cancelled', `${member.name} was stopped as it started`);
-      favours.push(giveWay(site, started));
+      afterGate.push(giveWay(site, started));
       try {
         await passGate(site, member, started.instance, signal);
         cluster.update((draft) =>
@@ -117,6 +117,6 @@ export function ensureMember(site: Site, member: Member, signal: AbortSignal): P
     }
   });
   return starting.finally(() => {
-    for (const end of favours) end();
+    for (const end of afterGate) end();
   });
 }

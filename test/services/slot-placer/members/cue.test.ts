@@ -1,15 +1,17 @@
 import { once } from 'node:events';
-import { readFileSync, statSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { Cue } from '../../../../services/slot-placer/members/cue.ts';
 import { within } from '../../../../shared/time.ts';
 import { eventually, modeOf, startProcess, tempDir, writeFile } from '../../../shared/support.ts';
 
 async function placeCue() {
   const path = writeFile(join(tempDir(), 'kubeconfig'), 'the content');
-  return { path, cue: await Cue.place(path, new AbortController().signal) };
+  const cue = await Cue.place(path, new AbortController().signal);
+  onTestFinished(() => cue.close());
+  return { path, cue };
 }
 
 async function startReader({ path, cue }) {
@@ -47,4 +49,23 @@ test('a cue can be given to a program that died waiting', async () => {
   await once(reader, 'exit');
   cue.give();
   expectPlainFile(path);
+});
+
+test('a program that looked the path up before the cue, and opens it after, reads all of it', async () => {
+  const { path, cue } = await placeCue();
+  // O_PATH does the first half of an open, and the link in /proc the second.
+  const lookedUp = openSync(path, 0o10000000);
+  onTestFinished(() => closeSync(lookedUp));
+  cue.give();
+  const reader = await startProcess('cat', [`/proc/${process.pid}/fd/${lookedUp}`]);
+  expect(await text(reader.stdout)).toBe('the content');
+});
+
+test('a second reader takes nothing from the program that waits', async () => {
+  const { path, cue } = await placeCue();
+  const first = text((await startReader({ path, cue })).stdout);
+  const second = text((await startProcess('cat', [path])).stdout);
+  expect(await second).toBe('the content');
+  cue.give();
+  expect(await first).toBe('the content');
 });
