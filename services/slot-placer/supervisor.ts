@@ -1,3 +1,4 @@
+import { type Slot, slot } from '../../shared/contract/fields.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { type ClusterRecord, findRecord, recordedClusters, slotOf } from '../../shared/host/record.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
@@ -16,6 +17,7 @@ import { stopMember } from './members/stop.ts';
 import { discardRehearsal, leftRehearsals } from './rehearsal/stage.ts';
 import { settle } from './roll/settle.ts';
 import { bringUp, coreMembers, isExtra, membersOf, servingMembers, wholeStack } from './stack.ts';
+import { storeOf } from './stores/index.ts';
 import { closeStrayRoute, stopStrays, straysOf } from './strays.ts';
 
 const tickMs = 250;
@@ -56,6 +58,13 @@ async function boot(site: Site, members: Member[], signal: AbortSignal): Promise
     );
   }
   await bringUp(site, members, signal);
+}
+
+/** Whether two control planes may be writing to the store: both slots, or a slot and the one that is being adopted. */
+function overlaps({ members, adoption }: ClusterRecord): boolean {
+  const hasServer = (name: Slot): boolean =>
+    members.some((each) => each.slot === name && each.role === 'server');
+  return slot.options.every(hasServer) || (adoption?.processes.some(isAlive) ?? false);
 }
 
 /** Whether the host should end the roll itself, rather than wait for a scheduler. */
@@ -151,6 +160,19 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
     }
   }
 
+  function tendOverlap(cluster: Cluster): void {
+    const isWanted = (): boolean => !signal.aborted && overlaps(cluster.record);
+    if (!isWanted()) return;
+    for (const name of slot.options) {
+      const site = new Site(cluster, name);
+      const work = cluster.record.slots[name] && storeOf(site.spec).tendOverlap;
+      if (work)
+        attempt(cluster.name, `tend the store of slot ${name}`, () => work(site, isWanted), {
+          onlyFailures: true,
+        });
+    }
+  }
+
   /** Working out a stack costs far more than seeing that its processes live. */
   function isResting(cluster: Cluster): boolean {
     const { record } = cluster;
@@ -208,7 +230,9 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
   function tick(): void {
     for (const name of recordedClusters(layout)) {
       try {
-        tend(clusters.get(name));
+        const cluster = clusters.get(name);
+        tendOverlap(cluster);
+        tend(cluster);
       } catch (error) {
         attempt(name, 'read its record', () => Promise.reject(error));
       }

@@ -50,7 +50,9 @@ const keyFiles = z.object({
   clientCa: z.string(),
   requestHeaderCa: z.string().optional(),
   /** From `--tls-sni-cert-key`. With no `names`, a certificate serves its own. */
-  named: z.array(z.object({ certificate: z.string(), key: z.string(), names: z.array(z.string()) })).default([]),
+  named: z
+    .array(z.object({ certificate: z.string(), key: z.string(), names: z.array(z.string()) }))
+    .default([]),
 });
 export type KeyFiles = z.infer<typeof keyFiles>;
 

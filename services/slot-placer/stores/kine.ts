@@ -7,11 +7,12 @@ import { isInside } from '../allowed.ts';
 import type { Host } from '../host.ts';
 import { missingMark } from '../members/mark.ts';
 import type { Member, Site } from '../members/member.ts';
-import { ensureMember } from '../members/start.ts';
+import { ensureMember, recorded } from '../members/start.ts';
 import { stopMembers } from '../members/stop.ts';
 import { findTool } from '../programs.ts';
 import { checkConnections } from './connections.ts';
 import { libpqEnvironment, readDsn } from './dsn.ts';
+import { keepRevisionMoving } from './kine-revision.ts';
 import type { Ownership } from './ownership.ts';
 import { ownershipIn, requireOurs } from './ownership.ts';
 import { dumpDatabase, localDsn, postgres } from './postgres.ts';
@@ -156,4 +157,8 @@ export const kine: Store = {
     return load;
   },
   ownership,
+  async tendOverlap(site, isWanted) {
+    const serves = (): boolean => isWanted() && site.cluster.isServing(recorded(site, member));
+    if (serves()) await keepRevisionMoving(site, serves);
+  },
 };

@@ -27,6 +27,8 @@ export interface Store {
     spec: ClusterSpec,
     context: CallContext,
   ): Promise<(site: Site, dir: string, signal: AbortSignal) => Promise<void>>;
+  /** Looks after a slot's own store for as long as `isWanted`, which is while another control plane writes to the same data. */
+  tendOverlap?(site: Site, isWanted: () => boolean): Promise<void>;
   /** For a store that outlives its host. */
   ownership?(spec: ClusterSpec): Ownership | undefined;
 }

@@ -1,4 +1,5 @@
 // As much of a watch's encodings as it takes to find each event's end, type and version.
+import { fieldOf } from '../../../../shared/kube/protobuf.ts';
 import { endOfItem, stringIn } from './cbor.ts';
 
 export interface Reader {
@@ -22,28 +23,6 @@ const json: Encoding = {
     }
   },
 };
-
-/** The bytes of a protobuf message's field. */
-function fieldOf(message: Buffer | undefined, wanted: number): Buffer | undefined {
-  if (!message) return undefined;
-  let at = 0;
-  const varint = (): number => {
-    let value = 0;
-    for (let weight = 1, byte = 128; byte >= 128; weight *= 128) {
-      byte = message[at++] ?? 0;
-      value += (byte % 128) * weight;
-    }
-    return value;
-  };
-  while (at < message.length) {
-    // Kubernetes's metadata has only numbers and sized fields, and each begins with a varint.
-    const [tag, number] = [varint(), varint()];
-    if (tag === wanted * 8 + 2) return message.subarray(at, at + number);
-    if (tag % 8 === 2) at += number;
-    else if (tag % 8 !== 0) break;
-  }
-  return undefined;
-}
 
 const lengthBytes = 4;
 const magicBytes = 4;
