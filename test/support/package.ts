@@ -18,8 +18,8 @@ export const manifest = JSON.parse(readFileSync(join(checkout, 'package.json'), 
 
 /** The commit of the release before this one. */
 const lastRelease = '4b1f2df';
-export const hasLastRelease = () =>
-  !execaSync('git', ['cat-file', '-e', lastRelease], { cwd: checkout, reject: false }).failed;
+export const hasLastRelease = (commit = lastRelease) =>
+  !execaSync('git', ['cat-file', '-e', commit], { cwd: checkout, reject: false }).failed;
 
 /** The system tests have no network. */
 export const offlineNpm = {
@@ -79,13 +79,9 @@ export function anotherRelease(dir, version, faults = {}) {
 }
 
 /** Builds the last release from git, and returns its command line's path. */
-export async function buildLastRelease(dir) {
+export async function buildLastRelease(dir, commit = lastRelease) {
   mkdirSync(dir, { recursive: true });
-  await execa('git', ['archive', lastRelease], { cwd: checkout, buffer: false }).pipe('tar', [
-    '-x',
-    '-C',
-    dir,
-  ]);
+  await execa('git', ['archive', commit], { cwd: checkout, buffer: false }).pipe('tar', ['-x', '-C', dir]);
   symlinkSync(join(checkout, 'node_modules'), join(dir, 'node_modules'));
   await execa(process.execPath, ['scripts/build.mjs'], { cwd: dir });
   return join(dir, 'dist', 'baton.js');

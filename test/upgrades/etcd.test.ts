@@ -1,18 +1,21 @@
 // Clusters on each etcd: one that an earlier Baton made on 3.4, and a new one.
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { digestOfFile } from '../../shared/system/digest.ts';
 import { catalog } from '../../shared/tools/catalog.ts';
 import { addNotes, eventually, notesIn, smallStack } from '../support/cluster.ts';
-import { Installation } from '../support/installation.ts';
+import { batonPath, Installation } from '../support/installation.ts';
+import { buildLastRelease, hasLastRelease } from '../support/package.ts';
 import { oldEtcd, programsOf, standIns } from '../support/programs.ts';
 
 const newEtcd = catalog.etcd.defaultVersion;
+const releaseWithOldEtcd = '66ea2f5';
+const etcds = hasLastRelease(releaseWithOldEtcd) ? [oldEtcd, newEtcd] : [newEtcd];
 
-describe.each([oldEtcd, newEtcd])('a cluster on etcd %s', (version) => {
+// The host's own directory has etcd 3.4 in both cases.
+describe.each(etcds)('a cluster on etcd %s', (version) => {
   const cluster = 'prod';
   const baton = new Installation();
   const remote = mkdtempSync(join(tmpdir(), 'baton-remote-'));
@@ -21,37 +24,24 @@ describe.each([oldEtcd, newEtcd])('a cluster on etcd %s', (version) => {
   const restore = (backup) => baton.json('restore', cluster, '--from', backup, '--yes');
   let backup;
 
-  /** Stands in for the earlier Baton, which gave a new cluster etcd 3.4: this one is told that it is 3.5. */
-  async function createOnOldEtcd(spec) {
-    const real = await programsOf('etcd', oldEtcd);
-    const remove = standIns(own, real, { etcd: `[ "$1" != --version ] || exec echo etcd Version: 3.5.0` });
-    await baton.apply(spec);
-    await baton.json('down');
-    remove();
-    cpSync(dirname(real.etcd), own, { recursive: true });
-    const record = JSON.parse(readFileSync(baton.layout.record(cluster), 'utf8'));
-    for (const name of ['etcd', 'etcdctl'])
-      record.shared.programs[name] = {
-        path: join(own, name),
-        version,
-        digest: await digestOfFile(join(own, name)),
-      };
-    writeFileSync(baton.layout.record(cluster), JSON.stringify(record));
-    await baton.up();
-    await eventually(async () => expect((await baton.status(cluster)).ready).toBe(true));
-  }
-
   beforeAll(async () => {
+    cpSync(dirname((await programsOf('etcd', oldEtcd)).etcd), own, { recursive: true });
+    if (version === oldEtcd)
+      baton.program = await buildLastRelease(baton.layout.path('earlier'), releaseWithOldEtcd);
     baton.configure({
       programDirs: [own],
       bounds: { watch: '0s' },
       backupTargets: { disk: { dir: remote } },
     });
     await baton.up();
-    const spec = { name: cluster, stack: smallStack, backup: { copyTo: 'disk' } };
-    await (version === oldEtcd ? createOnOldEtcd(spec) : baton.apply(spec));
+    await baton.apply({ name: cluster, stack: smallStack, backup: { copyTo: 'disk' } });
     await addNotes(baton, cluster, 'kept');
     backup = (await baton.json('backup', cluster)).name;
+    if (baton.program === batonPath) return;
+    await baton.json('down');
+    baton.program = batonPath;
+    await baton.up();
+    await eventually(async () => expect((await baton.status(cluster)).ready).toBe(true));
   });
   afterAll(async () => {
     await baton.destroy();
@@ -119,6 +109,21 @@ describe.each([oldEtcd, newEtcd])('a cluster on etcd %s', (version) => {
     expect(await restore(backup)).toMatchObject({ outcome: 'succeeded' });
     expect(etcdOf().version).toBe(version);
   });
+
+  // Nothing then says which etcd wrote the data, and the default cannot open the files of 3.4.
+  it.runIf(version === oldEtcd)(
+    'has its files set aside by a restore on a host that has lost its record',
+    async () => {
+      await addNotes(baton, cluster, 'found');
+      await baton.json('delete', cluster);
+      await baton.kill('slot-placer');
+      rmSync(baton.layout.record(cluster));
+      await baton.up();
+      const { backup: saved } = await restore(backup);
+      expect(readFileSync(join(saved, 'etcd/member/snap/db'), 'latin1')).toContain('/found');
+      expect([etcdOf().version, await notesIn(baton, cluster)]).toEqual([newEtcd, ['kept']]);
+    },
+  );
 
   it('is restored onto the default etcd where nothing of it is left', async () => {
     standIns(own, await programsOf('etcd', oldEtcd), {});
