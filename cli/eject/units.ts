@@ -21,6 +21,7 @@ const storedUnit = z.object({
   env: z.array(z.string()),
   /** k3s overwrites its own environment. */
   home: z.string().optional(),
+  proxy: z.record(z.string(), z.string()).optional(),
   launcher: z.array(z.string()).optional(),
 });
 
@@ -90,12 +91,13 @@ export function unitsOf(
       stopSignal,
       program: unit.program,
       args: role === 'server' ? serverArgs(record, args) : args,
-      env: Object.fromEntries(
-        unit.env.map((key) => [
+      env: Object.fromEntries([
+        ...unit.env.map((key) => [
           key,
           rewrite(key === 'HOME' && unit.home ? unit.home : variableOf(member, key)),
         ]),
-      ),
+        ...Object.entries(unit.proxy ?? {}),
+      ]),
       launcher: unit.launcher?.map(rewrite),
       address:
         role === 'server'

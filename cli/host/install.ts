@@ -7,6 +7,7 @@ import { BatonError } from '../../shared/errors.ts';
 import { readHostConfig } from '../../shared/host/config.ts';
 import { findInstall, type Install } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
+import { inBothCases, proxyIn, proxyNames, proxyProblem } from '../../shared/host/proxy.ts';
 import { recordedClusters } from '../../shared/host/record.ts';
 import { digestOf } from '../../shared/system/digest.ts';
 import { replaceFile } from '../../shared/system/files.ts';
@@ -43,12 +44,18 @@ function environmentFor({ role }: Options, known: Install | undefined): Install[
   const given = (names: string[]): [string, string][] =>
     names.flatMap((name) => (env[name] ? [[name, env[name]]] : []));
   const files = /_(CREDS|NKEY|CA|CERT|KEY)$/;
+  const proxy = proxyIn(env);
+  const problem = proxyProblem(proxy);
+  if (problem) throw new BatonError('BadConfig', problem);
+  // A proxy variable that is set but empty removes the one that was kept.
+  const replaced: string[] = proxyNames.filter((name) => name in env || name.toLowerCase() in env);
   const kept = Object.entries(known?.environment ?? {}).filter(
-    ([name]) => !(role && name.startsWith('NATS_')),
+    ([name]) => !(role && name.startsWith('NATS_')) && !replaced.includes(name.toUpperCase()),
   );
   return Object.fromEntries([
     ...kept,
     ...given(toolVariables),
+    ...Object.entries(inBothCases(proxy)),
     ...given(['BATON_CACHE_DIR']).map(([name]) => [name, cacheDir]),
     ...given(['BATON_TOOLS_PATH']).map(([name]) => [name, ownDirs.join(':')]),
     ...given(role ? Object.values(busVariables) : []).map(([name, value]) => [

@@ -1,3 +1,4 @@
+import { concealProxy, type ProxySettings, proxyIn, proxyProblem } from '../../shared/host/proxy.ts';
 import { hostRunner } from '../../shared/host/runner.ts';
 import { hostTools } from '../../shared/host/tools.ts';
 import { RelayClient } from '../../shared/relay/client.ts';
@@ -13,11 +14,18 @@ export interface Host extends Pick<ServiceContext, 'layout' | 'config' | 'log'> 
   relay: RelayClient;
   ledger: Ledger;
   tools: ToolSettings;
+  proxy: ProxySettings;
 }
 
 export function openHost({ layout, config, log }: Pick<ServiceContext, 'layout' | 'config' | 'log'>): Host {
   const relay = new RelayClient(layout.relaySocket);
+  const proxy = proxyIn(process.env);
+  concealProxy(proxy);
+  // The clusters must start all the same.
+  const problem = proxyProblem(proxy);
+  if (problem) log.error(problem);
   return {
+    proxy,
     layout,
     config,
     log,

@@ -12,6 +12,7 @@ import { passGate } from './gate.ts';
 import { vacateLease } from './leases.ts';
 import type { Member, Site } from './member.ts';
 import { leasePorts } from './ports.ts';
+import { proxyVariables } from './proxy.ts';
 import { stopMember } from './stop.ts';
 
 const mostBindRaces = 3;
@@ -30,7 +31,10 @@ async function run(site: Site, member: Member, unit: Unit): Promise<void> {
   concealSecrets(host.layout, site.record);
   // The values may be secrets, and are not written down once more.
   const env = Object.keys(unit.env ?? {});
-  writeStored(host.layout.memberUnit(cluster.name, slot, name), { ...unit, env, home: unit.env?.HOME });
+  // The proxy's are kept in this private file for `baton eject`, which cannot read them back from k3s.
+  const proxy = proxyVariables(site, member, unit);
+  const stored = { ...unit, env, home: unit.env?.HOME, proxy };
+  writeStored(host.layout.memberUnit(cluster.name, slot, name), stored);
   const remember = (instance: Instance): void => {
     cluster.update((draft) =>
       draft.members.push({ ...entry, instance, ready: false, startedAt: timestamp() }),
@@ -40,7 +44,7 @@ async function run(site: Site, member: Member, unit: Unit): Promise<void> {
       'started',
     );
   };
-  await host.runner.start(unit, site.logOf(member), remember, {
+  await host.runner.start({ ...unit, env: { ...unit.env, ...proxy } }, site.logOf(member), remember, {
     name: [cluster.name, ...(slot ? [slot] : []), name],
     keeper: 'slot-placer',
     after: [

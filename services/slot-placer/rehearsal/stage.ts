@@ -38,6 +38,7 @@ function stageOf(host: Host, name: string): Host {
   return {
     ...host,
     layout,
+    proxy: {},
     runner: hostRunner(layout, { ...host.config, runner: 'process' }),
     ledger: new Ledger(layout.cluster(name, 'ports.json'), host.config.bounds.portHold, async () => 'usable'),
   };

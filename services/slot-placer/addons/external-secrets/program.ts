@@ -1,5 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { get, type IncomingMessage } from 'node:http';
 import { dirname, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
 import type { CallContext } from '../../../../shared/contract/verbs.ts';
@@ -56,10 +58,14 @@ export function installCrds(site: Site, program: Program, signal: AbortSignal): 
 
 /** The text of a health or metrics page, which are served without TLS. */
 export async function page(port: number, path: string, signal: AbortSignal): Promise<string> {
-  const response = await fetch(`http://${loopback}:${port}${path}`, { signal }).catch(() => {
-    throw new Error(`${path} does not answer`);
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    // `fetch` and the global agent go through the proxy if NODE_USE_ENV_PROXY is set.
+    get({ host: loopback, port, path, signal, agent: false }, resolve).on('error', () =>
+      reject(new Error(`${path} does not answer`)),
+    );
   });
-  const text = await response.text();
-  if (!response.ok) throw new Error(`${path} answered ${response.status}: ${text.slice(0, 200)}`);
-  return text;
+  const body = await text(response);
+  if (response.statusCode !== 200)
+    throw new Error(`${path} answered ${response.statusCode}: ${body.slice(0, 200)}`);
+  return body;
 }
