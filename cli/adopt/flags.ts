@@ -1,14 +1,25 @@
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { isInside } from '../../services/slot-placer/allowed.ts';
-import { isFileFlag, reserved } from '../../services/slot-placer/distributions/kubernetes/flags.ts';
+import { isFileFlag, isReserved } from '../../services/slot-placer/distributions/kubernetes/flags.ts';
+import { checkSchedulerConfig } from '../../services/slot-placer/distributions/scheduler-config.ts';
+import { messageOf } from '../../shared/errors.ts';
 import { cannotAdopt, shownPath } from './plan.ts';
 import type { Foreign } from './processes.ts';
 
 /** Baton sets these itself, and its own value would change what the cluster does. */
 const unsupported =
-  /^(etcd-servers-overrides|etcd-prefix|config|leader-elect-resource-.*|disable-http2-serving|tls-sni-cert-key)$/;
+  /^(etcd-servers-overrides|etcd-prefix|leader-elect-resource-.*|disable-http2-serving|tls-sni-cert-key)$/;
 const harmless = ['etcd-prefix=/registry', 'etcd-prefix=/registry/', 'leader-elect-resource-lock=leases'];
+
+function checkConfigOf(scheduler: Foreign): void {
+  const file = scheduler.file('config');
+  try {
+    if (file) checkSchedulerConfig(shownPath(file), readFileSync(file));
+  } catch (error) {
+    throw cannotAdopt(`the --config of ${scheduler.name} cannot be kept: ${messageOf(error)}`);
+  }
+}
 
 /** Turns a foreign process's flags into a cluster file's, and notes the files that must be copied for it. */
 export class Translation {
@@ -47,10 +58,12 @@ export class Translation {
 
   /** `elsewhere` are flags that the cluster file has a field for. */
   args(process: Foreign, elsewhere: string[] = []): string[] {
+    const program = process.name.replace('kube-', '');
+    if (program === 'scheduler') checkConfigOf(process);
     return process.flags.flatMap(([name, value]) => {
       if (unsupported.test(name) && !harmless.includes(`${name}=${value}`))
         throw cannotAdopt(`${process.name} runs with --${name}, which Baton cannot keep`);
-      if (reserved.test(name) || elsewhere.includes(name)) return [];
+      if (isReserved(program, name) || elsewhere.includes(name)) return [];
       if (value === undefined) return `--${name}`;
       return `--${name}=${value && value !== '-' && isFileFlag(name, value) ? this.allowed(process, name, value) : value}`;
     });

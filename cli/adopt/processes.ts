@@ -72,8 +72,11 @@ export function findApiserver(layout: Layout, pid: number | undefined): Foreign 
 export function findController(layout: Layout, name: string, port: number): Foreign | undefined {
   const [found, second] = running(layout, name).filter((each) => {
     const config = each.file('config');
-    const named = /^\s*kubeconfig: *["']?([^\s"']+)/m.exec((config && readIfPresent(config)) ?? '')?.[1];
-    const kubeconfig = each.file('kubeconfig') ?? (named && each.reach(named));
+    const named = /^[^#\n]*\bkubeconfig"?: *["']?([^\s"',}]+)/m.exec(
+      (config && readIfPresent(config)) ?? '',
+    )?.[1];
+    // A scheduler with a --config ignores its --kubeconfig.
+    const kubeconfig = named ? each.reach(named) : each.file('kubeconfig');
     const target = each.value('master') ?? (kubeconfig && readIfPresent(kubeconfig)) ?? '';
     return new RegExp(`https://[^\\s"']+:${port}\\b`).test(target);
   });

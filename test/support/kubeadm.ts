@@ -8,6 +8,7 @@ import { findFreePort } from '../../shared/system/ports.ts';
 import { eventually } from './cluster.ts';
 import { versions } from './installation.ts';
 import { programsOf } from './programs.ts';
+import { writeSchedulerConfig } from './scheduling.ts';
 
 /** An address of the test's own network namespace. kubeadm and Kubernetes take no loopback address. */
 const address = '192.0.2.10';
@@ -21,6 +22,9 @@ export async function startKubeadm(dir) {
   const ports = { server: await findFreePort(), etcd: await findFreePort(), peer: await findFreePort() };
   const arg = (name, value) => ({ name, value: String(value) });
   const apiVersion = 'kubeadm.k8s.io/v1beta4';
+  const schedulerConfig = writeSchedulerConfig(join(dir, 'scheduler-config.yaml'), 'inherited', {
+    clientConnection: { kubeconfig: join(dir, 'scheduler.conf') },
+  });
   const documents = [
     {
       apiVersion,
@@ -46,7 +50,7 @@ export async function startKubeadm(dir) {
           arg('flex-volume-plugin-dir', join(dir, 'plugins')),
         ],
       },
-      scheduler: { extraArgs: [arg('secure-port', await findFreePort())] },
+      scheduler: { extraArgs: [arg('secure-port', await findFreePort()), arg('config', schedulerConfig)] },
     },
   ];
   mkdirSync(dir, { recursive: true });

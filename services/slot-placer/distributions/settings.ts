@@ -4,17 +4,18 @@ import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { makePrivateDir, readIfPresent, replaceFile } from '../../../shared/system/files.ts';
 import { allowedFile } from '../allowed.ts';
-import { type Flags, valueIn } from '../command-line.ts';
+import { type Flags, split, valueIn } from '../command-line.ts';
 import type { Host } from '../host.ts';
 import { Site } from '../members/member.ts';
 import { nextEncryption } from './encryption.ts';
+import { checkSchedulerConfig, connectScheduler } from './scheduler-config.ts';
 
-const copies = { audit: 'audit-policy.yaml', encryption: 'encryption.yaml' };
+const copies = { audit: 'audit-policy.yaml', encryption: 'encryption.yaml', scheduler: 'scheduler.yaml' };
 
-function readSetting(host: Host, field: string, path: string): string {
+function readSetting(host: Host, field: string, path: string): Buffer {
   const allowed = allowedFile(host, field, path);
   try {
-    return readFileSync(allowed, 'utf8');
+    return readFileSync(allowed);
   } catch (error) {
     throw new BatonError(
       'BadSpec',
@@ -29,11 +30,16 @@ function wanted(
   setting: keyof typeof copies,
   kept?: string,
 ): string | undefined {
-  const [field, path] =
-    setting === 'audit'
-      ? ['audit.policyFile', spec.audit?.policyFile]
-      : ['encryption.configFile', spec.encryption?.configFile];
-  return path && ((kept && readIfPresent(join(kept, copies[setting]))) ?? readSetting(host, field, path));
+  const { field, path } = {
+    audit: { field: 'audit.policyFile', path: spec.audit?.policyFile },
+    encryption: { field: 'encryption.configFile', path: spec.encryption?.configFile },
+    scheduler: { field: 'args.scheduler: --config', path: valueIn(spec.args?.scheduler, 'config') },
+  }[setting];
+  if (!path) return undefined;
+  const copy = kept && readIfPresent(join(kept, copies[setting]));
+  if (copy !== undefined) return copy;
+  const bytes = readSetting(host, field, path);
+  return setting === 'scheduler' ? checkSchedulerConfig(`${field}: ${path}`, bytes) : bytes.toString();
 }
 
 /** The text of a slot's copies, by their names. */
@@ -75,6 +81,7 @@ export function checkSettings(host: Host, spec: ClusterSpec, kept?: string): voi
   wanted(host, spec, 'audit', kept);
   if (spec.audit?.logDir) allowedFile(host, 'audit.logDir', spec.audit.logDir);
   wanted(host, spec, 'encryption', kept);
+  wanted(host, spec, 'scheduler', kept);
 }
 
 /**
@@ -90,6 +97,7 @@ export async function copySettings(site: Site, kept?: string): Promise<void> {
   writeSettings(site.file(''), {
     [copies.audit]: wanted(host, spec, 'audit', kept),
     [copies.encryption]: config,
+    [copies.scheduler]: wanted(host, spec, 'scheduler', kept),
   });
   if (halfway)
     cluster.updateRoll(({ id, findings }) =>
@@ -122,4 +130,13 @@ export function settingFlags(site: Site): Flags {
     ...auditFlags(site),
     ...(site.spec.encryption && { 'encryption-provider-config': site.file(copies.encryption) }),
   };
+}
+
+/** The user's flags for the scheduler. A `--config` is replaced by a file, written here, that connects with `kubeconfig`. */
+export function schedulerArgs(site: Site, kubeconfig: string): string[] | undefined {
+  const args = site.spec.args?.scheduler;
+  if (!args || !valueIn(args, 'config')) return args;
+  const path = site.file('kube-scheduler-config.yaml');
+  replaceFile(path, connectScheduler(readFileSync(site.file(copies.scheduler), 'utf8'), kubeconfig));
+  return [...args.filter((flag) => split(flag).name !== 'config'), `--config=${path}`];
 }

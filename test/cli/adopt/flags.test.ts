@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { Translation } from '../../../cli/adopt/flags.ts';
 import { flagsIn } from '../../../cli/adopt/processes.ts';
 import { tempDir, thrownBy, writeFile } from '../../shared/support.ts';
+import { writeSchedulerConfig } from '../../support/scheduling.ts';
 
 const processWith = (...args) => ({ name: 'kube-apiserver', flags: flagsIn(args), reach: (path) => path });
 
@@ -43,11 +44,22 @@ test("Baton's own flags are dropped, and files outside the allowed directories a
 
 test.each([
   ['--etcd-prefix=/other', 'runs with --etcd-prefix, which Baton cannot keep'],
-  ['--config=/etc/scheduler.yaml', 'runs with --config'],
   ['--flex-volume-plugin-dir=/usr', 'add its directory to fileDirs'],
 ])('%s is refused', (flag, words) => {
   expect(thrownBy(() => new Translation(tempDir(), []).args(processWith(flag)))).toEqual({
     code: 'CannotAdopt',
     message: expect.stringContaining(words),
+  });
+});
+
+test("a scheduler's --config is copied, unless it names another lease", () => {
+  const [home, path] = [tempDir(), join(tempDir(), 'scheduler.yaml')];
+  const scheduler = { ...processWith(`--config=${path}`), name: 'kube-scheduler', file: () => path };
+  writeSchedulerConfig(path, 'mine');
+  expect(new Translation(home, []).args(scheduler)).toEqual([`--config=${home}/scheduler.yaml`]);
+  writeSchedulerConfig(path, 'mine', { leaderElection: { resourceName: 'mine' } });
+  expect(thrownBy(() => new Translation(home, []).args(scheduler))).toEqual({
+    code: 'CannotAdopt',
+    message: expect.stringContaining('leaderElection.resourceName: must be kube-scheduler'),
   });
 });

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { type ClusterSpec, stackOf } from '../../../../shared/contract/cluster.ts';
 import { BatonError } from '../../../../shared/errors.ts';
 import { loopback } from '../../../../shared/system/ports.ts';
@@ -8,7 +9,7 @@ import type { Site } from '../../members/member.ts';
 import { storeClientFiles, storeUrl } from '../../stores/tls.ts';
 import { namesOf } from '../kubernetes/apiserver.ts';
 import { checkFlags, serviceRange } from '../kubernetes/flags.ts';
-import { featureGateFlags, settingFlags } from '../settings.ts';
+import { featureGateFlags, schedulerArgs, settingFlags } from '../settings.ts';
 import { readToken, tokenFile } from './token.ts';
 
 /** Both slots must agree on these. On an external datastore k3s does not check that they do. */
@@ -122,7 +123,11 @@ export function serverArgs(site: Site): string[] {
       spec.args?.apiserver,
     ),
     ...passOn('controller-manager', controllerFlags('controllerManager'), spec.args?.controllerManager),
-    ...passOn('scheduler', controllerFlags('scheduler'), spec.args?.scheduler),
+    ...passOn(
+      'scheduler',
+      controllerFlags('scheduler'),
+      schedulerArgs(site, join(dataDir(site), 'server/cred/scheduler.kubeconfig')),
+    ),
     ...passOn('cloud-controller-manager', { 'secure-port': site.port('cloudControllerManager') }),
   ];
 }

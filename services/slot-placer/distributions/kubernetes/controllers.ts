@@ -7,7 +7,7 @@ import { commandLine, type Flags } from '../../command-line.ts';
 import { isOurs } from '../../members/leases.ts';
 import type { GateContext, Member, Site } from '../../members/member.ts';
 import { issueTo } from '../../pki.ts';
-import { featureGateFlags } from '../settings.ts';
+import { featureGateFlags, schedulerArgs } from '../settings.ts';
 import { authorities, serviceAccountKeyFile, writeKubeconfig } from './credentials.ts';
 import { serviceRange } from './flags.ts';
 
@@ -73,7 +73,8 @@ function memberFor(controller: Controller): Member {
         ...featureGateFlags(site.spec),
         ...controller.flags(site),
       };
-      return { program: site.program(name).path, args: commandLine(flags, site.spec.args?.[key]) };
+      const extra = key === 'scheduler' ? schedulerArgs(site, kubeconfig) : site.spec.args?.[key];
+      return { program: site.program(name).path, args: commandLine(flags, extra) };
     };
 
   const common = { name, role: 'controller', listens: true } as const;

@@ -6,7 +6,7 @@ import { split, valueIn } from '../../command-line.ts';
 import type { Host } from '../../host.ts';
 
 /** What a roll's guarantees rest on: addresses, identities, the store, leadership and shutdown. */
-export const reserved = new RegExp(
+const reserved = new RegExp(
   `^(${[
     'secure-port|bind-address|advertise-(address|port)|permit-(port|address)-sharing',
     'tls-cert-file|tls-private-key-file|cert-dir|client-ca-file|requestheader-client-ca-file|root-ca-file',
@@ -16,6 +16,11 @@ export const reserved = new RegExp(
     'leader-elect(-resource-.*)?|config|write-config-to|shutdown-.*|disable-http2-serving',
   ].join('|')})$`,
 );
+
+/** A scheduler's `--config` is not passed on as it is: see `schedulerArgs`. */
+export function isReserved(program: string, name: string): boolean {
+  return reserved.test(name) && !(program === 'scheduler' && name === 'config');
+}
 
 const namesFile =
   /(^|-)(file|filepath-\w+|dir|path|config|manifest|certificate(-authority)?|cert-key|signing-endpoint)$/;
@@ -57,7 +62,7 @@ function checkFlag(host: Host, program: string, flag: string): void {
   const where = `args.${program}: --${name}`;
   // To k3s, `--name-=value` adds to `--name`.
   if (name.endsWith('-')) throw new BatonError('BadSpec', `${where} is not a flag`);
-  if (reserved.test(name)) throw new BatonError('NotAllowed', `${where} is Baton's to set`);
+  if (isReserved(program, name)) throw new BatonError('NotAllowed', `${where} is Baton's to set`);
   if (!isFileFlag(name, value)) return;
   // Without its own value, the flag would take the next one as its file.
   if (value === undefined) throw new BatonError('BadSpec', `${where} needs a value, as --${name}=PATH`);

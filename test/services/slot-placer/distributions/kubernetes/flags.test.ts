@@ -28,7 +28,8 @@ test.each([
   ['controllerManager', 'cluster-signing-key-file'],
   ['scheduler', 'leader-elect-resource-name'],
   ['scheduler', 'kubeconfig'],
-  ['scheduler', 'config'],
+  ['scheduler', 'write-config-to'],
+  ['apiserver', 'config'],
 ])("the %s's --%s is Baton's to set", (program, name) => {
   for (const flag of [`--${name}`, `--${name}=@etc/value`]) {
     expect(thrownBy(() => check(flag, program))).toEqual({
