@@ -5,6 +5,7 @@ import { hostRunner } from '../../shared/host/runner.ts';
 import { entryPoint } from '../../shared/installation.ts';
 import { RelayClient } from '../../shared/relay/client.ts';
 import type { ServiceContext } from '../../shared/service.ts';
+import { lastWords } from '../../shared/system/logs.ts';
 import { isAlive, type ProcessId } from '../../shared/system/procfs.ts';
 import { becomes, sleep } from '../../shared/time.ts';
 
@@ -49,7 +50,13 @@ export async function keepRelay(context: ServiceContext, onStart: () => void): P
   const { layout, log, signal } = context;
   const alive = (): ProcessId | undefined => findProcess(layout, 'relay');
 
-  await (alive() ? comesUp(layout, startBoundMs, signal) : startRelay(context));
+  const start = async (): Promise<boolean> => {
+    const answered = await startRelay(context);
+    if (!answered) log.error(`the relay did not come up: ${lastWords(layout.serviceLog('relay'))}`);
+    return answered;
+  };
+
+  await (alive() ? comesUp(layout, startBoundMs, signal) : start());
   const relay = new RelayClient(layout.relaySocket);
   let running = alive();
   // Only a relay that never answered makes the next one wait.
@@ -62,7 +69,7 @@ export async function keepRelay(context: ServiceContext, onStart: () => void): P
         if (!running || !isAlive(running)) running = alive();
         if (running) continue;
         log.error(`the relay has died, and is being started again: see ${layout.serviceLog('relay')}.1`);
-        failures = (await startRelay(context)) ? 0 : failures + 1;
+        failures = (await start()) ? 0 : failures + 1;
         onStart();
       } catch (error) {
         failures++;

@@ -5,12 +5,15 @@ import { collectYoungHeapAlone, keepYoungHeapSmall } from '../../../shared/syste
 import { acquireLock } from '../../../shared/system/lock.ts';
 import { readRoutes, startRelay } from './relay.ts';
 import type { Route } from './route.ts';
+import { checkSockets } from './self-check.ts';
 import { inherit } from './succession/heir.ts';
 import { serveUntilSucceeded } from './succession/retire.ts';
 
 keepYoungHeapSmall();
 collectYoungHeapAlone();
 try {
+  // A successor that fails here has been given nothing, so its predecessor serves on.
+  await checkSockets();
   const layout = new Layout(stateDirFrom(process.env));
   makePrivateDir(layout.path('relay'));
   // A successor gets the lock when its predecessor has seen it serve.

@@ -1,5 +1,5 @@
 // All that the relay uses of Node beneath its public interface. Node's streams allocate for each read and
-// each write, which costs more than the kernel's own work.
+// each write, which costs more than the kernel's own work. `self-check.ts` tries each use when the relay starts.
 import { writeSync } from 'node:fs';
 import { type OnReadOpts, type Server, Socket, type SocketConstructorOpts } from 'node:net';
 
@@ -26,6 +26,8 @@ export function lendingSocket(handle?: Handle): Socket {
   return new Socket({ allowHalfOpen: true, onread, handle } as SocketConstructorOpts);
 }
 
+export const isLent = (chunk: Buffer): boolean => chunk.buffer === buffer.buffer;
+
 /** From now on a listening server's connections go to `accept`, as lending sockets. Node has no option for that. */
 export function acceptLending(server: Server, accept: (client: Socket) => void): void {
   const listener = handleOf(server);
@@ -48,7 +50,7 @@ export function writeAtOnce(socket: Socket, bytes: Buffer): number {
   }
 }
 
-/** For good, and whoever calls `resume`. */
+/** Stops reading permanently: a later `resume()` has no effect. */
 export function stopReading(socket: Socket): void {
   handleOf(socket)?.readStop();
 }

@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -25,7 +26,7 @@ async function startRelay() {
   const relay = new RelayClient(layout.relaySocket);
   await eventually(() => relay.send('list', {}));
   const succeed = (by = command) => relay.send('succeed', { command: by, boundMs: 20_000 });
-  return { relay, first, succeed, running: () => ownProcesses(layout).map(({ name }) => name) };
+  return { layout, relay, first, succeed, running: () => ownProcesses(layout).map(({ name }) => name) };
 }
 
 test('through three successions no connection is refused or cut, and no byte is lost or out of order', async () => {
@@ -130,3 +131,50 @@ test('a succession waits for a handover to release its connections', async () =>
   await relay.send('release', { route });
   expect(await succeeded).toEqual({ kept: 0 });
 });
+
+/** Each makes Node behave as a later one might. */
+const changesOfNode = [
+  [
+    'a listener does not hand over',
+    `const { listen } = net.Server.prototype;
+     net.Server.prototype.listen = function (...args) {
+       return listen.apply(this, args).prependOnceListener('listening', () => {
+         const usual = this._handle.onconnection;
+         Object.defineProperty(this._handle, 'onconnection', { get: () => usual, set() {} });
+       });
+     };`,
+  ],
+  [
+    'a socket does not read into the buffer',
+    `const { Socket } = net;
+     net.Socket = function (options) { return new Socket({ ...options, onread: undefined }); };`,
+  ],
+  ["a socket's descriptor takes no write", `const { writeSync } = fs;
+     fs.writeSync = (fd, ...rest) => writeSync(fs.fstatSync(fd).isSocket() ? -1 : fd, ...rest);`],
+  [
+    'a socket that was stopped goes on reading',
+    `const { resume } = net.Socket.prototype;
+     net.Socket.prototype.resume = function () {
+       if (this._handle?.reading) this._handle.readStart();
+       return resume.call(this);
+     };`,
+  ],
+];
+
+test.each(changesOfNode)(
+  'on a Node where %s, a successor says so and the relay serves on',
+  async (words, change) => {
+    const { layout, relay, first, succeed } = await startRelay();
+    const front = await openRoute(relay);
+    const before = await front.connect();
+    const preload = `import fs from 'node:fs'; import net from 'node:net'; import module from 'node:module';
+    ${change} module.syncBuiltinESMExports();`;
+    const changed = command.toSpliced(1, 0, `--import=data:text/javascript,${encodeURIComponent(preload)}`);
+    expect((await refusal(succeed(changed))).message).toContain('it exited with 1');
+    expect(readFileSync(layout.serviceLog('relay'), 'utf8')).toContain(
+      `relay: it cannot run on Node ${process.version}, where ${words}`,
+    );
+    expect(isAlive(first)).toBe(true);
+    for (const { client, server } of [before, await front.connect()]) await client.tell(server, 'hello');
+  },
+);
