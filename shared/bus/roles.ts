@@ -32,6 +32,10 @@ const readStreams = [
     ),
     `$JS.ACK.${stream}.>`,
     `$JS.FC.${stream}.>`,
+    // In their second form these begin with a domain and an account. An ack of that form has at least two more
+    // tokens than one of the first, and counting them keeps the wildcards from matching another stream's acks.
+    `$JS.ACK.*.*.${stream}.*.*.*.*.*.>`,
+    `$JS.FC.*.*.${stream}.*.>`,
   ]),
 ];
 
