@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { hasCode } from '../errors.ts';
+import type { Instance } from '../runner/runner.ts';
 import { isAlive, leadsSession, type ProcessId } from './procfs.ts';
+import { askSystemd } from './systemd.ts';
 
 /** About nine times the usual share, and a fifth of it. */
 const [raisedNice, loweredNice] = [-10, 7];
@@ -9,26 +11,47 @@ const retryMs = 110;
 
 /** What each process's callers want of it. The highest priority counts. */
 const wishes = new Map<number, number[]>();
+const niceOf = ({ pid }: ProcessId): number => Math.min(...(wishes.get(pid) ?? [0]));
+
+/** The units whose weight is being changed. */
+const changing = new Set<string>();
+
+/** In a cgroup with the CPU controller on, the kernel ignores sessions and shares the CPU between cgroups. */
+async function weighUnit(id: Instance, unit: string): Promise<void> {
+  if (changing.has(unit)) return;
+  changing.add(unit);
+  // One command at a time, so that the last wish is the one that stays.
+  for (let applied: number | undefined; applied !== niceOf(id) && isAlive(id); ) {
+    applied = niceOf(id);
+    // Each step of nice is worth a quarter, and an empty weight is the default.
+    const weight = applied === 0 ? '' : Math.round(100 * 1.25 ** -applied);
+    // It fails if the unit has just ended. A priority is never worth a failed roll.
+    await askSystemd('systemctl', 'set-property', '--runtime', '--', unit, `CPUWeight=${weight}`).catch(
+      () => {},
+    );
+  }
+  changing.delete(unit);
+}
 
 /** The kernel shares the CPU between sessions. Their weight covers all threads, and no child in another session inherits it. */
 function weighSession(id: ProcessId): void {
   try {
     // Any other process shares its session with a shell or the like.
-    if (isAlive(id) && leadsSession(id.pid))
-      writeFileSync(`/proc/${id.pid}/autogroup`, String(Math.min(...(wishes.get(id.pid) ?? [0]))));
+    if (isAlive(id) && leadsSession(id.pid)) writeFileSync(`/proc/${id.pid}/autogroup`, String(niceOf(id)));
   } catch (error) {
     // Otherwise it lacks CAP_SYS_NICE or autogroups, and takes its turn like any other.
     if (hasCode(error, 'EAGAIN')) setTimeout(() => weighSession(id), retryMs).unref();
   }
 }
 
-function wish(processes: ProcessId[], nice: number): () => void {
+function wish(processes: Instance[], nice: number): () => void {
   function change(edit: (held: number[]) => number[]): void {
     for (const id of processes) {
       const held = edit(wishes.get(id.pid) ?? []);
       if (held.length === 0) wishes.delete(id.pid);
       else wishes.set(id.pid, held);
       weighSession(id);
+      if (id.unit) void weighUnit(id, id.unit);
     }
   }
   let ended = false;
@@ -40,11 +63,11 @@ function wish(processes: ProcessId[], nice: number): () => void {
 }
 
 /** Gives processes more of a full CPU, where that is allowed, until the returned function is called. */
-export function raisePriority(processes: ProcessId[]): () => void {
+export function raisePriority(processes: Instance[]): () => void {
   return wish(processes, raisedNice);
 }
 
 /** Gives them less, likewise. */
-export function lowerPriority(processes: ProcessId[]): () => void {
+export function lowerPriority(processes: Instance[]): () => void {
   return wish(processes, loweredNice);
 }
