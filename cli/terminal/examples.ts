@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 
 /** By command: what follows it in each example. */
 const examples: Record<string, string[]> = {
-  demo: [''],
-  'tools install': ['', 'kubernetes@v1.34.3 etcd'],
+  demo: ['', '--from v1.36.8 --to v1.37.3 --front passthrough'],
+  'tools install': ['', 'kubernetes@v1.37.3 etcd'],
   'tools list': [''],
   up: ['--detach'],
   down: [''],
@@ -27,9 +27,9 @@ const examples: Record<string, string[]> = {
   delete: ['staging', 'staging --purge'],
   kubeconfig: ['prod', 'prod --preview'],
   'node-config': ['prod worker-1 --out ./worker-1'],
-  plan: ['prod --to v1.34.3'],
-  rehearse: ['prod --to v1.34.3'],
-  roll: ['prod', 'prod --to v1.34.3 --reversible --soak 10m', 'prod --to v1.34.3 --pause'],
+  plan: ['prod --to v1.37.3'],
+  rehearse: ['prod --to v1.37.3'],
+  roll: ['prod', 'prod --to v1.37.3 --reversible --soak 10m', 'prod --to v1.37.3 --pause'],
   promote: ['prod'],
   abort: ['prod'],
   rollback: ['prod', 'prod --local'],
@@ -38,7 +38,7 @@ const examples: Record<string, string[]> = {
   backups: ['prod'],
   restore: ['prod', 'prod --from /mnt/backups/prod --key-file /root/age.key'],
   recover: ['prod --from /mnt/backups/prod --host south'],
-  'fleet roll': ['-l env=prod --to v1.33.5 --dry-run', '-l env=prod --to v1.34.3 --allow-minor --id spring'],
+  'fleet roll': ['-l env=prod --to v1.36.8 --dry-run', '-l env=prod --to v1.37.3 --allow-minor --id spring'],
   'fleet status': ['', 'spring'],
   'fleet pause': ['spring'],
   'fleet resume': ['spring'],

@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
+import { valueIn } from '../../../shared/contract/flags.ts';
 import { inBothCases, proxyIn } from '../../../shared/host/proxy.ts';
 import type { Unit } from '../../../shared/runner/runner.ts';
 import { loopback } from '../../../shared/system/ports.ts';
-import { valueIn } from '../command-line.ts';
 import type { Member, Site } from './member.ts';
 
 /**
