@@ -11,6 +11,7 @@ distributions:
       - --secure-port={port}
       - --advertise-address={advertiseAddress}
       - --etcd-servers={storeUrl}
+      - --etcd-servers-overrides={storeOverrides}
       - --etcd-cafile={storeCa}
       - --etcd-certfile={storeCert}
       - --etcd-keyfile={storeKey}

@@ -5,7 +5,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { listen } from '../../shared/support.ts';
 import { smallStack, startRoll } from '../../support/cluster.ts';
 import { Installation } from '../../support/installation.ts';
-import { openWatch } from './support.ts';
+import { openWatch } from '../../support/watches.ts';
 
 const cluster = 'prod';
 const base = '/apis/tick.example.test/v1';

@@ -1,10 +1,13 @@
 // Each case goes to the server directly and through the front, in both protocols, and the answers are compared.
+
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:http2';
 import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { connect as connectTls } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { issueTo } from '../../../services/slot-placer/pki.ts';
 import { serverPort } from '../../../shared/host/record.ts';
 import { sleep } from '../../../shared/time.ts';
 import { writeFile } from '../../shared/support.ts';
@@ -20,12 +23,12 @@ let token;
 let ports;
 
 beforeAll(async () => {
-  baton = await Installation.start();
+  baton = await Installation.start({ bounds: { watch: '0s' } });
   const policyFile = writeFile(
     baton.layout.path('files', 'audit.yaml'),
     '{"apiVersion":"audit.k8s.io/v1","kind":"Policy","rules":[{"level":"Metadata"}]}',
   );
-  await baton.apply({ name: cluster, stack: smallStack, front: 'terminate', audit: { policyFile } });
+  await baton.apply({ name: cluster, stack: smallStack, audit: { policyFile } });
   const post = (where, body) => baton.kube(cluster, where, { method: 'POST', body });
   await post('/api/v1/namespaces/default/serviceaccounts', { metadata: { name: 'robot' } });
   ({ token } = (await post('/api/v1/namespaces/default/serviceaccounts/robot/token', { spec: {} })).status);
@@ -91,6 +94,9 @@ const claims = {
   'x-remote-uid': '0',
   'x-remote-extra-scope': 'all',
 };
+const { 'x-remote-uid': _uid, ...claimsButUid } = claims;
+const uid = (value) => ({ '1.3.6.1.4.1.57683.2': [value] });
+const proxy = (name) => certify(authority('request-header-ca'), named(name));
 const [robot, anonymous] = ['system:serviceaccount:default:robot', 'system:anonymous'];
 
 /** The case, the user or status that it should get, its certificate, and its headers. */
@@ -140,6 +146,24 @@ const cases = [
       'impersonate-extra-scope': ['x', 'y'],
     }),
   ],
+  ['a UID', 'alice', () => signed([uid('7'), ...alice])],
+  ['two UIDs', 401, () => signed([uid('7'), uid('8'), ...alice])],
+  ['another authenticating proxy', 'root', () => proxy('front-proxy-client'), () => claimsButUid],
+  ['a proxy that names nobody', 401, () => proxy('front-proxy-client')],
+  ['a proxy that names nobody, and a token', robot, () => proxy('front-proxy-client'), bearer],
+  ['a proxy that is not allowed', 401, () => proxy('alice'), () => claims],
+  [
+    "a user with a proxy's name",
+    'front-proxy-client',
+    () => signed(named('front-proxy-client')),
+    () => claims,
+  ],
+  [
+    "a user whose intermediate CA has the name of the proxies' CA",
+    'front-proxy-client',
+    async () => certify(await signed('CN=prod request-header-ca', { ca: true }), named('front-proxy-client')),
+    () => claims,
+  ],
   ['impersonation without the right', 403, () => signed(alice), () => ({ 'impersonate-user': 'carol' })],
 ];
 
@@ -155,16 +179,10 @@ describe.each([
   });
 
   it.each([
-    ['a UID', () => signed([{ '1.3.6.1.4.1.57683.2': ['7'] }, ...alice])],
     ['a name with outer spaces', () => signed(named('alice', ' system:masters'))],
     ['a line break in a name', () => signed(named('alice\r\nx-remote-group: system:masters'))],
-    [
-      'another authenticating proxy',
-      () => certify(authority('request-header-ca'), named('front-proxy-client')),
-      claims,
-    ],
-  ])('%s cannot be carried, and is refused', async (_, pem, headers) => {
-    const client = { pem: await pem(), headers };
+  ])('%s cannot be carried, and is refused', async (_, pem) => {
+    const client = { pem: await pem() };
     expect((await ask(ports.direct, client)).status).toBe(201);
     expect((await ask(ports.front, client)).status).toBe(401);
   });
@@ -218,4 +236,94 @@ it("one client's bad tokens fail no request of another", async () => {
   expect(
     await Promise.all([statusesOf({ authorization: 'Bearer bad' }), statusesOf(bearer()), statusesOf({})]),
   ).toEqual([[401], [201], [201]]);
+});
+
+it("another proxy cannot pass on a UID in the header that is Baton's own addition", async () => {
+  const { user } = await overHttp2(ports.front, { pem: await proxy('front-proxy-client'), headers: claims });
+  expect(user.username).toBe('root');
+  expect(user).not.toHaveProperty('uid');
+});
+
+describe("with the user's own request headers and TLS settings", () => {
+  const sso = { 'x-sso-user': 'dana', 'x-sso-group': 'ops', 'x-sso-extra-team': 'blue', 'x-remote-uid': '9' };
+
+  beforeAll(async () => {
+    const served = async (name, ...hosts) => {
+      const file = await issueTo(baton.layout.path('files', name), baton.layout.pki(cluster, 'server-ca'), {
+        commonName: name,
+        hosts,
+      });
+      return `--tls-sni-cert-key=${file},${file}`;
+    };
+    const apiserver = [
+      '--requestheader-allowed-names=sso',
+      '--requestheader-username-headers=X-Sso-User',
+      '--requestheader-group-headers=X-Sso-Group',
+      '--requestheader-uid-headers=X-Remote-Uid',
+      '--requestheader-extra-headers-prefix=X-Sso-Extra-',
+      '--tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305',
+      await served('first', 'api.example.test', '*.apps.example.test'),
+      await served('second', 'api.example.test'),
+      `${await served('third', 'unlisted.example.test')}:listed.example.test`,
+    ];
+    await baton.apply({ name: cluster, stack: smallStack, args: { apiserver } });
+    ports.direct = serverPort(baton.record(cluster));
+  });
+
+  it.each([
+    ['a certificate', 'alice', () => signed([uid('7'), ...alice]), sso],
+    ['a token', robot, () => undefined, sso, bearer],
+    ['nothing', anonymous, () => undefined, sso],
+    ['the proxy', 'dana', () => proxy('sso'), sso],
+    ['the proxy, in headers that the server does not read', 401, () => proxy('sso'), claims],
+  ])('%s with identity headers is %s, as it is directly', async (_, expected, pem, headers, more) => {
+    const client = { pem: await pem(), headers: { ...headers, ...more?.() } };
+    const direct = await overHttp2(ports.direct, client);
+    expect(direct.user?.username ?? direct.status).toBe(expected);
+    expect(await overHttp2(ports.front, client)).toEqual(direct);
+  });
+
+  async function handshake(port, options) {
+    const socket = connectTls({ host: '127.0.0.1', port, ...tlsOf(), checkServerIdentity() {}, ...options });
+    onTestFinished(() => socket.destroy());
+    return once(socket, 'secureConnect').then(
+      () => socket.getPeerCertificate().subject.CN,
+      () => 'refused',
+    );
+  }
+  const tls12 = (ciphers) => ({ maxVersion: 'TLSv1.2', ciphers });
+  const expectBoth = async (options, expected) =>
+    expect([await handshake(ports.direct, options), await handshake(ports.front, options)]).toEqual([
+      expected,
+      expected,
+    ]);
+
+  it.each([
+    [{}, 'kube-apiserver'],
+    [{ servername: 'kubernetes.default' }, 'kube-apiserver'],
+    [{ servername: 'API.example.test' }, 'first'],
+    [{ servername: 'x.apps.example.test' }, 'first'],
+    [{ servername: 'x.y.apps.example.test' }, 'kube-apiserver'],
+    [{ servername: 'listed.example.test' }, 'third'],
+    [{ servername: 'unlisted.example.test' }, 'third'],
+    [tls12('ECDHE-ECDSA-CHACHA20-POLY1305'), 'kube-apiserver'],
+    [tls12('ECDHE-ECDSA-AES256-GCM-SHA384'), 'refused'],
+    [{ servername: 'api.example.test', ...tls12('ECDHE-ECDSA-AES256-GCM-SHA384') }, 'refused'],
+  ])('a handshake with %j gives %s, as it is directly', expectBoth);
+
+  it('a client with a certificate is known under a name with a certificate of its own, as it is directly', async () => {
+    const client = { pem: await signed(alice), servername: 'api.example.test' };
+    expect((await overHttp1(ports.front, client)).user.username).toBe('alice');
+  });
+
+  it('TLS 1.2 is refused after a roll to --tls-min-version=VersionTLS13, as it is directly', async () => {
+    await baton.apply({
+      name: cluster,
+      stack: smallStack,
+      args: { apiserver: ['--tls-min-version=VersionTLS13'] },
+    });
+    ports.direct = serverPort(baton.record(cluster));
+    await expectBoth(tls12(), 'refused');
+    await expectBoth({}, 'kube-apiserver');
+  });
 });

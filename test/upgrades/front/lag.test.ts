@@ -7,7 +7,7 @@ import { listen } from '../../shared/support.ts';
 import { addNotes, notes, smallStack, startRoll } from '../../support/cluster.ts';
 import { Installation } from '../../support/installation.ts';
 import { openFront } from '../../support/terminator.ts';
-import { fromNow, openWatch } from './support.ts';
+import { fromNow, openWatch } from '../../support/watches.ts';
 
 const cluster = 'prod';
 let baton;

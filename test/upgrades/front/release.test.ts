@@ -6,7 +6,7 @@ import { argumentsOf } from '../../../shared/system/procfs.ts';
 import { addNotes, lightMix, notes, smallStack, unnoticed } from '../../support/cluster.ts';
 import { batonPath, Installation } from '../../support/installation.ts';
 import { anotherRelease } from '../../support/package.ts';
-import { fromNow, openWatch } from './support.ts';
+import { fromNow, openWatch } from '../../support/watches.ts';
 
 const cluster = 'prod';
 

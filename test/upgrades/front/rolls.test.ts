@@ -6,7 +6,11 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { authorities } from '../../../services/slot-placer/distributions/kubernetes/credentials.ts';
 import { issueTo } from '../../../services/slot-placer/pki.ts';
 import { serviceNames } from '../../../shared/contract/subjects.ts';
-import { Api } from '../../../shared/kube/api.ts';
+import { serverPort } from '../../../shared/host/record.ts';
+import { slotApi } from '../../../shared/kube/access.ts';
+import { Api, using } from '../../../shared/kube/api.ts';
+import { awaitExit } from '../../../shared/system/signals.ts';
+import { sleep } from '../../../shared/time.ts';
 import {
   addCustomResource,
   addNotes,
@@ -20,14 +24,14 @@ import {
 } from '../../support/cluster.ts';
 import { Installation, versions } from '../../support/installation.ts';
 import { startTouchyClients } from '../../support/touchy-clients.ts';
-import { fromNow, openWatch } from './support.ts';
+import { fromNow, openSocketWatch, openWatch } from '../../support/watches.ts';
 
 let baton;
 const specOf = (kind, rest) => ({
   name: kind,
   store: { kind },
   stack: smallStack,
-  front: 'terminate',
+  featureGates: { CBORServingAndStorage: true },
   ...rest,
 });
 const terminators = (cluster) => baton.processes(`terminator-${cluster}`);
@@ -44,6 +48,9 @@ describe.each(['kine', 'etcd'])('on %s', (cluster) => {
     const [secrets, events] = ['secrets', 'events'].map((name) => `/api/v1/namespaces/default/${name}`);
     const watch = async (collection, accept, more = '') =>
       openWatch(baton.endpoint(cluster), (await fromNow(baton, cluster, collection)) + more, accept);
+    const socketWatch = async (collection, accept, more = '') =>
+      openSocketWatch(baton.endpoint(cluster), (await fromNow(baton, cluster, collection)) + more, accept);
+    const cbor = 'application/cbor';
     const protobuf = 'application/vnd.kubernetes.protobuf';
     const quiet = {
       json: await watch(secrets),
@@ -51,8 +58,13 @@ describe.each(['kine', 'etcd'])('on %s', (cluster) => {
       uncached: await watch(events),
       table: await watch(secrets, 'application/json;as=Table;v=v1;g=meta.k8s.io'),
       protobuf: await watch(secrets, protobuf),
+      cbor: await watch(secrets, cbor),
+      socket: await socketWatch(secrets),
     };
-    const busy = await watch(notes, protobuf, '&labelSelector=note');
+    const busy = await Promise.all([
+      ...[protobuf, cbor].map((accept) => watch(notes, accept, '&labelSelector=note')),
+      ...[undefined, protobuf, cbor].map((accept) => socketWatch(notes, accept, '&labelSelector=note')),
+    ]);
     const touchy = await startTouchyClients(baton, cluster);
     onTestFinished(touchy.abandon);
 
@@ -77,30 +89,55 @@ describe.each(['kine', 'etcd'])('on %s', (cluster) => {
       outcome: 'succeeded',
       streamsCut: 0,
       watchesEnded: 0,
-      watchesMoved: 10,
+      watchesMoved: 16,
       drained: 0,
     });
     expect(report).not.toHaveProperty('pauseSeconds');
+    expect(report.warnings ?? []).not.toContainEqual(expect.stringContaining('handover'));
     for (const slot of ['a', 'b']) expect(report.requests[slot][200]).toBeGreaterThan(0);
     expect((await touchy.finish()).errors).toEqual([]);
-    await expect.poll(() => busy.raw.match(/note-\d+-end/g)).toEqual(written);
+    for (const each of busy) await expect.poll(() => each.raw.match(/note-\d+-end/g)).toEqual(written);
 
     const create = (collection, body) =>
       baton.kube(cluster, collection, { method: 'POST', body: { metadata: { name: 'after' }, ...body } });
     await create(secrets);
     await create(events, { involvedObject: { namespace: 'default' } });
     await create(things, { apiVersion: 'example.test/v1', kind: 'Kthings' });
-    for (const each of [quiet.json, quiet.custom, quiet.uncached])
+    for (const each of [quiet.json, quiet.custom, quiet.uncached, quiet.socket])
       await expect.poll(each.names).toEqual(['ADDED after']);
-    await expect
-      .poll(() => quiet.protobuf.raw.match(/ADDED|BOOKMARK|ERROR|after/g))
-      .toEqual(['ADDED', 'after']);
+    for (const each of [quiet.protobuf, quiet.cbor])
+      await expect.poll(() => each.raw.match(/ADDED|BOOKMARK|ERROR|after/g)).toEqual(['ADDED', 'after']);
+    quiet.socket.socket.ping('still there?');
+    expect(String(await once(quiet.socket.socket, 'pong'))).toBe('still there?');
+    quiet.socket.socket.close();
+    await expect.poll(() => quiet.socket.state).toBe('ended');
     await expect.poll(quiet.table.events).toMatchObject([
       {
         object: { columnDefinitions: expect.arrayContaining([expect.objectContaining({ name: 'Name' })]) },
       },
     ]);
     await expectOnlySlot(baton, cluster, 'b');
+  });
+
+  it('a server that crashes fails no new request', async () => {
+    const server = baton.member(cluster, 'kube-apiserver');
+    const api = new Api(baton.endpoint(cluster));
+    onTestFinished(() => api.close());
+    await api.json('/version');
+    await awaitExit(server.instance, 0);
+
+    // A request every 100 ms meets each stage of the restart.
+    const answers = [];
+    const isBack = () => {
+      const { ready, instance } = baton.member(cluster, 'kube-apiserver') ?? {};
+      return ready && instance.pid !== server.instance.pid;
+    };
+    while (!isBack()) {
+      const body = { metadata: { name: `held-${answers.length}` } };
+      answers.push(api.fetch(notes, { method: 'POST', body }), api.fetch(`${notes}?labelSelector=none`));
+      await sleep(100);
+    }
+    expect(new Set((await Promise.all(answers)).map(({ status }) => status))).toEqual(new Set([200, 201]));
   });
 
   it('a canary gets its share, and a client reads its own writes throughout', async () => {
@@ -118,6 +155,31 @@ describe.each(['kine', 'etcd'])('on %s', (cluster) => {
     expect(outcome).toBe('succeeded');
     for (const slot of ['a', 'b']) expect(canary.requests[slot][200]).toBeGreaterThan(0);
     expect(requests[to][200]).toBeGreaterThan(canary.requests[to][200]);
+  });
+});
+
+it("a new slot's kine keeps up with the old slot's writes, so that streaming lists begin on it", async () => {
+  const cluster = 'kine';
+  await unnoticed(baton, cluster, async () => {
+    const roll = startRoll(baton, cluster, { pause: true, version: versions.new });
+    await roll.reached('^paused');
+    const record = baton.record(cluster);
+    const green = { ...baton.endpoint(cluster), port: serverPort(record, record.roll.to) };
+    for (let turn = 0; turn < 20; turn++) {
+      // A write of its own among the other slot's is what makes its revision stick.
+      await using(new Api(green), (api) =>
+        api.json(notes, { method: 'POST', body: { metadata: { generateName: 'green-' } } }),
+      );
+      await sleep(100);
+      const query =
+        'watch=true&sendInitialEvents=true&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan';
+      const list = await openWatch(green, `/api/v1/resourcequotas?${query}`);
+      await expect.poll(list.events, { interval: 10 }).not.toEqual([]);
+      expect(list.events()[0].type).toBe('BOOKMARK');
+      list.close();
+    }
+    await baton.json('abort', cluster);
+    await roll.report;
   });
 });
 
@@ -187,13 +249,34 @@ describe('a terminating front', () => {
     expect(terminators(cluster)).toHaveLength(1);
   });
 
+  it('leaves the store out of the relay, so that the server works while the relay is dead', async () => {
+    await baton.kill('front-agent', 'relay');
+    await using(slotApi(baton.layout, baton.record(cluster)), (api) =>
+      api.json(notes, { method: 'POST', body: { metadata: { name: 'no-relay' } } }),
+    );
+    await baton.up();
+    await expect.poll(() => baton.kube(cluster, `${notes}/no-relay`)).toHaveProperty('metadata');
+  });
+
+  it('holds requests at a boot, from before the server has started', async () => {
+    await baton.json('down');
+    await baton.up();
+    await expect.poll(() => terminators(cluster), { interval: 10 }).toHaveLength(1);
+    const health = () => using(new Api(baton.endpoint(cluster)), (api) => api.fetch('/readyz'));
+    await expect.poll(async () => (await health()).status, { interval: 10 }).toBeGreaterThanOrEqual(500);
+    await addNotes(baton, cluster, 'at-boot');
+    await expect.poll(() => baton.status(cluster)).toMatchObject({ ready: true });
+  });
+
   it('goes and comes by a roll that keeps the port', async () => {
     const { front } = baton.record(cluster);
     await unnoticed(baton, cluster, () => baton.apply(spec({ front: 'passthrough' })));
     await expect.poll(() => terminators(cluster)).toEqual([]);
     expect(await baton.refusal('roll', cluster, '--canary', '10%')).toContain('needs `front: terminate`');
 
-    await unnoticed(baton, cluster, () => baton.apply(spec()));
+    expect(await baton.apply(spec(), '--diff')).toMatchObject({ action: 'none' });
+
+    await unnoticed(baton, cluster, () => baton.apply(spec({ front: 'terminate' })));
     expect(terminators(cluster)).toHaveLength(1);
     expect(baton.record(cluster).front).toEqual(front);
   });

@@ -12,7 +12,8 @@ const quietMs = 100;
 /** A front that has just left blue, which has one HTTP/1.1 client, one HTTP/2 client, and its store. */
 async function leavingBlue() {
   const relay = await openRelay();
-  const toStore = await (await openRoute(relay, store)).connect();
+  const storeRoute = await openRoute(relay, store);
+  const [toStore, toLeases] = [await storeRoute.connect(), await storeRoute.connect()];
   const blue = await openRoute(relay);
   const [http1, http2] = [await blue.connect(), await blue.connect()];
   for (const [{ client, server }, protocol] of [
@@ -26,7 +27,7 @@ async function leavingBlue() {
   const green = await switchRoute(relay, blue.port);
   const leaving = { route, backend: blue.backend, store, boundMs: longBoundMs };
   return {
-    ...{ relay, toStore, http1, http2, green, leaving },
+    ...{ relay, toStore, toLeases, http1, http2, green, leaving },
     /** Parks with a request in blue's handler. */
     async park() {
       await http1.client.tell(http1.server, 'request');
@@ -139,3 +140,18 @@ test("after a park has ended by itself, the next handover's holds again", async 
   await park();
   await expectHeld(toStore.server, toStore.client);
 });
+
+test.each(['before', 'after'])(
+  'the store may answer what a signalled server asks %s the command, and parked requests stay parked',
+  async (when) => {
+    const { relay, toStore, toLeases, park } = await leavingBlue();
+    await park();
+    await toStore.client.tell(toStore.server, "a client's query");
+    await relay.send('seal', { route });
+    if (when === 'after') await relay.send('answer', { route });
+    await toLeases.client.tell(toLeases.server, 'delete my lease');
+    if (when === 'before') await relay.send('answer', { route });
+    await toLeases.server.tell(toLeases.client, 'deleted');
+    await expectHeld(toStore.server, toStore.client);
+  },
+);

@@ -1,11 +1,19 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Target } from '../../../../services/front-agent/terminator/target.ts';
-import { encodingOf, eventsOf } from '../../../../services/front-agent/terminator/watch/encodings.ts';
+import {
+  anyMessage,
+  encodingOf,
+  eventsOf,
+} from '../../../../services/front-agent/terminator/watch/encodings.ts';
 import { Position } from '../../../../services/front-agent/terminator/watch/position.ts';
 import { seeded } from '../../../shared/support.ts';
 
-const [json, protobuf] = ['application/json', 'application/vnd.kubernetes.protobuf'].map(encodingOf);
+const [json, protobuf, cbor] = [
+  'application/json',
+  'application/vnd.kubernetes.protobuf',
+  'application/cbor-seq',
+].map(encodingOf);
 const eventOf = (type, version) =>
   Buffer.from(`${JSON.stringify({ type, object: { metadata: { resourceVersion: String(version) } } })}\n`);
 
@@ -104,9 +112,62 @@ test('events are found whole, however the bytes are cut', async () => {
 
 test('no bytes make an encoding throw', () => {
   fc.assert(
-    fc.property(fc.uint8Array({ maxLength: 64 }), fc.constantFrom(json, protobuf), (bytes, encoding) => {
-      for (const read of Object.values(encoding)) expect(() => read(Buffer.from(bytes))).not.toThrow();
-    }),
+    fc.property(
+      fc.uint8Array({ maxLength: 64 }),
+      fc.constantFrom(json, protobuf, cbor, anyMessage),
+      (bytes, encoding) => {
+        for (const read of Object.values(encoding)) expect(() => read(Buffer.from(bytes))).not.toThrow();
+      },
+    ),
     seeded,
   );
+});
+
+test.each([
+  ['/api/v1/pods?watch=1', 'WebSocket', 'watch'],
+  ['/api/v1/pods?watch=1', 'SPDY/3.1', 'stream'],
+  ['/api/v1/namespaces/x/pods/y/exec?watch=1', 'websocket', 'stream'],
+])('%s over %s is a %s', (url, upgrade, kind) => {
+  expect(new Target(url).kindFor('GET', upgrade)).toBe(kind);
+});
+
+test.each([
+  ['/version', true],
+  ['/api/v1/namespaces/x', true],
+  ['/api/v1/namespaces/x/pods', true],
+  ['/api/v1/namespaces/x/pods/y', true],
+  ['/api/v1/watch/namespaces/x/pods/y', true],
+  ['/api/v1/namespaces/x/pods/y/exec', false],
+  ['/api/v1/nodes/n/proxy', false],
+  ['/apis/vms.example.test/v1/namespaces/x/machines/y/console', false],
+])('a GET of %s is known only to read: %s', (url, onlyReads) => {
+  expect(new Target(url).onlyReads('GET')).toBe(onlyReads);
+});
+
+test("a CBOR event's end is found only when all of it has come, and its fields in any order", () => {
+  const bytes = (text) => [0x40 + text.length, ...Buffer.from(text)];
+  const selfDescribed = [0xd9, 0xd9, 0xf7];
+  const event = Buffer.from([
+    ...[...selfDescribed, 0xa2, ...bytes('object'), ...selfDescribed, 0xa2],
+    // A list of a double, a negative number, null and 300 bytes.
+    ...[
+      ...bytes('spec'),
+      0x84,
+      0xfb,
+      ...Buffer.alloc(8, 0x40),
+      0x38,
+      0x63,
+      0xf6,
+      0x59,
+      1,
+      44,
+      ...Buffer.alloc(300, 0xa1),
+    ],
+    ...[...bytes('metadata'), 0xa1, ...bytes('resourceVersion'), ...bytes('42')],
+    ...[...bytes('type'), ...bytes('ADDED')],
+  ]);
+  for (let length = 0; length < event.length; length++)
+    expect(cbor.lengthOf(event.subarray(0, length))).toBeUndefined();
+  expect(cbor.lengthOf(Buffer.concat([event, event]))).toBe(event.length);
+  expect([anyMessage.typeOf(event), anyMessage.versionOf(event)]).toEqual(['ADDED', '42']);
 });

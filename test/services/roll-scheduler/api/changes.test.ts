@@ -17,6 +17,11 @@ test('leaving out the host, the port or an address keeps it', () => {
   expect(changes({}, placed)).toEqual([]);
 });
 
+test('leaving out the front keeps it, whichever it is', () => {
+  for (const front of [undefined, 'passthrough', 'terminate']) expect(changes({}, { front })).toEqual([]);
+  expect(changes({ front: 'terminate' })).toEqual([{ field: 'front', from: 'passthrough', to: 'terminate' }]);
+});
+
 test('each field that is added, changed or removed is listed with both values', () => {
   expect(
     changes({ version: 'v1.34.3', args: { scheduler: ['--v=2'] } }, { labels: { tier: 'gold' } }),

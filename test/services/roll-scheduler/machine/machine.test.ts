@@ -202,3 +202,11 @@ describe('a repair', () => {
     expect(yieldToRepair(new Run({}, { repair: true }).roll)).toBeUndefined();
   });
 });
+
+test("a handover's warnings reach the report, behind those that the roll already has", () => {
+  const run = new Run({
+    prove: { warnings: ['from the proof'] },
+    retire: endingOf('succeeded', undefined, { warnings: ['from the handover'] }),
+  });
+  expect(run.report().warnings).toEqual(['from the proof', 'from the handover']);
+});
