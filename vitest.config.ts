@@ -10,7 +10,15 @@ export default defineConfig({
         test: {
           name: 'fast',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/real/**', 'test/system/**', 'test/upgrades/**', 'test/chaos/**'],
+          exclude: [
+            'test/real/**',
+            'test/system/**',
+            'test/upgrades/**',
+            'test/chaos/**',
+            'test/versions/**',
+            'test/conformance/**',
+            'test/node-versions/**',
+          ],
           testTimeout: 30_000,
         },
       },
@@ -43,6 +51,15 @@ export default defineConfig({
           expect: { poll: { timeout: 60_000, interval: 100 } },
         },
       },
+      ...['versions', 'conformance', 'node-versions'].map((name) => ({
+        test: {
+          name,
+          include: [`test/${name}/**/*.test.ts`],
+          testTimeout: 1_800_000,
+          hookTimeout: 300_000,
+          expect: { poll: { timeout: 60_000, interval: 100 } },
+        },
+      })),
       {
         test: {
           name: 'chaos',

@@ -5,11 +5,11 @@ import { conceal } from '../redact.ts';
 export const proxyNames = ['HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY'] as const;
 export type ProxySettings = Partial<Record<(typeof proxyNames)[number], string>>;
 
-/** As in Go, the name in capitals counts first, and an empty value is none. */
+/** As for downloads, the lower-case name counts first, and an empty value is none. */
 export function proxyIn(env: NodeJS.ProcessEnv): ProxySettings {
   return Object.fromEntries(
     proxyNames.flatMap((name) => {
-      const value = env[name]?.trim() || env[name.toLowerCase()]?.trim();
+      const value = env[name.toLowerCase()]?.trim() || env[name]?.trim();
       return value ? [[name, value]] : [];
     }),
   );

@@ -9,8 +9,8 @@ import { kubectlProgram } from './host/kubectl.ts';
  * The clients that a pass-through front cannot protect: a `/version` loop with no pause, Python's http.client, and
  * `kubectl get -w` on Python's counting and on a resource that stays quiet until the end. `finish` says what they noticed.
  */
-export async function startTouchyClients(baton, cluster) {
-  await kubectlProgram.install();
+export async function startTouchyClients(baton, cluster, kubectl = kubectlProgram) {
+  await kubectl.install();
   const endpoint = baton.endpoint(cluster);
   const create = (resource, metadata) =>
     baton.kube(cluster, `/api/v1/namespaces/default/${resource}`, { method: 'POST', body: { metadata } });
@@ -19,7 +19,7 @@ export async function startTouchyClients(baton, cluster) {
 
   function kubectlWatch(...args) {
     const env = { HOME: baton.layout.root, KUBECONFIG: baton.layout.pki(cluster, 'admin.kubeconfig') };
-    const child = execa(kubectlProgram.program, ['get', '--watch', '--no-headers', ...args], {
+    const child = execa(kubectl.program, ['get', '--watch', '--no-headers', ...args], {
       env,
       extendEnv: false,
       reject: false,

@@ -6,6 +6,7 @@ import { eventually, expectOnlySlot, processesUsing, unnoticed } from '../suppor
 import { eject } from '../support/eject.ts';
 import { Installation, versions } from '../support/installation.ts';
 import { startKubeadm } from '../support/kubeadm.ts';
+import { expectScheduledBy } from '../support/scheduling.ts';
 
 const cluster = 'old';
 const account = '/api/v1/namespaces/default/serviceaccounts/default';
@@ -132,6 +133,7 @@ describe("a control plane with kubeadm's PKI", () => {
     await expect.poll(async () => (await baton.status(cluster)).message).toMatch(/is serving/);
     await expectOldClientsToWork();
     await expectControllersToWork('adopted');
+    await expectScheduledBy(old.kube, 'inherited');
   });
 
   it('then rolls to the next minor under load', async () => {

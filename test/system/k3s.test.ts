@@ -12,6 +12,7 @@ import { Installation } from '../support/installation.ts';
 import { k3sUnderTest, startByHand } from '../support/k3s.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { programsOf, standIns, whenRun } from '../support/programs.ts';
+import { expectScheduledBy, writeSchedulerConfig } from '../support/scheduling.ts';
 
 const cluster = 'edge';
 const leases = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases';
@@ -193,6 +194,12 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
       });
     },
   );
+
+  it('runs its scheduler with a --config that has only a profile', async () => {
+    const path = writeSchedulerConfig(baton.layout.path('files', 'scheduler.yaml'), 'mine');
+    await baton.apply({ ...(await baton.json('get', cluster)), args: { scheduler: [`--config=${path}`] } });
+    await expectScheduledBy((...request) => baton.kube(cluster, ...request), 'mine');
+  });
 
   it('is ejected', async () => {
     const endpoint = baton.endpoint(cluster);

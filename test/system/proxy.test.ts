@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:https';
-import { networkInterfaces, userInfo } from 'node:os';
+import { userInfo } from 'node:os';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
@@ -9,11 +9,11 @@ import { addRunningPod, notes, patchStatus, smallStack } from '../support/cluste
 import { startForwardProxy } from '../support/forward-proxy.ts';
 import { Installation } from '../support/installation.ts';
 import { filesIn, search, startRecording } from '../support/leaks.ts';
+import { isOffline } from '../support/offline.ts';
 
 const cluster = 'prod';
 const password = 'Pr0xy-Sesame-77';
 const hooks = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
-const isOffline = Object.keys(networkInterfaces()).join() === 'lo';
 let baton;
 let proxy;
 let recording;
@@ -60,7 +60,7 @@ async function expectWebhookThroughProxy(name) {
   expect(new Set(proxy.asked.splice(0))).toEqual(new Set([`${host}:${port}`]));
 }
 
-describe.skipIf(!isOffline)('on a host with a proxy (needs a network with no route out)', () => {
+describe.skipIf(!isOffline())('on a host with a proxy (needs a network with no route out)', () => {
   beforeAll(async () => {
     proxy = await startForwardProxy(`baton:${password}`);
     baton = new Installation();

@@ -29,13 +29,13 @@ it('a roll takes up an edit, and the kubeconfig that the file names is not used'
 });
 
 it.each([
-  [{ leaderElection: { leaderElect: false } }, 'rejected', 'leaderElection.leaderElect: must be true'],
+  [{ leaderElection: { leaderElect: false } }, 'refused', 'leaderElection.leaderElect: must be true'],
   [{ paralelism: 4 }, 'aborted', 'paralelism'],
 ])('with %j a roll is %s, and the old slot serves on', async (fields, outcome, words) => {
   writeSchedulerConfig(path, 'third', fields);
   expect(await untouched(baton, cluster, () => baton.roll(cluster))).toMatchObject({
     outcome,
-    error: { message: expect.stringContaining(words) },
+    error: expect.stringContaining(words),
   });
 });
 

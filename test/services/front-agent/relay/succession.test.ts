@@ -149,8 +149,11 @@ const changesOfNode = [
     `const { Socket } = net;
      net.Socket = function (options) { return new Socket({ ...options, onread: undefined }); };`,
   ],
-  ["a socket's descriptor takes no write", `const { writeSync } = fs;
-     fs.writeSync = (fd, ...rest) => writeSync(fs.fstatSync(fd).isSocket() ? -1 : fd, ...rest);`],
+  [
+    "a socket's descriptor takes no write",
+    `const { writeSync } = fs;
+     fs.writeSync = (fd, ...rest) => writeSync(fs.fstatSync(fd).isSocket() ? -1 : fd, ...rest);`,
+  ],
   [
     'a socket that was stopped goes on reading',
     `const { resume } = net.Socket.prototype;
