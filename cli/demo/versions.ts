@@ -39,7 +39,7 @@ export function testedPair(asked: Partial<DemoVersions>): DemoVersions {
 export function checkPair({ from, to }: Partial<DemoVersions>): void {
   if (from && to && ![0, 1].includes(minorsBetween(from, to)))
     throw new BatonError(
-      'VersionSkew',
+      'BadRequest',
       `the demo cannot roll from ${from} to ${to}: --to must be of the same minor as --from, or of the next`,
     );
 }

@@ -95,7 +95,7 @@ it.each([
 ])('the demo refuses %j before it fetches anything', async (flags, words) => {
   const { demo, expectNothingLeft } = startDemo({}, [], flags);
   const { exitCode, stderr } = await demo;
-  expect([exitCode, stderr.split('\n')]).toEqual([1, [expect.stringContaining(words)]]);
+  expect([exitCode, stderr.split('\n')]).toEqual([2, [expect.stringContaining(words)]]);
   expectNothingLeft();
 });
 
