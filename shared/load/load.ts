@@ -30,8 +30,6 @@ const catchUpMs = 10_000;
 /** Clients that write and watch through a cluster's front, never retry, and count what happens to them. */
 export class Load {
   readonly tally = new Tally();
-  /** A pause for the busy clients, in place of their own. */
-  easedMs = 0;
   readonly #transports: Transport[] = [];
   readonly #writers: Writer[];
   readonly #watchers: Watcher[];
@@ -47,7 +45,7 @@ export class Load {
     const shared = own(http2(endpoint, () => this.tally.counts.crossedGoaway++));
     const keptAlive = (): Transport => own(http1(endpoint, { keepAlive: true }));
     const single = (): Transport => own(http1(endpoint, { keepAlive: false }));
-    const busy = (ms: number): Habits => ({ busy: true, pauseMs: () => this.easedMs || ms });
+    const busy = (ms: number): Habits => ({ busy: true, pauseMs: () => ms });
     const kinds: Record<keyof Mix, [() => Transport, Habits]> = {
       streams: [() => shared, busy(0)],
       eager: [keptAlive, busy(0)],

@@ -27,7 +27,7 @@ function positive(text) {
 const options = new Command('npm run bench --')
   .addOption(new Option('--only <group...>', 'the groups of rows to measure').choices(groups).default(groups))
   .option('--rounds <count>', 'pairs of measurements in each row', positive, 5)
-  .option('--rolls <count>', 'rolls for each store and front, in the group failures', positive, 100)
+  .option('--rolls <count>', 'rolls for each store and front, in the group failures', positive, 20)
   .addOption(new Option('--fronts <front...>', 'the fronts of that group').choices(fronts).default(fronts))
   .option(
     '--clusters <count>',

@@ -43,7 +43,7 @@ async function recover(victims) {
 
 try {
   await baton.up();
-  await baton.apply({ name: cluster });
+  await baton.apply({ name: cluster, front: 'passthrough' });
   const rows = [];
   for (const { victims, withoutNats, name = victims.join(', ') } of cases) {
     await sleep(restMs, interrupted);

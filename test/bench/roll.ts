@@ -1,4 +1,4 @@
-// Rolls a control plane under load, and compares that with a restart in place and a plain flip.
+// Rolls a control plane behind a pass-through front under load, and compares that with a restart in place and a plain flip.
 // docs/benchmarks.md has the method.
 
 import { cpus } from 'node:os';
@@ -7,7 +7,6 @@ import { table } from '../../cli/output.ts';
 import { standardMix } from '../../shared/load/load.ts';
 
 import { Installation, versions } from '../support/installation.ts';
-import { startTouchyClients } from '../support/touchy-clients.ts';
 import { takeOver } from './by-hand.ts';
 import { median } from './ratio.ts';
 import { cluster } from './stage.ts';
@@ -16,7 +15,6 @@ import { measure, roller } from './swaps.ts';
 const { values: options } = parseArgs({
   options: {
     stores: { type: 'string', default: 'kine,etcd' },
-    fronts: { type: 'string', default: 'passthrough,terminate' },
     rolls: { type: 'string', default: '20' },
     'dozing-rolls': { type: 'string', default: '10' },
     baselines: { type: 'string', default: '3' },
@@ -28,48 +26,12 @@ const targets = { gap: 1 / 8, controllers: 1 / 10 };
 const rolls = Number(options.rolls);
 const versionOf = (index) => (index < Math.floor(rolls / 2) ? versions.old : versions.new);
 
-/** Prints one store's results with the terminating front, and returns whether nobody noticed. */
-async function benchmarkTerminating(kind) {
-  const installation = await Installation.start();
-  let touchy;
-  try {
-    await installation.json('tools', 'install', `kubernetes@${versions.new}`);
-    await installation.apply({ name: cluster, store: { kind }, front: 'terminate' });
-    touchy = await startTouchyClients(installation, cluster);
-    const reports = [];
-    const row = await measure(
-      installation,
-      'baton, terminating',
-      { ...standardMix, dozing: 20 },
-      rolls,
-      async (index) => reports.push(await roller(installation)(versionOf(index))),
-    );
-    const { requests, events, errors } = await touchy.finish();
-    printRows(kind, [row]);
-    const total = (key) => reports.reduce((sum, report) => sum + report[key], 0);
-    console.log(
-      `/version and Python: ${requests} requests; kubectl: ${events} events; watches: ${total('watchesMoved')} moved, ${total('watchesEnded')} ended`,
-      ...errors.slice(0, 5),
-    );
-    return printChecks([
-      [
-        'no failed request, lost write, missed event or relist',
-        row.failures + row.lostWrites + row.missedEvents + row.relists === 0,
-      ],
-      ['/version, Python and two kubectl get -w noticed nothing', errors.length === 0],
-    ]);
-  } finally {
-    await touchy?.abandon();
-    await installation.destroy();
-  }
-}
-
 async function benchmark(kind) {
   const installation = await Installation.start();
   let hand;
   try {
     await installation.json('tools', 'install', `kubernetes@${versions.new}`);
-    await installation.apply({ name: cluster, store: { kind } });
+    await installation.apply({ name: cluster, store: { kind }, front: 'passthrough' });
     const roll = roller(installation);
     const baton = await measure(installation, 'baton', standardMix, rolls, (index) => roll(versionOf(index)));
     const dozing = await measure(
@@ -160,10 +122,5 @@ function show({ kind, baton, dozing, restart, flip }) {
 
 console.log(`${cpus().length} x ${cpus()[0].model}, Node ${process.version}`);
 let allMet = true;
-const benchmarks = {
-  passthrough: async (kind) => show(await benchmark(kind)),
-  terminate: benchmarkTerminating,
-};
-for (const front of options.fronts.split(','))
-  for (const kind of options.stores.split(',')) allMet = (await benchmarks[front](kind)) && allMet;
+for (const kind of options.stores.split(',')) allMet = show(await benchmark(kind)) && allMet;
 process.exit(allMet ? 0 : 1);

@@ -1,78 +1,72 @@
-// Many rolls under load, on each store and with each front.
+// Many rolls of the newest Kubernetes under load, on each store and with each front.
 
-import { serverOf } from '../../../shared/host/record.ts';
 import { Load, standardMix } from '../../../shared/load/load.ts';
 import { sleep } from '../../../shared/time.ts';
-import { versions } from '../../support/installation.ts';
+import { startTouchyClients } from '../../support/touchy-clients.ts';
+import { newestKubectl, supportedVersions } from '../../support/upstream.ts';
 import { countRow } from '../ratio.ts';
 import { cluster, interrupted, staged } from '../stage.ts';
 
-const mixes = { terminate: { ...standardMix, dozing: 20 }, passthrough: standardMix };
-
+const version = supportedVersions.at(-1);
 const marginMs = 250;
 
-const easedMs = 400;
-
-/** Whether a roll is waiting for its server or its controller-manager. On full cores that takes three times as long. */
-function isStarting(record) {
-  const { roll, members } = record;
-  if (!roll) return false;
-  const waits = ({ name, ready }) => name === 'kube-controller-manager' && !ready;
-  return !serverOf(record, roll.to)?.ready || members.some(waits);
-}
-
-/** A roll whose switch and handover get the full load. Returns whether it succeeded. */
-async function roll(baton, load, version) {
-  const easing = setInterval(() => {
-    load.easedMs = isStarting(baton.record(cluster)) ? easedMs : 0;
-  }, 100);
-  try {
-    const { outcome, error } = await baton.roll(cluster, { version });
-    if (outcome !== 'succeeded') console.error(`a roll was ${outcome}: ${error}`);
-    return outcome === 'succeeded';
-  } finally {
-    clearInterval(easing);
-    load.easedMs = 0;
-  }
-}
-
-/** A cluster under load, and its totals so far. */
-async function loaded(stage, kind, front) {
-  const baton = await stage.baton({ store: { kind }, front });
-  await baton.json('tools', 'install', `kubernetes@${versions.new}`);
-  const load = await Load.start(baton.endpoint(cluster), mixes[front]);
+/** Only a terminating front protects the clients that doze, or that never open a watch again. */
+async function count(stage, kind, front, rolls) {
+  const protectsAll = front === 'terminate';
+  const baton = await stage.baton({ version, store: { kind }, front });
+  const load = await Load.start(baton.endpoint(cluster), { ...standardMix, dozing: protectsAll ? 20 : 0 });
   stage.defer(() => load.abandon());
-  return { name: `${kind}, ${front}`, baton, load, failed: 0, requests: 0 };
-}
+  const touchy = protectsAll && (await startTouchyClients(baton, cluster, newestKubectl));
+  if (touchy) stage.defer(touchy.abandon);
 
-function add(side, label, { failures, lostWrites, missedEvents, requests, errors }) {
-  side.failed += failures + lostWrites + missedEvents;
-  side.requests += requests;
-  console.error(`${side.name} ${label}: ${side.failed} of ${side.requests} failed`, ...errors.slice(0, 2));
-}
+  const total = { failed: 0, requests: 0 };
+  function add(label, failed, requests, notes) {
+    total.failed += failed;
+    total.requests += requests;
+    console.error(`${kind}, ${front}, ${label}: ${total.failed} of ${total.requests} failed`, ...notes);
+  }
+  const harmIn = ({ failures, lostWrites, missedEvents, relists }) =>
+    failures + lostWrites + missedEvents + (protectsAll ? relists : 0);
 
-/** The stores roll side by side, since only counts are taken, and in step, so that both loads ease together. */
-async function count(stage, front, rolls) {
-  const sides = [await loaded(stage, 'kine', front), await loaded(stage, 'etcd', front)];
-  for (let done = 0; done < rolls; done++) {
+  for (let done = 1; done <= rolls; done++) {
     await sleep(marginMs, interrupted);
-    const version = done < rolls / 2 ? versions.old : versions.new;
-    await Promise.all(
-      sides.map(async (side) => {
-        if (!(await roll(side.baton, side.load, version))) side.failed++;
-        add(side, `${done + 1}/${rolls}`, side.load.tally.take());
-      }),
-    );
+    const { outcome, error, watchesEnded = 0, warnings = [] } = await baton.roll(cluster);
+    const counts = load.tally.take();
+    const failed = harmIn(counts) + watchesEnded + Number(outcome !== 'succeeded');
+    add(`${done}/${rolls}`, failed, counts.requests, [
+      error ?? '',
+      ...warnings,
+      ...counts.errors.slice(0, 2),
+    ]);
   }
   await sleep(marginMs);
-  for (const side of sides) add(side, 'in all', await side.load.finish());
-  return sides.map(({ name, failed, requests }) =>
-    countRow(`Failed requests in ${rolls} rolls: ${name}`, failed, requests),
+  if (touchy) {
+    const { requests, events, errors } = await touchy.finish();
+    add('with the other clients', errors.length, requests, [
+      `kubectl printed ${events} events`,
+      ...errors.slice(0, 5),
+    ]);
+  }
+  const last = await load.finish();
+  add('in all', harmIn(last), last.requests, last.errors.slice(0, 2));
+  return countRow(
+    `Failed requests in ${rolls} rolls of ${version}: ${kind}, ${front}`,
+    total.failed,
+    total.requests,
   );
 }
 
+/** The stores roll side by side, since only counts are taken. */
 export async function run(_, { rolls, fronts }) {
   const rows = [];
-  for (const front of fronts) rows.push(...(await staged((stage) => count(stage, front, rolls))));
+  for (const front of fronts) {
+    const sides = await Promise.allSettled(
+      ['kine', 'etcd'].map((kind) => staged((stage) => count(stage, kind, front, rolls))),
+    );
+    for (const side of sides) {
+      if (side.status === 'rejected') throw side.reason;
+      rows.push(side.value);
+    }
+  }
   return rows;
 }

@@ -25,7 +25,7 @@ export async function run(stage, { clusters = asManyAsFit() }) {
   const names = Array.from({ length: clusters }, (_, index) => `bench-${index}`);
   async function create(queue) {
     for (let name = queue.pop(); name && !interrupted.aborted; name = queue.pop())
-      await baton.apply({ name, labels: { fleet: 'bench' } });
+      await baton.apply({ name, front: 'passthrough', labels: { fleet: 'bench' } });
   }
   const queue = [...names];
   await Promise.all(Array.from({ length: atOnce }, () => create(queue)));

@@ -11,7 +11,7 @@ const windowMs = 5000;
 
 export async function run(stage, { rounds }) {
   const baton = await stage.baton(undefined, { node: stage.ownNode() });
-  await Promise.all(names.map((name) => baton.apply({ name })));
+  await Promise.all(names.map((name) => baton.apply({ name, front: 'passthrough' })));
   const node = stage.ownNode();
   const own = servicesAndRelay(baton);
   const bare = own.map(() => stage.spawn(node, ['-e', 'setInterval(() => {}, 1e9)']));

@@ -6,7 +6,7 @@ import { cluster } from '../stage.ts';
 import { measure, roller } from '../swaps.ts';
 
 export async function run(stage, { rounds }) {
-  const spec = { store: { kind: 'kine' } };
+  const spec = { store: { kind: 'kine' }, front: 'passthrough' };
   const [baton, other] = [await stage.baton(spec), await stage.baton(spec)];
   const hand = await takeOver(other, cluster);
   stage.defer(hand.stop);

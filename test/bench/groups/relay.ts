@@ -40,7 +40,7 @@ async function publishMaps(baton) {
 }
 
 async function trafficRows(stage, rounds) {
-  const baton = await stage.baton({});
+  const baton = await stage.baton({ front: 'passthrough' });
   await publishMaps(baton);
   const record = baton.record(cluster);
   const slot = serverPort(record);

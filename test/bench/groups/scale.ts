@@ -44,7 +44,7 @@ function watch(stage, baton, watches) {
 }
 
 async function populate(stage, objects) {
-  const baton = await stage.baton({}, { node: stage.ownNode() });
+  const baton = await stage.baton({ front: 'passthrough' }, { node: stage.ownNode() });
   // Pods need the service account, which a controller makes.
   await sleep(restMs);
   await fill(baton, objects);

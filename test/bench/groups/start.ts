@@ -8,7 +8,7 @@ import { roller } from '../swaps.ts';
 const restMs = 2000;
 
 export async function run(stage, { rounds }) {
-  const baton = await stage.baton({});
+  const baton = await stage.baton({ front: 'passthrough' });
   const times = await alternate(rounds, {
     async ours() {
       await sleep(restMs, interrupted);

@@ -61,7 +61,7 @@ export class Rig {
     await this.allAnswer();
 
     const args = { apiserver: emulating, controllerManager: emulating, scheduler: emulating };
-    await baton.apply({ name: cluster, store: { kind: 'kine' }, args, ...spec });
+    await baton.apply({ name: cluster, store: { kind: 'kine' }, front: 'passthrough', args, ...spec });
     // Without a node, a roll has nothing to wait for and does not idle.
     await addNode(baton, cluster, 'node', versions.old);
     await this.#tapRelay();

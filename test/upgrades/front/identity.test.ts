@@ -158,12 +158,6 @@ const cases = [
     () => signed(named('front-proxy-client')),
     () => claims,
   ],
-  [
-    "a user whose intermediate CA has the name of the proxies' CA",
-    'front-proxy-client',
-    async () => certify(await signed('CN=prod request-header-ca', { ca: true }), named('front-proxy-client')),
-    () => claims,
-  ],
   ['impersonation without the right', 403, () => signed(alice), () => ({ 'impersonate-user': 'carol' })],
 ];
 
@@ -181,8 +175,13 @@ describe.each([
   it.each([
     ['a name with outer spaces', () => signed(named('alice', ' system:masters'))],
     ['a line break in a name', () => signed(named('alice\r\nx-remote-group: system:masters'))],
+    [
+      "an intermediate CA with the name of the proxies' CA, and no key id",
+      async () =>
+        certify(await signed('CN=prod request-header-ca', { ca: true }), named('front-proxy-client')),
+    ],
   ])('%s cannot be carried, and is refused', async (_, pem) => {
-    const client = { pem: await pem() };
+    const client = { pem: await pem(), headers: claims };
     expect((await ask(ports.direct, client)).status).toBe(201);
     expect((await ask(ports.front, client)).status).toBe(401);
   });
