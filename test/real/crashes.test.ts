@@ -36,7 +36,7 @@ beforeAll(async () => {
   baton = new Installation();
   configure();
   await baton.up();
-  await baton.apply({ name: cluster });
+  await baton.apply({ name: cluster, front: 'passthrough' });
 });
 afterAll(() => baton?.destroy());
 

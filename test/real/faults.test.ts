@@ -21,7 +21,7 @@ import { Installation, versions } from '../support/installation.ts';
 import { programsOf, standIns, whenRun } from '../support/programs.ts';
 
 const cluster = 'prod';
-const spec = { name: cluster, version: versions.new };
+const spec = { name: cluster, front: 'passthrough', version: versions.new };
 const scratch = mkdtempSync(join(tmpdir(), 'baton-faults-'));
 const real = await programsOf('kubernetes', versions.new);
 let baton;

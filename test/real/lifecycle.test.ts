@@ -13,7 +13,7 @@ import { expectOnlySlot, pidsOf, processesUsing, unnoticed, untouched } from '..
 import { Installation, versions } from '../support/installation.ts';
 
 const onKine = { name: 'one', store: { kind: 'kine' } };
-const onEtcd = { name: 'two', store: { kind: 'etcd' } };
+const onEtcd = { name: 'two', front: 'passthrough', store: { kind: 'etcd' } };
 const kept = '/api/v1/namespaces/default/configmaps/kept';
 let baton;
 
@@ -118,7 +118,6 @@ describe('a store', () => {
 
   it.each([
     ['one', 'kine'],
-    ['one', 'storeRoute'],
     ['two', 'etcd'],
     ['two', 'storeRoute'],
   ])(

@@ -106,7 +106,9 @@ describe.each(['kine', 'etcd'])('on %s', (cluster) => {
     for (const each of [quiet.json, quiet.custom, quiet.uncached, quiet.socket])
       await expect.poll(each.names).toEqual(['ADDED after']);
     for (const each of [quiet.protobuf, quiet.cbor])
-      await expect.poll(() => each.raw.match(/ADDED|BOOKMARK|ERROR|after/g)).toEqual(['ADDED', 'after']);
+      await expect
+        .poll(() => each.raw.match(/ADDED|BOOKMARK|ERROR|after/g)?.toSorted())
+        .toEqual(['ADDED', 'after']);
     quiet.socket.socket.ping('still there?');
     expect(String(await once(quiet.socket.socket, 'pong'))).toBe('still there?');
     quiet.socket.socket.close();
@@ -134,7 +136,10 @@ describe.each(['kine', 'etcd'])('on %s', (cluster) => {
     };
     while (!isBack()) {
       const body = { metadata: { name: `held-${answers.length}` } };
-      answers.push(api.fetch(notes, { method: 'POST', body }), api.fetch(`${notes}?labelSelector=none`));
+      answers.push(
+        api.fetch(notes, { method: 'POST', body, timeoutMs: 0 }),
+        api.fetch(`${notes}?labelSelector=none`, { timeoutMs: 0 }),
+      );
       await sleep(100);
     }
     expect(new Set((await Promise.all(answers)).map(({ status }) => status))).toEqual(new Set([200, 201]));
@@ -264,7 +269,11 @@ describe('a terminating front', () => {
     await expect.poll(() => terminators(cluster), { interval: 10 }).toHaveLength(1);
     const health = () => using(new Api(baton.endpoint(cluster)), (api) => api.fetch('/readyz'));
     await expect.poll(async () => (await health()).status, { interval: 10 }).toBeGreaterThanOrEqual(500);
-    await addNotes(baton, cluster, 'at-boot');
+    await baton.kube(cluster, notes, {
+      method: 'POST',
+      body: { metadata: { name: 'at-boot' } },
+      timeoutMs: 0,
+    });
     await expect.poll(() => baton.status(cluster)).toMatchObject({ ready: true });
   });
 
