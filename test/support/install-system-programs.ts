@@ -5,9 +5,10 @@ import { kubectlProgram } from './host/kubectl.ts';
 import installPrograms from './install-programs.ts';
 import { installNatsCli } from './nats.ts';
 import { cacheDependencies } from './package.ts';
-import { programsOf, slowBuilds } from './programs.ts';
+import { oldEtcd, programsOf, slowBuilds } from './programs.ts';
 
 await installPrograms();
+await programsOf('etcd', oldEtcd, console.log);
 for (const name of ['vault', ...(process.env.BATON_TEST_SLOW_BUILDS === 'skip' ? [] : slowBuilds)])
   await programsOf(name, undefined, console.log);
 for (const each of [kubectlProgram, compose]) await each.install();

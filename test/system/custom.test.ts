@@ -5,7 +5,7 @@ import { toolSettings } from '../../shared/tools/index.ts';
 import { expectOnlySlot, processesUsing, unnoticed, untouched } from '../support/cluster.ts';
 import { example, exampleFile } from '../support/examples.ts';
 import { Installation, versions } from '../support/installation.ts';
-import { programsOf } from '../support/programs.ts';
+import { oldEtcd, programsOf } from '../support/programs.ts';
 
 const cluster = 'api';
 const bare = example('host-config').distributions['bare-apiserver'];
@@ -69,7 +69,8 @@ describe('a custom distribution', () => {
   });
 
   it("can be a server with none of Kubernetes's resources: etcd's proxy, on the user's own etcd", async () => {
-    const { etcd } = await programsOf('etcd');
+    // The proxy of 3.6 dials itself, and exits unless it trusts its own certificate.
+    const { etcd } = await programsOf('etcd', oldEtcd);
     const url = `http://127.0.0.1:${await findFreePort()}`;
     const own = [
       `--data-dir=${baton.layout.path('own-etcd')}`,
@@ -95,7 +96,7 @@ describe('a custom distribution', () => {
       distribution: 'custom',
       custom: 'proxy',
       store: { kind: 'etcd', external: { endpoint: url } },
-      version: baton.record(cluster).shared.programs.etcd.version,
+      version: oldEtcd,
     });
     expect(await baton.roll('plain')).toMatchObject({ outcome: 'succeeded', to: 'b' });
     expect(await baton.kube('plain', '/health')).toMatchObject({ health: 'true' });
