@@ -62,11 +62,12 @@ it.each([
     });
     expect(report.emulates, step).toBe(emulates);
     expect(errors, step).toEqual([]);
-    await expectOnlySlot(baton, cluster, report.to);
+    expect((await baton.kube(cluster, '/version')).gitVersion, step).toBe(version);
   }
 
   if (touchy) expect((await touchy.finish()).errors).toEqual([]);
   const counts = await load.finish();
   expectNoHarm(counts);
   if (protectsAll) expect(counts.relists).toBe(0);
+  await expectOnlySlot(baton, cluster, steps.length % 2 === 0 ? 'a' : 'b');
 });
