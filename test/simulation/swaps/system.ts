@@ -43,6 +43,7 @@ export const Cue = {
         if (owner.alive) cue.given = true;
         owner.cue = undefined;
       },
+      close() {},
     };
   },
 };
