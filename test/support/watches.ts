@@ -31,6 +31,7 @@ export async function openWatch(endpoint, path, accept = 'application/json', hea
   expect(response.statusCode).toBe(200);
   const watch = newWatch({ headers: response.headers, close: () => api.close() });
   const body = response.headers['content-encoding'] === 'gzip' ? response.pipe(createGunzip()) : response;
+  response.on('data', (lastBytes) => Object.assign(watch, { lastBytes }));
   body.on('data', watch.take).on('end', () => Object.assign(watch, { state: 'ended' }));
   for (const each of [response, body]) each.on('error', () => Object.assign(watch, { state: 'broken' }));
   return watch;

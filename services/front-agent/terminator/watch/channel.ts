@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { constants, gzipSync } from 'node:zlib';
+import { constants, crc32, gzipSync } from 'node:zlib';
 import { type Call, drained, finish } from '../call.ts';
 import { forClient } from '../headers.ts';
 import { encodingOf, eventsOf, type Reader } from './encodings.ts';
@@ -22,13 +22,26 @@ const encodingIn = ({ statusCode, headers }: IncomingMessage): ReturnType<typeof
 
 const batchBytes = 64 * 1024;
 
+/**
+ * Go's reader keeps the data of a member's last block until the next member begins, which would leave a
+ * client one event behind. So the data is flushed, and the last block is an empty one.
+ */
+function gzipMember(data: Buffer): Buffer {
+  const flushed = gzipSync(data, { level: constants.Z_BEST_SPEED, finishFlush: constants.Z_SYNC_FLUSH });
+  const emptyLastBlock = Buffer.from([3, 0]);
+  const trailer = Buffer.alloc(8);
+  trailer.writeUInt32LE(crc32(data));
+  trailer.writeUInt32LE(data.length, 4);
+  return Buffer.concat([flushed, emptyLastBlock, trailer]);
+}
+
 /** Like the server, it makes each batch a gzip member of its own, so that an idle watch keeps no compressor. */
 function compressing(call: Call, stallMs: number): Pick<Channel, 'send' | 'end'> {
   const batch: Buffer[] = [];
   let bytes = 0;
   const take = (): Buffer => {
     bytes = 0;
-    return gzipSync(Buffer.concat(batch.splice(0)), { level: constants.Z_BEST_SPEED });
+    return gzipMember(Buffer.concat(batch.splice(0)));
   };
   const flush = (): void => void (batch.length > 0 && !call.isOver() && call.out.write(take()));
   return {

@@ -42,6 +42,8 @@ test.each([
   });
   expect(watch.headers['content-encoding']).toBe(encoding);
   await eventually(() => expect(watch.names()).toEqual(first));
+  // A Go client is given an event only once a flush follows it, before the empty last block and the trailer.
+  if (encoding) expect(watch.lastBytes.toString('hex')).toMatch(/0000ffff0300.{16}$/);
 
   await front.follow(
     'b',
