@@ -6,7 +6,7 @@ import { execa } from 'execa';
 import { nkeys } from 'nats';
 import { acceptsConnections } from '../../shared/system/ports.ts';
 import { becomes } from '../../shared/time.ts';
-import { installGo } from '../../shared/tools/go.ts';
+import { installGo } from '../../shared/tools/go-install.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { removeTree } from '../../shared/tools/tree.ts';
 import { programsOf } from './programs.ts';

@@ -21,7 +21,7 @@ const spec = { name: cluster, version: oldestVersion, store: { kind: 'kine' } };
 let baton;
 
 beforeAll(async () => {
-  baton = await Installation.start({ bounds: { gate: '30s' } });
+  baton = await Installation.start();
   await baton.apply(spec);
 });
 afterAll(() => baton?.destroy());

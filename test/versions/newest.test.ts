@@ -112,7 +112,8 @@ it('controllers move under coordinated leader election', async () => {
   const holder = async () =>
     (await baton.kube(cluster, `${leases}/kube-controller-manager`)).spec.holderIdentity;
   const before = await holder();
-  expect(await unnoticed(baton, cluster, () => baton.roll(cluster))).toMatchObject({ outcome: 'succeeded' });
+  const { outcome, error } = await unnoticed(baton, cluster, () => baton.roll(cluster));
+  expect({ outcome, error }).toEqual({ outcome: 'succeeded' });
   expect([before, '', undefined]).not.toContain(await holder());
 });
 

@@ -24,7 +24,8 @@ interface Controller {
 
 async function health({ site, signal, client }: GateContext, { key }: Controller): Promise<string> {
   const api = client(key, () => site.apiAt(key));
-  const { status, body } = await api.fetch('/healthz?verbose', { signal });
+  // Under coordinated leader election, that check waits for a list which a trial has no right to read.
+  const { status, body } = await api.fetch('/healthz?verbose&exclude=informer-sync', { signal });
   if (status !== 200) throw new Error(`/healthz answered ${status}`);
   return body;
 }
@@ -130,7 +131,7 @@ export const controllerManager = memberFor({
   // They then fill their caches, and the start of the next member would compete for the CPU.
   passes: 6,
   // Each controller adds a check when all have started.
-  atWork: (checks) => /^\[\+\](?!leaderElection |ping )/m.test(checks),
+  atWork: (checks) => /^\[\+\](?!leaderElection |ping |informer-sync )/m.test(checks),
 });
 
 export const scheduler = memberFor({
