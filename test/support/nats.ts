@@ -7,7 +7,7 @@ import { nkeys } from 'nats';
 import { acceptsConnections } from '../../shared/system/ports.ts';
 import { becomes } from '../../shared/time.ts';
 import { installGo } from '../../shared/tools/go-install.ts';
-import { toolSettings } from '../../shared/tools/index.ts';
+import { findGo, toolSettings } from '../../shared/tools/index.ts';
 import { removeTree } from '../../shared/tools/tree.ts';
 import { programsOf } from './programs.ts';
 
@@ -88,8 +88,10 @@ export async function installNatsCli() {
   if (existsSync(natsCli)) return;
   const scratch = join(cliPrefix, `scratch-${process.pid}`);
   mkdirSync(scratch, { recursive: true });
-  await installGo(
-    { version: cliVersion, prefix: cliPrefix, scratch, onProgress: console.log },
-    { module: 'github.com/nats-io/natscli/nats' },
-  ).finally(() => removeTree(scratch));
+  const job = { version: cliVersion, prefix: cliPrefix, scratch, onProgress: console.log };
+  try {
+    await installGo(job, await findGo(job), { module: 'github.com/nats-io/natscli/nats' });
+  } finally {
+    await removeTree(scratch);
+  }
 }
