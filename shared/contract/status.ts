@@ -17,7 +17,10 @@ export const expiry = z.object({
 });
 export type Expiry = z.infer<typeof expiry>;
 
-/** A slot whose server has been started. Behind a terminating front, `connections` are requests and streams under way. */
+/**
+ * A slot whose server has been started. Behind a terminating front, `connections` are the requests and streams
+ * under way, and on the active slot at least the front's open connections.
+ */
 export const slotStatus = z.object({
   name: slot,
   version: z.string(),

@@ -15,11 +15,14 @@ export function slotsInUse(
   async function describe(name: SlotStatus['name']): Promise<SlotStatus> {
     const backend = backendOf(record, name);
     const calls = await askEach(terminators, (each) => each.send('open', { backend }));
+    const underWay = calls.reduce((sum, { open }) => sum + open, 0);
+    // A terminator's clients send their next request to the front's backend, though most have none under way.
+    const clients = (front?.via && front.backend === backend && front.connections[front.via]) || 0;
     return {
       name,
       version: slotOf(record, name).spec.version,
       ready: serverOf(record, name)?.ready ?? false,
-      connections: calls.reduce((sum, { open }) => sum + open, front?.connections[backend] ?? 0),
+      connections: (front?.connections[backend] ?? 0) + Math.max(underWay, clients),
     };
   }
   return Promise.all(slot.options.filter((name) => serverOf(record, name)).map(describe));
