@@ -16,7 +16,7 @@ let token;
 
 beforeAll(async () => {
   baton = new Installation();
-  baton.configure({ bounds: { gate: '25s' }, fileDirs: [baton.layout.path('kubeadm', 'plugins')] });
+  baton.configure({ fileDirs: [baton.layout.path('kubeadm', 'plugins')] });
   await baton.up();
   old = await startKubeadm(baton.layout.path('kubeadm'));
   await old.kube('/api/v1/namespaces/default/configmaps', {
