@@ -57,6 +57,7 @@ test('the tarball has the built code, its types and the deploy files and no test
   await expectDemoToWork(project);
 });
 
+// npm first compiles the native parts of the development dependencies, which takes minutes on a busy machine.
 test('the demo runs from an install of a git URL', async () => {
   const cwd = await copySources(tempDir());
   const git = (...args) =>
@@ -65,4 +66,4 @@ test('the demo runs from an install of a git URL', async () => {
   await git('add', '.');
   await git('commit', '--message', 'The sources');
   await expectDemoToWork(await installed(`git+file://${cwd}`));
-});
+}, 600_000);
