@@ -14,6 +14,7 @@ export default defineConfig({
             'test/real/**',
             'test/system/**',
             'test/upgrades/**',
+            'test/safety/**',
             'test/chaos/**',
             'test/versions/**',
             'test/conformance/**',
@@ -41,16 +42,16 @@ export default defineConfig({
           expect: { poll: { timeout: 60_000, interval: 100 } },
         },
       },
-      {
+      ...['upgrades', 'safety'].map((name) => ({
         test: {
-          name: 'upgrades',
-          include: ['test/upgrades/**/*.test.ts'],
+          name,
+          include: [`test/${name}/**/*.test.ts`],
           globalSetup: 'test/support/install-upgrade-programs.ts',
           testTimeout: 300_000,
           hookTimeout: 300_000,
           expect: { poll: { timeout: 60_000, interval: 100 } },
         },
-      },
+      })),
       ...['versions', 'conformance', 'node-versions'].map((name) => ({
         test: {
           name,
