@@ -18,7 +18,12 @@ export async function passOn(
   if (call.isOver()) return;
   call.respond(answer.statusCode ?? 502, forClient(answer));
   // Most answers have come whole with their headers, and go out in one write with their end.
-  if (answer.complete) return finish(call, stallMs, answer.read() ?? undefined);
+  if (answer.complete) {
+    // Without a size, Node 26 gives only the first chunk. The second read ends the answer, which frees its connection.
+    const whole = answer.read(answer.readableLength);
+    answer.read();
+    return finish(call, stallMs, whole ?? undefined);
+  }
   try {
     for await (const chunk of answer) if (!call.out.write(chunk)) await drained(call, stallMs);
     finish(call, stallMs);
