@@ -11,7 +11,7 @@ import { carryOut } from './adopt/carry-out.ts';
 import { planK3s } from './adopt/k3s.ts';
 import { type AdoptionPlan, cannotAdopt, shownPath } from './adopt/plan.ts';
 import { planUpstream } from './adopt/upstream.ts';
-import { confirmedByName } from './ask.ts';
+import { confirm } from './ask.ts';
 import { clusterName, localLayout, withClient } from './context.ts';
 import { otherOwner } from './local/owner.ts';
 import { type JsonOption, print, progress } from './output.ts';
@@ -79,9 +79,7 @@ export async function run(cluster: string, options: Options): Promise<void> {
     if (silent)
       throw new BatonError('NotRunning', `${silent} does not answer on this host: run \`baton up\``);
     progress(shown);
-    if (!options.yes && !(process.stdin.isTTY && (await confirmedByName(name, `This adopts ${name}.`)))) {
-      throw new BatonError('Cancelled', 'nothing was changed: confirm on a terminal, or pass --yes');
-    }
+    if (!options.yes) await confirm(name, `This adopts ${name}.`);
     const spec = { ...plan.spec, host };
     const interruptionSeconds = await carryOut(client, layout, { ...plan, spec }, options.stopCommand);
     print(

@@ -1,10 +1,22 @@
+import { longestCallMs } from '../shared/contract/api.ts';
+import type { BackupInfo } from '../shared/contract/backup.ts';
+import { callLocally } from '../shared/host/local-calls.ts';
 import { clusterName, withClient } from './context.ts';
+import { openHere } from './local/drive.ts';
 import type { JsonOption } from './output.ts';
 import { print, progress } from './output.ts';
 
-export async function run(name: string, options: JsonOption): Promise<void> {
+async function backUpHere(cluster: string): Promise<BackupInfo> {
+  const { layout, config } = await openHere();
+  const options = { timeoutMs: longestCallMs, patienceMs: config.bounds.hostSilence, onNote: progress };
+  return callLocally(layout, ['slot-placer', 'takeBackup'], { cluster }, options);
+}
+
+export async function run(name: string, options: JsonOption & { local?: boolean }): Promise<void> {
   const cluster = clusterName(name);
-  const backup = await withClient((client) => client.ask('backup', { cluster }, progress));
+  const backup = await (options.local
+    ? backUpHere(cluster)
+    : withClient((client) => client.ask('backup', { cluster }, progress)));
   print(options, backup, () => backup.problem ?? `${cluster} was backed up to ${backup.path}`);
   if (backup.problem) process.exitCode = 1;
 }

@@ -18,7 +18,7 @@ export async function run(name: string, options: JsonOption & { local?: boolean 
     each.version,
     each.cause,
     `${(each.bytes / 2 ** 20).toFixed(1)} MB`,
-    each.problem ?? (each.encrypted ? 'encrypted' : each.takenAt ? '' : 'data only, with no checksum'),
+    each.problem ?? (each.encrypted ? 'encrypted' : ''),
   ]);
   print(options, backups, () =>
     rows.length > 0

@@ -1,5 +1,4 @@
-import { BatonError } from '../shared/errors.ts';
-import { confirmedByName } from './ask.ts';
+import { confirm } from './ask.ts';
 import { clusterName, withClient } from './context.ts';
 import { type JsonOption, print } from './output.ts';
 
@@ -10,9 +9,8 @@ export async function run(
   const cluster = clusterName(name);
   const { purge = false } = options;
   await withClient(async (client) => {
-    const warning = `This removes the data, keys and backups of ${cluster}.`;
-    if (purge && !options.yes && process.stdin.isTTY && !(await confirmedByName(cluster, warning)))
-      throw new BatonError('Cancelled', 'nothing was deleted');
+    if (purge && !options.yes)
+      await confirm(cluster, `This removes the data, keys and backups of ${cluster}.`);
     await client.ask('delete', { cluster, purge });
   });
   print(options, { name: cluster, purged: purge }, () =>

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
@@ -10,6 +10,7 @@ import { parseInput } from '../shared/contract/parse.ts';
 import type { Report } from '../shared/contract/report.ts';
 import { Layout } from '../shared/host/layout.ts';
 import { readRecord } from '../shared/host/record.ts';
+import { discard } from '../shared/host/removal.ts';
 import { frontEndpoint } from '../shared/kube/access.ts';
 import { Load, standardMix } from '../shared/load/load.ts';
 import type { Counts } from '../shared/load/tally.ts';
@@ -107,6 +108,6 @@ export async function run(
   } finally {
     progress('Cleaning up');
     await stopInstallation(layout, { keepClusters: false });
-    rmSync(layout.root, { recursive: true, force: true });
+    discard(layout.root);
   }
 }

@@ -1,6 +1,7 @@
 import { apiVerbs } from '../shared/contract/api.ts';
-import type { Rehearsal } from '../shared/contract/check.ts';
+import type { Rehearsal, RestoreRehearsal } from '../shared/contract/check.ts';
 import { parseInput } from '../shared/contract/parse.ts';
+import { BatonError } from '../shared/errors.ts';
 import { clusterName, withClient } from './context.ts';
 import { print, progress, table } from './output.ts';
 import type { RollFlags } from './request.ts';
@@ -32,7 +33,54 @@ function describe(found: Rehearsal): string {
   ].join('\n');
 }
 
-export async function run(name: string, { json, to, ...flags }: RollFlags): Promise<void> {
+function describeRestore({
+  cluster,
+  backup,
+  version,
+  passed,
+  listed,
+  unreadable,
+  seconds,
+}: RestoreRehearsal): string {
+  return [
+    `rehearsal of a restore of ${cluster}: ${passed ? 'passed' : 'failed'}`,
+    table([
+      ['  backup', backup],
+      listed
+        ? ['  listed', `${listed.objects} objects of ${listed.resources} resources, with ${version}`]
+        : ['  loaded', `the data is that of ${cluster}; its server cannot be started on a copy`],
+      ['  took', `${seconds.toFixed(1)}s`],
+      ...unreadable.map(({ resource, error, needsWebhook }) => [
+        needsWebhook ? '  not checked' : '  cannot list',
+        `${resource}: ${error}`,
+      ]),
+    ]),
+  ].join('\n');
+}
+
+type Flags = RollFlags & { from?: string; keyFile?: string };
+
+async function rehearseRestore(name: string, { json, from, keyFile, ...others }: Flags): Promise<void> {
+  const [misplaced] = Object.keys(others);
+  if (misplaced)
+    throw new BatonError(
+      'BadRequest',
+      `--from restores the backup's own version, so it takes no --${misplaced}`,
+    );
+  const input = parseInput(
+    apiVerbs.rehearseRestore.input,
+    { cluster: clusterName(name), backup: from, keyFile },
+    'BadRequest',
+  );
+  const found = await withClient((client) => client.ask('rehearseRestore', input, progress));
+  print({ json }, found, () => describeRestore(found));
+  if (!found.passed) process.exitCode = 1;
+}
+
+export async function run(name: string, options: Flags): Promise<void> {
+  if (options.from !== undefined) return rehearseRestore(name, options);
+  const { json, to, keyFile, ...flags } = options;
+  if (keyFile) throw new BatonError('BadRequest', '--key-file opens a backup, so it needs --from');
   const input = parseInput(
     apiVerbs.rehearse.input,
     { ...flags, cluster: clusterName(name), version: to },

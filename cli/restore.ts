@@ -4,9 +4,9 @@ import type { Revival } from '../shared/contract/api.ts';
 import { apiVerbs } from '../shared/contract/api.ts';
 import type { Recreated } from '../shared/contract/backup.ts';
 import { parseInput } from '../shared/contract/parse.ts';
-import { BatonError } from '../shared/errors.ts';
+import { BatonError, hasCode, messageOf } from '../shared/errors.ts';
 import { findRecord } from '../shared/host/record.ts';
-import { confirmedByName } from './ask.ts';
+import { confirm } from './ask.ts';
 import { backupsOf } from './backups.ts';
 import { clusterName, userName, withClient } from './context.ts';
 import { driveHere, openHere, recreateHere } from './local/drive.ts';
@@ -18,6 +18,7 @@ export interface RevivalFlags extends JsonOption {
   from?: string;
   local?: boolean;
   yes?: boolean;
+  abandonNewer?: boolean;
   to?: string;
   port?: string;
   host?: string;
@@ -25,7 +26,7 @@ export interface RevivalFlags extends JsonOption {
 
 /** The call's input, from flags that have its fields' names. */
 export function revivalFrom(cluster: string, backup: string, flags: RevivalFlags): Revival {
-  const { json, from, local, yes, to, port, ...rest } = flags;
+  const { json, from, local, yes, abandonNewer, to, port, ...rest } = flags;
   if (local && flags.host)
     throw new BatonError('BadRequest', '--local works on this host, so it takes no --host');
   return parseInput(
@@ -60,12 +61,8 @@ async function newestBackup(cluster: string, local: boolean | undefined): Promis
 export async function run(name: string, flags: RevivalFlags): Promise<void> {
   const cluster = clusterName(name);
   const input = revivalFrom(cluster, flags.from ?? (await newestBackup(cluster, flags.local)), flags);
-  if (!flags.yes) {
-    const warning = `This stops ${cluster}, and replaces its data with the backup ${input.backup}.`;
-    if (!process.stdin.isTTY)
-      throw new BatonError('BadRequest', `${warning} There is no terminal to ask on: pass --yes`);
-    if (!(await confirmedByName(cluster, warning))) throw new BatonError('Cancelled', 'nothing was restored');
-  }
+  if (!flags.yes)
+    await confirm(cluster, `This stops ${cluster}, and replaces its data with the backup ${input.backup}.`);
   const [id, requestedBy] = [newRollId(), userName()];
 
   if (flags.local) {
@@ -75,7 +72,16 @@ export async function run(name: string, flags: RevivalFlags): Promise<void> {
     return printReport(flags, await driveHere(here, { cluster, ...restoreOrder(id, requestedBy, input) }));
   }
   await withClient(async (client) => {
-    const { recreated } = await client.ask('restore', { ...input, id, requestedBy }, progress);
+    const restore = (abandonNewer: boolean | undefined): Promise<{ recreated?: Recreated }> =>
+      client.ask('restore', { ...input, id, requestedBy, abandonNewer }, progress);
+    const { recreated } = await restore(flags.abandonNewer).catch(async (error) => {
+      if (flags.yes || !hasCode(error, 'NewerData')) throw error;
+      await confirm(
+        cluster,
+        `${messageOf(error)}.\nThis restores the older backup of ${cluster} all the same.`,
+      );
+      return restore(true);
+    });
     await (recreated ? printRecreated(flags, cluster, recreated) : attend(client, cluster, id, flags));
   });
 }

@@ -14,7 +14,7 @@ import { ownLayout } from './local/owner.ts';
 import { type JsonOption, print, progress } from './output.ts';
 import { describeTools } from './tools-list.ts';
 
-const usual: ToolName[] = ['kubernetes', 'kine', 'etcd', 'postgres', 'nats-server'];
+const usual: ToolName[] = ['kubernetes', 'kine', 'etcd', 'etcdutl', 'postgres', 'nats-server'];
 
 /** `kubernetes@v1.37.3`, or the same as two words. */
 function parseWants(words: string[]): Want[] {

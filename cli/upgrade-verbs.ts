@@ -69,6 +69,8 @@ export function addRollVerbs(baton: Command): void {
     ).option(...to),
   )
     .option('--finalize', 'rehearse the end of an emulation')
+    .option('--from <backup>', 'instead, prove that this backup restores')
+    .option('--key-file <path>', 'on the host: the age key that opens the backup')
     .option(...kine)
     .option(...json);
   request(
@@ -131,12 +133,9 @@ export function addBackupVerbs(baton: Command): void {
       .option('--advertise-address <address>', 'on a new host: the address for nodes and pods')
       .option(...local)
       .option(...json);
-  verb(
-    baton,
-    'backup <name>',
-    "back up a cluster's data, keys and settings",
-    () => import('./backup.ts'),
-  ).option(...json);
+  verb(baton, 'backup <name>', "back up a cluster's data, keys and settings", () => import('./backup.ts'))
+    .option(...local)
+    .option(...json);
   verb(baton, 'backups <name>', 'list the backups on its host, oldest first', () => import('./backups.ts'))
     .option(...local)
     .option(...json);
@@ -149,6 +148,7 @@ export function addBackupVerbs(baton: Command): void {
     )
       .option('--from <backup>', 'its name, or its directory on the host (default: the newest)')
       .option('--force', 'go on although the present state cannot be dumped, or something else writes to it')
+      .option('--abandon-newer', "go on although the cluster's old host has newer data than the backup")
       .option('-y, --yes', 'do not ask'),
   );
   revival(

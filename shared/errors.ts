@@ -23,6 +23,7 @@ export const errorCodes = [
   'Internal',
   'MemberExited',
   'Moved',
+  'NewerData',
   'NoReader',
   'NoRoom',
   'NoStateDir',
@@ -51,6 +52,7 @@ export const errorCodes = [
   'VersionSkew',
   'WindowClosed',
   'WrongPhase',
+  'WrongStore',
 ] as const;
 
 export type ErrorCode = (typeof errorCodes)[number];

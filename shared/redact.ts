@@ -1,3 +1,6 @@
+/** The example in messages about a DSN. It is the one DSN that is not hidden. */
+export const dsnForm = 'postgres://USER:PASSWORD@HOST/DATABASE';
+
 const secrets: [RegExp, string][] = [
   [/\bpostgres(?:ql)?:\/\/\S+/gi, '<dsn>'],
   [/(\b[a-z][a-z0-9+.-]{0,20}:\/\/)(?:[^\s/?#:]*:[^\s/]*|[^\s/?#]+)@/gi, '$1<credentials>@'],
@@ -37,6 +40,7 @@ export function conceal(secret: string | undefined): void {
 
 /** Other programs' words pass through this before they enter a message, a report or a log. */
 export function redact(text: string): string {
+  if (text.endsWith(` ${dsnForm}`)) return redact(text.slice(0, -dsnForm.length)) + dsnForm;
   const whole = secrets.reduce(
     (result, [pattern, replacement]) => result.replace(pattern, replacement),
     known.reduce((result, secret) => result.replaceAll(secret, '<hidden>'), text),

@@ -14,6 +14,7 @@ import { serveLocally } from './host/local-calls.ts';
 import { keepLogsSmall } from './host/logs.ts';
 import { hostName } from './host/name.ts';
 import { registerPid } from './host/processes.ts';
+import { givePulse } from './host/pulse.ts';
 import { createLogger, type Logger } from './log.ts';
 import { makePrivateDir } from './system/files.ts';
 import { acquireLock } from './system/lock.ts';
@@ -48,6 +49,7 @@ export async function openService(
     throw new BatonError('Busy', `${name} is already running in ${layout.root}`);
   }
   registerPid(layout, name, process.pid);
+  givePulse();
   const log = createLogger(name);
   keepLogsSmall(layout, log, signal);
   return { name, host: hostName(layout, config), layout, config, log, signal };

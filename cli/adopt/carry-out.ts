@@ -1,9 +1,10 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { type Client, newRollId } from '../../shared/client/client.ts';
 import { offerPath } from '../../shared/host/adoption.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findRecord, frontAddress } from '../../shared/host/record.ts';
+import { discard } from '../../shared/host/removal.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { identify } from '../../shared/system/procfs.ts';
 import { writeStored } from '../../shared/system/stored.ts';
@@ -23,7 +24,7 @@ function makeOffer(layout: Layout, { spec, keys, copies, processes }: AdoptionPl
   if (occupied) throw cannotAdopt(`${occupied.copy} exists, with other content`);
   const fresh = texts.filter(({ copy }) => !existsSync(copy));
   for (const { copy, text } of fresh) replaceFile(copy, text);
-  rmSync(offerPath(layout, spec.name), { recursive: true, force: true });
+  discard(offerPath(layout, spec.name));
   for (const [file, source] of Object.entries(keys))
     replaceFile(offerPath(layout, spec.name, 'pki', file), readFileSync(source, 'utf8'));
   // The old server may linger for a minute on its watches, and holds no lease.
@@ -81,7 +82,7 @@ export async function carryOut(
     throw error;
   } finally {
     ended = true;
-    rmSync(offerPath(layout, spec.name), { recursive: true, force: true });
-    if (!findRecord(layout, spec.name)) for (const copy of copies) rmSync(copy, { force: true });
+    discard(offerPath(layout, spec.name));
+    if (!findRecord(layout, spec.name)) for (const copy of copies) discard(copy);
   }
 }

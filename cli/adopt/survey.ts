@@ -1,9 +1,10 @@
-import { copyFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, mkdtempSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { authorities } from '../../services/slot-placer/distributions/kubernetes/credentials.ts';
 import { issue } from '../../services/slot-placer/pki.ts';
 import { BatonError, messageOf } from '../../shared/errors.ts';
+import { discard } from '../../shared/host/removal.ts';
 import { Api, using } from '../../shared/kube/api.ts';
 import { readEndpoints, readLease } from '../../shared/kube/objects.ts';
 import { cannotAdopt } from './plan.ts';
@@ -17,7 +18,7 @@ async function adminIdentity(keys: Record<string, string>): Promise<string> {
       copyFileSync(keys[`${authorities.client}.${end}`] ?? '', join(dir, `ca.${end}`));
     return (await issue(join(dir, 'ca'), { commonName: 'baton-admin', group: 'system:masters' })).pem;
   } finally {
-    rmSync(dir, { recursive: true });
+    discard(dir);
   }
 }
 

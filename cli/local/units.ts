@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { Layout } from '../../shared/host/layout.ts';
+import { watchdogVariable } from '../../shared/host/pulse.ts';
 import { readIfPresent, replaceFile } from '../../shared/system/files.ts';
 import { beginLog } from '../../shared/system/logs.ts';
 import {
@@ -23,6 +24,15 @@ const unitPath = (layout: Layout, name: string): string =>
 /** Text as one word of a unit file. */
 const word = (text: string): string => JSON.stringify(text).replaceAll('%', '%%');
 
+const serviceSettings = [
+  // A service exits with 2 for a wrong setting, which a restart does not mend.
+  'RestartPreventExitStatus=2',
+  `Environment=${watchdogVariable}=1`,
+  'NotifyAccess=all',
+  // No other signal ends a process that has been stopped.
+  'WatchdogSignal=SIGKILL',
+];
+
 function unitFile(layout: Layout, name: string, [program = '', ...args]: string[]): string {
   return [
     '# Written by Baton, which overwrites it. Use `systemctl edit` for your own settings.',
@@ -39,8 +49,7 @@ function unitFile(layout: Layout, name: string, [program = '', ...args]: string[
     'StandardError=inherit',
     'Restart=always',
     'RestartSec=1',
-    // A service exits with 2 for a wrong setting, which a restart does not mend.
-    ...(name === 'nats-server' ? [] : ['RestartPreventExitStatus=2']),
+    ...(name === 'nats-server' ? [] : serviceSettings),
     ...commonSettings(),
     '',
     '[Install]',

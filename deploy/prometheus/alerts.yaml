@@ -89,3 +89,17 @@ groups:
         annotations:
           summary: "The scheduled backup of {{ $labels.cluster }} fails"
           description: "See baton status {{ $labels.cluster }}."
+      - alert: BatonStoreNearQuota
+        expr: baton_store_used_bytes > 0.8 * baton_store_quota_bytes
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The etcd of {{ $labels.cluster }} is over 80% full, although Baton compacts it"
+          description: "Delete objects, or raise storeQuota in the cluster file."
+      - alert: BatonStoreFull
+        expr: baton_store_alarm == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The etcd of {{ $labels.cluster }} is full, and refuses writes"
+          description: "See baton status {{ $labels.cluster }}."

@@ -5,6 +5,7 @@ import { RelayClient } from '../../shared/relay/client.ts';
 import { type ServiceContext, serveHost } from '../../shared/service.ts';
 import { Fronts } from './fronts.ts';
 import { keepRelay } from './keeper.ts';
+import { watchForHangs } from './life.ts';
 import { switchFront } from './switch.ts';
 import { Terminators } from './terminators.ts';
 
@@ -33,6 +34,7 @@ export async function run(context: ServiceContext): Promise<void> {
     new Set([...recordedClusters(layout), ...routed]).forEach(converge);
   };
 
+  watchForHangs(context);
   await keepRelay(context, convergeAll);
   void convergeAll();
   followRecords(layout, retryMs, signal, (cluster, changed) => {

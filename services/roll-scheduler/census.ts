@@ -1,8 +1,9 @@
 import { discover } from '../../shared/bus/discovery.ts';
 import type { ServiceInfo } from '../../shared/contract/status.ts';
-import { BatonError, hasCode } from '../../shared/errors.ts';
+import { BatonError, hasCode, messageOf } from '../../shared/errors.ts';
 import { sleep } from '../../shared/time.ts';
 import { askHost, describeOn } from './hosts.ts';
+import { retireOldCopies } from './old-copies.ts';
 import { indexedHost, type Scheduler } from './storage.ts';
 
 const askOnce = { timeoutMs: 5000, patienceMs: 0 };
@@ -57,6 +58,11 @@ async function takeCensus(scheduler: Scheduler): Promise<void> {
       hostsOf.set(cluster, [...(hostsOf.get(cluster) ?? []), host]);
   };
   await Promise.all(hostsAmong(await discover(scheduler.bus, windowMs)).map(ask));
+  for (const [cluster, hosts] of hostsOf)
+    if (hosts.length > 1)
+      retireOldCopies(scheduler, cluster, hosts).catch((error) =>
+        scheduler.log.warn({ cluster }, messageOf(error)),
+      );
   for (const cluster of await scheduler.index.keys()) hostsOf.delete(cluster);
   for (const [cluster, hosts] of hostsOf) {
     await reindex(scheduler, cluster, hosts).catch((error) =>

@@ -1,9 +1,9 @@
-import { rmSync } from 'node:fs';
 import { BatonError } from '../../shared/errors.ts';
 import type { ClusterRecord, HostRoll, MemberRecord } from '../../shared/host/record.ts';
+import { purge, removeRecord, undoFirstStart } from '../../shared/host/removal.ts';
 import { Serial } from '../../shared/serial.ts';
-
 import type { Host } from './host.ts';
+import { noteLeftStore } from './identity.ts';
 import { RecordFile } from './record-file.ts';
 import { concealSecrets } from './secrets.ts';
 import { Task } from './task.ts';
@@ -19,6 +19,7 @@ export class Cluster {
   /** Backups and rehearsals go on beside the commands too, each kind one at a time. */
   readonly backups = new Task();
   readonly rehearsals = new Task();
+  readonly storeUpkeep = new Task();
   /** One member is never started or stopped twice at once. */
   readonly memberTurns = new Serial();
   /** When a scheduler last spoke of the roll. */
@@ -68,7 +69,9 @@ export class Cluster {
   /** Calls off all work that could start a member, or needs one. */
   async stopTending(why: string): Promise<void> {
     await Promise.all(
-      [this.revival, this.backups, this.rehearsals, ...this.#extras.values()].map((task) => task.cancel(why)),
+      [this.revival, this.backups, this.rehearsals, this.storeUpkeep, ...this.#extras.values()].map((task) =>
+        task.cancel(why),
+      ),
     );
   }
 
@@ -80,11 +83,14 @@ export class Cluster {
     return this.isRunning(member) && member.ready;
   }
 
-  /** Removes all that the host has of the cluster. The record goes last, so a crash leaves a way to finish. */
-  async erase(): Promise<void> {
+  /** Removes the record, with all of the cluster's directory or with what a first start that failed has made there. */
+  async erase(what: 'all' | 'made'): Promise<void> {
     const { layout, ledger } = this.host;
-    rmSync(layout.cluster(this.name), { recursive: true, force: true });
+    const { foundFiles } = this.record;
+    noteLeftStore(layout, this.record);
+    if (what === 'all') purge(layout, this.name);
+    else if (foundFiles) undoFirstStart(layout, this.name, foundFiles);
     await ledger.release(this.name);
-    rmSync(layout.record(this.name), { force: true });
+    removeRecord(layout, this.name);
   }
 }

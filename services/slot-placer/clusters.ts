@@ -1,19 +1,27 @@
 import { existsSync } from 'node:fs';
-import type { Recreated } from '../../shared/contract/backup.ts';
+import type { BackupInfo, Recreated } from '../../shared/contract/backup.ts';
 import type { ClusterSpec } from '../../shared/contract/cluster.ts';
 import { dnsLabel } from '../../shared/contract/fields.ts';
 import type { Recreation } from '../../shared/contract/host.ts';
 import type { CallContext } from '../../shared/contract/verbs.ts';
 import { BatonError } from '../../shared/errors.ts';
-import { readRecord, recordedClusters, requireServing, slotOf } from '../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  readRecord,
+  recordedClusters,
+  requireServing,
+  slotOf,
+} from '../../shared/host/record.ts';
 import { Serial } from '../../shared/serial.ts';
 import { discardStaging } from './backups/open.ts';
 import { recordFromBackup } from './backups/recreate.ts';
-import { isSteady } from './backups/take.ts';
+import { backUpStopped } from './backups/stopped.ts';
+import { isSteady, takeBackup } from './backups/take.ts';
 import { Cluster } from './cluster.ts';
 import { recordNewCluster } from './create.ts';
 import type { Host } from './host.ts';
-import { remove, start } from './lifecycle.ts';
+import { purgeLeftovers } from './leftovers.ts';
+import { start, stop } from './lifecycle.ts';
 import { storeOf } from './stores/index.ts';
 import { usurperOf } from './stores/ownership.ts';
 
@@ -45,6 +53,10 @@ export class Clusters {
     );
   }
 
+  loaded(): Cluster[] {
+    return [...this.#loaded.values()];
+  }
+
   isChanging(name: string): boolean {
     return this.#lifecycles.isBusy(name);
   }
@@ -56,7 +68,7 @@ export class Clusters {
       const cluster = this.get(spec.name);
       if (cluster.record.movedTo) requireServing(cluster.record);
       if (repair && cluster.record.state === 'stopped')
-        cluster.update((draft) => Object.assign(draft, { state: 'running' }));
+        cluster.update((draft) => Object.assign(draft, { state: 'running', stoppedAt: undefined }));
       if (cluster.record.state === 'running') return;
       await cluster.commands.runFor(context, (call) => start(cluster, call));
     });
@@ -94,20 +106,33 @@ export class Clusters {
     const { record } = cluster;
     const { spec } = slotOf(record);
     const movedTo = await usurperOf(storeOf(spec).ownership?.(spec), record).catch(() => undefined);
-    if (!movedTo) return;
-    await this.#change(name, async () => {
-      if (cluster.record.state !== 'running' || cluster.record.owner !== record.owner) return;
+    if (movedTo) await this.standDown(name, movedTo, record);
+  }
+
+  /** Stops this host's copy of a cluster that now runs on another, and keeps its data. */
+  standDown(name: string, movedTo: string, seen: ClusterRecord = this.get(name).record): Promise<void> {
+    return this.#change(name, async () => {
+      const cluster = this.get(name);
+      // It may have been recovered here again meanwhile.
+      if (cluster.record.owner !== seen.owner || cluster.record.recreatedAt !== seen.recreatedAt) return;
       this.#host.log.warn({ cluster: name }, `it was recovered on host ${movedTo}, and stops here`);
       void cluster.commands.cancel('the cluster has moved');
-      await cluster.commands.run(() => {
-        cluster.update((draft) => Object.assign(draft, { movedTo }));
-        return remove(cluster, { purge: false });
-      });
+      await cluster.commands.run(() => stop(cluster, movedTo));
     });
+  }
+
+  backUp(name: string, context: CallContext): Promise<BackupInfo> {
+    const take = (): Promise<BackupInfo> => takeBackup(this.get(name), 'manual', context);
+    const isStopped = (): boolean => this.get(name).record.state === 'stopped';
+    return isStopped()
+      ? this.#change(name, () => (isStopped() ? backUpStopped(this.get(name), context) : take()))
+      : take();
   }
 
   delete(name: string, purge: boolean): Promise<void> {
     return this.#change(name, async () => {
+      if (purge && !this.#exists(name) && existsSync(this.#host.layout.cluster(name)))
+        return purgeLeftovers(this.#host, name);
       const cluster = this.get(name);
       const refuseIfRolling = (): void => {
         const { roll } = cluster.record;
@@ -116,9 +141,10 @@ export class Clusters {
       };
       refuseIfRolling();
       void cluster.commands.cancel('the cluster is being deleted');
-      await cluster.commands.run(() => {
+      await cluster.commands.run(async () => {
         refuseIfRolling();
-        return remove(cluster, { purge });
+        await stop(cluster);
+        if (purge) await cluster.erase('all');
       });
     });
   }

@@ -1,29 +1,24 @@
 import { basename } from 'node:path';
-
+import type { Options, Result } from 'execa';
 import { BatonError, type ErrorCode } from '../../shared/errors.ts';
 import { redact } from '../../shared/redact.ts';
 import type { Unit } from '../../shared/runner/runner.ts';
 
-/** Runs a program to its end. A failure has the program's own words, and none of its arguments. */
-export async function runToEnd(
-  { program, args, env, launcher = [] }: Unit,
+const apart = { cwd: '/', extendEnv: false, stdin: 'ignore', reject: false } satisfies Options;
+
+function optionsFor(
+  { env }: Unit,
+  cancelSignal: AbortSignal,
+): typeof apart & Pick<Options, 'env' | 'cancelSignal'> {
+  return { ...apart, env: { PATH: process.env.PATH, ...env }, cancelSignal };
+}
+
+/** It has the program's own words, and none of its arguments. */
+function failure(
+  { program }: Unit,
+  result: Pick<Result, 'signal' | 'exitCode' | 'code'> & { stderr?: string },
   code: ErrorCode,
-  signal: AbortSignal,
-  stdout: 'ignore' | 'pipe' = 'ignore',
-): Promise<string> {
-  const [file = program, ...rest] = [...launcher, program, ...args];
-  const { execa } = await import('execa');
-  const result = await execa(file, rest, {
-    cwd: '/',
-    env: { PATH: process.env.PATH, ...env },
-    extendEnv: false,
-    stdin: 'ignore',
-    stdout,
-    cancelSignal: signal,
-    reject: false,
-  });
-  signal.throwIfAborted();
-  if (!result.failed) return result.stdout ?? '';
+): BatonError {
   const how = result.signal
     ? `was ended by ${result.signal}`
     : result.exitCode
@@ -35,5 +30,34 @@ export async function runToEnd(
     .slice(-3)
     .join(' ')
     .slice(-800);
-  throw new BatonError(code, `${basename(program)} ${how}${words && `: ${words}`}`);
+  return new BatonError(code, `${basename(program)} ${how}${words && `: ${words}`}`);
+}
+
+/** Runs a program to its end. */
+export async function runToEnd(
+  unit: Unit,
+  code: ErrorCode,
+  signal: AbortSignal,
+  stdout: 'ignore' | 'pipe' = 'ignore',
+): Promise<string> {
+  const [file = unit.program, ...rest] = [...(unit.launcher ?? []), unit.program, ...unit.args];
+  const { execa } = await import('execa');
+  const result = await execa(file, rest, { ...optionsFor(unit, signal), stdout });
+  signal.throwIfAborted();
+  if (result.failed) throw failure(unit, result, code);
+  return result.stdout ?? '';
+}
+
+/** As `runToEnd`, for output that is too large to keep. */
+export async function* outputOf(
+  unit: Unit,
+  code: ErrorCode,
+  signal: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  const { execa } = await import('execa');
+  const running = execa(unit.program, unit.args, { ...optionsFor(unit, signal), buffer: { stdout: false } });
+  yield* running.iterable({ binary: true });
+  const result = await running;
+  signal.throwIfAborted();
+  if (result.failed) throw failure(unit, result, code);
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { networkInterfaces } from 'node:os';
 import type { ClusterSpec } from '../../shared/contract/cluster.ts';
 import { frontFor } from '../../shared/contract/front.ts';
@@ -5,13 +6,17 @@ import type { CallContext } from '../../shared/contract/verbs.ts';
 import { readOffer } from '../../shared/host/adoption.ts';
 import { hostName } from '../../shared/host/name.ts';
 import type { ClusterRecord, Programs, Setup } from '../../shared/host/record.ts';
+import { presentBeforeStart } from '../../shared/host/removal.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { Cluster } from './cluster.ts';
 import { distributionOf } from './distributions/index.ts';
 import type { Host } from './host.ts';
+import { newClaim, requireBelonging } from './identity.ts';
+import { refuseLeftData } from './leftovers.ts';
 import { readPrograms, sharedPrograms } from './programs.ts';
 import { recipeFor, slotFor, versionOf } from './spec.ts';
 import { wholeStack } from './stack.ts';
+import { belongingOf } from './stores/belonging.ts';
 import { storeOf } from './stores/index.ts';
 import { markForNew } from './stores/ownership.ts';
 
@@ -34,19 +39,32 @@ export async function recordNewCluster(
 ): Promise<Cluster> {
   const spec = { ...file, front: frontFor(file) };
   const recipe = recipeFor(host, spec);
+  refuseLeftData(host.layout, spec.name);
   const own = await distributionOf(spec).findPrograms(host, recipe, spec.version, context);
   const store = await storeOf(spec).findPrograms(host, context);
   const programs = await readPrograms({ ...own, ...store }, recipe, context.signal);
   versionOf(recipe, programs, spec.version);
-  const shared = await sharedPrograms(host, wholeStack(recipe), spec, context);
+  const shared = {
+    // On the day that a restore is needed, the host may have no way to fetch anything.
+    ...(await storeOf(spec).backupPrograms(host, spec, context)),
+    ...(await sharedPrograms(host, wholeStack(recipe), spec, context)),
+  };
+
+  const offer = readOffer(host.layout, spec.name);
+  const adoption = offer && isAlive(offer.by) ? { ...offer, stage: 'proving' as const } : undefined;
+  const id = randomUUID();
+  // If Postgres is away, kine's start will say so.
+  const contents = await storeOf(spec)
+    .survey?.(spec)
+    ?.catch(() => undefined);
+  const claim = newClaim(host.layout, id, spec, adoption !== undefined);
+  if (contents) requireBelonging(belongingOf(contents, claim), spec, claim);
 
   const ownership = storeOf(spec).ownership?.(spec);
   const owner =
     ownership && (await markForNew(ownership, hostName(host.layout, host.config), context.signal));
-  const offer = readOffer(host.layout, spec.name);
-  const adoption = offer && isAlive(offer.by) ? { ...offer, stage: 'proving' as const } : undefined;
   const record = await newRecord(host, { ...recipe, programs }, shared, adoption);
-  const cluster = new Cluster(host, { ...record, owner });
+  const cluster = new Cluster(host, { ...record, id, owner });
   cluster.update(() => {});
   return cluster;
 }
@@ -75,5 +93,6 @@ export async function newRecord(
     fence: 0,
     recentRolls: [],
     adoption,
+    foundFiles: presentBeforeStart(host.layout, name),
   };
 }

@@ -8,10 +8,10 @@ import type { Cluster } from './cluster.ts';
 import type { FrontState } from './ledger.ts';
 
 export async function frontState(layout: Layout, relay: RelayClient, cluster: string): Promise<FrontState> {
-  const state = findRecord(layout, cluster)?.state;
+  const { state, storeOpen } = findRecord(layout, cluster) ?? {};
   if (!state) return 'missing';
   if (state === 'deleting') return 'being deleted';
-  if (state === 'stopped') return 'stopped';
+  if (state === 'stopped' && !storeOpen) return 'stopped';
   // The store starts before the front, so a front that is not open yet is no obstacle.
   const front = await relay.find(cluster).catch(() => undefined);
   return front?.failure ? 'failed' : 'usable';

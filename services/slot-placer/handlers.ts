@@ -8,13 +8,14 @@ import { availableMemory } from '../../shared/system/memory.ts';
 import { backupsIn } from './backups/manifest.ts';
 import { checkBackup } from './backups/open.ts';
 import { beginRestore } from './backups/restore.ts';
-import { takeBackup } from './backups/take.ts';
 import { checkBackupPolicy } from './backups/targets.ts';
 import type { Cluster } from './cluster.ts';
 import type { Clusters } from './clusters.ts';
+import { idOf } from './identity.ts';
 import { rollLink } from './links/roll.ts';
 import { readLogs } from './logs.ts';
 import { rehearse } from './rehearsal/rehearse.ts';
+import { rehearseRestore } from './rehearsal/restore.ts';
 import { displaceRoll, undoCommitted } from './roll/abort.ts';
 import { backUp } from './roll/backup.ts';
 import { claim, endingOf, runStep } from './roll/claim.ts';
@@ -77,6 +78,9 @@ export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer
         state: record.state,
         front: record.front,
         certificates: expiryOf(host.layout, record),
+        id: idOf(host.layout, record),
+        recreatedAt: record.recreatedAt,
+        stoppedAt: record.stoppedAt,
       };
     },
     create: ({ spec, repair }, context) => clusters.create(spec, context, repair).then(() => ({})),
@@ -91,11 +95,13 @@ export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer
       return { kept: Object.keys(policy.shape) };
     },
     delete: ({ cluster, purge }) => clusters.delete(cluster, purge).then(() => ({})),
+    standDown: async ({ cluster, movedTo }) => clusters.standDown(cluster, movedTo).then(() => ({})),
     logs: async (query) => readLogs(clusters.get(query.cluster), query),
 
     preview: async (input, context) => (await preview(serving(input), input, context)).plan,
     rehearse: async (input, context) => rehearse(serving(input), input, context),
-    takeBackup: async (input, context) => takeBackup(serving(input), 'manual', context),
+    rehearseRestore: async (input, context) => rehearseRestore(clusters.get(input.cluster), input, context),
+    takeBackup: async ({ cluster }, context) => clusters.backUp(cluster, context),
     async listBackups({ cluster }) {
       return backupsIn(clusters.get(cluster).host.layout.cluster(cluster, 'backups'));
     },

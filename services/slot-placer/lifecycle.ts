@@ -45,7 +45,9 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
   if (cluster.record.state === 'running') return;
   const site = new Site(cluster);
   try {
-    cluster.update((draft) => Object.assign(draft, { state: 'creating' }));
+    cluster.update((draft) =>
+      Object.assign(draft, { state: 'creating', stoppedAt: undefined, storeOpen: undefined }),
+    );
     const restored = cluster.record.restoring && (await rewrite(cluster));
     if (restored?.fault) throw new BatonError(restored.fault.failure.code, restored.fault.failure.message);
     // After a crash, a member that runs already has its files.
@@ -70,8 +72,10 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
         state: 'running',
         createdAt: draft.createdAt ?? timestamp(),
         adoption: undefined,
+        foundFiles: undefined,
         restoring: undefined,
         ...(restored && {
+          recreatedAt: timestamp(),
           recreated: {
             call: restored.call,
             restored: restored.withData ? restored.source : undefined,
@@ -86,19 +90,21 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
       cluster.update((draft) => Object.assign(draft, { state: 'running', createdAt: timestamp() }));
       throw error;
     }
-    await remove(cluster, { purge: !cluster.record.createdAt });
+    await stop(cluster);
+    if (!cluster.record.createdAt) await cluster.erase('made');
     throw error;
   }
 }
 
-/** Stops a cluster. Its data goes only with `purge`, and a user's own database never. */
-export async function remove(cluster: Cluster, { purge }: { purge: boolean }): Promise<void> {
+/** Stops a cluster, and keeps its data. With `movedTo`, it is not to start on this host again. */
+export async function stop(cluster: Cluster, movedTo = cluster.record.movedTo): Promise<void> {
   cluster.update((draft) =>
-    Object.assign(draft, { state: 'deleting', roll: undefined, restoring: undefined }),
+    Object.assign(draft, { state: 'deleting', movedTo, roll: undefined, restoring: undefined }),
   );
   await cluster.stopTending('the cluster is being deleted');
   await stopStack(cluster, { closeFront: true });
-  cluster.update((draft) => Object.assign(draft, { state: 'stopped' }));
+  cluster.update((draft) =>
+    Object.assign(draft, { state: 'stopped', stoppedAt: draft.stoppedAt ?? timestamp(), trouble: undefined }),
+  );
   discardStaging(cluster.host, cluster.name);
-  if (purge) await cluster.erase();
 }

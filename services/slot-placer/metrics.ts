@@ -1,4 +1,4 @@
-import { durationMs } from '../../shared/contract/duration.ts';
+import { backupIntervalMs } from '../../shared/contract/backup.ts';
 import { expectedMembers, slotOf } from '../../shared/host/record.ts';
 import { serveMetrics } from '../../shared/metrics/serve.ts';
 import type { ServiceContext } from '../../shared/service.ts';
@@ -23,9 +23,16 @@ export function exposeMetrics(context: ServiceContext): void {
       '1 if the last scheduled backup, or its copy, failed.',
       'cluster',
     );
+    const used = scrape.gauge('baton_store_used_bytes', "How much of Baton's etcd is in use.", 'cluster');
+    const quota = scrape.gauge('baton_store_quota_bytes', "The quota of Baton's etcd.", 'cluster');
+    const alarm = scrape.gauge(
+      'baton_store_alarm',
+      "1 while Baton's etcd refuses writes for want of room.",
+      'cluster',
+    );
 
     return scrape.eachCluster((record) => {
-      const { name: cluster, members, backups } = record;
+      const { name: cluster, members, backups, store } = record;
       for (const member of expectedMembers(record)) {
         // During a roll it may serve in either slot.
         const serves = members.some(
@@ -33,10 +40,15 @@ export function exposeMetrics(context: ServiceContext): void {
         );
         up.set({ cluster, member }, Number(serves));
       }
-      const interval = slotOf(record).spec.backup?.every;
+      if (store) {
+        used.set({ cluster }, store.usedBytes);
+        quota.set({ cluster }, store.quotaBytes);
+        alarm.set({ cluster }, store.problem ? 1 : 0);
+      }
+      const interval = backupIntervalMs(slotOf(record).spec.backup);
       if (backups?.lastAt) last.set({ cluster }, Date.parse(backups.lastAt) / 1000);
       if (!interval) return;
-      every.set({ cluster }, durationMs(interval) / 1000);
+      every.set({ cluster }, interval / 1000);
       failing.set({ cluster }, backups?.problem ? 1 : 0);
     });
   });

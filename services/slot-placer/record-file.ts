@@ -1,6 +1,7 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import type { Layout } from '../../shared/host/layout.ts';
 import { type ClusterRecord, findRecord } from '../../shared/host/record.ts';
+import { discard } from '../../shared/host/removal.ts';
 import { makePrivateDir, readIfPresent, replaceFile } from '../../shared/system/files.ts';
 import { encodeStored } from '../../shared/system/stored.ts';
 
@@ -51,7 +52,7 @@ export class RecordFile {
       writeFileSync(copy, text, { mode: 0o600 });
     } catch {
       // An old one could name the wrong slot.
-      rmSync(copy, { force: true });
+      discard(copy);
     }
   }
 }

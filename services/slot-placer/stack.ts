@@ -1,6 +1,6 @@
 import { linksOf, stackOf } from '../../shared/contract/cluster.ts';
 import { terminates } from '../../shared/contract/front.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { BatonError, hasCode } from '../../shared/errors.ts';
 import {
   awaitsItsPort,
   type ClusterRecord,
@@ -13,11 +13,12 @@ import { loopback } from '../../shared/system/ports.ts';
 import { addons } from './addons/index.ts';
 import { distributionOf } from './distributions/index.ts';
 import { awaitFront } from './front.ts';
+import { requireOwnStore } from './identity.ts';
 import { listener } from './links/listener.ts';
 import type { Member, Site } from './members/member.ts';
 import { leasePorts } from './members/ports.ts';
 import { ensureMember, recorded } from './members/start.ts';
-import { stopMember } from './members/stop.ts';
+import { stopMember, stopMembers } from './members/stop.ts';
 import { storeOf } from './stores/index.ts';
 import { postgres } from './stores/postgres.ts';
 import { vault } from './vault/member.ts';
@@ -94,6 +95,14 @@ function portsOf(site: Site, { ports, shared }: Member): string {
   return ports.flatMap((purpose) => held[purpose] ?? []).join();
 }
 
+/** No server runs on a store that is not the cluster's own, not even one that was running when the store came back. */
+async function guardStore(site: Site, signal: AbortSignal): Promise<void> {
+  await requireOwnStore(site, storeOf(site.spec), signal).catch(async (error) => {
+    if (hasCode(error, 'WrongStore')) await stopMembers(site.cluster, site.slot, ['controller', 'server']);
+    throw error;
+  });
+}
+
 /** Starts, in order and each behind its gate, those of `members` that are not serving. */
 export async function bringUp(
   site: Site,
@@ -102,8 +111,12 @@ export async function bringUp(
   note: (text: string) => void = () => {},
 ): Promise<void> {
   const { cluster, host } = site;
+  let startedStore = false;
   for (const member of members) {
-    if (cluster.isServing(recorded(site, member))) continue;
+    const serves = cluster.isServing(recorded(site, member));
+    if (member.role === 'server' && (startedStore || !serves)) await guardStore(site, signal);
+    if (serves) continue;
+    startedStore ||= member.role === 'store';
     note(`starting ${member.name}`);
     if (!member.shared && member.role !== 'controller' && !awaitsItsPort(site.record))
       await awaitFront(cluster, undefined, host.config.bounds.gate, signal);

@@ -4,8 +4,10 @@ import { type ClusterRecord, findRecord, recordedClusters, slotOf } from '../../
 import { listIfPresent } from '../../shared/system/files.ts';
 import { rotateIfLarge } from '../../shared/system/logs.ts';
 import { isAlive, mayBeAlive } from '../../shared/system/procfs.ts';
-import { discardStaging, stagingOf } from './backups/open.ts';
+import { type Charge, keepVigils } from '../../shared/system/vigils.ts';
+import { discardStaging } from './backups/open.ts';
 import { backUpOnSchedule, isBackupDue } from './backups/schedule.ts';
+import { closeStore } from './backups/stopped.ts';
 import { isSteady } from './backups/take.ts';
 import type { Cluster } from './cluster.ts';
 import type { Clusters } from './clusters.ts';
@@ -19,6 +21,9 @@ import { settle } from './roll/settle.ts';
 import { bringUp, coreMembers, isExtra, membersOf, servingMembers, wholeStack } from './stack.ts';
 import { storeOf } from './stores/index.ts';
 import { closeStrayRoute, stopStrays, straysOf } from './strays.ts';
+import { chargesOf } from './upkeep/life.ts';
+import { tendStore } from './upkeep/stores.ts';
+import { notingTrouble } from './upkeep/trouble.ts';
 
 const tickMs = 250;
 const restMs = 2000;
@@ -186,8 +191,10 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
 
   function tend(cluster: Cluster): void {
     const { name, record, commands, revival } = cluster;
-    if (clusters.isChanging(name) || record.state === 'stopped' || isResting(cluster)) return;
-    if (record.state === 'creating') {
+    if (clusters.isChanging(name) || isResting(cluster)) return;
+    if (record.state === 'stopped') {
+      if (record.storeOpen) attempt(name, 'stop its store', () => commands.run(() => closeStore(cluster)));
+    } else if (record.state === 'creating') {
       attempt(name, 'finish creating it', () =>
         clusters.create(slotOf(record).spec, { signal: new AbortController().signal, note: () => {} }),
       );
@@ -213,6 +220,15 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
         attempt(name, 'check that it is still ours', () => clusters.yieldIfMoved(name), {
           onlyFailures: true,
         });
+      if (isDue(`${name} store`))
+        attempt(
+          name,
+          'tend its store',
+          () => cluster.storeUpkeep.run((cancelled) => tendStore(cluster, cancelled)),
+          {
+            onlyFailures: true,
+          },
+        );
       const site = new Site(cluster);
       const members = supervised(site);
       const down = members.find((member) => !cluster.isServing(recorded(site, member)));
@@ -220,8 +236,11 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
         attempt(name, 'back it up', () => backUpOnSchedule(cluster), { onlyFailures: true });
       if (revival.busy) return;
       if (down)
-        attempt(name, `start ${down.name}`, () => revival.run((cancelled) => boot(site, members, cancelled)));
+        attempt(name, `start ${down.name}`, () =>
+          revival.run((cancelled) => notingTrouble(site, members, () => boot(site, members, cancelled))),
+        );
       else tendExtras(site);
+      if (!down && record.trouble) cluster.update((draft) => Object.assign(draft, { trouble: undefined }));
       const isWhole = !down && record.members.length === wholeStack(site.recipe, record).length;
       if (isWhole && !record.roll) restingSince.set(record, performance.now());
     }
@@ -255,12 +274,14 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
     attempt(name, 'discard a rehearsal', async () =>
       clusters.get(name).rehearsals.run(() => discardRehearsal(host, name)),
     );
-  for (const name of listIfPresent(stagingOf(host, '')))
+  for (const name of listIfPresent(layout.staging('')))
     attempt(
       name,
       'discard an opened backup',
       async () => findRecord(layout, name)?.restoring ?? discardStaging(host, name),
     );
+  const charges = (): Charge[] => clusters.loaded().flatMap(chargesOf);
+  keepVigils(charges, (error) => log.error(`a check for life failed: ${messageOf(error)}`), signal);
   const timers = [setInterval(tick, tickMs), setInterval(rotateLogs, rotateEveryMs)];
   signal.addEventListener('abort', () => timers.forEach(clearInterval));
   tick();

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { redact } from '../redact.ts';
 import { hostSurvey } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
-import { forecast, rehearsal } from './check.ts';
+import { forecast, rehearsal, restoreRehearsal } from './check.ts';
 import { clusterSpec } from './cluster.ts';
 import { dnsLabel, rollId } from './fields.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
@@ -86,13 +86,17 @@ export const apiVerbs = {
     input: proposal.pick({ cluster: true, version: true, kine: true, reversible: true, finalize: true }),
     output: rehearsal,
   },
+  rehearseRestore: {
+    input: strictly.extend(backupSource.omit({ force: true }).shape),
+    output: restoreRehearsal,
+  },
   promote: decision,
   abort: decision,
   backup: { input: strictly, output: backupInfo },
   backups: { input: strictly, output: z.array(backupInfo) },
   /** A cluster that runs is restored by a roll of that id. Of any other, the result comes here. */
   restore: {
-    input: revival.extend({ id: rollId, requestedBy }),
+    input: revival.extend({ id: rollId, requestedBy, abandonNewer: z.boolean().optional() }),
     output: z.object({ recreated: recreated.optional() }),
   },
   recover: { input: revival, output: recreated },

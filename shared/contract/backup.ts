@@ -1,12 +1,13 @@
 import * as z from 'zod';
-import { tryParseDuration } from './duration.ts';
-import { absolutePath, dnsLabel, duration, port, text, version } from './fields.ts';
+import { longestDurationMs, tryParseDuration } from './duration.ts';
+import { absolutePath, dnsLabel, port, text, version } from './fields.ts';
 
 /** A cluster file's `backup`. */
 export const backupPolicy = z.strictObject({
-  every: duration
-    .refine((value) => (tryParseDuration(value) ?? 0) >= 1000, { error: 'expected at least 1s' })
-    .optional(),
+  every: text('a duration from 1s to 336h, or never', (value) => {
+    const ms = tryParseDuration(value) ?? 0;
+    return value === 'never' || (ms >= 1000 && ms <= longestDurationMs);
+  }).optional(),
   /** How many scheduled backups stay. */
   keep: z.int().min(1).max(1000).optional(),
   encryptTo: z
@@ -19,7 +20,14 @@ export const backupPolicy = z.strictObject({
     .optional(),
   /** The name of a target in the host's config. */
   copyTo: dnsLabel.optional(),
+  /** The copies may be in plain. */
+  unencrypted: z.boolean().optional(),
 });
+
+/** How often a cluster is backed up. Undefined if its file says `never`. */
+export function backupIntervalMs(policy: { every?: string } | undefined): number | undefined {
+  return tryParseDuration(policy?.every ?? '24h');
+}
 
 export const backupCause = z.enum(['roll', 'manual', 'schedule', 'restore']);
 export type BackupCause = z.infer<typeof backupCause>;
@@ -28,7 +36,7 @@ export const backupInfo = z.object({
   name: z.string(),
   path: z.string(),
   bytes: z.number(),
-  /** These four are absent from a backup that has only its dumps. */
+  /** These four are absent from a backup whose manifest cannot be read. */
   takenAt: z.string().optional(),
   cause: backupCause.optional(),
   version: z.string().optional(),

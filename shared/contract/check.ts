@@ -43,3 +43,17 @@ export const rehearsal = z.object({
   seconds: z.object({ copy: z.number(), start: z.number(), list: z.number(), total: z.number() }),
 });
 export type Rehearsal = z.infer<typeof rehearsal>;
+
+/** What came of restoring a backup into a private copy. */
+export const restoreRehearsal = z.object({
+  cluster: z.string(),
+  backup: z.string(),
+  version: z.string(),
+  passed: z.boolean(),
+  /** Absent if no server was started, and the data was only loaded and found to be the cluster's. */
+  listed: z.object({ resources: z.number(), objects: z.number() }).optional(),
+  /** A resource with `needsWebhook` cannot be listed on any copy, so it does not fail the rehearsal. */
+  unreadable: z.array(z.object({ resource: z.string(), error: z.string(), needsWebhook: z.boolean() })),
+  seconds: z.number(),
+});
+export type RestoreRehearsal = z.infer<typeof restoreRehearsal>;

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { backupPolicy } from './backup.ts';
 import { absolutePath, dnsLabel, duration, port, quote, serverName, version } from './fields.ts';
 import { flagAgainstTerminating, frontKinds, terminates } from './front.ts';
+import { quota } from './size.ts';
 import { maintenanceWindows } from './window.ts';
 
 /** The parts of a cluster. They start in this order, whatever order a file lists them in. */
@@ -85,6 +86,8 @@ const fields = z.strictObject({
   windows: maintenanceWindows.optional(),
   reversible: z.boolean().optional(),
   backup: backupPolicy.optional(),
+  /** How large Baton's etcd may grow. */
+  storeQuota: quota.optional(),
   stack: z.array(z.enum(parts)).optional(),
   links: z.array(linkName).optional(),
   /** The name of a cloud controller manager in the host's config. */
@@ -100,14 +103,15 @@ const fields = z.strictObject({
 
 export type ClusterSpec = z.infer<typeof fields>;
 
-/** The fields that no member depends on. They change without a roll, and a rollback or a restore leaves them. */
+/** The fields that no slot depends on. They change without a roll, and a rollback or a restore leaves them. */
 export const policy = z.object(
-  fields.pick({ labels: true, idle: true, windows: true, reversible: true, backup: true }).shape,
+  fields.pick({ labels: true, idle: true, windows: true, reversible: true, backup: true, storeQuota: true })
+    .shape,
 );
 export type Policy = z.infer<typeof policy>;
 
-export function policyOf({ labels, idle, windows, reversible, backup }: Policy): Policy {
-  return { labels, idle, windows, reversible, backup };
+export function policyOf({ labels, idle, windows, reversible, backup, storeQuota }: Policy): Policy {
+  return { labels, idle, windows, reversible, backup, storeQuota };
 }
 
 export function stackOf(spec: ClusterSpec): Part[] {
@@ -148,6 +152,16 @@ function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
       spec.links?.includes('openbao') && !has('vault'),
       'links',
       'the openbao link needs a vault in the stack',
+    ],
+    [
+      spec.storeQuota && (store.kind !== 'etcd' || store.external),
+      'storeQuota',
+      "only Baton's own etcd takes one",
+    ],
+    [
+      spec.backup?.unencrypted && spec.backup.encryptTo,
+      'backup.unencrypted',
+      'encryptTo is set too: use one of them',
     ],
     [store.dsnFile && store.kind !== 'kine', 'store.dsnFile', 'only kine takes a dsnFile'],
     [store.maxConnections && store.kind !== 'kine', 'store.maxConnections', 'only kine takes maxConnections'],

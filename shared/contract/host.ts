@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { hostSurvey } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
-import { check, rehearsal } from './check.ts';
+import { check, rehearsal, restoreRehearsal } from './check.ts';
 import { clusterSpec, policy } from './cluster.ts';
 import { requestCounts } from './counts.ts';
 import { dnsLabel, failure, rollId, slot, version } from './fields.ts';
@@ -121,7 +121,16 @@ const slotPlacer = {
   },
   describe: {
     input: named,
-    output: z.object({ spec: clusterSpec, state: clusterState, front, certificates: expiry.optional() }),
+    output: z.object({
+      spec: clusterSpec,
+      state: clusterState,
+      front,
+      certificates: expiry.optional(),
+      id: z.string().optional(),
+      /** When it was last brought up on this host from a backup. */
+      recreatedAt: z.string().optional(),
+      stoppedAt: z.string().optional(),
+    }),
   },
   /** Creates the cluster, or starts one that was deleted but kept. For a repair, that need not work. */
   create: { input: z.object({ spec: clusterSpec, repair: z.boolean() }), output: nothing },
@@ -132,11 +141,14 @@ const slotPlacer = {
     output: z.object({ kept: z.array(z.string()).optional() }),
   },
   delete: { input: named.extend({ purge: z.boolean() }), output: nothing },
+  /** Stops this host's copy for good, since the cluster was brought up on host `movedTo`. */
+  standDown: { input: named.extend({ movedTo: dnsLabel }), output: nothing },
   logs: { input: named.extend(logQuery.shape), output: z.array(memberLog) },
 
   /** A plan that is not noted. */
   preview: { input: named.extend(intent.shape), output: plan },
   rehearse: { input: named.extend(intent.shape), output: rehearsal },
+  rehearseRestore: { input: named.extend(backupSource.shape), output: restoreRehearsal },
   takeBackup: { input: named, output: backupInfo },
   listBackups: { input: named, output: z.array(backupInfo) },
   /** Refuses a backup that is missing, damaged or another cluster's. */
@@ -147,6 +159,8 @@ const slotPlacer = {
       ...backupSource.shape,
       ...relocation.shape,
       withData: z.boolean(),
+      /** Another host that has the cluster's data, which a backup from before `stoppedAt` would leave behind. */
+      former: z.object({ host: dnsLabel, stoppedAt: z.string().optional() }).optional(),
       /** The same each time that one call is sent. */
       call: z.string().optional(),
       /** What the reports say that it last rolled to. */

@@ -29,6 +29,13 @@ export const slotStatus = z.object({
 });
 export type SlotStatus = z.infer<typeof slotStatus>;
 
+/** Baton's own etcd. */
+export const storeStatus = z.object({
+  usedBytes: z.number(),
+  quotaBytes: z.number(),
+  problem: z.string().optional(),
+});
+
 export const clusterStatus = z.object({
   name: z.string(),
   host: z.string(),

@@ -64,6 +64,11 @@ export class Layout {
     return this.path('clusters', cluster, ...segments);
   }
 
+  /** Where a backup is laid out in plain while it is being restored. */
+  staging(cluster: string): string {
+    return this.path('restores', cluster);
+  }
+
   /** While a roll is paused: the admin's kubeconfig for the new slot. */
   previewKubeconfig(cluster: string): string {
     return this.cluster(cluster, 'preview.kubeconfig');

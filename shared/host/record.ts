@@ -3,6 +3,7 @@ import { clusterSpec, type LinkName, linkName, linksOf } from '../contract/clust
 import { failure, type Slot, slot } from '../contract/fields.ts';
 import { clusterState, ending, type Front, front, type Ticket } from '../contract/host.ts';
 import { findings } from '../contract/report.ts';
+import { storeStatus } from '../contract/status.ts';
 import { BatonError, hasCode, messageOf } from '../errors.ts';
 import { instance } from '../runner/runner.ts';
 import { listIfPresent } from '../system/files.ts';
@@ -109,6 +110,8 @@ export type Restoring = z.infer<typeof restoring>;
 
 const record = z.object({
   name: z.string(),
+  /** Also in its store and its backups. A cluster from before ids gets it when its store is first checked. */
+  id: z.string().optional(),
   state: clusterState,
   /** The commit point: the front follows it. */
   activeSlot: slot,
@@ -130,20 +133,35 @@ const record = z.object({
   restoring: restoring.optional(),
   /** The answer to the call that last brought it up from a backup, in case that is made again. */
   recreated: z.object({ call: z.string(), restored: z.string(), backup: z.string() }).partial().optional(),
+  recreatedAt: z.string().optional(),
   backups: z
     .object({
       lastAt: z.string().optional(),
+      /** The last try of the schedule, and whether it has left no backup. */
       scheduledAt: z.string().optional(),
+      unfinished: z.boolean().optional(),
+      /** The names of those that are still to be copied off the host. */
+      uncopied: z.array(z.string()).optional(),
+      copyTriedAt: z.string().optional(),
       problem: z.string().optional(),
     })
     .optional(),
+  store: storeStatus.optional(),
+  /** Why a member stays down. */
+  trouble: z.object({ member: z.string(), failure }).optional(),
   /** The mark of ownership in the user's database under which this host may run it. */
   owner: z.string().optional(),
   /** The host that has taken it over. */
   movedTo: z.string().optional(),
   adoption: adoption.optional(),
-  /** When it first served. Until then it holds nothing worth keeping. */
+  /** What was in its directory before its first start, which that start must leave if it fails. */
+  foundFiles: z.array(z.string()).optional(),
+  /** When it first served. */
   createdAt: z.string().optional(),
+  /** When it was last stopped. No client has written since. */
+  stoppedAt: z.string().optional(),
+  /** It is stopped, and its store runs for a backup. */
+  storeOpen: z.boolean().optional(),
 });
 
 /** A cluster as its host knows it. Only slot-placer writes it. */
@@ -155,11 +173,11 @@ export function recordedClusters(layout: Layout): string[] {
     .map((file) => file.slice(0, -'.json'.length));
 }
 
-function isReadable(path: string): boolean {
+export function findRecordCopy(layout: Layout, cluster: string): ClusterRecord | undefined {
   try {
-    return readStored(path, record.parse) !== undefined;
+    return readStored(layout.recordCopy(cluster), record.parse);
   } catch {
-    return false;
+    return undefined;
   }
 }
 
@@ -168,7 +186,7 @@ export function findRecord(layout: Layout, cluster: string): ClusterRecord | und
     return readStored(layout.record(cluster), record.parse);
   } catch (error) {
     if (error instanceof NewerFormat) throw error;
-    if (!hasCode(error, 'DamagedState') || !isReadable(layout.recordCopy(cluster))) throw error;
+    if (!hasCode(error, 'DamagedState') || !findRecordCopy(layout, cluster)) throw error;
     const remedy = `cp ${layout.recordCopy(cluster)} ${layout.record(cluster)}`;
     throw new BatonError(
       'DamagedState',

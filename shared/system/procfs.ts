@@ -57,6 +57,11 @@ export function isBusy(pid: number): boolean {
   });
 }
 
+/** Whether a signal such as SIGSTOP has stopped the process. One that a debugger holds does not count. */
+export function isStopped(pid: number): boolean {
+  return readStat(`/proc/${pid}`)?.state === 'T';
+}
+
 export function allPids(): number[] {
   return listIfPresent('/proc').map(Number).filter(Boolean);
 }

@@ -19,7 +19,7 @@ async function fetchNodes() {
 
 const nodes = process.env.BATON_TEST_NODES?.split(':') ?? (await fetchNodes());
 for (const version of Object.values(versions)) await programsOf('kubernetes', version, console.log);
-for (const name of ['etcd', 'nats-server']) await programsOf(name, undefined, console.log);
+for (const name of ['etcd', 'etcdutl', 'nats-server']) await programsOf(name, undefined, console.log);
 
 const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--project', 'fast', '--project', 'node-versions'];
 const verdicts = [];

@@ -27,7 +27,7 @@ it.each(frontKinds)(
   `on Node ${process.version}, an upgrade with front: %s fails no request`,
   async (front) => {
     await baton.apply({ name: front, front });
-    onTestFinished(() => baton.json('delete', front, '--purge'));
+    onTestFinished(() => baton.json('delete', front, '--purge', '--yes'));
     expect(programOf(baton.processes('relay')[0].pid)).toBe(realpathSync(process.execPath));
     const report = await unnoticed(baton, front, () => baton.json('roll', front, '--to', versions.new));
     expect(report).toMatchObject({ outcome: 'succeeded', toVersion: versions.new });

@@ -317,7 +317,7 @@ describe('a running cluster', () => {
     expect(await baton.apply(onKine)).toMatchObject({ action: 'start', status: { port } });
     expect((await baton.kube('one', kept)).metadata.name).toBe('kept');
 
-    await baton.json('delete', 'one', '--purge');
+    await baton.json('delete', 'one', '--purge', '--yes');
     expect([existsSync(baton.layout.cluster('one')), await canBind(port)]).toEqual([false, true]);
     expect(await baton.roll('one')).toMatchObject({ outcome: 'refused', errorCode: 'UnknownCluster' });
   });

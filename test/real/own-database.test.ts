@@ -123,7 +123,7 @@ it('a second cluster on the same database is refused', async () => {
 });
 
 it("a purge leaves the user's database alone", async () => {
-  await baton.json('delete', cluster, '--purge');
+  await baton.json('delete', cluster, '--purge', '--yes');
   const { rows } = await postgres.query(
     'prod',
     "SELECT name FROM kine WHERE name = '/registry/namespaces/default'",

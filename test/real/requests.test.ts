@@ -164,7 +164,7 @@ describe('a roll', () => {
     await roll.reached('^waiting: slot a does not answer through the front');
     expect(await baton.roll('other', doomed)).toMatchObject({ errorCode: 'UnexpectedVersion' });
     expect(roll.events.at(-1)).toMatch(/^waiting/);
-    await baton.json('delete', 'other', '--purge');
+    await baton.json('delete', 'other', '--purge', '--yes');
 
     const report = await roll.report;
     for (const each of frozen) signalProcess(each, 'SIGCONT');

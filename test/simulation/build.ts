@@ -32,6 +32,7 @@ const swaps = {
     'shared/relay/client.ts',
     'shared/system/digest.ts',
     'shared/system/ports.ts',
+    'shared/system/vigils.ts',
     'shared/tools/index.ts',
     'services/slot-placer/members/cue.ts',
     'services/slot-placer/backups/cipher.ts',
@@ -62,6 +63,8 @@ export const mutants = {
   ],
   'no-pause': ['services/roll-scheduler/phases/pausing.ts', 'return roll.request.pause ?', 'return false ?'],
   'no-saving': ['services/slot-placer/backups/restore.ts', "stage: 'saving'", "stage: 'loading'"],
+  'erase-all': ['services/slot-placer/lifecycle.ts', "erase('made')", "erase('all')"],
+  'any-store': ['services/slot-placer/identity.ts', 'requireBelonging(found, spec, claim);', ''],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

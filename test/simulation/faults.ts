@@ -19,6 +19,19 @@ function crash(victim) {
   victim.kill();
 }
 
+/** Returns how long the host stays down. */
+function cutPower() {
+  const downMs = anyLength();
+  for (const each of living(({ onHost }) => onHost)) {
+    each.downMs = downMs + world.random.between(0, 500);
+    world.guarantees.hit(each);
+    each.kill();
+  }
+  world.host.disk.cutPower();
+  world.guarantees.reread();
+  return downMs;
+}
+
 function restartNats(damage) {
   world.nats.stop();
   damage?.(world.nats.jetStream.streams);
@@ -72,15 +85,18 @@ const faults = {
   'a flush that fails'() {
     world.host.disk.failing = true;
   },
-  'a power cut'() {
-    const downMs = anyLength();
-    for (const each of living(({ onHost }) => onHost)) {
-      each.downMs = downMs + world.random.between(0, 500);
-      world.guarantees.hit(each);
-      each.kill();
-    }
-    world.host.disk.cutPower();
-    world.guarantees.reread();
+  'a power cut': cutPower,
+  "a boot with an empty volume, or another cluster's"() {
+    const { host, random } = world;
+    const downMs = cutPower();
+    if (!world.guarantees.record?.createdAt) return;
+    host.volume = random.pick([{ hasObjects: false }, { hasObjects: true, mark: 'other prod elsewhere' }]);
+    const mendedInMs = downMs + anyLength();
+    world.calmAt = Math.max(world.calmAt, world.now + mendedInMs);
+    later(mendedInMs, world.nature, () => {
+      cutPower();
+      host.volume = host.ownVolume;
+    });
   },
   'a restart of NATS': () => restartNats(),
   'NATS losing data': () =>

@@ -28,6 +28,8 @@ export class Guarantees {
   paused = [];
   #loaded = new Set();
   record;
+  /** Files that were in the cluster's directory before it was created. */
+  usersFiles = [];
   natsLostData = false;
   /** The requests that had been delivered when NATS lost data. Their queue entry or report may be gone. */
   #forfeit = new Set();
@@ -44,6 +46,7 @@ export class Guarantees {
     const { host, nats } = world;
     host.disk.onReplace = (path, { written }) =>
       path === layout.record(cluster) && this.#recorded(written.value);
+    host.disk.onRemove = (path) => this.#removing(path);
     host.onStart = (member) => this.#started(member);
     nats.onRequest = (subject, text) =>
       subject.startsWith('baton.host.') && this.#commanded(subject, JSON.parse(text));
@@ -70,12 +73,20 @@ export class Guarantees {
     const { roll, restoring } = this.record;
     const servers = living(({ name }) => name === 'server');
     if (servers.length > 0) violate('nothing serves during a restore', names(servers));
-    if (
-      world.host.disk.find(`${restoring.saved}/dump`)?.flushedText !==
-      `the data after ${world.host.life} starts`
-    )
+    const saved = world.host.disk.find(`${restoring.saved}/dump`)?.flushedText;
+    if (world.host.volume.isOwn && !saved?.startsWith(`the data after ${world.host.life} starts`))
       violate('a restore saves the present state first', `${roll.id} saved ${restoring.saved}`);
     this.#loaded.add(roll.id);
+  }
+
+  /** No operator of the simulation asks for anything to be deleted. */
+  #removing(path) {
+    const backups = layout.cluster(cluster, 'backups');
+    const served = this.record?.createdAt
+      ? [layout.pki(cluster, 'server-ca.crt'), layout.record(cluster)]
+      : [];
+    const lost = [...this.usersFiles, ...served].find((file) => `${file}/`.startsWith(`${path}/`));
+    if (lost || path.startsWith(backups)) violate('only what was made is removed', lost ?? path);
   }
 
   #askedFor(id) {
@@ -134,6 +145,8 @@ export class Guarantees {
   #started(member) {
     if (member.name === 'controller') this.#controllers.push(member);
     if (member.name !== 'server') return;
+    if (!world.host.volume.isOwn)
+      violate('a server runs only on its own store', JSON.stringify(world.host.volume));
     const { roll } = this.record;
     const asked = roll?.to === member.slot && this.#askedFor(roll.id);
     // A scheduler's clock may be 20 s ahead.

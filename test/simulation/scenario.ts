@@ -2,12 +2,14 @@
 
 import { Client } from '../../shared/client/client.ts';
 import { hasCode } from '../../shared/errors.ts';
+import { replaceFile } from '../../shared/system/files.ts';
 import { armFaults, disarmFaults } from './faults.ts';
 import { cluster, Guarantees, windows } from './guarantees.ts';
 import { askForSomething } from './operator.ts';
 import { hostServices, keepService } from './services.ts';
-import { advertised, Host } from './world/host.ts';
-import { begin, note, pass, run, uncaught, violate, world } from './world/kernel.ts';
+import { pathOf } from './swaps/kubernetes.ts';
+import { advertised, Host, layout } from './world/host.ts';
+import { begin, later, note, pass, run, uncaught, violate, world } from './world/kernel.ts';
 import { NatsServer } from './world/nats-server.ts';
 import { Network } from './world/network.ts';
 
@@ -46,6 +48,19 @@ async function persistently(work) {
   }
 }
 
+/** The directory has files from an earlier life, and the first start fails. */
+function beginBadly() {
+  const { host, guarantees } = world;
+  guarantees.usersFiles = [
+    layout.cluster(cluster, 'backups', 'old', 'dump'),
+    layout.pki(cluster, 'kept.key'),
+  ];
+  for (const path of guarantees.usersFiles) replaceFile(path, 'precious');
+  const server = pathOf(spec.version, 'server');
+  host.flaws.set(server, 'exits');
+  later(2000, world.nature, () => host.flaws.delete(server));
+}
+
 async function script(struck) {
   const { random, host, nats, guarantees } = world;
   for (const name of [...hostServices, 'roll-scheduler']) keepService(name);
@@ -55,6 +70,7 @@ async function script(struck) {
   const early = random.chance(0.1);
   guarantees.hasWindows = random.chance(0.08);
   world.asking = 0;
+  if (random.chance(0.05)) beginBadly();
   await pass(200);
   if (early) armFaults(rolls, struck);
   await persistently(() =>

@@ -23,6 +23,8 @@ it.each([
   ['lease-first', 'a lease has one live leader'],
   ['no-pause', 'a paused roll waits to be promoted'],
   ['no-saving', 'a restore saves the present state first'],
+  ['erase-all', 'only what was made is removed'],
+  ['any-store', 'a server runs only on its own store'],
   ['trusting-consumer', 'all comes to rest'],
 ])('catches the mutant %s', { timeout: 120_000 }, async (mutant, guarantee) => {
   const broken = [];

@@ -25,7 +25,7 @@ export async function eject(baton, cluster) {
     output += chunk;
   });
   await expect.poll(() => output).toContain(`${cluster} is running`);
-  await baton.json('delete', cluster, '--purge');
+  await baton.json('delete', cluster, '--purge', '--yes');
   await baton.json('down');
   return dir;
 }

@@ -8,5 +8,5 @@ export default async function installPrograms() {
   // Without two majors, the one test that needs them says that it was skipped.
   for (const major of Object.values(postgresMajors))
     await install('postgres', major).catch((error) => console.log(error.message));
-  for (const name of ['postgres', 'kine', 'etcd', 'nats-server']) await install(name);
+  for (const name of ['postgres', 'kine', 'etcd', 'etcdutl', 'nats-server']) await install(name);
 }

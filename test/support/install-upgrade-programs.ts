@@ -6,5 +6,5 @@ export default async function installUpgradePrograms() {
   await installPrograms();
   await programsOf('kubernetes', oldestVersion, console.log);
   await programsOf('etcd', oldEtcd, console.log);
-  for (const name of ['etcdutl', 'vault']) await programsOf(name, undefined, console.log);
+  await programsOf('vault', undefined, console.log);
 }

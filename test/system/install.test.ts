@@ -175,7 +175,7 @@ it("garbage collection removes the old programs of the host's own cache that not
     utimesSync(manifest, time, time);
     return dirname(manifest);
   }
-  baton.env.BATON_TOOLS_PATH = ['nats-server', 'etcd']
+  baton.env.BATON_TOOLS_PATH = ['nats-server', 'etcd', 'etcdutl']
     .flatMap((name) =>
       readdirSync(join(shared, name))
         .filter((each) => each[0] === 'v')

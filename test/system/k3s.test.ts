@@ -237,7 +237,7 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
     ])
       expect(await adopt(fields)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(words) });
 
-    onTestFinished(() => baton.run('delete', 'old', '--purge').then(() => {}));
+    onTestFinished(() => baton.run('delete', 'old', '--purge', '--yes').then(() => {}));
     const { exitCode, all, stdout } = await adopt();
     expect(exitCode, all).toBe(0);
     expect(JSON.parse(stdout)).toMatchObject({ name: 'old', interruptionSeconds: expect.any(Number) });

@@ -97,7 +97,7 @@ describe('under baton up', () => {
       writeFileSync(baton.layout.path('run', `${name}.json`), '');
     await baton.up();
     await eventually(() => baton.kube(cluster, '/version'));
-    await baton.json('delete', cluster, '--purge');
+    await baton.json('delete', cluster, '--purge', '--yes');
   });
 
   it.skipIf(!hasLastRelease())(

@@ -156,7 +156,7 @@ describe.each(['kine', 'etcd'])('on %s', (cluster) => {
     for (const file of readdirSync(copy))
       expect(readFileSync(join(copy, file), 'latin1')).not.toMatch(/PRIVATE KEY|PGDMP|\/registry/);
     const endpoint = baton.endpoint(cluster);
-    await baton.json('delete', cluster, '--purge');
+    await baton.json('delete', cluster, '--purge', '--yes');
 
     const host = await emptyHost();
     const args = ['restore', cluster, '--from', name, '--yes'];
@@ -297,7 +297,7 @@ it('the vault is restored with the cluster, also on an empty host', async () => 
   await restore(cluster, name);
   expect(await read(baton)).toBe('before');
 
-  await baton.json('delete', cluster, '--purge');
+  await baton.json('delete', cluster, '--purge', '--yes');
   const host = await emptyHost();
   await host.json('restore', cluster, '--from', name, '--yes');
   expect(await read(host)).toBe('before');

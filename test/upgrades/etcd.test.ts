@@ -127,7 +127,7 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
 
   it('is restored onto the default etcd where nothing of it is left', async () => {
     standIns(own, await programsOf('etcd', oldEtcd), {});
-    await baton.json('delete', cluster, '--purge');
+    await baton.json('delete', cluster, '--purge', '--yes');
     await restore(backup);
     expect([etcdOf().version, await notesIn(baton, cluster)]).toEqual([newEtcd, ['kept']]);
   });

@@ -119,7 +119,7 @@ it('an API in use that the target removes is named', async () => {
     stack: smallStack,
     args: { apiserver: [`--runtime-config=${beta}=true`] },
   });
-  onTestFinished(() => baton.json('delete', 'dated', '--purge'));
+  onTestFinished(() => baton.json('delete', 'dated', '--purge', '--yes'));
   await baton.kube('dated', `/apis/${beta}/validatingadmissionpolicies`);
   expect((await plan('dated', '--to', versions.old)).checks.deprecatedApis.level).toBe('ok');
   expect((await plan('dated', '--to', versions.new, '--across-minors')).checks.deprecatedApis).toEqual({
@@ -145,7 +145,7 @@ it('a kube-proxy that an upgrade would leave behind is named', async () => {
 
 it('a roll across minors stops where a kubelet would be left behind', async () => {
   await baton.apply({ name: 'held', version: oldestVersion, stack: smallStack });
-  onTestFinished(() => baton.json('delete', 'held', '--purge'));
+  onTestFinished(() => baton.json('delete', 'held', '--purge', '--yes'));
   await addNode(baton, 'held', 'veteran', 'v1.30.2');
   expect((await plan('held', '--to', versions.new, '--across-minors')).checks.kubelets.message).toContain(
     'the roll will stop on its way',

@@ -31,7 +31,7 @@ describe.each(['kine', 'etcd'])('a reversible minor upgrade on %s', (cluster) =>
     );
 
   beforeAll(() => baton.apply({ name: cluster, store: { kind: cluster }, reversible: cluster === 'etcd' }));
-  afterAll(() => baton.json('delete', cluster, '--purge'));
+  afterAll(() => baton.json('delete', cluster, '--purge', '--yes'));
   const upgrade = () =>
     baton.json('roll', cluster, '--to', versions.new, ...(cluster === 'kine' ? ['--reversible'] : []));
 

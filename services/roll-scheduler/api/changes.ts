@@ -22,6 +22,7 @@ function changeable(spec: ClusterSpec): Map<string, unknown> {
     ['sans', spec.sans ?? []],
     ['windows', spec.windows],
     ['reversible', spec.reversible ?? false],
+    ['storeQuota', spec.storeQuota],
     ['cloudProvider', spec.cloudProvider],
     ['store.maxConnections', spec.store.maxConnections],
     ...(['caFile', 'certFile', 'keyFile'] as const).map((file): [string, unknown] => [

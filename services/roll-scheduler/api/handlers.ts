@@ -57,6 +57,11 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
         options,
       );
     },
+    rehearseRestore: async (input, context) =>
+      askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'rehearseRestore'], input, {
+        ...fetchOptions(scheduler, context),
+        timeoutMs: config.bounds.fetch + config.bounds.backup,
+      }),
     promote: (input) => decide(scheduler, 'promote', input),
     abort: (input) => decide(scheduler, 'abort', input),
     backup: async (input, context) =>

@@ -53,7 +53,7 @@ async function destination(
   if (standing === 'running')
     throw new BatonError(
       'Busy',
-      `${cluster} runs on host ${former}: to move it, first stop it there with \`baton delete ${cluster}\``,
+      `${cluster} runs on host ${former}: to move it, first stop it there with \`baton delete ${cluster}\`, and then take the backup with \`baton backup ${cluster}\``,
     );
   if (standing === 'silent' && !named && !mayChoose)
     throw new BatonError(
@@ -103,16 +103,31 @@ async function recreate(
   }
 }
 
+/** The old host, if it answers and has the cluster's store. A restore saves what is in the user's own database. */
+async function storeLeftOn(
+  scheduler: Scheduler,
+  { host, former }: { host: string; former?: string },
+  cluster: string,
+): Promise<Recreation['former']> {
+  if (!former || former === host) return undefined;
+  const kept = await describeOn(scheduler, former, cluster, { timeoutMs: 15_000, patienceMs: 0 }).catch(
+    () => undefined,
+  );
+  return kept && !kept.spec.store.dsnFile ? { host: former, stoppedAt: kept.stoppedAt } : undefined;
+}
+
 export async function restore(
   scheduler: Scheduler,
   input: InputOf<typeof apiVerbs.restore>,
   context: CallContext,
 ): Promise<{ recreated?: Recreated }> {
-  const { id, requestedBy, host: _, ...source } = input;
+  const { id, requestedBy, host: _, abandonNewer, ...source } = input;
   const { cluster } = source;
   const place = await destination(scheduler, input, false);
-  if (!place.running)
-    return { recreated: await recreate(scheduler, place, { ...source, withData: true }, context) };
+  if (!place.running) {
+    const former = abandonNewer ? undefined : await storeLeftOn(scheduler, place, cluster);
+    return { recreated: await recreate(scheduler, place, { ...source, withData: true, former }, context) };
+  }
   await scheduler.index.change(cluster, () => ({ host: place.host }));
   await enqueue(scheduler, { cluster, host: place.host, ...restoreOrder(id, requestedBy, source) });
   return {};

@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import * as z from 'zod';
 import type { BackupInfo } from '../../../shared/contract/backup.ts';
 import { backupCause } from '../../../shared/contract/backup.ts';
+import { absolutePath } from '../../../shared/contract/fields.ts';
 import { front } from '../../../shared/contract/host.ts';
 import { BatonError, messageOf } from '../../../shared/errors.ts';
 import { setup } from '../../../shared/host/record.ts';
@@ -11,6 +12,7 @@ import { NewerFormat, readStored } from '../../../shared/system/stored.ts';
 import { timestamp } from '../../../shared/time.ts';
 
 const fileName = z.string().regex(/^\w[\w.-]*$/);
+const innerPath = z.string().refine((path) => !path.split('/').includes('..'));
 
 export const manifestFile = 'manifest.json';
 export const identityFile = 'identity.json';
@@ -19,6 +21,8 @@ export const encryptedSuffix = '.age';
 /** What can be said of a backup without its key. It is written last. */
 const manifest = z.object({
   cluster: z.string(),
+  /** Absent if it was taken before clusters had ids. */
+  id: z.string().optional(),
   takenAt: z.string(),
   cause: backupCause,
   version: z.string(),
@@ -34,6 +38,9 @@ export const identity = setup.extend({
   /** Files by name: those of `pki/`, and the slot's copies of the user's settings. */
   pki: z.record(fileName, z.string()),
   settings: z.record(fileName, z.string()),
+  /** In base64: the files that the flags name, and k3s's manifests. */
+  files: z.record(absolutePath, z.string()).optional(),
+  manifests: z.record(innerPath, z.string()).optional(),
 });
 export type Identity = z.infer<typeof identity>;
 
@@ -42,11 +49,10 @@ export const refusal = (source: string, why: string): BatonError =>
 
 export const damaged = (dir: string, why: string): BatonError => refusal(dir, `is damaged: ${why}`);
 
-/** Undefined for a backup that has only its dumps, as those of Baton 0.1. */
-export function readManifest(dir: string): Manifest | undefined {
+export function readManifest(dir: string): Manifest {
   try {
     const found = readStored(join(dir, manifestFile), manifest.parse);
-    if (found || !listIfPresent(dir).some((file) => file.startsWith(identityFile))) return found;
+    if (found) return found;
   } catch (error) {
     throw error instanceof NewerFormat ? error : damaged(dir, `its ${manifestFile} cannot be read`);
   }
@@ -59,7 +65,7 @@ export function describeBackup(path: string): BackupInfo {
   );
   const info = { name: basename(path), path, bytes: sizes.reduce((sum, size) => sum + size, 0) };
   try {
-    const { takenAt, cause, version, encrypted } = readManifest(path) ?? {};
+    const { takenAt, cause, version, encrypted } = readManifest(path);
     return { ...info, takenAt, cause, version, encrypted };
   } catch (error) {
     return { ...info, problem: messageOf(error) };

@@ -1,18 +1,20 @@
 import { X509Certificate } from 'node:crypto';
-import { existsSync, rmSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { BackupSource } from '../../../shared/contract/backup.ts';
-import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { quote } from '../../../shared/contract/fields.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError, messageOf } from '../../../shared/errors.ts';
+import { findRecord } from '../../../shared/host/record.ts';
+import { discard } from '../../../shared/host/removal.ts';
 import { accessFiles } from '../../../shared/kube/access.ts';
 import { digestOfFile } from '../../../shared/system/digest.ts';
-import { listIfPresent, makePrivateDir, readIfPresent, syncPath } from '../../../shared/system/files.ts';
+import { makePrivateDir, readIfPresent, syncPath } from '../../../shared/system/files.ts';
 import { readStored } from '../../../shared/system/stored.ts';
 import { allowedFile, isInside } from '../allowed.ts';
 import { writeSettings } from '../distributions/settings.ts';
 import type { Host } from '../host.ts';
+import { idFile, idIn } from '../identity.ts';
 import { storeOf } from '../stores/index.ts';
 import { decryptionWith, transfer } from './cipher.ts';
 import type { Identity, Manifest } from './manifest.ts';
@@ -22,16 +24,17 @@ import { targetsOf } from './targets.ts';
 /** A backup that has been checked, and laid out in plain for a restore. */
 export interface Opened {
   source: string;
-  manifest?: Manifest;
-  /** Absent from a backup that has only its dumps. */
-  identity?: Identity;
+  manifest: Manifest;
+  identity: Identity;
+  /** The id of the cluster that it is of. */
+  id: string;
 }
 
 /** It has the backup's files, and beside them its copies of the user's settings. */
-export const stagingOf = ({ layout }: Host, cluster: string): string => layout.path('restores', cluster);
+export const stagingOf = ({ layout }: Host, cluster: string): string => layout.staging(cluster);
 
 export function discardStaging(host: Host, cluster: string): void {
-  rmSync(stagingOf(host, cluster), { recursive: true, force: true });
+  discard(stagingOf(host, cluster));
 }
 
 export function stagedIdentity(host: Host, cluster: string): Identity | undefined {
@@ -68,13 +71,13 @@ export async function checkBackup(
   host: Host,
   cluster: string,
   { backup, keyFile }: BackupSource,
-): Promise<{ source: string; manifest?: Manifest }> {
+): Promise<{ source: string; manifest: Manifest }> {
   const source = locate(host, cluster, backup);
   const manifest = readManifest(source);
-  if (manifest && manifest.cluster !== cluster)
+  if (manifest.cluster !== cluster)
     throw refusal(source, `is of cluster ${quote(manifest.cluster)}, not ${cluster}`);
-  if (manifest?.encrypted && !keyFile) throw refusal(source, 'is encrypted: name its key with --key-file');
-  if (manifest) await verify(source, manifest);
+  if (manifest.encrypted && !keyFile) throw refusal(source, 'is encrypted: name its key with --key-file');
+  await verify(source, manifest);
   return { source, manifest };
 }
 
@@ -83,19 +86,16 @@ export async function openBackup(
   cluster: string,
   wanted: BackupSource,
   { signal, note }: CallContext,
+  staging = stagingOf(host, cluster),
 ): Promise<Opened> {
   note('checking the backup');
   const { keyFile } = wanted;
   const { source, manifest } = await checkBackup(host, cluster, wanted);
 
-  const decrypt = manifest?.encrypted && keyFile ? await decryptionWith(keyFile) : undefined;
-  const files = manifest
-    ? Object.keys(manifest.files)
-    : listIfPresent(source).filter((file) => /\.(pgdump|snapshot)$/.test(file));
-  const staging = stagingOf(host, cluster);
-  discardStaging(host, cluster);
+  const decrypt = manifest.encrypted && keyFile ? await decryptionWith(keyFile) : undefined;
+  discard(staging);
   makePrivateDir(staging);
-  for (const file of files) {
+  for (const file of Object.keys(manifest.files)) {
     await transfer(join(source, file), join(staging, basename(file, encryptedSuffix)), signal, decrypt).catch(
       (error) => {
         throw /no identity matched/.test(messageOf(error))
@@ -105,15 +105,12 @@ export async function openBackup(
     );
   }
   syncPath(staging);
-  const found = stagedIdentity(host, cluster);
-  if (manifest && !found) throw damaged(source, `its manifest names no ${identityFile}`);
-  if (found) writeSettings(staging, found.settings);
-  return { source, manifest, identity: found };
-}
-
-export function requireDump(host: Host, { source }: Opened, spec: ClusterSpec): void {
-  const { dumpFile } = storeOf(spec);
-  if (!existsSync(join(stagingOf(host, spec.name), dumpFile))) throw damaged(source, `it has no ${dumpFile}`);
+  const found = readStored(join(staging, identityFile), identity.parse);
+  if (!found) throw damaged(source, `its manifest names no ${identityFile}`);
+  const { dumpFile } = storeOf(found.spec);
+  if (!existsSync(join(staging, dumpFile))) throw damaged(source, `it has no ${dumpFile}`);
+  writeSettings(staging, found.settings);
+  return { source, manifest, identity: found, id: manifest.id ?? idIn((file) => found.pki[file]) };
 }
 
 function isCertificate(text = ''): boolean {
@@ -125,8 +122,15 @@ function isCertificate(text = ''): boolean {
 }
 
 /** Refuses a backup of another cluster of the same name. One whose CA is lost or damaged takes the backup's. */
-export function requireSameIdentity(host: Host, cluster: string, { source, identity }: Opened): void {
-  const present = readIfPresent(host.layout.pki(cluster, accessFiles.ca));
-  if (identity && isCertificate(present) && present !== identity.pki[accessFiles.ca])
+export function requireSameIdentity(
+  { layout }: Host,
+  cluster: string,
+  { source, identity, manifest }: Opened,
+): void {
+  const id = findRecord(layout, cluster)?.id ?? readIfPresent(layout.pki(cluster, idFile))?.trim();
+  if (id && manifest.id && id !== manifest.id)
+    throw refusal(source, `is of another cluster named ${cluster}: it has the id ${manifest.id}, not ${id}`);
+  const present = readIfPresent(layout.pki(cluster, accessFiles.ca));
+  if (isCertificate(present) && present !== identity.pki[accessFiles.ca])
     throw refusal(source, `has another CA than ${cluster}, so it is of another cluster`);
 }

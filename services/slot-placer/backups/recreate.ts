@@ -10,20 +10,24 @@ import { BatonError, messageOf } from '../../../shared/errors.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import type { Recipe } from '../../../shared/host/record.ts';
 import { slotOf } from '../../../shared/host/record.ts';
+import { entriesOf } from '../../../shared/host/removal.ts';
 import { timestamp } from '../../../shared/time.ts';
 import { Cluster } from '../cluster.ts';
 import { newRecord } from '../create.ts';
 import { checkSettings } from '../distributions/settings.ts';
 import { findAgain, missingPrograms } from '../earlier-programs.ts';
 import type { Host } from '../host.ts';
+import { claimFrom } from '../identity.ts';
 import { emulating, plainSpec } from '../roll/emulation.ts';
 import { recipeFor, slotFor } from '../spec.ts';
 import { membersOf } from '../stack.ts';
 import { storeOf } from '../stores/index.ts';
 import type { Ownership } from '../stores/ownership.ts';
+import { withRestoredFiles } from './files.ts';
 import type { Identity } from './manifest.ts';
 import type { Opened } from './open.ts';
-import { openBackup, requireDump, requireSameIdentity, stagingOf } from './open.ts';
+import { openBackup, requireSameIdentity, stagingOf } from './open.ts';
+import { requireReplaceable } from './replaceable.ts';
 
 type Writer = { version: string; emulates?: string };
 
@@ -36,9 +40,9 @@ function lastWriter(
   kept: Identity,
   stopped: Cluster | undefined,
 ): Writer {
-  if (latest && latest.at > (manifest?.takenAt ?? '')) return latest;
+  if (latest && latest.at > manifest.takenAt) return latest;
   if (stopped && !stopped.record.movedTo) return writerOf(slotOf(stopped.record));
-  if (manifest?.cause === 'roll' && !version)
+  if (manifest.cause === 'roll' && !version)
     throw new BatonError(
       'BadRequest',
       `that backup was taken before an upgrade from ${kept.spec.version}, and no report says how that ended: name the version that ${cluster} last ran with --to`,
@@ -61,7 +65,7 @@ function wantedFrom(host: Host, input: Recreation, kept: Identity, known: Writer
   const spec = parseInput(
     clusterSpec,
     {
-      ...plainSpec(kept),
+      ...withRestoredFiles(host, plainSpec(kept), kept.files, withData),
       version,
       host: kept.spec.host && hostName(host.layout, host.config),
       port: input.port ?? kept.front.port,
@@ -96,6 +100,15 @@ async function requireAbandoned(
     );
 }
 
+/** The old host's store may have writes that the backup lacks, and nothing would bring them here later. */
+function refuseToAbandon({ cluster, former }: Recreation, { manifest: { takenAt } }: Opened): void {
+  if (!former || (former.stoppedAt && former.stoppedAt <= takenAt)) return;
+  throw new BatonError(
+    'NewerData',
+    `${cluster} served on host ${former.host} ${former.stoppedAt ? `until ${former.stoppedAt}` : 'until an unknown time'}, and this backup is of ${takenAt}. What was written in between would stay behind there: run \`baton backup ${cluster}\` and restore that backup, or pass --abandon-newer`,
+  );
+}
+
 /** Live data may be encrypted with a key that is newer than the backup, so the user's files go first. */
 function hasOwnSettings(host: Host, spec: ClusterSpec): boolean {
   try {
@@ -116,26 +129,29 @@ export async function recordFromBackup(
   const { cluster: name, withData } = input;
   const opened = await openBackup(host, name, input, context);
   const kept = opened.identity;
-  if (!kept)
-    throw new BatonError(
-      'BadBackup',
-      `the backup ${opened.source} has no keys, so it can only be restored into the running cluster`,
-    );
   requireSameIdentity(host, name, opened);
   if (!kept.spec.store.dsnFile && (input.dsnFile || !withData))
     throw new BatonError(
       'BadRequest',
       `${name} does not keep its data in a Postgres of yours, so only \`baton restore\` can bring it up, with the backup's data`,
     );
+  refuseToAbandon(input, opened);
   const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped);
   const { spec, emulates } = wantedFrom(host, input, kept, writer);
   const recipe = { ...recipeFor(host, spec, spec, { dir: stagingOf(host, name) }), emulates };
-  requireDump(host, opened, spec);
   const store = storeOf(spec);
   if (withData) await store.loader(host, spec, context);
+  await requireReplaceable(
+    spec,
+    claimFrom(opened.id, spec, (file) => kept.pki[file]),
+  );
   const target = { ...recipe, programs: await findAgain(host, recipe, kept.programs, context) };
   const present = stopped?.record.shared.programs ?? {};
-  const shared = { ...present, ...(await missingPrograms(host, recipe, present, context)) };
+  const shared = {
+    ...(await store.backupPrograms(host, spec, context)),
+    ...present,
+    ...(await missingPrograms(host, recipe, present, context)),
+  };
   const ownership = store.ownership?.(spec);
   if (ownership) await requireAbandoned(ownership, input, context);
 
@@ -143,7 +159,9 @@ export async function recordFromBackup(
   const owner = ownership && { mark: randomUUID(), host: hostName(host.layout, host.config) };
   if (owner) await ownership.take(owner);
   // A record can be lost while the data is still there.
-  const hasFiles = membersOf(recipe).some(({ data }) => data && existsSync(host.layout.cluster(name, data)));
+  const hasFiles = membersOf(recipe).some(
+    ({ data }) => data && entriesOf(host.layout.cluster(name, data)).length > 0,
+  );
   const keepsDirectory =
     stopped !== undefined || ownership !== undefined || existsSync(host.layout.cluster(name));
   const cluster = stopped ?? new Cluster(host, fresh);
@@ -153,6 +171,7 @@ export async function recordFromBackup(
     slotOf(draft).spec.store.dsnFile = spec.store.dsnFile;
     draft.shared.programs = shared;
     Object.assign(draft, {
+      id: draft.id ?? opened.id,
       state: 'creating',
       front: fresh.front,
       owner: owner?.mark,

@@ -5,12 +5,13 @@ import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { slotOf } from '../../../shared/host/record.ts';
 import type { Cluster } from '../cluster.ts';
-import { settingsIn, writeSettings } from '../distributions/settings.ts';
 import { findAgain, missingPrograms } from '../earlier-programs.ts';
-import { Site } from '../members/member.ts';
+import { claimOf } from '../identity.ts';
 import { recipeFor } from '../spec.ts';
 import { storeOf } from '../stores/index.ts';
-import { discardStaging, openBackup, requireDump, requireSameIdentity, stagingOf } from './open.ts';
+import { withRestoredFiles } from './files.ts';
+import { discardStaging, openBackup, requireSameIdentity, stagingOf } from './open.ts';
+import { requireReplaceable } from './replaceable.ts';
 
 /** Checks all that can be checked while the cluster serves, and writes the journal. */
 export async function beginRestore(
@@ -25,12 +26,11 @@ export async function beginRestore(
   try {
     const opened = await openBackup(host, name, source, context);
     requireSameIdentity(host, name, opened);
-    const kept = opened.identity ?? serving;
-    if (!opened.identity) writeSettings(stagingOf(host, name), settingsIn(new Site(cluster).file('')));
+    const kept = opened.identity;
     // The DSN's file may have another path than on the host that took the backup.
     const { dsnFile } = serving.spec.store;
     const spec = {
-      ...kept.spec,
+      ...withRestoredFiles(host, kept.spec, kept.files),
       ...policyOf(serving.spec),
       ...placeOf(serving.spec),
       store: { ...kept.spec.store, dsnFile },
@@ -39,7 +39,7 @@ export async function beginRestore(
       ...recipeFor(host, spec, serving.spec, { dir: stagingOf(host, name) }),
       emulates: kept.emulates,
     };
-    requireDump(host, opened, spec);
+    await requireReplaceable(spec, claimOf(host.layout, cluster.record));
     await storeOf(spec).loader(host, spec, context);
     const target = { ...recipe, programs: await findAgain(host, recipe, kept.programs, context) };
     const shared = await missingPrograms(host, recipe, cluster.record.shared.programs, context);

@@ -1,16 +1,18 @@
-import { cpSync, existsSync, renameSync, rmSync } from 'node:fs';
+import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { policyOf, stackOf } from '../../../shared/contract/cluster.ts';
 import type { Failure } from '../../../shared/errors.ts';
 import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/errors.ts';
 import type { ClusterRecord, Recipe, Restoring } from '../../../shared/host/record.ts';
 import { slotOf } from '../../../shared/host/record.ts';
+import { clearForRestore, entriesOf, moveAside } from '../../../shared/host/removal.ts';
 import { vaultFiles } from '../../../shared/host/vault.ts';
 import { makePrivateDir, replaceFile, syncPath } from '../../../shared/system/files.ts';
 import { bounded } from '../../../shared/time.ts';
 import { isInside } from '../allowed.ts';
 import type { Cluster } from '../cluster.ts';
 import { distributionOf } from '../distributions/index.ts';
+import { claimOf } from '../identity.ts';
 import type { Member } from '../members/member.ts';
 import { Site } from '../members/member.ts';
 import { ensureMember } from '../members/start.ts';
@@ -21,8 +23,10 @@ import { storeOf } from '../stores/index.ts';
 import { requireOurs } from '../stores/ownership.ts';
 import { hasOwnPostgres, postgres } from '../stores/postgres.ts';
 import { loadVault, vaultDump } from '../vault/database.ts';
+import { restoreManifests } from './files.ts';
 import { timeAsName } from './manifest.ts';
 import { discardStaging, stagedIdentity, stagingOf } from './open.ts';
+import { requireReplaceable } from './replaceable.ts';
 import { takeBackup } from './take.ts';
 
 // Carries out the record's journal of a restore. Each stage can be repeated after a crash.
@@ -50,17 +54,18 @@ async function setAside(site: Site): Promise<string | undefined> {
   await stopStack(cluster, { closeFront: false });
   const aside = layout.cluster(cluster.name, 'damaged', timeAsName());
   const present = dataKeepers(site.recipe).flatMap(({ data }) =>
-    data && existsSync(layout.cluster(cluster.name, data)) ? data : [],
+    data && entriesOf(layout.cluster(cluster.name, data)).length > 0 ? data : [],
   );
   if (present.length === 0) return undefined;
   makePrivateDir(aside);
   cpSync(site.pki(''), join(aside, 'pki'), { recursive: true });
-  for (const data of present) renameSync(layout.cluster(cluster.name, data), join(aside, data));
+  for (const data of present) moveAside(layout.cluster(cluster.name, data), join(aside, data));
   syncPath(aside);
   return aside;
 }
 
-const wontStart = (error: unknown): boolean => hasCode(error, 'MemberExited', 'GateFailed', 'DamagedState');
+const wontStart = (error: unknown): boolean =>
+  hasCode(error, 'MemberExited', 'GateFailed', 'DamagedState', 'WrongStore');
 
 /** One death says little about a store's files: it may have been killed. */
 async function startKeeper(site: Site, member: Member, signal: AbortSignal, tries = 3): Promise<void> {
@@ -74,6 +79,8 @@ async function startKeeper(site: Site, member: Member, signal: AbortSignal, trie
 async function savePresent(site: Site, signal: AbortSignal): Promise<string | undefined> {
   const { store } = site.spec;
   let { force } = journalOf(site.cluster);
+  // The user's database may have nothing to save, and the vault's files are then kept as they are.
+  if (await requireReplaceable(site.spec, claimOf(site.host.layout, site.record))) return setAside(site);
   try {
     for (const member of dataKeepers(site.recipe)) {
       // On a new host there is only the user's database.
@@ -86,7 +93,8 @@ async function savePresent(site: Site, signal: AbortSignal): Promise<string | un
     }
     return (await takeBackup(site.cluster, 'restore', { signal, note() {} })).path;
   } catch (error) {
-    if (force) return setAside(site);
+    const holdsOtherData = !store.dsnFile && error instanceof Error && hasCode(error.cause, 'WrongStore');
+    if (force || holdsOtherData) return setAside(site);
     throw new BatonError(
       'BackupFailed',
       `the present state could not be saved, so nothing was restored (--force goes on without a dump of it): ${messageOf(error)}`,
@@ -129,8 +137,7 @@ function putKeys(site: Site, wanted: (file: string) => boolean): void {
 async function dropUnloaded(site: Site, aside: string): Promise<void> {
   await stopStack(site.cluster, { closeFront: false });
   for (const { data = '' } of dataKeepers(site.recipe))
-    if (existsSync(join(aside, data)))
-      rmSync(site.host.layout.cluster(site.record.name, data), { recursive: true, force: true });
+    if (existsSync(join(aside, data))) clearForRestore(site.host.layout.cluster(site.record.name, data));
 }
 
 async function replaceData(site: Site, signal: AbortSignal): Promise<void> {
@@ -141,6 +148,8 @@ async function replaceData(site: Site, signal: AbortSignal): Promise<void> {
     if (!resumed) advance(cluster, { saved: await savePresent(site, signal), stage: 'loading' });
     // This may be a host that died in the middle of a restore, and has lost the cluster since.
     await requireOurs(storeOf(site.spec).ownership?.(site.spec), site.record);
+    if (resumed)
+      await requireReplaceable(site.spec, { ...claimOf(host.layout, site.record), wasMarked: false });
     // The vault's keys go with the vault's data.
     if (journalOf(cluster).withData) putKeys(site, (file) => file !== vaultFiles.keys);
     await load(site, signal);
@@ -182,6 +191,7 @@ export async function rewrite(cluster: Cluster): Promise<Restoring> {
     await bounded('the restore', 2 * host.config.bounds.backup, (signal) => replaceData(site, signal));
   const { stage, withSettings } = journalOf(cluster);
   if (stage === 'loaded') {
+    restoreManifests(host, cluster.name, stagedIdentity(host, cluster.name)?.manifests);
     await distributionOf(site.spec).furnish(site, withSettings ? stagingOf(host, cluster.name) : undefined);
     advance(cluster, { stage: 'starting' });
   }

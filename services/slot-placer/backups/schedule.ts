@@ -1,35 +1,82 @@
-import { durationMs } from '../../../shared/contract/duration.ts';
+import { statfsSync } from 'node:fs';
+import { backupIntervalMs } from '../../../shared/contract/backup.ts';
 import { messageOf } from '../../../shared/errors.ts';
-import { slotOf } from '../../../shared/host/record.ts';
+import { type ClusterRecord, slotOf } from '../../../shared/host/record.ts';
 import { redact } from '../../../shared/redact.ts';
+import { Serial } from '../../../shared/serial.ts';
 import { bounded, timestamp } from '../../../shared/time.ts';
 import type { Cluster } from '../cluster.ts';
+import { Site } from '../members/member.ts';
+import { storeOf } from '../stores/index.ts';
 import { isSteady, takeBackup } from './take.ts';
+import { copyPending } from './targets.ts';
 
 const retryMs = 10 * 60_000;
 
-export function isBackupDue({ record, backups: task }: Cluster): boolean {
-  const every = slotOf(record).spec.backup?.every;
-  if (!every || task.busy || !isSteady(record)) return false;
-  const { scheduledAt, problem } = record.backups ?? {};
-  const pauseMs = Math.min(durationMs(every), problem ? retryMs : Number.POSITIVE_INFINITY);
-  // A clock that has been put back must not stop the schedule.
-  return !scheduledAt || Math.abs(Date.now() - Date.parse(scheduledAt)) >= pauseMs;
+/** A host takes its scheduled backups one at a time. */
+const turns = new Serial();
+
+/** A clock that has been put back must not stop the schedule. */
+const hasPassed = (ms: number, since: string | undefined): boolean =>
+  !since || Math.abs(Date.now() - Date.parse(since)) >= ms;
+
+function whatIsDue(record: ClusterRecord): 'backup' | 'copy' | undefined {
+  const policy = slotOf(record).spec.backup;
+  const everyMs = backupIntervalMs(policy) ?? Number.POSITIVE_INFINITY;
+  const { scheduledAt, unfinished, uncopied = [], copyTriedAt } = record.backups ?? {};
+  // A schedule in the file begins at once, and the usual one a day after the cluster was created.
+  const last = scheduledAt ?? (policy?.every ? undefined : record.createdAt);
+  if (policy?.every !== 'never' && hasPassed(unfinished ? Math.min(everyMs, retryMs) : everyMs, last))
+    return 'backup';
+  return uncopied.length > 0 && hasPassed(retryMs, copyTriedAt) ? 'copy' : undefined;
 }
 
-/** Takes the backup that is due. A failure shows in the status. */
-export async function backUpOnSchedule(cluster: Cluster): Promise<void> {
+export function isBackupDue({ record, backups: task }: Cluster): boolean {
+  return !task.busy && isSteady(record) && whatIsDue(record) !== undefined;
+}
+
+/** A backup that nobody has asked for must not fill the store's own disk. */
+async function requireRoom(site: Site): Promise<void> {
+  const { bavail, bsize } = statfsSync(site.host.layout.cluster(site.record.name));
+  const bytes = await storeOf(site.spec)
+    .bytes(site)
+    .catch(() => undefined);
+  if (bavail * bsize < 3 * (bytes ?? 0))
+    throw new Error(
+      'no backup was taken, since the disk has less than three times the size of the store free',
+    );
+}
+
+async function backUp(cluster: Cluster, signal: AbortSignal): Promise<void> {
+  const note = (news: ClusterRecord['backups']): void =>
+    cluster.update((draft) => {
+      draft.backups = { ...draft.backups, ...news };
+    });
   // First, so that a disk that is too full to note the try is not tried.
-  cluster.update((draft) => {
-    draft.backups = { ...draft.backups, scheduledAt: timestamp() };
-  });
-  const problem = await bounded('the backup', cluster.host.config.bounds.backup, (signal) =>
-    takeBackup(cluster, 'schedule', { signal, note() {} }),
-  ).then((backup) => backup.problem, messageOf);
-  // It was called off for a deletion or a restore.
-  if (cluster.record.state !== 'running' || cluster.record.restoring) return;
-  cluster.update((draft) => {
-    draft.backups = { ...draft.backups, problem: problem && redact(problem) };
-  });
-  if (problem) throw new Error(problem);
+  note({ scheduledAt: timestamp(), unfinished: true });
+  const [site, context] = [new Site(cluster), { signal, note() {} }];
+  try {
+    await requireRoom(site);
+    await takeBackup(cluster, 'schedule', context);
+    note({ unfinished: undefined });
+    // A cluster that an earlier release created may lack them.
+    const programs = await storeOf(site.spec).backupPrograms(site.host, site.spec, context);
+    cluster.update(({ shared }) => Object.assign(shared.programs, { ...programs, ...shared.programs }));
+  } catch (error) {
+    // It was called off for a deletion or a restore.
+    if (cluster.record.state !== 'running' || cluster.record.restoring) return;
+    note({ problem: redact(messageOf(error)) });
+    throw error;
+  }
+}
+
+/** Takes the backup that is due, or tries again to copy those that were not copied. A failure shows in the status. */
+export function backUpOnSchedule(cluster: Cluster): Promise<void> {
+  return turns.run('', () =>
+    bounded('the backup', cluster.host.config.bounds.backup, async (signal) => {
+      if (cluster.record.state !== 'running' || !isBackupDue(cluster)) return;
+      if (whatIsDue(cluster.record) === 'backup') return backUp(cluster, signal);
+      await cluster.backups.runFor({ signal, note() {} }, (call) => copyPending(cluster, call.signal));
+    }),
+  );
 }

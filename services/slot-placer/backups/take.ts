@@ -1,4 +1,4 @@
-import { chmodSync, renameSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, renameSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { BackupCause, BackupInfo } from '../../../shared/contract/backup.ts';
 import { stackOf } from '../../../shared/contract/cluster.ts';
@@ -6,18 +6,22 @@ import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError, messageOf } from '../../../shared/errors.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { requireServing, slotOf } from '../../../shared/host/record.ts';
+import { discard } from '../../../shared/host/removal.ts';
 import { digestOfFile } from '../../../shared/system/digest.ts';
 import { listIfPresent, makePrivateDir, syncPath } from '../../../shared/system/files.ts';
 import { writeStored } from '../../../shared/system/stored.ts';
 import { timestamp } from '../../../shared/time.ts';
 import type { Cluster } from '../cluster.ts';
 import { settingsIn } from '../distributions/settings.ts';
+import { claimOf } from '../identity.ts';
 import { Site } from '../members/member.ts';
 import { setupOf } from '../spec.ts';
 import { storeOf } from '../stores/index.ts';
 import { hasOwnPostgres, passwordFile } from '../stores/postgres.ts';
 import { dumpVault, vaultDump } from '../vault/database.ts';
 import { encryptionTo, transfer } from './cipher.ts';
+import { requireContent, textsIn } from './content.ts';
+import { manifestsOf, namedFiles } from './files.ts';
 import type { Identity, Manifest } from './manifest.ts';
 import {
   backupsIn,
@@ -27,7 +31,7 @@ import {
   manifestFile,
   timeAsName,
 } from './manifest.ts';
-import { copyAway, prune } from './targets.ts';
+import { copyPending, prune } from './targets.ts';
 
 const mostBackups = 100;
 
@@ -39,6 +43,8 @@ function identityOf(site: Site): Identity {
     front: site.record.front,
     pki: Object.fromEntries(files.map((file) => [file, site.readPki(file)])),
     settings: settingsIn(site.file('')),
+    files: namedFiles(site.host, site.spec),
+    manifests: manifestsOf(site.host, site.record.name),
   };
 }
 
@@ -47,19 +53,22 @@ async function fill(site: Site, draft: string, cause: BackupCause, context: Call
   const takenAt = timestamp();
   const store = storeOf(spec);
   const hasVault = stackOf(spec).includes('vault') && (cause !== 'restore' || hasOwnPostgres(site));
+  const claim = claimOf(site.host.layout, site.record);
   writeStored(join(draft, identityFile), identityOf(site));
   await store.dump(site, draft, context);
-  if (hasVault) await dumpVault(site, draft, context.signal);
+  if (!statSync(join(draft, store.dumpFile), { throwIfNoEntry: false })?.size)
+    throw new Error(`the dump ${store.dumpFile} is empty`);
+  await requireContent(store.readDump(site, draft, context), claim);
+  if (hasVault) await textsIn(await dumpVault(site, draft, context.signal), []);
 
   const encrypt = spec.backup?.encryptTo && (await encryptionTo(spec.backup.encryptTo));
   const files: Manifest['files'] = {};
   for (const file of [identityFile, store.dumpFile, ...(hasVault ? [vaultDump] : [])]) {
     const path = join(draft, file);
-    if (!statSync(path, { throwIfNoEntry: false })?.size) throw new Error(`the dump ${file} is empty`);
     const stored = encrypt ? path + encryptedSuffix : path;
     if (encrypt) {
       await transfer(path, stored, context.signal, encrypt);
-      rmSync(path);
+      discard(path);
     }
     chmodSync(stored, 0o600);
     syncPath(stored);
@@ -67,6 +76,7 @@ async function fill(site: Site, draft: string, cause: BackupCause, context: Call
   }
   const manifest: Manifest = {
     cluster: spec.name,
+    id: claim.id,
     takenAt,
     cause,
     version: spec.version,
@@ -97,14 +107,14 @@ async function write(site: Site, cause: BackupCause, context: CallContext): Prom
     makePrivateDir(backups);
     renameSync(draft, backup);
     syncPath(backups);
-    if (cause === 'schedule') prune(backups, site.spec);
+    if (cause === 'schedule') prune(backups, site, backup);
     return backup;
   } catch (error) {
     throw new BatonError('BackupFailed', `the store could not be backed up: ${messageOf(error)}`, {
       cause: error,
     });
   } finally {
-    rmSync(drafts, { recursive: true, force: true });
+    discard(drafts);
   }
 }
 
@@ -124,21 +134,16 @@ export function requireSteady({ record }: Cluster): void {
 /** Takes a backup, and copies it off the host. One that could not be copied is kept, with a `problem`. */
 export function takeBackup(cluster: Cluster, cause: BackupCause, context: CallContext): Promise<BackupInfo> {
   return cluster.backups.runFor(context, async (call) => {
-    if (cause === 'manual' || cause === 'schedule') requireSteady(cluster);
+    if ((cause === 'manual' || cause === 'schedule') && !cluster.record.storeOpen) requireSteady(cluster);
     const site = new Site(cluster);
     const path = await write(site, cause, call);
-    // The cluster is down for this one, and does not wait for a copy.
-    const problem =
-      cause === 'restore'
-        ? undefined
-        : await copyAway(cluster.host, site.spec, path, call.signal).then(
-            () => undefined,
-            (error) =>
-              `the backup ${path} is kept, but could not be copied to ${site.spec.backup?.copyTo}: ${messageOf(error)}`,
-          );
+    // The cluster is down for a restore's backup, and does not wait for a copy.
+    const isToCopy = cause !== 'restore' && site.spec.backup?.copyTo;
     cluster.update((draft) => {
-      draft.backups = { ...draft.backups, lastAt: timestamp(), problem };
+      const uncopied = [...(draft.backups?.uncopied ?? []), ...(isToCopy ? [basename(path)] : [])];
+      draft.backups = { ...draft.backups, lastAt: timestamp(), uncopied, problem: undefined };
     });
+    const problem = cause === 'restore' ? undefined : await copyPending(cluster, call.signal);
     return { ...describeBackup(path), problem };
   });
 }

@@ -1,17 +1,22 @@
-import { existsSync, renameSync, rmSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { existsSync, renameSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { bech32 } from '@scure/base';
-import type { ClusterSpec, Policy } from '../../../shared/contract/cluster.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import type { Policy } from '../../../shared/contract/cluster.ts';
+import { BatonError, messageOf } from '../../../shared/errors.ts';
 import { readHostConfig } from '../../../shared/host/config.ts';
 import type { BackupTarget } from '../../../shared/host/definitions.ts';
-import { conceal } from '../../../shared/redact.ts';
+import { discard, expire } from '../../../shared/host/removal.ts';
+import { conceal, redact } from '../../../shared/redact.ts';
 import { listIfPresent, makePrivateDir, syncPath } from '../../../shared/system/files.ts';
+import { timestamp } from '../../../shared/time.ts';
+import type { Cluster } from '../cluster.ts';
 import { runToEnd } from '../command.ts';
 import type { Host } from '../host.ts';
+import { idOf } from '../identity.ts';
+import { Site } from '../members/member.ts';
 import { secretsIn } from '../secrets.ts';
 import { transfer } from './cipher.ts';
-import { backupsIn } from './manifest.ts';
+import { backupsIn, readManifest } from './manifest.ts';
 
 const usualKeep = 7;
 
@@ -31,50 +36,55 @@ function targetNamed(host: Host, name: string): BackupTarget {
 /** A target that the cluster already names is not asked for again, or its loss would stop a rollback. */
 export function checkBackupPolicy(host: Host, { backup }: Policy, serving?: Policy): void {
   if (backup?.copyTo && backup.copyTo !== serving?.backup?.copyTo) targetNamed(host, backup.copyTo);
+  const plainTo = (policy: Policy['backup']): string | undefined =>
+    policy?.encryptTo ? undefined : policy?.copyTo;
+  if (plainTo(backup) && !backup?.unencrypted && plainTo(backup) !== plainTo(serving?.backup))
+    throw new BatonError(
+      'BadSpec',
+      "backup.copyTo: a backup has the cluster's keys and Secrets, so add encryptTo with a key from age-keygen, or say `unencrypted: true`",
+    );
   if (backup?.encryptTo?.some((key) => !bech32.decodeUnsafe(key)))
     throw new BatonError('BadSpec', 'backup.encryptTo: a key fails its own checksum, so it is mistyped');
 }
 
-/** Removes all but the newest of the scheduled backups in `dir`. Others are never removed. */
-export function prune(dir: string, { backup }: Policy): void {
-  const scheduled = backupsIn(dir).filter(({ cause }) => cause === 'schedule');
-  for (const { path } of scheduled.slice(0, -(backup?.keep ?? usualKeep))) {
-    // Half of one must not look like a backup.
-    const doomed = join(dir, 'removing');
-    rmSync(doomed, { recursive: true, force: true });
-    renameSync(path, doomed);
-    rmSync(doomed, { recursive: true, force: true });
-  }
+/**
+ * Removes all but the newest of the cluster's scheduled backups in `dir`. A target may be shared with another cluster
+ * of the same name, so a backup counts there only by its id. `latest` stays, even if the clock has been put back.
+ */
+export function prune(dir: string, { host, record, spec }: Site, latest: string): void {
+  const id = idOf(host.layout, record);
+  const unnamed = dir === host.layout.cluster(record.name, 'backups') ? id : undefined;
+  const others = backupsIn(dir).filter(
+    ({ cause, path }) => cause === 'schedule' && path !== latest && (readManifest(path).id ?? unnamed) === id,
+  );
+  for (const { path } of others.reverse().slice((spec.backup?.keep ?? usualKeep) - 1)) expire(path);
+  for (const name of listIfPresent(dir)) if (name.endsWith('Z.removing')) discard(join(dir, name));
 }
 
-async function copyInto(dir: string, backup: string, signal: AbortSignal): Promise<void> {
-  const draft = join(dir, 'unfinished');
-  rmSync(draft, { recursive: true, force: true });
+async function copyInto(copy: string, backup: string, signal: AbortSignal): Promise<void> {
+  const draft = `${copy}.unfinished`;
+  discard(draft);
   makePrivateDir(draft);
   try {
     for (const file of listIfPresent(backup)) await transfer(join(backup, file), join(draft, file), signal);
     syncPath(draft);
-    renameSync(draft, join(dir, basename(backup)));
-    syncPath(dir);
+    renameSync(draft, copy);
+    syncPath(dirname(copy));
   } finally {
-    rmSync(draft, { recursive: true, force: true });
+    discard(draft);
   }
 }
 
-/** Copies a backup to the cluster's target, if it has one. */
-export async function copyAway(
-  host: Host,
-  spec: ClusterSpec,
-  backup: string,
-  signal: AbortSignal,
-): Promise<void> {
-  if (!spec.backup?.copyTo) return;
-  const { dir, command = [], env } = targetNamed(host, spec.backup.copyTo);
+async function copyAway(site: Site, target: string, backup: string, signal: AbortSignal): Promise<void> {
+  const { host, spec } = site;
+  const { dir, command = [], env } = targetNamed(host, target);
   if (dir) {
     // It is not made: the disk that it is on may not be mounted.
     if (!existsSync(dir)) throw new Error(`there is no directory ${dir}`);
-    await copyInto(join(dir, spec.name), backup, signal);
-    return prune(join(dir, spec.name), spec);
+    const copy = join(dir, spec.name, basename(backup));
+    if (!existsSync(copy)) await copyInto(copy, backup, signal);
+    if (readManifest(copy).cause === 'schedule') prune(dirname(copy), site, copy);
+    return;
   }
   const values = { dir: backup, cluster: spec.name, name: basename(backup) };
   const [program = '', ...args] = command.map((word) =>
@@ -82,4 +92,33 @@ export async function copyAway(
   );
   secretsIn(env).forEach(conceal);
   await runToEnd({ program, args, env }, 'BackupFailed', signal);
+}
+
+/** Copies off the host the backups that are still to be copied, oldest first. Returns why that failed, if it did. */
+export async function copyPending(cluster: Cluster, signal: AbortSignal): Promise<string | undefined> {
+  const site = new Site(cluster);
+  const { copyTo, encryptTo } = site.spec.backup ?? {};
+  // One that was taken in plain must not leave the host once the file asks for encryption.
+  const pending = backupsIn(site.host.layout.cluster(cluster.name, 'backups')).filter(
+    ({ name, encrypted }) =>
+      copyTo && cluster.record.backups?.uncopied?.includes(name) && (encrypted || !encryptTo),
+  );
+  let problem: string | undefined;
+  try {
+    for (let next = pending[0]; next && copyTo; next = pending[0]) {
+      await copyAway(site, copyTo, next.path, signal);
+      pending.shift();
+    }
+  } catch (error) {
+    problem = redact(
+      `the backup ${pending.at(-1)?.path} is kept, but could not be copied to ${copyTo}: ${messageOf(error)}`,
+    );
+  }
+  cluster.update((draft) => {
+    const uncopied = pending.map(({ name }) => name);
+    // That the schedule has failed to take one is the greater problem.
+    const greater = draft.backups?.unfinished ? draft.backups.problem : undefined;
+    draft.backups = { ...draft.backups, uncopied, copyTriedAt: timestamp(), problem: greater ?? problem };
+  });
+  return problem;
 }

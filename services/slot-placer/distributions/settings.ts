@@ -1,8 +1,9 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { split, valueIn } from '../../../shared/contract/flags.ts';
 import { BatonError } from '../../../shared/errors.ts';
+import { discard } from '../../../shared/host/removal.ts';
 import { makePrivateDir, readIfPresent, replaceFile } from '../../../shared/system/files.ts';
 import { allowedFile } from '../allowed.ts';
 import type { Flags } from '../command-line.ts';
@@ -56,7 +57,7 @@ export function settingsIn(dir: string): Record<string, string> {
 export function writeSettings(dir: string, settings: Record<string, string | undefined>): void {
   for (const name of Object.values(copies)) {
     const text = settings[name];
-    if (text === undefined) rmSync(join(dir, name), { force: true });
+    if (text === undefined) discard(join(dir, name));
     else replaceFile(join(dir, name), text);
   }
 }

@@ -1,5 +1,6 @@
-import { closeSync, constants, openSync, readFileSync, renameSync, rmSync, writeSync } from 'node:fs';
+import { closeSync, constants, openSync, readFileSync, renameSync, writeSync } from 'node:fs';
 import { hasCode } from '../../../shared/errors.ts';
+import { discard } from '../../../shared/host/removal.ts';
 import { replaceFile } from '../../../shared/system/files.ts';
 import { runToEnd } from '../command.ts';
 
@@ -32,7 +33,7 @@ export class Cue {
   /** The file must be smaller than a pipe's buffer. */
   static async place(path: string, signal: AbortSignal): Promise<Cue> {
     const [content, pipe] = [readFileSync(path, 'utf8'), `${path}.pipe`];
-    rmSync(pipe, { force: true });
+    discard(pipe);
     await runToEnd({ program: 'mkfifo', args: ['-m', '600', pipe] }, 'ProgramUnavailable', signal);
     renameSync(pipe, path);
     return new Cue(path, content, openSync(path, referenceOnly));

@@ -3,12 +3,15 @@ import type {
   V1APIGroupList,
   V1APIResourceList,
   V1APIService,
+  V1CustomResourceDefinition,
 } from '@kubernetes/client-node';
 import type { Rehearsal } from '../../../shared/contract/check.ts';
 import { messageOf } from '../../../shared/errors.ts';
 import type { Api } from '../../../shared/kube/api.ts';
+import { paths } from '../../../shared/kube/objects.ts';
 import { redact } from '../../../shared/redact.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
+import { becomes } from '../../../shared/time.ts';
 
 const mostExamples = 50;
 /** A server writes these about itself as it starts, or they expire by themselves. */
@@ -20,6 +23,24 @@ export interface Inventory {
   apis: Set<string>;
   /** By `resource.group`: each object's digest by its name, or why it cannot be listed. */
   resources: Map<string, Map<string, string> | string>;
+}
+
+/** A server is ready a moment before it has announced its custom resources. */
+export async function awaitDiscovery(api: Api, boundMs: number, signal: AbortSignal): Promise<void> {
+  const { items } = await api.list<V1CustomResourceDefinition>(paths.crds, { signal });
+  const groups = items
+    .filter(({ spec, status }) => status?.acceptedNames?.plural && spec.versions.some(({ served }) => served))
+    .map(({ spec }) => spec.group);
+  await becomes(
+    async () => {
+      const announced = (await api.json<{ groups: { name: string }[] }>('/apis', { signal })).groups.map(
+        ({ name }) => name,
+      );
+      return groups.every((group) => announced.includes(group));
+    },
+    boundMs,
+    signal,
+  );
 }
 
 async function digestsOf(api: Api, path: string, signal: AbortSignal): Promise<Map<string, string>> {

@@ -1,41 +1,21 @@
-import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
 import type { Rehearsal } from '../../../shared/contract/check.ts';
 import type { Intent } from '../../../shared/contract/host.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { minorsBetween } from '../../../shared/contract/version.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { slotOf } from '../../../shared/host/record.ts';
-import { type Api, using } from '../../../shared/kube/api.ts';
-import { paths } from '../../../shared/kube/objects.ts';
+import { using } from '../../../shared/kube/api.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
-import { becomes } from '../../../shared/time.ts';
 import { requireSteady } from '../backups/take.ts';
 import type { Cluster } from '../cluster.ts';
+import { settingsIn } from '../distributions/settings.ts';
 import { Site } from '../members/member.ts';
 import { stopMember } from '../members/stop.ts';
 import { preview } from '../roll/plan.ts';
 import { storeOf } from '../stores/index.ts';
 import type { Inventory } from './inventory.ts';
-import { compare, takeInventory } from './inventory.ts';
-import { discardRehearsal, setStage, startOnStage } from './stage.ts';
-
-/** A server is ready a moment before it has announced its custom resources. */
-async function awaitDiscovery(api: Api, boundMs: number, signal: AbortSignal): Promise<void> {
-  const { items } = await api.list<V1CustomResourceDefinition>(paths.crds, { signal });
-  const groups = items
-    .filter(({ spec, status }) => status?.acceptedNames?.plural && spec.versions.some(({ served }) => served))
-    .map(({ spec }) => spec.group);
-  await becomes(
-    async () => {
-      const announced = (await api.json<{ groups: { name: string }[] }>('/apis', { signal })).groups.map(
-        ({ name }) => name,
-      );
-      return groups.every((group) => announced.includes(group));
-    },
-    boundMs,
-    signal,
-  );
-}
+import { awaitDiscovery, compare, takeInventory } from './inventory.ts';
+import { onAStage, setStage, startOnStage } from './stage.ts';
 
 async function perform(real: Site, intent: Intent, context: CallContext): Promise<Rehearsal> {
   const { signal, note } = context;
@@ -74,7 +54,7 @@ async function perform(real: Site, intent: Intent, context: CallContext): Promis
   }
 
   const differences = await timed('total', async () => {
-    const copy = await setStage(real, target, context);
+    const copy = await setStage(real, [slotOf(real.record), target], settingsIn(real.file('')), context);
     const site = new Site(copy);
     const store = storeOf(site.spec);
     const load = await store.loader(host, site.spec, context);
@@ -100,7 +80,5 @@ export function rehearse(cluster: Cluster, intent: Intent, context: CallContext)
       'NotAllowed',
       `a ${distribution} server cannot be started without its controllers, so only distribution kubernetes can be rehearsed`,
     );
-  return cluster.rehearsals.runFor(context, (call) =>
-    perform(new Site(cluster), intent, call).finally(() => discardRehearsal(cluster.host, cluster.name)),
-  );
+  return onAStage(cluster, context, (call) => perform(new Site(cluster), intent, call));
 }

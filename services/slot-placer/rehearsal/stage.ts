@@ -1,13 +1,13 @@
-import { rmSync } from 'node:fs';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { Layout } from '../../../shared/host/layout.ts';
 import type { Setup } from '../../../shared/host/record.ts';
 import { findRecord, recordedClusters, slotOf } from '../../../shared/host/record.ts';
+import { discard } from '../../../shared/host/removal.ts';
 import { hostRunner } from '../../../shared/host/runner.ts';
-import { replaceFile } from '../../../shared/system/files.ts';
+import { listIfPresent, replaceFile } from '../../../shared/system/files.ts';
 import { Cluster } from '../cluster.ts';
 import { distributionOf } from '../distributions/index.ts';
-import { settingsIn, writeSettings } from '../distributions/settings.ts';
+import { writeSettings } from '../distributions/settings.ts';
 import { missingPrograms } from '../earlier-programs.ts';
 import type { Host } from '../host.ts';
 import { Ledger } from '../ledger.ts';
@@ -44,8 +44,16 @@ function stageOf(host: Host, name: string): Host {
   };
 }
 
+/** A path among the copy's files, which go with it. */
+export const onStage = ({ layout }: Host, name: string, ...segments: string[]): string =>
+  new StageLayout(layout.root).cluster(name, ...segments);
+
 /** Those that a crash has left, or that are under way. */
-export const leftRehearsals = ({ layout }: Host): string[] => recordedClusters(new StageLayout(layout.root));
+export function leftRehearsals(host: Host): string[] {
+  return [
+    ...new Set([...recordedClusters(new StageLayout(host.layout.root)), ...listIfPresent(onStage(host, ''))]),
+  ];
+}
 
 export async function discardRehearsal(host: Host, name: string): Promise<void> {
   const stage = stageOf(host, name);
@@ -55,8 +63,8 @@ export async function discardRehearsal(host: Host, name: string): Promise<void> 
     for (const member of record.members.toReversed())
       await stopMember(copy, member, member.slot ? { graceMs: 0 } : {});
   }
-  rmSync(stage.layout.cluster(name), { recursive: true, force: true });
-  rmSync(stage.layout.record(name), { force: true });
+  discard(stage.layout.cluster(name));
+  discard(stage.layout.record(name));
 }
 
 /** These would call out, or write beside the real cluster. */
@@ -65,7 +73,7 @@ const outward =
 
 /** The server and its store, and nothing else. Every call to a webhook or an aggregated API leads to a socket that does not exist. */
 function isolated({ spec, ...rest }: Setup, egress: string): Setup {
-  const { name, distribution, version, featureGates, encryption } = spec;
+  const { name, version, featureGates, encryption, storeQuota } = spec;
   const apiserver = [
     ...(spec.args?.apiserver ?? []).filter((flag) => !outward.test(flag)),
     '--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook',
@@ -75,10 +83,12 @@ function isolated({ spec, ...rest }: Setup, egress: string): Setup {
     ...rest,
     spec: {
       name,
-      distribution,
+      // No other distribution's server is started, so its store needs no more than this.
+      distribution: 'kubernetes',
       version,
       featureGates,
       encryption,
+      storeQuota,
       store: { kind: spec.store.kind },
       stack: ['store', 'front', 'server'],
       args: { apiserver },
@@ -95,13 +105,17 @@ const deadEnd = JSON.stringify({
   })),
 });
 
-/** An empty copy of the cluster, with the serving programs in slot a and the target's in slot b. */
-export async function setStage(real: Site, target: Setup, context: CallContext): Promise<Cluster> {
+/** An empty copy of the cluster, with one setup in each slot. */
+export async function setStage(
+  real: Site,
+  [first, second]: [Setup, Setup],
+  settings: Record<string, string>,
+  context: CallContext,
+): Promise<Cluster> {
   const { name, front, shared } = real.record;
-  await discardRehearsal(real.host, name);
   const stage = stageOf(real.host, name);
   const egress = stage.layout.cluster(name, 'egress.json');
-  const [a, b] = [isolated(slotOf(real.record), egress), isolated(target, egress)];
+  const [a, b] = [isolated(first, egress), isolated(second, egress)];
   const programs = { ...shared.programs, ...(await missingPrograms(stage, a, shared.programs, context)) };
   const slots = { a: slotFor(a, a.programs), b: slotFor(b, b.programs) };
   const copy = new Cluster(stage, {
@@ -122,9 +136,22 @@ export async function setStage(real: Site, target: Setup, context: CallContext):
 
   await ensureAuthority(site.pki(storeAuthority), storeAuthority);
   await distributionOf(a.spec).initialise(site);
-  for (const slot of ['a', 'b'] as const)
-    writeSettings(new Site(copy, slot).file(''), settingsIn(real.file('')));
+  for (const slot of ['a', 'b'] as const) writeSettings(new Site(copy, slot).file(''), settings);
   return copy;
+}
+
+/** Runs a rehearsal of the cluster, and leaves nothing of it. */
+export function onAStage<T>(
+  cluster: Cluster,
+  context: CallContext,
+  work: (context: CallContext) => Promise<T>,
+): Promise<T> {
+  const clear = (): Promise<void> => discardRehearsal(cluster.host, cluster.name);
+  return cluster.rehearsals.runFor(context, (call) =>
+    clear()
+      .then(() => work(call))
+      .finally(clear),
+  );
 }
 
 /** Starts one slot of the copy. Its server goes straight to the store, since nothing is handed over. */

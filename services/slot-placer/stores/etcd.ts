@@ -1,8 +1,12 @@
-import { existsSync, renameSync, rmSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { createHash } from 'node:crypto';
+import { createReadStream, existsSync, renameSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { compareVersions, minorsBetween } from '../../../shared/contract/version.ts';
 import { BatonError, type ErrorCode } from '../../../shared/errors.ts';
-import { syncPath } from '../../../shared/system/files.ts';
+import type { Programs } from '../../../shared/host/record.ts';
+import { clearForRestore, discard } from '../../../shared/host/removal.ts';
+import { makePrivateDir, syncPath } from '../../../shared/system/files.ts';
 import { loopback } from '../../../shared/system/ports.ts';
 import { allowedFile } from '../allowed.ts';
 import { runToEnd } from '../command.ts';
@@ -12,6 +16,10 @@ import type { Member, Site } from '../members/member.ts';
 import { leasePorts } from '../members/ports.ts';
 import { stopMembers } from '../members/stop.ts';
 import { toolPrograms } from '../programs.ts';
+import { readContents, writeMark } from './contents.ts';
+import { keepBelowQuota, quotaFlags } from './etcd-quota.ts';
+import { withStore } from './grpc.ts';
+import { lostData } from './lost.ts';
 import { restoredRevision } from './revision.ts';
 import { refuseSharing } from './sharing.ts';
 import type { Store } from './store.ts';
@@ -20,6 +28,8 @@ import { storeClientTls, storeFiles, storeServerTls } from './tls.ts';
 const urlOf = (site: Site, purpose: string): string => `https://${loopback}:${site.port(purpose)}`;
 
 const dataOf = (site: Site): string => site.host.layout.cluster(site.record.name, 'etcd');
+
+const databaseOf = (site: Site): string => join(dataOf(site), 'member/snap/db');
 
 const endpointOf = (site: Site): string => site.spec.store.external?.endpoint ?? urlOf(site, 'etcd');
 
@@ -71,11 +81,7 @@ const member: Member = {
     toolPrograms(host, 'etcd', context, { version: earlier.etcd?.version }),
   async prepare(site) {
     // An empty store must never stand in for one that has been lost.
-    if (site.record.createdAt && !existsSync(dataOf(site)))
-      throw new BatonError(
-        'DamagedState',
-        `${dataOf(site)} is gone: run \`baton restore ${site.record.name}\``,
-      );
+    if (site.record.createdAt && !existsSync(databaseOf(site))) throw lostData(site, dataOf(site));
     const { ca, identity } = await storeServerTls(site);
     const [clients, peers] = [urlOf(site, 'etcd'), urlOf(site, 'etcdPeer')];
     const tls = ['', 'peer-'].flatMap((side) => [
@@ -96,6 +102,7 @@ const member: Member = {
         `--initial-cluster=baton=${peers}`,
         '--enable-grpc-gateway=false',
         '--logger=zap',
+        ...quotaFlags(site.spec),
         ...tls,
       ],
       env: {
@@ -115,6 +122,7 @@ const member: Member = {
       return `/health answered ${status}: ${body.slice(0, 200)}`;
     },
   },
+  upkeep: (site, signal) => withStore(site, endpointOf(site), (call) => keepBelowQuota(site, call, signal)),
 };
 
 async function load(program: string, site: Site, snapshot: string, signal: AbortSignal): Promise<void> {
@@ -127,9 +135,11 @@ async function load(program: string, site: Site, snapshot: string, signal: Abort
     );
   await stopMembers(site.cluster, undefined, ['store']);
   await leasePorts(site, member);
-  const [draft, peers] = [`${dataOf(site)}.draft`, urlOf(site, 'etcdPeer')];
+  // The draft is inside, since the directory may be a volume of its own.
+  const [draft, peers] = [join(dataOf(site), 'draft'), urlOf(site, 'etcdPeer')];
   const { revision } = JSON.parse(await run('status', { 'write-out': 'json' }));
-  rmSync(draft, { recursive: true, force: true });
+  makePrivateDir(dataOf(site));
+  discard(draft);
   await run('restore', {
     name: 'baton',
     'data-dir': draft,
@@ -138,9 +148,21 @@ async function load(program: string, site: Site, snapshot: string, signal: Abort
     'bump-revision': Math.max(1, restoredRevision() - revision),
     'mark-compacted': true,
   });
-  rmSync(dataOf(site), { recursive: true, force: true });
-  renameSync(draft, dataOf(site));
-  syncPath(dirname(draft));
+  clearForRestore(dataOf(site), 'draft');
+  renameSync(join(draft, 'member'), join(dataOf(site), 'member'));
+  syncPath(dataOf(site));
+  discard(draft);
+}
+
+/** A snapshot ends with the SHA-256 of all before it. */
+async function* readSnapshot(path: string, signal: AbortSignal): AsyncGenerator<Uint8Array> {
+  const [hash, start] = [createHash('sha256'), Math.max(1, statSync(path).size - 32)];
+  for await (const chunk of createReadStream(path, { end: start - 1, signal })) {
+    hash.update(chunk);
+    yield chunk;
+  }
+  if (!hash.digest().equals(await buffer(createReadStream(path, { start }))))
+    throw new Error(`${etcd.dumpFile} fails its own checksum`);
 }
 
 /** One etcd, which both slots share: Baton's own, or the user's. */
@@ -161,10 +183,19 @@ export const etcd: Store = {
     }
   },
   findPrograms: async () => ({}),
-  async dump(site, dir, context) {
+  read: (site) => withStore(site, endpointOf(site), readContents),
+  mark: (site, mark, seen) => withStore(site, endpointOf(site), (call) => writeMark(call, mark, seen)),
+  async backupPrograms(host, { store }, context): Promise<Programs> {
+    const accepts = (version: string): boolean => compareVersions(version, oldestEtcdutl) >= 0;
+    if (!store.external) return toolPrograms(host, 'etcdutl', context, { accepts });
     // A snapshot is only streamed to a file, so any etcdctl that the host has will do.
+    const { etcdctl } = await toolPrograms(host, 'etcd', context, { accepts: () => true });
+    return etcdctl ? { etcdctl } : {};
+  },
+  readDump: (_, dir, { signal }) => readSnapshot(join(dir, etcd.dumpFile), signal),
+  async dump(site, dir, context) {
     const program = site.spec.store.external
-      ? (await toolPrograms(site.host, 'etcd', context, { accepts: () => true })).etcdctl
+      ? (await etcd.backupPrograms(site.host, site.spec, context)).etcdctl
       : site.program('etcdctl');
     if (!program) throw new BatonError('BackupFailed', 'there is no etcdctl');
     await etcdctl(
@@ -176,16 +207,14 @@ export const etcd: Store = {
     );
   },
   dumpFile: 'etcd.snapshot',
-  bytes: async (site) => statSync(join(dataOf(site), 'member/snap/db'), { throwIfNoEntry: false })?.size,
-  async loader(host, { store }, context) {
-    if (store.external)
+  bytes: async (site) => statSync(databaseOf(site), { throwIfNoEntry: false })?.size,
+  async loader(host, spec, context) {
+    if (spec.store.external)
       throw new BatonError(
         'NotAllowed',
         "Baton does not run this cluster's etcd: restore its etcd.snapshot there with `etcdutl snapshot restore --bump-revision 1000000000 --mark-compacted`",
       );
-    const { etcdutl } = await toolPrograms(host, 'etcdutl', context, {
-      accepts: (version) => compareVersions(version, oldestEtcdutl) >= 0,
-    });
+    const { etcdutl } = await etcd.backupPrograms(host, spec, context);
     if (!etcdutl) throw new BatonError('ProgramUnavailable', 'there is no etcdutl');
     return (site, dir, signal) => load(etcdutl.path, site, join(dir, etcd.dumpFile), signal);
   },

@@ -2,25 +2,31 @@ import { join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/errors.ts';
+import type { Programs } from '../../../shared/host/record.ts';
 import { acceptsConnections, loopback } from '../../../shared/system/ports.ts';
+import { lastingProblem } from '../../../shared/time.ts';
 import { isInside } from '../allowed.ts';
 import type { Host } from '../host.ts';
+import { claimOf, requireBelonging } from '../identity.ts';
 import { missingMark } from '../members/mark.ts';
 import type { Member, Site } from '../members/member.ts';
 import { ensureMember, recorded } from '../members/start.ts';
 import { stopMembers } from '../members/stop.ts';
-import { findTool } from '../programs.ts';
+import { findTool, toolPrograms } from '../programs.ts';
+import { belongingOf } from './belonging.ts';
 import { checkConnections } from './connections.ts';
-import { libpqEnvironment, readDsn } from './dsn.ts';
+import { type Contents, queryContents, readContents, writeMark } from './contents.ts';
+import { parseDsn, readDsn } from './dsn.ts';
+import { withStore } from './grpc.ts';
 import { keepRevisionMoving } from './kine-revision.ts';
 import type { Ownership } from './ownership.ts';
 import { ownershipIn, requireOurs } from './ownership.ts';
-import { dumpDatabase, localDsn, postgres } from './postgres.ts';
-import { queryDsn } from './query.ts';
+import { localDsn, postgres } from './postgres.ts';
+import { isPassing, queryDsn } from './query.ts';
 import { restoredRevision } from './revision.ts';
 import { refuseSharing } from './sharing.ts';
 import type { Store } from './store.ts';
-import { loadTable } from './table.ts';
+import { dumpTable, loadTable, readTable, type Table } from './table.ts';
 import { storeServerTls } from './tls.ts';
 
 const schemaMark = 'Database tables and indexes are up to date';
@@ -36,12 +42,39 @@ function dsnOf(site: Site): string {
 const ownership = ({ store: { dsnFile } }: ClusterSpec): Ownership | undefined =>
   dsnFile ? ownershipIn(() => readDsn(dsnFile)) : undefined;
 
+const urlOf = (site: Site): string => `https://${loopback}:${site.port('kine')}`;
+
+/**
+ * kine makes a database that is missing, and a server that runs already would use it at once. So the user's
+ * database is looked at first. One that only kine can open is checked through kine, before the server starts.
+ */
+async function refuseWrongDatabase(site: Site, signal: AbortSignal): Promise<void> {
+  const { spec, record, host } = site;
+  if (!spec.store.dsnFile || record.restoring?.stage === 'loading') return;
+  const dsn = dsnOf(site);
+  let contents: Contents | undefined;
+  const look = async (): Promise<undefined> => {
+    contents = await queryContents(dsn).catch((error) =>
+      isPassing(error) ? Promise.reject(error) : undefined,
+    );
+  };
+  const away = await lastingProblem(look, host.config.bounds.gate, signal);
+  if (away)
+    throw new BatonError(
+      'GateFailed',
+      `the Postgres in ${spec.store.dsnFile} did not answer within bounds.gate: ${away}`,
+    );
+  const claim = claimOf(host.layout, record);
+  if (contents) requireBelonging(belongingOf(contents, claim), spec, claim);
+}
+
 const member: Member = {
   name: 'kine',
   role: 'store',
   listens: true,
   ports: ['kine'],
-  async prepare(site) {
+  async prepare(site, signal) {
+    await refuseWrongDatabase(site, signal);
     const { ca, identity } = await storeServerTls(site);
     return {
       program: site.program('kine').path,
@@ -72,8 +105,8 @@ const member: Member = {
 };
 
 function databaseOf(dsnFile: string): string {
-  const { PGHOST, PGPORT = '5432', PGDATABASE } = libpqEnvironment(readDsn(dsnFile));
-  return [PGHOST, PGPORT, PGDATABASE].join();
+  const { servers, settings } = parseDsn(readDsn(dsnFile));
+  return JSON.stringify([servers, settings.dbname, /search_path=(\S+)/.exec(settings.options ?? '')?.[1]]);
 }
 
 function check({ layout }: Host, { name, store: { dsnFile } }: ClusterSpec): void {
@@ -90,12 +123,12 @@ function check({ layout }: Host, { name, store: { dsnFile } }: ClusterSpec): voi
   );
 }
 
-async function pgDumpFor(site: Site, context: CallContext): Promise<string> {
-  const program = site.spec.store.dsnFile
+async function tableIn(site: Site, dir: string, context: CallContext): Promise<Table> {
+  const pgDump = site.spec.store.dsnFile
     ? (await findTool(site.host, 'postgres', undefined, context)).pg_dump
     : site.program('pg_dump').path;
-  if (!program) throw new BatonError('ProgramUnavailable', 'there is no pg_dump');
-  return program;
+  if (!pgDump) throw new BatonError('ProgramUnavailable', 'there is no pg_dump');
+  return { pgDump, dump: join(dir, kine.dumpFile), table: 'kine' };
 }
 
 /** A revision is a row's id. History goes, as at a compaction, and the compaction's own row gets the new revision. */
@@ -124,18 +157,8 @@ async function load(site: Site, dir: string, signal: AbortSignal): Promise<void>
     await ensureMember(site, member, signal);
     await stopMembers(site.cluster, site.slot);
   }
-  const pgDump = await pgDumpFor(site, { signal, note() {} });
-  await loadTable(
-    {
-      pgDump,
-      dsn: dsnOf(site),
-      dump: join(dir, kine.dumpFile),
-      table: 'kine',
-      before: widen,
-      after: compactAt(restoredRevision()),
-    },
-    signal,
-  );
+  const table = await tableIn(site, dir, { signal, note() {} });
+  await loadTable({ ...table, before: widen, after: compactAt(restoredRevision()) }, dsnOf(site), signal);
 }
 
 /** A kine in each slot, on one Postgres: Baton's own, or the user's. */
@@ -146,19 +169,29 @@ export const kine: Store = {
   findPrograms: (host, context) => findTool(host, 'kine', undefined, context),
   checkRoom: (serving, spec) => checkConnections(dsnOf(serving), poolOf(serving.spec) + poolOf(spec)),
   dumpFile: 'kine.pgdump',
+  read: (site) => withStore(site, urlOf(site), readContents),
+  mark: (site, mark, seen) => withStore(site, urlOf(site), (call) => writeMark(call, mark, seen)),
+  survey: ({ store: { dsnFile } }) => (dsnFile ? queryContents(readDsn(dsnFile)) : undefined),
+  async backupPrograms(host, { store }, context): Promise<Programs> {
+    const { pg_dump } = store.dsnFile ? await toolPrograms(host, 'postgres', context) : {};
+    return pg_dump ? { pg_dump } : {};
+  },
   dump: async (site, dir, context) =>
-    dumpDatabase(await pgDumpFor(site, context), dsnOf(site), join(dir, kine.dumpFile), context.signal),
+    dumpTable(await tableIn(site, dir, context), dsnOf(site), context.signal),
+  async *readDump(site, dir, context) {
+    yield* readTable(await tableIn(site, dir, context), context.signal);
+  },
   bytes: async (site) =>
     Number(
       (await queryDsn<{ bytes: string }>(dsnOf(site), "SELECT pg_table_size('kine') AS bytes"))[0]?.bytes,
     ),
   async loader(host, spec, context) {
-    if (spec.store.dsnFile) await findTool(host, 'postgres', undefined, context);
+    await kine.backupPrograms(host, spec, context);
     return load;
   },
   ownership,
   async tendOverlap(site, isWanted) {
     const serves = (): boolean => isWanted() && site.cluster.isServing(recorded(site, member));
-    if (serves()) await keepRevisionMoving(site, serves);
+    if (serves()) await keepRevisionMoving(site, urlOf(site), serves);
   },
 };

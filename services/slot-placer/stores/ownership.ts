@@ -1,11 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
+import { BatonError } from '../../../shared/errors.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { sleep } from '../../../shared/time.ts';
-import { sqlStateOf } from './driver.ts';
-import { queryDsn } from './query.ts';
+import { isAbsence, isPassing, queryDsn } from './query.ts';
 
-const undefinedTable = '42P01';
 /** A leader renews its lease every two seconds, and an apiserver its own every ten. */
 const silenceMs = 11_000;
 
@@ -24,9 +22,7 @@ export interface Ownership {
 
 export function ownershipIn(dsn: () => string): Ownership {
   const rowsOf = <Row extends object>(sql: string): Promise<Row[]> =>
-    queryDsn<Row>(dsn(), sql).catch((error) =>
-      sqlStateOf(error) === undefinedTable ? [] : Promise.reject(error),
-    );
+    queryDsn<Row>(dsn(), sql).catch((error) => (isAbsence(error) ? [] : Promise.reject(error)));
   const revision = async (): Promise<string | undefined> =>
     (await rowsOf<{ id: string }>('SELECT id FROM kine ORDER BY id DESC LIMIT 1'))[0]?.id;
 
@@ -50,15 +46,6 @@ export function ownershipIn(dsn: () => string): Ownership {
       return 'silent';
     },
   };
-}
-
-/** Postgres is away, full or shutting down. Any other error is that of a DSN which only kine can use. */
-function isPassing(error: unknown): boolean {
-  const state = sqlStateOf(error);
-  if (state) return /^(08|53|57)/.test(state);
-  return /ECONN|ETIMEDOUT|UNREACH|EAI_AGAIN|timeout|terminated/i.test(
-    `${(error as NodeJS.ErrnoException).code} ${messageOf(error)}`,
-  );
 }
 
 /** The host that has taken the cluster over, if one has. It throws while the database cannot say. */

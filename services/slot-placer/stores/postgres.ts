@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { chownSync, existsSync, renameSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type pg from 'pg';
+import { discard } from '../../../shared/host/removal.ts';
 import { vaultFiles } from '../../../shared/host/vault.ts';
 import { makePrivateDir, replaceFile, syncPath } from '../../../shared/system/files.ts';
 import { loopback } from '../../../shared/system/ports.ts';
@@ -10,7 +11,7 @@ import type { Member, Site } from '../members/member.ts';
 import { toolPrograms } from '../programs.ts';
 import { type Account, unprivileged } from './account.ts';
 import { postgresClient } from './driver.ts';
-import { libpqEnvironment } from './dsn.ts';
+import { lostData } from './lost.ts';
 
 const user = 'baton';
 const kineDatabase = 'kine';
@@ -58,16 +59,6 @@ export function ensureDatabase(site: Site, name: string): Promise<void> {
   });
 }
 
-export async function dumpDatabase(
-  program: string,
-  dsn: string,
-  file: string,
-  signal: AbortSignal,
-): Promise<void> {
-  const args = ['--format=custom', '--no-password', `--file=${file}`];
-  await runToEnd({ program, args, env: libpqEnvironment(dsn) }, 'BackupFailed', signal);
-}
-
 /** initdb works on a draft, so that an interrupted one is never taken for a database. */
 async function initialise(
   site: Site,
@@ -76,7 +67,7 @@ async function initialise(
   signal: AbortSignal,
 ): Promise<void> {
   const [draft, handed] = [`${data}.draft`, `${data}.password`];
-  rmSync(draft, { recursive: true, force: true });
+  discard(draft);
   replaceFile(site.pki(passwordFile), randomBytes(24).toString('hex'));
   replaceFile(handed, passwordOf(site));
   try {
@@ -95,7 +86,7 @@ async function initialise(
       signal,
     );
   } finally {
-    rmSync(handed, { force: true });
+    discard(handed);
   }
   renameSync(draft, data);
   syncPath(dirname(data));
@@ -118,8 +109,10 @@ export const postgres: Member = {
     const account = await unprivileged(site.host, home, dirname(dirname(path)));
     // An empty database must never stand in for one that has been lost.
     const heldData = site.spec.store.dsnFile ? existsSync(site.pki(vaultFiles.keys)) : site.record.createdAt;
-    if (!existsSync(data) && (!heldData || site.record.restoring?.stage === 'loading'))
+    if (!existsSync(join(data, 'PG_VERSION'))) {
+      if (heldData && site.record.restoring?.stage !== 'loading') throw lostData(site, data);
       await initialise(site, data, account, signal);
+    }
     return {
       program: path,
       args: [

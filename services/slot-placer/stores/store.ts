@@ -1,7 +1,9 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
+import type { Programs } from '../../../shared/host/record.ts';
 import type { Host } from '../host.ts';
 import type { Member, Site } from '../members/member.ts';
+import type { Contents } from './contents.ts';
 import type { Ownership } from './ownership.ts';
 
 /** Where a cluster's objects live. Servers speak etcd's protocol to it, over mutual TLS. */
@@ -15,8 +17,18 @@ export interface Store {
   findPrograms(host: Host, context: CallContext): Promise<Record<string, string>>;
   /** Refuses a roll to `spec` for which the store has no room, and else says how much there is. */
   checkRoom?(serving: Site, spec: ClusterSpec): Promise<string>;
+  /** What tells whose data it holds, as a slot's server would see it. */
+  read(site: Site): Promise<Contents>;
+  /** Writes the cluster's mark, unless the mark has changed since it was `seen`. Returns whether it did. */
+  mark(site: Site, mark: string, seen: Contents): Promise<boolean>;
+  /** As `read`, with no member running, for a store of the user's that Baton can write to. */
+  survey?(spec: ClusterSpec): Promise<Contents> | undefined;
+  /** The programs that a backup and a restore need besides the members'. They are fetched if the host lacks them. */
+  backupPrograms(host: Host, spec: ClusterSpec, context: CallContext): Promise<Programs>;
   /** Writes a consistent copy of the data into `dir`. */
   dump(site: Site, dir: string, context: CallContext): Promise<void>;
+  /** The keys and values in the dump in `dir`, among other bytes. It throws if the dump is not whole. */
+  readDump(site: Site, dir: string, context: CallContext): AsyncIterable<Uint8Array>;
   /** The name of its file in a backup. */
   dumpFile: string;
   /** About how large a dump can be, if that can be told. */

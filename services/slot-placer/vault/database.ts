@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { loopback } from '../../../shared/system/ports.ts';
 import type { Site } from '../members/member.ts';
-import { dumpDatabase, ensureDatabase, inDatabase, localDsn } from '../stores/postgres.ts';
-import { loadTable } from '../stores/table.ts';
+import { ensureDatabase, inDatabase, localDsn } from '../stores/postgres.ts';
+import { dumpTable, loadTable, readTable, type Table } from '../stores/table.ts';
 
 const database = 'vault';
 export const table = 'vault_kv_store';
@@ -34,19 +34,23 @@ export async function emptyDatabase(site: Site): Promise<void> {
 
 export const vaultDump = 'vault.pgdump';
 
-export async function dumpVault(site: Site, dir: string, signal: AbortSignal): Promise<void> {
-  await dumpDatabase(site.program('pg_dump').path, localDsn(site, database), join(dir, vaultDump), signal);
+const tableIn = (site: Site, dir: string): Table => ({
+  pgDump: site.program('pg_dump').path,
+  dump: join(dir, vaultDump),
+  table,
+});
+
+/** Writes a dump into `dir`, and returns its rows. */
+export async function dumpVault(
+  site: Site,
+  dir: string,
+  signal: AbortSignal,
+): Promise<AsyncIterable<Uint8Array>> {
+  await dumpTable(tableIn(site, dir), localDsn(site, database), signal);
+  return readTable(tableIn(site, dir), signal);
 }
 
 export async function loadVault(site: Site, dir: string, signal: AbortSignal): Promise<void> {
   await prepareDatabase(site);
-  await loadTable(
-    {
-      pgDump: site.program('pg_dump').path,
-      dsn: localDsn(site, database),
-      dump: join(dir, vaultDump),
-      table,
-    },
-    signal,
-  );
+  await loadTable(tableIn(site, dir), localDsn(site, database), signal);
 }

@@ -1,5 +1,6 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { BatonError } from '../../../shared/errors.ts';
+import { discard } from '../../../shared/host/removal.ts';
 import { vaultFiles, vaultUrl } from '../../../shared/host/vault.ts';
 import type { Api } from '../../../shared/kube/api.ts';
 import { replaceFile } from '../../../shared/system/files.ts';
@@ -42,7 +43,7 @@ async function setUp(site: Site, api: Api, signal: AbortSignal): Promise<void> {
     await asRoot(site, api, 'sys/mounts/secret', { type: 'kv', options: { version: '2' } }, signal);
   // A new mount refuses requests for a moment.
   await asRoot(site, api, 'secret/config', undefined, signal);
-  rmSync(unfinished(site));
+  discard(unfinished(site));
 }
 
 async function probe({ site, signal, client }: GateContext): Promise<string | undefined> {

@@ -1,4 +1,5 @@
 // Put in place of the distribution, the store, and what tenant-watcher does inside a cluster.
+import { namespacesPrefix } from '../../../services/slot-placer/stores/contents.ts';
 import { emulatedVersion } from '../../../shared/contract/flags.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { accessFiles } from '../../../shared/kube/access.ts';
@@ -60,23 +61,44 @@ export const distributionOf = () => ({
   async furnish() {},
 });
 
+async function storeBehind(site) {
+  await pass(world.random.between(0, 3));
+  if (world.host.reach(world.host.reach(site.port('store'))?.dials)?.name !== 'database')
+    throw new Error('the store does not answer');
+  return world.host.volume;
+}
+
 export const storeOf = () => ({
   backend: (site) => `127.0.0.1:${site.port('store')}`,
   members: () => [database, store],
   check() {},
   findPrograms: async () => ({ store: pathOf('v1.0.0', 'store') }),
   dumpFile: 'dump',
+  read: async (site) => ({ ...(await storeBehind(site)) }),
+  async mark(site, mark, seen) {
+    const volume = await storeBehind(site);
+    effect('marks the store');
+    if (volume.mark !== seen.mark) return false;
+    volume.mark = mark;
+    return true;
+  },
+  backupPrograms: async () => ({}),
   async dump(_, dir) {
-    const { life } = world.host;
+    const { life, volume } = world.host;
     await pass(world.random.between(10, 300));
-    world.host.disk.write(`${dir}/dump`, `the data after ${life} starts`);
+    const content = `${volume.mark} ${volume.hasObjects ? namespacesPrefix : ''}`;
+    world.host.disk.write(`${dir}/dump`, `the data after ${life} starts\n${content}`);
+  },
+  async *readDump(_, dir) {
+    yield Buffer.from(world.host.disk.require(`${dir}/dump`).text);
   },
   loader: async () => async (_, dir) => {
     await pass(world.random.between(10, 300));
     if (world.random.chance(0.05)) throw new BatonError('RestoreFailed', 'the load failed');
     effect('loads the dump');
-    world.host.disk.require(`${dir}/dump`);
+    const [mark] = /(?<=\n).*(?= )/.exec(world.host.disk.require(`${dir}/dump`).text);
     world.guarantees.loading();
+    Object.assign(world.host.volume, { mark, hasObjects: true, isOwn: true });
   },
 });
 

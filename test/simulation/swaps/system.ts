@@ -70,6 +70,7 @@ export async function transfer(from, to) {
 export const hostChecks = async () => [
   { name: 'memory', level: world.host.cramped ? 'advisory' : 'ok', message: 'as it is' },
 ];
+export const keepVigils = () => {};
 export const serveLocally = async () => {};
 export const programVersion = async (path) => programAt(path).split('/')[2];
 export const toolSettings = () => ({ cacheDir: '/programs', ownDirs: [] });

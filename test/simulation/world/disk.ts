@@ -11,6 +11,7 @@ export class Disk {
   failing = false;
   /** Called with each path that a rename gives new content. */
   onReplace = () => {};
+  onRemove = () => {};
   #root = directory();
   #found = new Map();
 
@@ -75,6 +76,7 @@ export class Disk {
   remove(path) {
     if (!this.find(path)) return;
     effect(`removes ${path}`);
+    this.onRemove(path);
     this.#announce(this.#link(path, undefined));
   }
 

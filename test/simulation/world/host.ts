@@ -20,6 +20,9 @@ export class Host {
   slow = world.random.chance(0.1);
   /** How many servers have started. Each changes the data. */
   life = 0;
+  /** What the store holds. After a boot, another volume may be mounted in the place of the cluster's own. */
+  ownVolume = { isOwn: true, hasObjects: false };
+  volume = this.ownVolume;
   /** Whether a roll's check of memory objects. */
   cramped = world.random.chance(0.03);
   nodes = 0;
@@ -73,6 +76,7 @@ export class Host {
     });
     if (child.name === 'server') this.life++;
     this.onStart(child);
+    if (child.name === 'server') this.volume.hasObjects = true;
     const flaw = this.flaws.get(program);
     later(startMs, child, () => {
       if (flaw === 'exits' || (flaw === 'cannotLead' && !child.trial)) return child.kill();

@@ -1,7 +1,7 @@
-import { rmSync } from 'node:fs';
 import { BatonError } from '../../../../shared/errors.ts';
 import type { CustomDistribution } from '../../../../shared/host/definitions.ts';
 import type { Recipe } from '../../../../shared/host/record.ts';
+import { discard } from '../../../../shared/host/removal.ts';
 import { unreadiness } from '../../../../shared/kube/access.ts';
 import { makePrivateDir } from '../../../../shared/system/files.ts';
 import { acceptsConnections } from '../../../../shared/system/ports.ts';
@@ -67,5 +67,5 @@ export const custom: Distribution = {
   },
   actsAs: ({ version }) => version,
   initialise: initialiseCredentials,
-  furnish: async (site) => rmSync(site.file('data'), { recursive: true, force: true }),
+  furnish: async (site) => discard(site.file('data')),
 };

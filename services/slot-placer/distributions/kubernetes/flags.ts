@@ -50,6 +50,16 @@ export function isFileFlag(name: string, value: string | undefined): boolean {
   return !namesNoFile.test(name) && (namesFile.test(name) || Boolean(value?.startsWith('/')));
 }
 
+export function filesNamedBy(flag: string): string[] {
+  const { name, value } = split(flag);
+  if (!value || !isFileFlag(name, value) || (name === 'audit-log-path' && value === '-')) return [];
+  if (name !== 'tls-sni-cert-key') return [value];
+  return value
+    .replace(/:.*/s, '')
+    .split(',')
+    .map((file) => file.trim());
+}
+
 function checkFlag(host: Host, program: string, flag: string): void {
   const { name, value } = split(flag);
   const where = `args.${program}: --${name}`;
@@ -59,15 +69,7 @@ function checkFlag(host: Host, program: string, flag: string): void {
   if (!isFileFlag(name, value)) return;
   // Without its own value, the flag would take the next one as its file.
   if (value === undefined) throw new BatonError('BadSpec', `${where} needs a value, as --${name}=PATH`);
-  if (value === '' || (name === 'audit-log-path' && value === '-')) return;
-  const files =
-    name === 'tls-sni-cert-key'
-      ? value
-          .replace(/:.*/s, '')
-          .split(',')
-          .map((file) => file.trim())
-      : [value];
-  for (const file of files) allowedFile(host, where, file);
+  for (const file of filesNamedBy(flag)) allowedFile(host, where, file);
 }
 
 export function checkFlags(host: Host, spec: ClusterSpec, serving?: ClusterSpec): void {

@@ -1,0 +1,26 @@
+import { ownProcesses } from '../../shared/host/processes.ts';
+import { RelayClient } from '../../shared/relay/client.ts';
+import type { ServiceContext } from '../../shared/service.ts';
+import { awaitExit } from '../../shared/system/signals.ts';
+import { anySign, type Charge, keepVigils } from '../../shared/system/vigils.ts';
+import { isTerminator, TerminatorClient } from '../../shared/terminator/client.ts';
+
+/** Ends a relay or a terminator that hangs. It is then started again like one that has died. */
+export function watchForHangs({ layout, log, signal }: ServiceContext): void {
+  const charges = (): Charge[] =>
+    ownProcesses(layout)
+      .filter(({ name }) => name === 'relay' || name === 'old-relay' || isTerminator(name))
+      .map((id) => ({
+        id,
+        question: () =>
+          anySign(id, async () => {
+            if (id.name === 'relay') await new RelayClient(layout.relaySocket).send('list', {});
+            if (isTerminator(id.name)) await new TerminatorClient(layout, id).send('counts', {});
+          }),
+        end() {
+          log.error(`${id.name} hangs, and is being replaced`);
+          return awaitExit(id, 0);
+        },
+      }));
+  keepVigils(charges, (error) => log.error({ err: error }, 'a check for life failed'), signal);
+}

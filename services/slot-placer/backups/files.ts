@@ -1,0 +1,100 @@
+// The user's own files that a cluster needs: those that its flags name, and k3s's manifests.
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { split } from '../../../shared/contract/flags.ts';
+import { digestOf } from '../../../shared/system/digest.ts';
+import { replaceFile } from '../../../shared/system/files.ts';
+import { allowedFile } from '../allowed.ts';
+import { filesNamedBy } from '../distributions/kubernetes/flags.ts';
+import type { Host } from '../host.ts';
+
+/** In base64, by path. */
+type Files = Record<string, string>;
+
+const programs = ['apiserver', 'controllerManager', 'scheduler'] as const;
+const isOutput = (flag: string): boolean => /^--(audit-)?log-(path|file|dir)=/.test(flag);
+const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+
+function isAllowed(host: Host, path: string): boolean {
+  try {
+    return Boolean(allowedFile(host, 'a backup', path));
+  } catch {
+    return false;
+  }
+}
+
+/** The files that the flags name, and those that these name in turn, as an admission configuration names a kubeconfig. */
+export function namedFiles(host: Host, { args }: ClusterSpec): Files {
+  const flags = programs.flatMap((program) => args?.[program] ?? []).filter((flag) => !isOutput(flag));
+  const paths = new Set(flags.flatMap(filesNamedBy));
+  const files: Files = {};
+  for (const path of paths) {
+    if (!isAllowed(host, path) || !isFile(path)) continue;
+    const bytes = readFileSync(path);
+    files[path] = bytes.toString('base64');
+    for (const [inner] of bytes.toString().matchAll(/(?<=: +["']?|":")\/[^\s"',}]+/g)) paths.add(inner);
+  }
+  return files;
+}
+
+/**
+ * Returns the spec with a file on this host for each of its flags. A file that the host lacks is put back where it was,
+ * and one that the host has is never replaced. A file for which `needsCopy` holds is put into `dir` instead.
+ */
+function withFiles(
+  spec: ClusterSpec,
+  files: Files,
+  dir: string,
+  needsCopy: (path: string, flag?: string) => boolean,
+): ClusterSpec {
+  const contents = new Map(Object.entries(files).map(([path, text]) => [path, Buffer.from(text, 'base64')]));
+  for (const [path, bytes] of contents) if (!needsCopy(path) && !existsSync(path)) replaceFile(path, bytes);
+  const relocated = (flag: string): string =>
+    filesNamedBy(flag).reduce((result, path) => {
+      const bytes = contents.get(path);
+      if (!bytes || !needsCopy(path, split(flag).name)) return result;
+      const copy = join(dir, `${digestOf(bytes).slice(-12)}-${basename(path)}`);
+      replaceFile(copy, bytes);
+      return result.replace(path, () => copy);
+    }, flag);
+  const changed = programs.flatMap((each) =>
+    spec.args?.[each] ? [[each, spec.args[each].map(relocated)]] : [],
+  );
+  return spec.args ? { ...spec, args: { ...spec.args, ...Object.fromEntries(changed) } } : spec;
+}
+
+/** For a restore. With `withData`, the encryption keys must be the backup's, since its data is encrypted with them. */
+export function withRestoredFiles(
+  host: Host,
+  spec: ClusterSpec,
+  files: Files = {},
+  withData = true,
+): ClusterSpec {
+  const hasOtherKeys = (path: string, flag?: string): boolean =>
+    withData && flag === 'encryption-provider-config' && readFileSync(path, 'base64') !== files[path];
+  const dir = host.layout.path('files', 'restored', spec.name);
+  return withFiles(spec, files, dir, (path, flag) => !isAllowed(host, path) || hasOtherKeys(path, flag));
+}
+
+/** For a rehearsal, which must show that the backup's own copies are enough. */
+export const withCopiedFiles = (spec: ClusterSpec, files: Files | undefined, dir: string): ClusterSpec =>
+  withFiles(spec, files ?? {}, dir, () => true);
+
+export function manifestsOf({ layout }: Host, cluster: string): Files {
+  const dir = layout.cluster(cluster, 'manifests');
+  const names = existsSync(dir) ? readdirSync(dir, { recursive: true, encoding: 'utf8' }) : [];
+  return Object.fromEntries(
+    names
+      .filter((name) => isFile(join(dir, name)))
+      .map((name) => [name, readFileSync(join(dir, name), 'base64')]),
+  );
+}
+
+/** Puts back those that the host lacks. */
+export function restoreManifests({ layout }: Host, cluster: string, manifests: Files = {}): void {
+  for (const [name, text] of Object.entries(manifests)) {
+    const path = layout.cluster(cluster, 'manifests', name);
+    if (!existsSync(path)) replaceFile(path, Buffer.from(text, 'base64'));
+  }
+}

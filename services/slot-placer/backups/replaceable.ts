@@ -1,0 +1,23 @@
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { BatonError, messageOf } from '../../../shared/errors.ts';
+import { belongingOf, type Claim } from '../stores/belonging.ts';
+import { storeOf } from '../stores/index.ts';
+
+/**
+ * Looks at the user's database before a restore or a recovery writes to it, and refuses one that holds another
+ * cluster, whatever `--force` says. Returns whether it is empty.
+ */
+export async function requireReplaceable(spec: ClusterSpec, claim: Claim): Promise<boolean> {
+  const contents = await storeOf(spec)
+    .survey?.(spec)
+    ?.catch((error) => {
+      throw new BatonError('NotAnswering', `the database cannot be read: ${messageOf(error)}`);
+    });
+  const found = contents && belongingOf(contents, claim);
+  if (found?.is === 'foreign')
+    throw new BatonError(
+      'WrongStore',
+      `the database that ${spec.store.dsnFile} names ${found.why}. Check the DSN. Nothing was changed`,
+    );
+  return found?.is === 'empty';
+}

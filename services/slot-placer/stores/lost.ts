@@ -1,0 +1,10 @@
+import { BatonError } from '../../../shared/errors.ts';
+import type { Site } from '../members/member.ts';
+
+/** The refusal to start one of Baton's own stores on a directory that should have its files, and has none. */
+export function lostData({ record: { name } }: Site, dir: string): BatonError {
+  return new BatonError(
+    'WrongStore',
+    `${name} is not started: ${dir} is empty or gone. Check that its volume is mounted, or run \`baton restore ${name}\``,
+  );
+}

@@ -1,0 +1,83 @@
+// Checks the members for life. Each is asked something that it answers by itself, so that one which hangs does not
+// get those that wait for it ended too.
+
+import { once } from 'node:events';
+import type { ClientHttp2Session } from 'node:http2';
+import { connect } from 'node:net';
+import type { MemberRecord } from '../../../shared/host/record.ts';
+import { vaultFiles } from '../../../shared/host/vault.ts';
+import type { Api } from '../../../shared/kube/api.ts';
+import { encode } from '../../../shared/kube/protobuf.ts';
+import { loopback } from '../../../shared/system/ports.ts';
+import { anySign, type Charge } from '../../../shared/system/vigils.ts';
+import { page } from '../addons/external-secrets/program.ts';
+import type { Cluster } from '../cluster.ts';
+import { Site } from '../members/member.ts';
+import { wholeStack } from '../stack.ts';
+import { callsOn, connectToStore } from '../stores/grpc.ts';
+
+type Ask = (signal: AbortSignal) => Promise<unknown>;
+
+function overHttps(open: () => Api, path: string, ended: AbortSignal): Ask {
+  let api: Api | undefined;
+  ended.addEventListener('abort', () => api?.close());
+  return async (signal) => {
+    api ??= open();
+    // A late answer counts, so the vigil alone decides how long to wait.
+    return api.fetch(path, { signal, timeoutMs: 0 });
+  };
+}
+
+function overGrpc(site: Site, name: 'etcd' | 'kine', ended: AbortSignal): Ask {
+  let session: ClientHttp2Session | undefined;
+  ended.addEventListener('abort', () => session?.destroy());
+  return async (signal) => {
+    if (!session || session.destroyed || session.closed)
+      session = connectToStore(site, `https://${loopback}:${site.port(name)}`);
+    // etcd reads this from its own file. kine would ask Postgres, but refuses a serializable read at once.
+    const request = encode({ 1: '/baton/life', 7: 1 });
+    return callsOn(session)('KV/Range', request, signal);
+  };
+}
+
+/** The first message of Postgres's protocol, which asks for TLS and needs no login. */
+const sslRequest = Buffer.from('0000000804d2162f', 'hex');
+
+async function knockAtPostgres(site: Site, signal: AbortSignal): Promise<void> {
+  const socket = connect({ host: loopback, port: site.port('postgres') });
+  socket.write(sslRequest);
+  await once(socket, 'readable', { signal }).finally(() => socket.destroy());
+}
+
+/** Undefined for a member with no port to ask at, which is ended only if it has been stopped. */
+function askOf(site: Site, { name, role }: MemberRecord, ended: AbortSignal): Ask | undefined {
+  if (role === 'server') return overHttps(() => site.api(), '/livez/ping', ended);
+  if (name === 'etcd' || name === 'kine') return overGrpc(site, name, ended);
+  if (name === 'postgres') return (signal) => knockAtPostgres(site, signal);
+  const port = wholeStack(site.recipe, site.record)
+    .find((each) => each.name === name)
+    ?.ports.at(-1);
+  if (!port || role === 'link') return undefined;
+  if (role === 'addon') return (signal) => page(site.port(port), '/readyz', signal);
+  const [path, ca] = role === 'vault' ? ['/v1/sys/seal-status', vaultFiles.ca] : ['/healthz'];
+  return overHttps(() => site.apiAt(port, ca), path, ended);
+}
+
+/** The members that serve. Those of a slot that is being placed or retired have the roll's own bounds. */
+export function chargesOf(cluster: Cluster): Charge[] {
+  const { record, host } = cluster;
+  if (record.state !== 'running') return [];
+  return record.members
+    .filter(({ ready, slot = record.activeSlot }) => ready && slot === record.activeSlot)
+    .map((member) => ({
+      id: member.instance,
+      question: (ended) => anySign(member.instance, askOf(new Site(cluster), member, ended)),
+      end() {
+        host.log.error(
+          { cluster: cluster.name, member: member.name },
+          `${member.name} hangs, and is being replaced`,
+        );
+        return host.runner.awaitExit(member.instance, 0);
+      },
+    }));
+}
