@@ -135,7 +135,11 @@ export const properties = {
       (bytes) => {
         const { value, error } = attempt(() => readDsn(writeFile(path, bytes)));
         if (error)
-          expectRefusal(error, 'BadSpec', /^store.dsnFile: \S+ must hold one URL such as \S+, [a-z -]+$/);
+          expectRefusal(
+            error,
+            'BadSpec',
+            /^store.dsnFile: \S+ [A-Za-z ,='-]+: it must hold one URL such as \S+$/,
+          );
         else
           expect(
             Object.entries(libpqEnvironment(value)).filter(

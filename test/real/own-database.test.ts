@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { expectOnlySlot, unnoticed, untouched } from '../support/cluster.ts';
@@ -72,6 +73,9 @@ describe("the new slot's kine", () => {
 
   it("is not let through if the old slot's writes never reach its watches", async () => {
     await postgres.query('postgres', 'CREATE DATABASE elsewhere');
+    // A copy has the cluster's id, so only the proof can tell it from the database that serves.
+    const copy = execFileSync(programs.pg_dump, [postgres.dsn('prod')], { maxBuffer: 1 << 28 });
+    execFileSync(join(programs.pg_dump, '../psql'), ['-q', postgres.dsn('elsewhere')], { input: copy });
     writeFileSync(baton.layout.path('dsn-elsewhere'), postgres.dsn('elsewhere'));
     use('kine', await programsOf('kine'), {
       kine: whenRun(`export KINE_ENDPOINT="$(cat ${baton.layout.path('dsn-elsewhere')})"`),

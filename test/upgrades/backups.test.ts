@@ -199,6 +199,10 @@ describe('a cluster with a backup', () => {
     ['etcd.snapshot fails its checksum', (path) => truncateSync(path('etcd.snapshot'), 4096)],
     ['identity.json is missing', (path) => rmSync(path('identity.json'))],
     ['it has no manifest.json', (path) => rmSync(path('manifest.json'))],
+    [
+      'it has no manifest.json',
+      (path) => ['manifest.json', 'identity.json'].forEach((file) => void rmSync(path(file))),
+    ],
     ['its manifest.json cannot be read', (path) => writeFileSync(path('manifest.json'), '{')],
   ])('is left alone if %s', async (why, damage) => {
     const dir = copyWith(damage);
@@ -216,15 +220,6 @@ describe('a cluster with a backup', () => {
       );
     }));
 
-  it('is restored from a backup that has only its dump, as 0.1 took them', async () => {
-    await addNotes(baton, cluster, 'lost');
-    const dir = copyWith((path) => {
-      for (const file of ['manifest.json', 'identity.json']) rmSync(path(file));
-    });
-    expect(await restore(cluster, dir)).toMatchObject({ outcome: 'succeeded' });
-    expect(await notesIn(baton, cluster)).toEqual([]);
-  });
-
   it('gets back a key that is damaged, and stays down rather than empty if its data is lost', async () => {
     const { layout } = baton;
     const key = readFileSync(layout.pki(cluster, 'server-ca.key'), 'utf8');
@@ -233,7 +228,9 @@ describe('a cluster with a backup', () => {
     rmSync(layout.cluster(cluster, 'etcd'), { recursive: true });
     writeFileSync(layout.pki(cluster, 'server-ca.key'), key.slice(0, 40));
     baton.signal('slot-placer', 'SIGCONT');
-    await expect.poll(() => readFileSync(layout.serviceLog('slot-placer'), 'utf8')).toContain('etcd is gone');
+    await expect
+      .poll(() => readFileSync(layout.serviceLog('slot-placer'), 'utf8'))
+      .toContain('etcd is empty or gone');
 
     expect(await restore(cluster, backup.name)).toMatchObject({ outcome: 'succeeded' });
     expect(readFileSync(layout.pki(cluster, 'server-ca.key'), 'utf8')).toBe(key);
@@ -257,7 +254,7 @@ describe('a cluster with a backup', () => {
       (await baton.client.ask('backups', { cluster }))
         .filter(({ cause }) => cause === 'schedule')
         .map(({ name }) => name);
-    await baton.apply({ ...spec, backup: { every: '1s', keep: 2, copyTo: 'disk' } });
+    await baton.apply({ ...spec, backup: { every: '1s', keep: 2, copyTo: 'disk', unencrypted: true } });
     await expect.poll(scheduled).toHaveLength(2);
     const [first] = await scheduled();
     await expect.poll(scheduled).not.toContain(first);
@@ -269,7 +266,7 @@ describe('a cluster with a backup', () => {
   });
 
   it('keeps a backup that cannot be copied, and says so in its status', async () => {
-    await baton.apply({ ...spec, backup: { copyTo: 'broken' } });
+    await baton.apply({ ...spec, backup: { copyTo: 'broken', unencrypted: true } });
     expect(await baton.refusal('backup', cluster)).toMatch(
       /is kept, but could not be copied to broken: .*no route/,
     );
@@ -286,7 +283,7 @@ it('the vault is restored with the cluster, also on an empty host', async () => 
     name: cluster,
     store: { kind: 'kine' },
     stack: ['store', 'vault', 'front', 'server'],
-    backup: { copyTo: 'disk' },
+    backup: { copyTo: 'disk', unencrypted: true },
   });
   const write = (value) =>
     askVault(baton, cluster, 'secret/data/key', { method: 'POST', body: { data: { value } } });

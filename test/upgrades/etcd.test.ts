@@ -34,7 +34,7 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
       backupTargets: { disk: { dir: remote } },
     });
     await baton.up();
-    await baton.apply({ name: cluster, stack: smallStack, backup: { copyTo: 'disk' } });
+    await baton.apply({ name: cluster, stack: smallStack, backup: { copyTo: 'disk', unencrypted: true } });
     await addNotes(baton, cluster, 'kept');
     backup = (await baton.json('backup', cluster)).name;
     if (baton.program === batonPath) return;

@@ -67,7 +67,7 @@ beforeAll(async () => {
     host: 'north',
     store: { kind: 'kine', dsnFile },
     stack: smallStack,
-    backup: { copyTo: 'remote' },
+    backup: { copyTo: 'remote', unencrypted: true },
   });
   backup = (await desk.json('backup', cluster)).name;
 });

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
 import { libpqEnvironment, readDsn } from '../../../../services/slot-placer/stores/dsn.ts';
+import { redact } from '../../../../shared/redact.ts';
 import { refusal, tempDir, thrownBy, writeFile } from '../../../shared/support.ts';
 
 const fileWith = (content) => writeFile(join(tempDir(), 'dsn'), content);
@@ -17,7 +18,7 @@ test.each(['utf8', 'utf16le'])('a DSN is read from %s with a byte order mark', (
 
 test.each([
   ['is for another database', 'mysql://kine:hunter2@db/kine'],
-  ['is in keyword form', 'host=db password=hunter2'],
+  ['has a bare ^ in its password', 'postgres://kine:hunter2^@db/kine'],
   ['has two lines', 'postgres://kine:hunter2@db/a\npostgres://kine:hunter2@db/b'],
   ['has a bare # in its password', 'postgres://kine:hunter2#@db/kine'],
   ['has a bare % in its password', 'postgres://kine:hunter2%@db/kine'],
@@ -30,9 +31,19 @@ test.each([
   const error = await refusal(Promise.resolve(path).then(readDsn));
   expect(error).toMatchObject({
     code: 'BadSpec',
-    message: expect.stringContaining(`${path} must hold one URL`),
+    message: expect.stringMatching(`${path} .*: it must hold one URL`),
   });
   expect(inspect(error, { depth: null })).not.toContain('hunter2');
+});
+
+test.each([
+  ['host=db password=hunter2', 'has a DSN of key=value pairs, which kine does not read'],
+  ['"postgres://kine:hunter2@db/kine"', 'has its DSN in quotes'],
+  ["export DSN='postgres://kine:hunter2@db/kine'", "has a variable's name before its DSN"],
+])('%s is refused with its cause, and with a form that is not hidden', (content, cause) => {
+  expect(redact(thrownBy(() => readDsn(fileWith(content))).message)).toContain(
+    `${cause}: it must hold one URL such as postgres://USER:PASSWORD@HOST/DATABASE`,
+  );
 });
 
 test('a missing file and a directory are refused by name', () => {
@@ -40,15 +51,15 @@ test('a missing file and a directory are refused by name', () => {
   expect(thrownBy(() => readDsn(`${dir}/dsn`)).message).toContain(
     `${dir}/dsn cannot be read on the host (ENOENT)`,
   );
-  expect(thrownBy(() => readDsn(dir)).message).toContain(`${dir} must hold one URL`);
+  expect(thrownBy(() => readDsn(dir)).message).toContain(`${dir} is not one URL`);
 });
 
-test("a DSN becomes libpq's variables, decoded, and sets no others", () => {
+test("a DSN becomes libpq's variables, decoded, and its other parameters are the server's", () => {
   expect(
-    libpqEnvironment('postgres://k%40ine:p%2Fw@[::1]:5433/my%20db?sslmode=require&PATH=/x&constructor=1'),
+    libpqEnvironment('postgres://k%40ine:p%2Fw@[::1]:5433/my%20db?sslmode=require&PATH=/x&search_path=a%20b'),
   ).toEqual({
     ...{ PGHOST: '::1', PGPORT: '5433', PGUSER: 'k@ine', PGPASSWORD: 'p/w', PGDATABASE: 'my db' },
-    ...{ PGSSLMODE: 'require', PGCONNECT_TIMEOUT: '10' },
+    ...{ PGSSLMODE: 'require', PGCONNECT_TIMEOUT: '10', PGOPTIONS: '-c search_path=a\\ b -c PATH=/x' },
   });
 });
 
