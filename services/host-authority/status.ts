@@ -35,6 +35,15 @@ function dated({ layout }: ServiceContext, cluster: string, verdicts: Verdict[])
   return conditions;
 }
 
+/** Adds what slot-placer has found: why a member stays down, and that the store refuses writes. */
+function withCauses([ready, ...others]: Verdict[], record: ClusterRecord | undefined): Verdict[] {
+  if (!ready) return others;
+  const isDown = ready.status !== 'True';
+  const cause = record?.store?.problem ?? (isDown ? record?.trouble?.failure.message : undefined);
+  if (!cause) return [ready, ...others];
+  return [{ ...ready, status: 'False', reason: isDown ? ready.reason : 'NotReady', message: cause }, ...others];
+}
+
 const slotsBoundMs = 1000;
 
 async function slotsOf({ layout }: ServiceContext, record: ClusterRecord): Promise<ClusterStatus['slots']> {
@@ -65,7 +74,7 @@ export async function statusOf(
     context.log.error({ cluster: name, err: error }, 'the host cannot be read');
   }
 
-  const conditions = dated(context, name, seen ? judge(seen) : unreadableVerdicts());
+  const conditions = dated(context, name, seen ? withCauses(judge(seen), record) : unreadableVerdicts());
   const activeSlot = seen ? seen.activeSlot : record?.activeSlot;
   const staleInMs = seen?.lease.staleInMs;
 
@@ -80,6 +89,7 @@ export async function statusOf(
     previousVersion: record?.previous?.spec.version,
     certificates: record && expiryOf(context.layout, record),
     backups: record?.backups,
+    store: record?.store,
     port: record?.front.port,
     frontBackend: seen?.frontBackend,
     leaseStaleInSeconds: staleInMs === undefined ? undefined : staleInMs / 1000,

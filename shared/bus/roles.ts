@@ -41,7 +41,7 @@ const readStreams = [
 
 const reader = { ofCluster: ['get', 'status', 'logs', 'backups'], general: ['fleets'] };
 const roller = {
-  ofCluster: [...reader.ofCluster, 'plan', 'rehearse', 'promote', 'abort', 'backup'],
+  ofCluster: [...reader.ofCluster, 'plan', 'rehearse', 'rehearseRestore', 'promote', 'abort', 'backup'],
   general: [...reader.general, 'rollFleet', 'steerFleet'],
 };
 const operator = {

@@ -48,6 +48,7 @@ export const clusterStatus = z.object({
   previousVersion: z.string().optional(),
   certificates: expiry.optional(),
   backups: z.object({ lastAt: z.string().optional(), problem: z.string().optional() }).optional(),
+  store: storeStatus.optional(),
   port: z.number().optional(),
   frontBackend: z.string().optional(),
   /** How long until the controller lease would be stale, if nothing renewed it. */

@@ -76,14 +76,13 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
     expect([etcdOf().version, await notesIn(baton, cluster)]).toEqual([version, ['kept']]);
   });
 
-  it('passes its gate under a NOSPACE alarm, so reads go on', async () => {
+  it('passes its gate under a NOSPACE alarm, which is then cleared', async () => {
     const { etcdctl: program } = await programsOf('etcd');
     const { pid } = baton.member(cluster, 'etcd').instance;
     const argv = readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0').slice(0, -1);
-    const [put, list, disarm] = [
+    const [put, list] = [
       ['put', 'filler', 'x'],
       ['alarm', 'list'],
-      ['alarm', 'disarm'],
     ].map((args) => etcdctlArgs(...args));
     // The alarm is kept with the data, so a run with a tiny quota raises it for Baton's next start.
     await baton.json('down');
@@ -99,8 +98,7 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
     }
     await baton.up();
     await eventually(async () => expect(await notesIn(baton, cluster)).toEqual(['kept']));
-    expect((await execa(program, list)).stdout).toContain('NOSPACE');
-    await execa(program, disarm);
+    await expect.poll(async () => (await execa(program, list)).stdout).toBe('');
     await eventually(async () => expect((await baton.status(cluster)).ready).toBe(true));
   });
 
