@@ -41,7 +41,10 @@ function withCauses([ready, ...others]: Verdict[], record: ClusterRecord | undef
   const isDown = ready.status !== 'True';
   const cause = record?.store?.problem ?? (isDown ? record?.trouble?.failure.message : undefined);
   if (!cause) return [ready, ...others];
-  return [{ ...ready, status: 'False', reason: isDown ? ready.reason : 'NotReady', message: cause }, ...others];
+  return [
+    { ...ready, status: 'False', reason: isDown ? ready.reason : 'NotReady', message: cause },
+    ...others,
+  ];
 }
 
 const slotsBoundMs = 1000;

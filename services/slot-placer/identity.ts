@@ -1,4 +1,5 @@
 // A cluster's id, and the check that its store is its own.
+
 import { existsSync } from 'node:fs';
 import type { ClusterSpec } from '../../shared/contract/cluster.ts';
 import { BatonError, hasCode, messageOf } from '../../shared/errors.ts';
@@ -11,6 +12,7 @@ import { readIfPresent, replaceFile } from '../../shared/system/files.ts';
 import { lastingProblem } from '../../shared/time.ts';
 import type { Site } from './members/member.ts';
 import { type Belonging, belongingOf, type Claim } from './stores/belonging.ts';
+import { formatMark } from './stores/contents.ts';
 import type { Store } from './stores/store.ts';
 
 /** In `pki/`, from the moment that the store has the mark. */
@@ -97,10 +99,17 @@ async function checkAndMark(site: Site, store: Store): Promise<string | undefine
   const found = belongingOf(contents, claim);
   requireBelonging(found, spec, claim);
   if (!site.record.id) cluster.update((draft) => Object.assign(draft, { id: claim.id }));
-  if (found.is === 'unmarked') {
-    const mark = `${claim.id} ${spec.name} ${hostName(host.layout, host.config)}`;
+  const serving = slotOf(site.record);
+  const mark = formatMark({
+    id: claim.id,
+    name: spec.name,
+    host: hostName(host.layout, host.config),
+    version: serving.spec.version,
+    emulates: serving.emulates,
+  });
+  if (mark !== contents.mark) {
     const written = await store.mark(site, mark, contents).catch(messageOf);
-    if (written === false) return 'another host has just marked it';
+    if (written === false) return 'its mark has just changed';
     // A store that is full still serves reads, and gets its mark later.
     if (written !== true) return claim.isNew ? written : undefined;
   }
@@ -108,7 +117,7 @@ async function checkAndMark(site: Site, store: Store): Promise<string | undefine
   return undefined;
 }
 
-/** Makes sure that the store which a slot's server would dial holds this cluster. A store that has no mark yet gets it. */
+/** Makes sure that the store which a slot's server would dial holds this cluster. It also brings the store's mark up to date. */
 export async function requireOwnStore(site: Site, store: Store, signal: AbortSignal): Promise<void> {
   let refusal: unknown;
   const look = (): Promise<string | undefined> =>

@@ -1,9 +1,12 @@
 // A Postgres of the user's, as teams really have one.
+
 import { createHash } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { markIn, queryContents } from '../../services/slot-placer/stores/contents.ts';
 import { libpqEnvironment, readDsn } from '../../services/slot-placer/stores/dsn.ts';
 import { queryDsn } from '../../services/slot-placer/stores/query.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
@@ -26,6 +29,9 @@ beforeAll(async () => {
 afterAll(() => postgres?.stop());
 
 describe('Baton finds the table that a real kine makes', () => {
+  const passfile = join(mkdtempSync(join(tmpdir(), 'baton-pass-')), 'pgpass');
+  writeFileSync(passfile, 'elsewhere:*:*:*:wrong\n*:*:*:owner:p@ss\n', { mode: 0o600 });
+  afterAll(() => rmSync(dirname(passfile), { recursive: true }));
   const login = 'postgres://owner:p%40ss@';
   beforeAll(async () => {
     for (const name of ['"Exact"', 'schemas']) await postgres.query('postgres', `CREATE DATABASE ${name}`);
@@ -40,6 +46,7 @@ describe('Baton finds the table that a real kine makes', () => {
     ['the longer scheme and a bare @', () => `postgresql://owner:p@ss@localhost:${port}/longer`],
     ['all as parameters', () => `postgres:///params?host=127.0.0.1&port=${port}&user=owner&password=p%40ss`],
     ['a parameter twice', () => `${login}127.0.0.1:${port}/schemas?search_path=one&search_path=three`],
+    ['a password file', () => `postgres://owner@127.0.0.1:${port}/filed?passfile=${passfile}`],
     ['options', () => `${login}127.0.0.1:${port}/schemas?options=-csearch_path%3Dthree`],
     ['several hosts', () => `${login}127.0.0.1:1,127.0.0.1:${port}/several?target_session_attrs=read-write`],
     [
@@ -67,6 +74,7 @@ describe("a cluster with a plain role, in a schema beside another team's tables"
     `postgres://plain:word@127.0.0.1:${port}/${database}?search_path=${schema}&sslmode=disable`;
   const rowsOfKine = async (schema) =>
     (await postgres.query('k8s_prod', `SELECT FROM ${schema}.kine`)).rowCount;
+  const markedVersion = async () => markIn(await queryContents(dsn())).version;
   let backup;
 
   beforeAll(async () => {
@@ -97,6 +105,7 @@ describe("a cluster with a plain role, in a schema beside another team's tables"
       unreadable: [],
     });
 
+    await expect.poll(markedVersion).toBe(versions.new);
     await addNotes(baton, cluster, 'late');
     expect(await baton.json('restore', cluster, '--from', backup, '--yes')).toMatchObject({
       outcome: 'succeeded',
@@ -142,6 +151,18 @@ describe("a cluster with a plain role, in a schema beside another team's tables"
       'holds another cluster: staging',
     );
     expect(await rowsOfKine('staging')).toBe(rows);
+  });
+
+  it('is recovered without NATS at the version that last served, which its backup does not know', async () => {
+    const { path } = await baton.json('backup', cluster);
+    expect(await baton.roll(cluster, { version: versions.new })).toMatchObject({ outcome: 'succeeded' });
+    await expect.poll(markedVersion).toBe(versions.new);
+    await baton.json('delete', cluster);
+    await baton.kill('slot-placer');
+    rmSync(baton.layout.record(cluster));
+    expect(await baton.json('recover', cluster, '--from', path, '--local')).toMatchObject({
+      version: versions.new,
+    });
   });
 
   it('is restored from a dump of the whole database, as earlier releases took them', async () => {

@@ -1,4 +1,4 @@
-// The user's own files that a cluster needs: those that its flags name, and k3s's manifests.
+// The user's own files that a cluster needs: those that its flags name, and those that are kept in its directory.
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
@@ -81,20 +81,27 @@ export function withRestoredFiles(
 export const withCopiedFiles = (spec: ClusterSpec, files: Files | undefined, dir: string): ClusterSpec =>
   withFiles(spec, files ?? {}, dir, () => true);
 
-export function manifestsOf({ layout }: Host, cluster: string): Files {
-  const dir = layout.cluster(cluster, 'manifests');
-  const names = existsSync(dir) ? readdirSync(dir, { recursive: true, encoding: 'utf8' }) : [];
-  return Object.fromEntries(
-    names
-      .filter((name) => isFile(join(dir, name)))
-      .map((name) => [name, readFileSync(join(dir, name), 'base64')]),
-  );
+/** k3s's manifests, and a custom server's `{sharedDir}`. */
+const usersDirs = ['manifests', 'slots/shared/data'];
+/** A larger file is a server's data, which cannot be copied whole while the server runs. */
+const largestFile = 16 << 20;
+
+/** By their paths in the cluster's directory. */
+export function innerFiles({ layout }: Host, cluster: string): Files {
+  const whole = (path: string): string => layout.cluster(cluster, path);
+  const paths = usersDirs
+    .filter((dir) => existsSync(whole(dir)))
+    .flatMap((dir) =>
+      readdirSync(whole(dir), { recursive: true, encoding: 'utf8' }).map((name) => join(dir, name)),
+    )
+    .filter((path) => isFile(whole(path)) && statSync(whole(path)).size <= largestFile);
+  return Object.fromEntries(paths.map((path) => [path, readFileSync(whole(path), 'base64')]));
 }
 
 /** Puts back those that the host lacks. */
-export function restoreManifests({ layout }: Host, cluster: string, manifests: Files = {}): void {
-  for (const [name, text] of Object.entries(manifests)) {
-    const path = layout.cluster(cluster, 'manifests', name);
+export function restoreInnerFiles({ layout }: Host, cluster: string, files: Files = {}): void {
+  for (const [name, text] of Object.entries(files)) {
+    const path = layout.cluster(cluster, name);
     if (!existsSync(path)) replaceFile(path, Buffer.from(text, 'base64'));
   }
 }

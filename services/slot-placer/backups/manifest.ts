@@ -38,9 +38,9 @@ export const identity = setup.extend({
   /** Files by name: those of `pki/`, and the slot's copies of the user's settings. */
   pki: z.record(fileName, z.string()),
   settings: z.record(fileName, z.string()),
-  /** In base64: the files that the flags name, and k3s's manifests. */
+  /** In base64: the files that the flags name, and the user's files in the cluster's directory. */
   files: z.record(absolutePath, z.string()).optional(),
-  manifests: z.record(innerPath, z.string()).optional(),
+  innerFiles: z.record(innerPath, z.string()).optional(),
 });
 export type Identity = z.infer<typeof identity>;
 

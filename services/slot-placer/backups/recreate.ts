@@ -39,6 +39,7 @@ function lastWriter(
   { manifest }: Opened,
   kept: Identity,
   stopped: Cluster | undefined,
+  marked: Partial<Writer> | undefined,
 ): Writer {
   if (latest && latest.at > manifest.takenAt) return latest;
   if (stopped && !stopped.record.movedTo) return writerOf(slotOf(stopped.record));
@@ -47,7 +48,7 @@ function lastWriter(
       'BadRequest',
       `that backup was taken before an upgrade from ${kept.spec.version}, and no report says how that ended: name the version that ${cluster} last ran with --to`,
     );
-  return writerOf(kept);
+  return marked?.version ? { version: marked.version, emulates: marked.emulates } : writerOf(kept);
 }
 
 /** The backup's setup, for this host and for data that `known` wrote. */
@@ -136,15 +137,19 @@ export async function recordFromBackup(
       `${name} does not keep its data in a Postgres of yours, so only \`baton restore\` can bring it up, with the backup's data`,
     );
   refuseToAbandon(input, opened);
-  const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped);
+  const live = {
+    ...kept.spec,
+    store: { ...kept.spec.store, dsnFile: input.dsnFile ?? kept.spec.store.dsnFile },
+  };
+  const { mark } = await requireReplaceable(
+    live,
+    claimFrom(opened.id, live, (file) => kept.pki[file]),
+  );
+  const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped, mark);
   const { spec, emulates } = wantedFrom(host, input, kept, writer);
   const recipe = { ...recipeFor(host, spec, spec, { dir: stagingOf(host, name) }), emulates };
   const store = storeOf(spec);
   if (withData) await store.loader(host, spec, context);
-  await requireReplaceable(
-    spec,
-    claimFrom(opened.id, spec, (file) => kept.pki[file]),
-  );
   const target = { ...recipe, programs: await findAgain(host, recipe, kept.programs, context) };
   const present = stopped?.record.shared.programs ?? {};
   const shared = {

@@ -1,13 +1,17 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { BatonError, messageOf } from '../../../shared/errors.ts';
 import { belongingOf, type Claim } from '../stores/belonging.ts';
+import { type Mark, markIn } from '../stores/contents.ts';
 import { storeOf } from '../stores/index.ts';
 
 /**
  * Looks at the user's database before a restore or a recovery writes to it, and refuses one that holds another
- * cluster, whatever `--force` says. Returns whether it is empty.
+ * cluster, whatever `--force` says.
  */
-export async function requireReplaceable(spec: ClusterSpec, claim: Claim): Promise<boolean> {
+export async function requireReplaceable(
+  spec: ClusterSpec,
+  claim: Claim,
+): Promise<{ isEmpty: boolean; mark?: Mark }> {
   const contents = await storeOf(spec)
     .survey?.(spec)
     ?.catch((error) => {
@@ -19,5 +23,5 @@ export async function requireReplaceable(spec: ClusterSpec, claim: Claim): Promi
       'WrongStore',
       `the database that ${spec.store.dsnFile} names ${found.why}. Check the DSN. Nothing was changed`,
     );
-  return found?.is === 'empty';
+  return { isEmpty: found?.is === 'empty', mark: contents && markIn(contents) };
 }

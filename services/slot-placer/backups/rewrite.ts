@@ -23,7 +23,7 @@ import { storeOf } from '../stores/index.ts';
 import { requireOurs } from '../stores/ownership.ts';
 import { hasOwnPostgres, postgres } from '../stores/postgres.ts';
 import { loadVault, vaultDump } from '../vault/database.ts';
-import { restoreManifests } from './files.ts';
+import { restoreInnerFiles } from './files.ts';
 import { timeAsName } from './manifest.ts';
 import { discardStaging, stagedIdentity, stagingOf } from './open.ts';
 import { requireReplaceable } from './replaceable.ts';
@@ -80,7 +80,8 @@ async function savePresent(site: Site, signal: AbortSignal): Promise<string | un
   const { store } = site.spec;
   let { force } = journalOf(site.cluster);
   // The user's database may have nothing to save, and the vault's files are then kept as they are.
-  if (await requireReplaceable(site.spec, claimOf(site.host.layout, site.record))) return setAside(site);
+  const { isEmpty } = await requireReplaceable(site.spec, claimOf(site.host.layout, site.record));
+  if (isEmpty) return setAside(site);
   try {
     for (const member of dataKeepers(site.recipe)) {
       // On a new host there is only the user's database.
@@ -191,7 +192,7 @@ export async function rewrite(cluster: Cluster): Promise<Restoring> {
     await bounded('the restore', 2 * host.config.bounds.backup, (signal) => replaceData(site, signal));
   const { stage, withSettings } = journalOf(cluster);
   if (stage === 'loaded') {
-    restoreManifests(host, cluster.name, stagedIdentity(host, cluster.name)?.manifests);
+    restoreInnerFiles(host, cluster.name, stagedIdentity(host, cluster.name)?.innerFiles);
     await distributionOf(site.spec).furnish(site, withSettings ? stagingOf(host, cluster.name) : undefined);
     advance(cluster, { stage: 'starting' });
   }

@@ -21,7 +21,7 @@ import { hasOwnPostgres, passwordFile } from '../stores/postgres.ts';
 import { dumpVault, vaultDump } from '../vault/database.ts';
 import { encryptionTo, transfer } from './cipher.ts';
 import { requireContent, textsIn } from './content.ts';
-import { manifestsOf, namedFiles } from './files.ts';
+import { innerFiles, namedFiles } from './files.ts';
 import type { Identity, Manifest } from './manifest.ts';
 import {
   backupsIn,
@@ -44,7 +44,7 @@ function identityOf(site: Site): Identity {
     pki: Object.fromEntries(files.map((file) => [file, site.readPki(file)])),
     settings: settingsIn(site.file('')),
     files: namedFiles(site.host, site.spec),
-    manifests: manifestsOf(site.host, site.record.name),
+    innerFiles: innerFiles(site.host, site.record.name),
   };
 }
 

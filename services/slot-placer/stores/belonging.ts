@@ -1,5 +1,5 @@
 // Decides whether a store is a cluster's own.
-import type { Contents } from './contents.ts';
+import { type Contents, markIn } from './contents.ts';
 
 /** What is known of a cluster, apart from its store. */
 export interface Claim {
@@ -29,11 +29,11 @@ function showsAuthority({ authentication }: Contents, { authority }: Claim): boo
 }
 
 export function belongingOf(contents: Contents, claim: Claim): Belonging {
-  const [id, name, host] = contents.mark?.trim().split(' ') ?? [];
+  const { id, name, host } = markIn(contents);
   const { isNew, succeeds } = claim;
   if (id && id !== claim.id) {
     if (isNew && (succeeds === true || succeeds === id)) return { is: 'unmarked' };
-    const whose = name && host ? `${name}, which was marked on host ${host}` : 'a cluster';
+    const whose = name && host ? `${name} of host ${host}` : 'one';
     return { is: 'foreign', why: `holds another cluster: ${whose}, with id ${id}` };
   }
   const isEmpty = !contents.hasObjects && (claim.keepsNamespaces || (!id && claim.wasMarked));

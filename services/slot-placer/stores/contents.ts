@@ -10,8 +10,26 @@ const afterNamespaces = '/registry/namespaces0';
 /** Every apiserver publishes its client CA here. */
 const authenticationKey = '/registry/configmaps/kube-system/extension-apiserver-authentication';
 
+/** What a cluster writes into its store. A mark that a person has written has only the id. */
+export interface Mark {
+  id?: string;
+  name?: string;
+  host?: string;
+  /** What last served on the store, and the minor that it emulated. */
+  version?: string;
+  emulates?: string;
+}
+
+export const formatMark = ({ id, name, host, version, emulates }: Mark): string =>
+  [id, name, host, version, emulates].join(' ').trim();
+
+export function markIn({ mark }: Contents): Mark {
+  const [id, name, host, version, emulates] = mark?.trim().split(' ') ?? [];
+  return { id, name, host, version, emulates };
+}
+
 export interface Contents {
-  /** The cluster's id, its name, and the host that wrote the mark, with spaces between. */
+  /** A `Mark` as text. */
   mark?: string;
   markRevision?: number;
   hasObjects: boolean;

@@ -1,12 +1,24 @@
 import { readFileSync } from 'node:fs';
 import type pg from 'pg';
 import { messageOf } from '../../../shared/errors.ts';
+import { readIfPresent } from '../../../shared/system/files.ts';
 import { postgresClient, sqlStateOf } from './driver.ts';
 import { type Dsn, parseDsn } from './dsn.ts';
 
+/** A line of the file is `host:port:database:user:password`, where `*` fits anything. */
+function passwordIn(passfile: string | undefined, wanted: (string | undefined)[]): string | undefined {
+  return ((passfile && readIfPresent(passfile)) || '')
+    .split(/\r?\n/)
+    .map((line) => line.match(/(?:\\.|[^:\\])+/g)?.map((field) => field.replace(/\\(.)/g, '$1')) ?? [])
+    .find((fields) => wanted.every((value, at) => fields[at] === '*' || fields[at] === value))?.[4];
+}
+
 /** The ways to connect to one server that libpq would try, in its order. */
 function attempts({ host, port }: Dsn['servers'][number], settings: Dsn['settings']): pg.ClientConfig[] {
-  const { sslrootcert, sslcert, sslkey, sslpassword, user, password, dbname, options } = settings;
+  const { sslrootcert, sslcert, sslkey, sslpassword, user, dbname, options } = settings;
+  const password =
+    settings.password ??
+    passwordIn(settings.passfile, [host.startsWith('/') ? 'localhost' : host, port, dbname, user]);
   const mode = sslrootcert === 'system' ? 'verify-full' : (settings.sslmode ?? 'prefer');
   const file = (path: string | undefined): string | undefined =>
     path && path !== 'system' ? readFileSync(path, 'utf8') : undefined;
