@@ -139,6 +139,20 @@ describe.skipIf(obstacle)(
       expect((await operate('status prod')).members).toEqual(members);
     });
 
+    it('its watchdog replaces a service that hangs within 45 s, and no other', async () => {
+      const { services } = await operate('status');
+      const { pid } = services.find(({ name }) => name === 'tenant-watcher');
+      const mainPid = async (name) => Number(await userUnits(`show --value -p MainPID baton-${name}`));
+      await on('north', `kill -STOP ${pid}`);
+      await expect
+        .poll(async () => (await mainPid('tenant-watcher')) || pid, { timeout: 45_000, interval: 500 })
+        .not.toBe(pid);
+      const others = services.filter(({ name, host }) => host === 'north' && name !== 'tenant-watcher');
+      expect(others).toHaveLength(3);
+      for (const each of others) expect(await mainPid(each.name)).toBe(each.pid);
+      await isReady();
+    });
+
     it('after a power cut the recorded slot serves with NATS still down, and then the hub comes back too', async () => {
       await on('hub', 'systemctl stop nats');
       await machines.north.reboot();

@@ -70,6 +70,12 @@ test("the host's services say what its status says", async () => {
     'baton_backup_timestamp_seconds{cluster="prod"}': Date.parse(backups.lastAt) / 1000,
     'baton_backup_interval_seconds{cluster="prod"}': 3600,
   });
+  await expect
+    .poll(() => seriesOf('slot-placer'))
+    .toMatchObject({
+      'baton_store_quota_bytes{cluster="prod"}': 2 ** 31,
+      'baton_store_alarm{cluster="prod"}': 0,
+    });
   expect((await seriesOf('tenant-watcher'))['baton_probe_success{cluster="prod"}']).toBe(1);
 });
 
@@ -115,6 +121,8 @@ const cases = {
   ],
   BatonBackupOld: ['baton_backup_timestamp_seconds', '0+60x90', '0x90'],
   BatonBackupFailing: ['baton_backup_failing', '0x90', '1x90'],
+  BatonStoreNearQuota: ['baton_store_used_bytes', '70x90', '90x90'],
+  BatonStoreFull: ['baton_store_alarm', '0x90', '1x90'],
 };
 
 withPromtool('promtool takes the config, and each alert fires when it should and not before', async () => {
@@ -123,6 +131,7 @@ withPromtool('promtool takes the config, and each alert fires when it should and
     input_series: [
       { series, values },
       { series: 'baton_backup_interval_seconds', values: '600x90' },
+      { series: 'baton_store_quota_bytes', values: '100x90' },
     ],
     promql_expr_test: [
       {
