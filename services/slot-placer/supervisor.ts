@@ -18,12 +18,12 @@ import { recorded } from './members/start.ts';
 import { stopMember } from './members/stop.ts';
 import { discardRehearsal, leftRehearsals } from './rehearsal/stage.ts';
 import { settle } from './roll/settle.ts';
-import { bringUp, coreMembers, isExtra, membersOf, servingMembers, wholeStack } from './stack.ts';
+import { bringUp, coreMembers, isExtra, servingMembers, wholeStack } from './stack.ts';
 import { storeOf } from './stores/index.ts';
 import { closeStrayRoute, stopStrays, straysOf } from './strays.ts';
 import { chargesOf } from './upkeep/life.ts';
+import { revive } from './upkeep/revive.ts';
 import { tendStore } from './upkeep/stores.ts';
-import { notingTrouble } from './upkeep/trouble.ts';
 
 const tickMs = 250;
 const restMs = 2000;
@@ -51,18 +51,6 @@ function supervised(site: Site): Member[] {
     default:
       return members;
   }
-}
-
-/** At a boot the vault starts in its turn, but the API does not stay down for it. */
-async function boot(site: Site, members: Member[], signal: AbortSignal): Promise<void> {
-  const all = membersOf(site.recipe);
-  const vaultAt = all.findLastIndex(({ role }) => role === 'vault');
-  if (vaultAt >= 0 && !site.record.members.some((member) => site.cluster.isRunning(member))) {
-    await bringUp(site, all.slice(0, vaultAt + 1), signal).catch((error) =>
-      site.host.log.error({ cluster: site.record.name }, messageOf(error)),
-    );
-  }
-  await bringUp(site, members, signal);
 }
 
 /** Whether two control planes may be writing to the store: both slots, or a slot and the one that is being adopted. */
@@ -237,7 +225,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       if (revival.busy) return;
       if (down)
         attempt(name, `start ${down.name}`, () =>
-          revival.run((cancelled) => notingTrouble(site, members, () => boot(site, members, cancelled))),
+          revival.run((cancelled) => revive(site, members, cancelled)),
         );
       else tendExtras(site);
       if (!down && record.trouble) cluster.update((draft) => Object.assign(draft, { trouble: undefined }));

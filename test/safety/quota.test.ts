@@ -21,7 +21,12 @@ const write = (name, kilobytes) =>
   baton.kube(cluster, `${notes}/${name}?fieldManager=test`, {
     method: 'PATCH',
     headers: { 'content-type': 'application/apply-patch+yaml' },
-    body: { apiVersion: 'v1', kind: 'ConfigMap', data: { load: `${++writes}`.padEnd(kilobytes << 10, 'x') } },
+    body: {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name },
+      data: { load: `${++writes}`.padEnd(kilobytes << 10, 'x') },
+    },
   });
 
 async function fill(nameOf) {
