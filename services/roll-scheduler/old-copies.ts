@@ -1,5 +1,11 @@
+import { hasCode } from '../../shared/errors.ts';
+import { sleep } from '../../shared/time.ts';
 import { askHost, describeOn } from './hosts.ts';
 import { indexedHost, type Scheduler } from './storage.ts';
+
+const retryMs = 3000;
+const longestWaitMs = 24 * 3.6e6;
+const askOnce = { timeoutMs: 5000, patienceMs: 0 };
 
 /**
  * Of the hosts that have a record of one cluster, tells those that it has left to stand down. A copy is old only if it
@@ -10,7 +16,7 @@ export async function retireOldCopies(scheduler: Scheduler, cluster: string, hos
   if (!movedTo || !hosts.includes(movedTo)) return;
   const present = await describeOn(scheduler, movedTo, cluster);
   for (const host of hosts.filter((each) => each !== movedTo)) {
-    const old = await describeOn(scheduler, host, cluster);
+    const old = await describeOn(scheduler, host, cluster, askOnce);
     if (
       old.id !== present.id ||
       (old.recreatedAt ?? '') >= (present.recreatedAt ?? '') ||
@@ -23,5 +29,17 @@ export async function retireOldCopies(scheduler: Scheduler, cluster: string, hos
     );
     const options = { timeoutMs: scheduler.config.bounds.wait, patienceMs: 0 };
     await askHost(scheduler, host, ['slot-placer', 'standDown'], { cluster, movedTo }, options);
+  }
+}
+
+/** After a move, tells the old host as soon as it answers. A census, once a minute, does so if this scheduler has stopped by then. */
+export async function awaitOldHost(scheduler: Scheduler, cluster: string, hosts: string[]): Promise<void> {
+  for (let waitedMs = 0; waitedMs < longestWaitMs && !scheduler.signal.aborted; waitedMs += retryMs) {
+    const isSilent = await retireOldCopies(scheduler, cluster, hosts).then(
+      () => false,
+      (error) => hasCode(error, 'Unreachable', 'Timeout'),
+    );
+    if (!isSilent) return;
+    await sleep(retryMs, scheduler.signal).catch(() => {});
   }
 }

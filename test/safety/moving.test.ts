@@ -68,7 +68,7 @@ it('a restore names the newer data that it would leave behind, and a backup of t
 
   await desk.json(...(await restoreOn('south', await desk.json('backup', cluster))));
   expect(await notesIn(south, cluster)).toEqual(['late']);
-  await expect.poll(() => north.record(cluster).movedTo, { timeout: 70_000 }).toBe('south');
+  await expect.poll(() => north.record(cluster).movedTo).toBe('south');
 });
 
 it('the files that its flags name, and its manifests, have come with it', async () => {

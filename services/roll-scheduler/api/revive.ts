@@ -9,6 +9,7 @@ import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/errors.ts';
 import { findHost } from '../census.ts';
 import { askHost, describeOn } from '../hosts.ts';
+import { awaitOldHost } from '../old-copies.ts';
 import { restoreOrder } from '../phases/restoring.ts';
 import { enqueue } from '../queue.ts';
 import type { Scheduler } from '../storage.ts';
@@ -83,13 +84,15 @@ async function recreate(
     onNote: context.note,
   };
   try {
-    return await askHost(
+    const made = await askHost(
       scheduler,
       host,
       ['slot-placer', 'recreate'],
       { ...input, call: randomUUID() },
       options,
     );
+    if (former && former !== host) void awaitOldHost(scheduler, cluster, [host, former]);
+    return made;
   } catch (error) {
     // A host that is silent may still be bringing it up.
     const state = await describeOn(scheduler, host, cluster).then(
