@@ -31,7 +31,7 @@ const write = (name, kilobytes) =>
 
 async function fill(nameOf) {
   const writing = async () => {
-    for (let count = 0; count < 200; count++) await write(nameOf(count), 900);
+    for (let count = 0; count < 400; count++) await write(nameOf(count), 100);
   };
   await expect(writing()).rejects.toThrow('database space exceeded');
 }
@@ -50,6 +50,7 @@ it('an alarm that a burst of history has raised is cleared', async () => {
 });
 
 it('when the objects themselves fill it, the alarm is named, reads go on after a reboot, and a new quota ends it', async () => {
+  // The first alarm may be cleared, since there is still some history to drop.
   await eventually(async () => {
     await fill((count) => `large-${writes}-${count}`);
     await sleep(12_000);
