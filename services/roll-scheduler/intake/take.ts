@@ -64,6 +64,8 @@ async function giveUp(scheduler: Scheduler, stored: Stored, deliveries: number):
 
 /** Queues a request or reports it as refused. It can be repeated, also by two schedulers at once. */
 export async function take(scheduler: Scheduler, stored: Stored, deliveries: number): Promise<void> {
+  // A roller can have a consumer of its own deliver an event or a report here, which keeps its subject.
+  if (!stored.subject.startsWith(subjects.request(''))) return;
   if (deliveries > mostDeliveries) return giveUp(scheduler, stored, deliveries);
 
   let order: { request: RollRequest; cluster: string };
