@@ -21,6 +21,7 @@ export const errorCodes = [
   'FrontUnavailable',
   'GateFailed',
   'Internal',
+  'JetStreamFailed',
   'MemberExited',
   'Moved',
   'NoReader',
