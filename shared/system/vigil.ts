@@ -1,0 +1,65 @@
+// Tells a process that hangs from one that is only slow.
+import { sleep } from '../time.ts';
+import { readIfPresent } from './files.ts';
+import { isAlive, isBusy, type ProcessId } from './procfs.ts';
+
+const askEveryMs = 10_000;
+const lookEveryMs = 1000;
+const msPerTick = 10;
+
+/** How long a process may leave a question unanswered, not counting the time that it waits for a CPU or the disk. */
+export const hungAfterMs = 20_000;
+
+/** Resolves to true for any sign of life, however late. False, or a rejection, is no answer. */
+export type Question = (signal: AbortSignal) => Promise<boolean>;
+
+function cpuMs(pid: number): number {
+  const stat = readIfPresent(`/proc/${pid}/stat`) ?? '';
+  const [user = 0, system = 0] = stat
+    .slice(stat.lastIndexOf(')') + 2)
+    .split(' ')
+    .slice(11, 13)
+    .map(Number);
+  return (user + system) * msPerTick;
+}
+
+/** Asks until the process answers, and returns false if it has had its chance and let it pass. */
+async function answersInTime(id: ProcessId, ask: Question, signal: AbortSignal): Promise<boolean> {
+  const done = new AbortController();
+  let [answered, asking] = [false, false];
+  let [chanceMs, usedMs] = [0, cpuMs(id.pid)];
+  try {
+    while (chanceMs < hungAfterMs) {
+      if (!asking) {
+        asking = true;
+        void ask(done.signal)
+          .catch(() => false)
+          .then((lives) => {
+            [answered, asking] = [lives, false];
+          });
+      }
+      await sleep(lookEveryMs, signal);
+      if (answered || !isAlive(id)) return true;
+      // A process that wants to run has had only the CPU time that it got. A look that comes late counts no more than another.
+      const before = usedMs;
+      usedMs = cpuMs(id.pid);
+      chanceMs += isBusy(id.pid) ? Math.min(usedMs - before, lookEveryMs) : lookEveryMs;
+    }
+    return false;
+  } finally {
+    done.abort();
+  }
+}
+
+/** Watches over a process. Resolves to true when it hangs, and to false when it has exited or `signal` aborts. */
+export async function untilHung(id: ProcessId, ask: Question, signal: AbortSignal): Promise<boolean> {
+  try {
+    while (isAlive(id)) {
+      if (!(await answersInTime(id, ask, signal))) return true;
+      await sleep(askEveryMs - lookEveryMs, signal);
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+  return false;
+}
