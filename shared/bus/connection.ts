@@ -16,6 +16,9 @@ import { type BusAddress, connectionOptions } from './options.ts';
 
 export type Reply = { answered: true; data: unknown } | { answered: false; why: 'nobody' | 'silence' };
 
+/** For TLS and the login together, also when either side's host is busy. */
+const handshakeMs = 10_000;
+
 /** A NATS connection that carries JSON. */
 export class Bus {
   /** For the other files of this folder only. */
@@ -36,12 +39,12 @@ export class Bus {
     void this.#followStatus();
   }
 
-  /** Fails at once if NATS is not there. Once connected, it reconnects for ever. */
+  /** Fails at once if nothing listens. Once connected, it reconnects for ever. */
   static async connect(address: BusAddress, name: string): Promise<Bus> {
     const options = connectionOptions(address);
     try {
       const patience = {
-        timeout: 1500,
+        timeout: handshakeMs,
         maxReconnectAttempts: -1,
         reconnectTimeWait: 250,
         pingInterval: 10_000,

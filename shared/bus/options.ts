@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
-import { type Authenticator, type ConnectionOptions, credsAuthenticator, nkeyAuthenticator } from 'nats';
+import type { Authenticator, ConnectionOptions } from 'nats';
 import { BatonError } from '../errors.ts';
+import { credsAuthenticator, seedAuthenticator } from './nkeys.ts';
 
 /** The variable that gives each setting. */
 export const busVariables = {
@@ -39,20 +40,14 @@ function authenticatorOf(address: BusAddress): Authenticator | undefined {
   const setting = address.credsFile ? 'credsFile' : 'nkeyFile';
   const text = read(address, setting);
   if (text === undefined) return undefined;
-  const authenticator =
-    setting === 'credsFile'
-      ? credsAuthenticator(Buffer.from(text))
-      : nkeyAuthenticator(Buffer.from(text.trim()));
   try {
-    if (!text.trim()) throw new Error('empty');
-    authenticator('trial');
+    return setting === 'credsFile' ? credsAuthenticator(text) : seedAuthenticator(text);
   } catch {
     throw new BatonError(
       'BadConfig',
       `the file that ${busVariables[setting]} names holds no ${setting === 'credsFile' ? 'NATS credentials' : "user's seed"}`,
     );
   }
-  return authenticator;
 }
 
 /** The variables that make up the login, for an error. */
