@@ -47,7 +47,7 @@ services:
     image: nats:2-alpine
     restart: unless-stopped
     working_dir: /etc/baton
-    command: [nats-server, --config, nats.conf, --http_port, "8222"]
+    command: [sh, -c, "sh move-streams.sh && exec nats-server --config nats.conf --http_port 8222"]
     volumes:
       - nats-config:/etc/baton:ro
       - nats:/data

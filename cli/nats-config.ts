@@ -3,10 +3,12 @@ import { join, resolve } from 'node:path';
 import { ensureAuthority, issueTo } from '../services/slot-placer/pki.ts';
 import { loginFiles } from '../shared/bus/login.ts';
 import { newSeed, publicKeyOf } from '../shared/bus/nkeys.ts';
-import { permissionsOf, type Role } from '../shared/bus/roles.ts';
+import type { Role } from '../shared/bus/roles.ts';
+import { handshakeSeconds, serverSettings } from '../shared/bus/server-config.ts';
 import { BatonError } from '../shared/errors.ts';
 import { listIfPresent, readIfPresent, replaceFile } from '../shared/system/files.ts';
 import { writeStored } from '../shared/system/stored.ts';
+import { moveStreamsScript } from './nats-config/move-streams.ts';
 import { directoryOf, type RoleFlags, rolesIn } from './nats-config/roles.ts';
 import { type JsonOption, print, table } from './output.ts';
 
@@ -47,16 +49,16 @@ export async function run(options: Options): Promise<void> {
   await issueTo(join(out, 'server', 'server.pem'), authority, { commonName: 'nats', hosts: [host] });
   const [url, ca] = [`tls://${host}:${port}`, readFileSync(`${authority}.crt`, 'utf8')];
   const users = roles.map((role) => ({
-    nkey: writeLogin(join(out, directoryOf(role)), role, url, ca),
-    permissions: permissionsOf(role),
+    role,
+    login: { nkey: writeLogin(join(out, directoryOf(role)), role, url, ca) },
   }));
   const config = {
     port,
-    tls: { cert_file: 'server.pem', key_file: 'server.pem' },
-    jetstream: { store_dir: options.storeDir, ...(options.sync && { sync_interval: 'always' }) },
-    authorization: { users },
+    tls: { cert_file: 'server.pem', key_file: 'server.pem', timeout: handshakeSeconds },
+    ...serverSettings(users, options.storeDir, options.sync),
   };
   replaceFile(join(out, 'server', 'nats.conf'), `${JSON.stringify(config, null, 2)}\n`);
+  replaceFile(join(out, 'server', 'move-streams.sh'), moveStreamsScript(options.storeDir));
 
   const logins = roles.map(directoryOf);
   const revoked = listIfPresent(out).filter(

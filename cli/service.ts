@@ -7,6 +7,7 @@ import { openService, type ServiceContext, serviceAddress } from '../shared/serv
 import { preferMemoryToSpeed } from '../shared/system/heap.ts';
 import { becomes } from '../shared/time.ts';
 import { untilInterrupted, withClient } from './context.ts';
+import { keepNatsWell } from './local/nats-health.ts';
 import { ownLayout } from './local/owner.ts';
 
 const probeMs = 2000;
@@ -40,6 +41,8 @@ export async function run(name: ServiceName, options: { probe?: boolean }): Prom
   const signal = untilInterrupted();
   try {
     const context = await openService(name, await ownLayout(), signal);
+    // systemd notices only a process that has exited.
+    if (name === 'host-authority') void keepNatsWell(context.layout, 'systemd', context.log, signal);
     await (await services[name]()).run(context);
   } catch (error) {
     if (signal.aborted) return;

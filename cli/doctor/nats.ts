@@ -3,12 +3,20 @@ import { Bus } from '../../shared/bus/connection.ts';
 import { discover } from '../../shared/bus/discovery.ts';
 import { type StreamHealth, serverVersion, streamHealth } from '../../shared/bus/health.ts';
 import { findLogin } from '../../shared/bus/login.ts';
-import { requireJetStream } from '../../shared/bus/streams.ts';
+import { healthSubject } from '../../shared/bus/roles.ts';
+import { explain, requireJetStream } from '../../shared/bus/streams.ts';
+import {
+  describeCause,
+  type JetStreamState,
+  jetStreamFailure,
+  jetStreamState,
+} from '../../shared/bus/trouble.ts';
 import { serviceNames, streams } from '../../shared/contract/subjects.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
 import { loopback } from '../../shared/system/ports.ts';
+import { natsHasRoom } from '../local/nats-store.ts';
 import { type Finding, ok, problem, type Verdict, warning } from './finding.ts';
 
 /** Certificates allow for an hour. Reports that mix two hosts' times allow for far less. */
@@ -34,13 +42,17 @@ async function services(bus: Bus, host: string | undefined): Promise<Verdict> {
     : ok(`${answers.length} services answer`);
 }
 
-function jetStream(found: StreamHealth[]): Verdict {
+function jetStream(found: StreamHealth[], { state }: JetStreamState): Verdict {
   if (found.length < Object.keys(streams).length)
     return problem("Baton's streams are missing", 'start roll-scheduler, which makes them');
   const volatile = found.find(({ onDisk }) => !onDisk);
-  return volatile
-    ? problem(`${volatile.name} is kept in memory`, 'make it again with file storage')
-    : ok("Baton's streams are on disk");
+  if (volatile) return problem(`${volatile.name} is kept in memory`, 'make it again with file storage');
+  return state === 'sound'
+    ? ok("Baton's streams are on disk")
+    : warning(
+        "Baton's streams are on disk, but NATS did not tell whether JetStream can write to them",
+        `let this login ask ${healthSubject}, as the config from \`baton nats-config\` does`,
+      );
 }
 
 /** A server tells its sync interval to no ordinary login, so only that of `baton up` is known. */
@@ -90,12 +102,16 @@ export async function natsFindings(layout: Layout): Promise<Finding[]> {
           ),
         },
       ];
-    await requireJetStream(bus);
-    const found = await streamHealth(bus);
+    const health = await jetStreamState(bus);
+    if (health.state === 'failed') throw jetStreamFailure(describeCause(health.cause));
     const own = address.url === `nats://${loopback}:${readLocalNats(layout)?.port}`;
+    if (own && !natsHasRoom(layout))
+      throw jetStreamFailure(`JetStream has no room in ${layout.path('nats')}`);
+    await requireJetStream(bus).catch(explain(bus));
+    const found = await streamHealth(bus).catch(explain(bus));
     return [
       ...findings,
-      { check: 'jetstream', ...jetStream(found) },
+      { check: 'jetstream', ...jetStream(found, health) },
       { check: 'sync', ...sync(layout, own, found) },
       { check: 'clock', ...clock(found) },
     ];

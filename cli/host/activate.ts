@@ -81,7 +81,7 @@ export async function restoreRelay(journal: Journal, version: string): Promise<v
   });
 }
 
-/** The steps that make a release the one that runs. None of them touches a member, or NATS. */
+/** The steps that make a release the one that runs. None of them touches a member. */
 export async function activation(
   journal: Journal,
   version: string,

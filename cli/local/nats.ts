@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import { accountsFor, type User } from '../../shared/bus/accounts.ts';
 import { type LocalNats, type LocalUser, localNatsPath, readLocalNats } from '../../shared/bus/address.ts';
-import { permissionsOf, type Role } from '../../shared/bus/roles.ts';
+import type { Role } from '../../shared/bus/roles.ts';
+import { serverSettings } from '../../shared/bus/server-config.ts';
 import { compareVersions } from '../../shared/contract/version.ts';
 import { BatonError } from '../../shared/errors.ts';
 import type { HostConfig } from '../../shared/host/config.ts';
@@ -12,6 +14,7 @@ import { writeStored } from '../../shared/system/stored.ts';
 import { becomes } from '../../shared/time.ts';
 import { ensureTool } from '../../shared/tools/index.ts';
 import { progress } from '../output.ts';
+import { linkGlobalStreams } from './nats-store.ts';
 
 /** A server that was killed may hold its port a moment longer. */
 const portBoundMs = 500;
@@ -34,27 +37,36 @@ async function access(layout: Layout, config: HostConfig): Promise<LocalNats> {
   return local;
 }
 
-function serverConfig(layout: Layout, { port, passwords }: LocalNats, version: string, host: string): object {
+function usersOf({ passwords }: LocalNats, host: string): User[] {
   const roles: Record<LocalUser, Role> = {
     operator: { kind: 'operator', name: 'operator' },
     scheduler: { kind: 'scheduler' },
     host: { kind: 'host', name: host },
   };
-  return {
-    listen: `${loopback}:${port}`,
-    jetstream: {
-      store_dir: layout.path('nats'),
-      // Otherwise a power cut loses up to two minutes of what was acknowledged. 2.9 lacks the setting.
-      ...(compareVersions(version, 'v2.10.0') >= 0 && { sync_interval: 'always' }),
-    },
-    authorization: {
-      users: Object.entries(roles).map(([user, role]) => ({
-        user,
-        password: passwords[user as LocalUser],
-        permissions: permissionsOf(role),
-      })),
-    },
-  };
+  return Object.entries(roles).map(([user, role]) => ({
+    role,
+    login: { user, password: passwords[user as LocalUser] },
+  }));
+}
+
+const configText = (config: object): string => `${JSON.stringify(config, null, 2)}\n`;
+
+const findServer = (config: HostConfig, signal: AbortSignal): ReturnType<typeof ensureTool> =>
+  ensureTool({ name: 'nats-server' }, hostTools(config), { signal, onProgress: progress });
+
+/** Whether the config of Baton's own NATS has other accounts or rights than this release gives, and a new server is at hand. */
+export async function natsIsOutdated(
+  layout: Layout,
+  config: HostConfig,
+  host: string,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const [local, text] = [readLocalNats(layout), readIfPresent(layout.path('nats', 'nats.conf'))];
+  if (!local || !text) return false;
+  // The accounts are the last block of the file.
+  if (text.endsWith(configText({ accounts: accountsFor(usersOf(local, host)) }).slice(1))) return false;
+  await findServer(config, signal);
+  return true;
 }
 
 /** Writes the config of Baton's own NATS, and returns its command line. */
@@ -64,12 +76,14 @@ export async function prepareNats(
   host: string,
   signal: AbortSignal,
 ): Promise<[string, ...string[]]> {
-  const { version, programs } = await ensureTool({ name: 'nats-server' }, hostTools(config), {
-    signal,
-    onProgress: progress,
-  });
+  const { version, programs } = await findServer(config, signal);
   const path = layout.path('nats', 'nats.conf');
-  const text = `${JSON.stringify(serverConfig(layout, await access(layout, config), version, host), null, 2)}\n`;
+  const local = await access(layout, config);
+  const text = configText({
+    listen: `${loopback}:${local.port}`,
+    ...serverSettings(usersOf(local, host), layout.path('nats'), compareVersions(version, 'v2.10.0') >= 0),
+  });
+  linkGlobalStreams(layout);
   // A restart should need no room on the disk.
   if (readIfPresent(path) !== text) replaceFile(path, text);
   return [programs['nats-server'] ?? 'nats-server', '--config', path];

@@ -5,6 +5,7 @@ import { registerPid } from '../../shared/host/processes.ts';
 import { createLogger } from '../../shared/log.ts';
 import { acquireLock } from '../../shared/system/lock.ts';
 import { untilInterrupted } from '../context.ts';
+import { keepNatsWell } from '../local/nats-health.ts';
 import { supervise } from './supervise.ts';
 
 const log = createLogger('supervisor');
@@ -15,6 +16,7 @@ try {
     throw new Error('another supervisor is running');
   registerPid(layout, 'supervisor', process.pid);
   keepLogsSmall(layout, log, signal);
+  void keepNatsWell(layout, 'supervisor', log, signal);
   await supervise(layout, log, signal);
 } catch (error) {
   if (!signal.aborted) log.error(messageOf(error));

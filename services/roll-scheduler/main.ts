@@ -1,5 +1,6 @@
 import type { Bus } from '../../shared/bus/connection.ts';
 import { serve } from '../../shared/bus/serve.ts';
+import { watchJetStream } from '../../shared/bus/trouble.ts';
 import { apiSubject, apiVerbs, longestCallMs } from '../../shared/contract/api.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
 import { BatonError, messageOf } from '../../shared/errors.ts';
@@ -21,7 +22,7 @@ async function openWhenAvailable(context: ServiceContext, bus: Bus): Promise<Sch
     try {
       return await openScheduler(context, bus);
     } catch (error) {
-      if (error instanceof BatonError) throw error;
+      if (error instanceof BatonError && error.code !== 'JetStreamFailed') throw error;
       context.log.warn(`waiting for JetStream: ${messageOf(error)}`);
       await sleep(1000, context.signal);
     }
@@ -53,6 +54,8 @@ export async function run(context: ServiceContext): Promise<void> {
   );
   void inEverySession('watching the fleets', (signal) => driveFleets(scheduler, signal));
   void inEverySession('renewing certificates', (signal) => keepCertificates(scheduler, signal));
+  // All else that the log has of this is timeouts.
+  watchJetStream(bus, context.signal, (words) => context.log.error(words)).catch(() => {});
   serve(bus, subjects.api, apiVerbs, apiHandlers(scheduler), context.log, {
     subjectOf: apiSubject,
     plainTimeoutMs: longestCallMs,

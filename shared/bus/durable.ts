@@ -2,7 +2,7 @@ import { AckPolicy, type Consumer, type JsMsg, NatsError, nanos } from 'nats';
 import { BatonError } from '../errors.ts';
 import { sleep } from '../time.ts';
 import type { Bus } from './connection.ts';
-import { explained, isJetStreamError, jsonIn } from './streams.ts';
+import { explain, explained, isJetStreamError, jsonIn } from './streams.ts';
 
 /** How long the message of a reader that has died waits for the next. */
 const ackWaitMs = 10_000;
@@ -37,9 +37,7 @@ export async function* readDurably(
   bookmark: Bookmark,
   signal?: AbortSignal,
 ): AsyncGenerator<unknown> {
-  let consumer: Consumer | undefined = await open(bus, bookmark).catch((error) =>
-    Promise.reject(explained(error)),
-  );
+  let consumer: Consumer | undefined = await open(bus, bookmark).catch(explain(bus));
   while (!signal?.aborted && !bus.nats.isClosed()) {
     let message: JsMsg | null = null;
     try {
@@ -47,7 +45,7 @@ export async function* readDurably(
       message = await consumer.next({ expires: pullMs });
     } catch (error) {
       if (error instanceof BatonError || (error instanceof NatsError && error.isPermissionError()))
-        throw explained(error);
+        throw await explained(bus, error);
       // NATS is away, or has come back without the consumer.
       consumer = undefined;
       await sleep(pullMs);

@@ -1,10 +1,8 @@
 import { streams, subjects } from '../contract/subjects.ts';
 
-export type Role =
-  | { kind: 'scheduler' }
-  | { kind: 'host'; name: string }
-  /** Without `clusters`, all of them. */
-  | { kind: 'operator' | 'roller' | 'reader'; name: string; clusters?: string[] };
+/** Without `clusters`, all of them. */
+export type Person = { kind: 'operator' | 'roller' | 'reader'; name: string; clusters?: string[] };
+export type Role = { kind: 'scheduler' } | { kind: 'host'; name: string } | Person;
 
 interface Rights {
   allow?: string[];
@@ -16,27 +14,15 @@ export function inboxOf(role: Role): string {
   return role.kind === 'scheduler' ? '_BATON.scheduler' : `_BATON.${role.kind}.${role.name}`;
 }
 
-/** A consumer delivers to any subject that its maker names, so none may be made on the stream that operators write. */
-const readStreams = [
-  '$JS.API.INFO',
-  '$JS.API.STREAM.NAMES',
-  '$JS.API.STREAM.LIST',
-  ...Object.values(streams).flatMap((stream) => [
-    `$JS.API.STREAM.INFO.${stream}`,
-    `$JS.API.STREAM.MSG.GET.${stream}`,
-  ]),
-  ...[streams.events, streams.reports, streams.fleetReports].flatMap((stream) => [
-    ...['CREATE', 'NAMES', 'LIST'].map((verb) => `$JS.API.CONSUMER.${verb}.${stream}`),
-    ...['CREATE', 'DURABLE.CREATE', 'INFO', 'DELETE', 'MSG.NEXT'].map(
-      (verb) => `$JS.API.CONSUMER.${verb}.${stream}.>`,
-    ),
-    `$JS.ACK.${stream}.>`,
-    `$JS.FC.${stream}.>`,
-    // In their second form these begin with a domain and an account. An ack of that form has at least two more
-    // tokens than one of the first, and counting them keeps the wildcards from matching another stream's acks.
-    `$JS.ACK.*.*.${stream}.*.*.*.*.*.>`,
-    `$JS.FC.*.*.${stream}.*.>`,
-  ]),
+/** Asks for the server's own health check. */
+export const healthSubject = '$SYS.REQ.SERVER.PING.HEALTHZ';
+
+/** The streams on which people may make consumers. */
+export const resultStreams: string[] = [streams.events, streams.reports, streams.fleetReports];
+
+const lookAt = (stream: string): string[] => [
+  `$JS.API.STREAM.INFO.${stream}`,
+  `$JS.API.STREAM.MSG.GET.${stream}`,
 ];
 
 const reader = { ofCluster: ['get', 'status', 'logs', 'backups'], general: ['fleets'] };
@@ -50,23 +36,49 @@ const operator = {
 };
 const grantedVerbs = { reader, roller, operator };
 
-function operatorRights(role: Extract<Role, { clusters?: string[] }>): {
-  publish: Rights;
-  subscribe: Rights;
-} {
-  const { kind, clusters } = role;
+function ordersOf({ kind, clusters }: Person): string[] {
   const scope = clusters ?? ['*'];
   const { ofCluster, general } = grantedVerbs[kind];
   // These reach all clusters.
   const verbs = ['list', 'hosts', ...(clusters ? [] : general)];
-  const allow = [
+  return [
     ...scope.flatMap((cluster) => ofCluster.map((verb) => `${subjects.api}.${verb}.${cluster}`)),
     ...(kind === 'reader' ? [] : (clusters ?? ['>']).map(subjects.request)),
     ...verbs.map((verb) => `${subjects.api}.${verb}`),
-    subjects.ping,
-    '$SRV.>',
-    ...readStreams,
   ];
+}
+
+/** What a person may publish to, by where it goes. */
+export const reachOf = {
+  scheduler: (role: Person): string[] => [...new Set(ordersOf(role)), ...lookAt(streams.requests)],
+  discovery: [subjects.ping, '$SRV.>'],
+  // Consumers cannot be listed: whoever knows a consumer's name can change what it delivers.
+  results: [
+    '$JS.API.INFO',
+    '$JS.API.STREAM.NAMES',
+    '$JS.API.STREAM.LIST',
+    ...resultStreams.flatMap((stream) => [
+      ...lookAt(stream),
+      `$JS.API.CONSUMER.CREATE.${stream}`,
+      ...['CREATE', 'DURABLE.CREATE', 'INFO', 'DELETE', 'MSG.NEXT'].map(
+        (verb) => `$JS.API.CONSUMER.${verb}.${stream}.>`,
+      ),
+    ]),
+  ],
+  acknowledgements: resultStreams.flatMap((stream) => [
+    `$JS.ACK.${stream}.>`,
+    `$JS.FC.${stream}.>`,
+    // In their second form these begin with a domain and an account. An ack of that form has at least two more
+    // tokens than one of the first, and counting them keeps the wildcards from matching another stream's acks.
+    `$JS.ACK.*.*.${stream}.*.*.*.*.*.>`,
+    `$JS.FC.*.*.${stream}.*.>`,
+  ]),
+};
+
+function operatorRights(role: Person): { publish: Rights; subscribe: Rights } {
+  const { clusters } = role;
+  const { scheduler, discovery, results, acknowledgements } = reachOf;
+  const allow = [...scheduler(role), ...discovery, ...results, ...acknowledgements, healthSubject];
   const subscribe = clusters
     ? { allow: [`${inboxOf(role)}.>`, 'baton.rolls.>', subjects.pong('*')] }
     : {
@@ -91,8 +103,8 @@ export function permissionsOf(role: Role): { publish: Rights; subscribe: Rights 
   if (role.kind !== 'host') return operatorRights(role);
   const discovery = [subjects.ping, subjects.pong(role.name)];
   return {
-    // `_INBOX` is for its answers to `nats micro`.
-    publish: { allow: [`${subjects.reply(role.name)}.>`, ...discovery, '_INBOX.>'] },
+    // `_R_` is for its answers to `nats micro`, which asks from another account.
+    publish: { allow: [`${subjects.reply(role.name)}.>`, ...discovery, '_R_.>'] },
     subscribe: { allow: [subjects.host(role.name, '>'), ...discovery, '$SRV.>'] },
   };
 }

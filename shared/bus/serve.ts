@@ -8,6 +8,7 @@ import { redact } from '../redact.ts';
 import { within } from '../time.ts';
 import type { Bus } from './connection.ts';
 import { type Answer, callEnvelope, pollMs } from './envelope.ts';
+import { explained } from './streams.ts';
 
 const keepAnswerMs = 30_000;
 const mostRunning = 10_000;
@@ -73,7 +74,7 @@ export function serve<V extends Verbs>(
     };
     const answer = dispatch(prefix, verbs, handlers, verb, input, { signal: deadline.signal, note })
       .then((output): Answer => ({ status: 'done', output }))
-      .catch((error) => failed(error, verb))
+      .catch(async (error) => failed(await explained(bus, error), verb))
       .finally(() => {
         running--;
         clearTimeout(timer);

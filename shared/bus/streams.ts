@@ -3,10 +3,13 @@ import { streams, subjects } from '../contract/subjects.ts';
 import { BatonError } from '../errors.ts';
 import type { Bus } from './connection.ts';
 import { explainDenial } from './failures.ts';
+import { describeCause, jetStreamFailure, jetStreamState } from './trouble.ts';
 
 const jetStreamCodes = {
   notEnabled: 10039,
   noReplicas: 10074,
+  noResources: 10023,
+  storeFailed: 10077,
   noStream: 10059,
   noConsumer: 10014,
   noMessage: 10037,
@@ -24,16 +27,38 @@ export function isConflict(error: unknown): boolean {
   return isJetStreamError(error, 'wrongSequence', 'wrongSequenceInCluster');
 }
 
-export function explained(error: unknown): unknown {
-  const missing = isJetStreamError(error, 'noStream') || (error instanceof NatsError && error.code === '503');
-  return missing
-    ? new BatonError('NotRunning', "NATS has none of Baton's streams: run `baton up`")
-    : explainDenial(error);
+/** An error of the library's as one that names the part at fault. Any other error comes back as it is. */
+export async function explained(bus: Bus, error: unknown): Promise<unknown> {
+  if (!(error instanceof NatsError)) return error;
+  const noStreams = new BatonError('NotRunning', "NATS has none of Baton's streams: run `baton up`");
+  if (isJetStreamError(error, 'noStream')) return noStreams;
+  if (isJetStreamError(error, 'storeFailed', 'noResources'))
+    return jetStreamFailure(describeCause(error.api_error?.description ?? error.message));
+  if (error.code !== 'TIMEOUT' && error.code !== '503') return explainDenial(error);
+
+  const found = bus.connected && !bus.nats.isClosed() ? await jetStreamState(bus) : undefined;
+  if (found?.state === 'failed') return jetStreamFailure(describeCause(found.cause));
+  if (!found || found.state === 'silent')
+    return new BatonError('NotRunning', 'NATS does not answer: run `baton doctor` on its machine');
+  if (error.code === '503') return noStreams;
+  return jetStreamFailure(
+    found.state === 'unknown'
+      ? 'NATS answers but its JetStream does not, as happens once its disk has been full'
+      : "NATS's JetStream did not answer in time",
+  );
+}
+
+/** For `catch`: rejects with the error explained. */
+export function explain(bus: Bus): (error: unknown) => Promise<never> {
+  return async (error) => Promise.reject(await explained(bus, error));
 }
 
 /** Throws `BadConfig` if this account has no JetStream, and another error while that is only unavailable. */
 export async function requireJetStream(bus: Bus): Promise<void> {
-  await (await bus.manager()).getAccountInfo().catch((error) => {
+  await (await bus.manager()).getAccountInfo().catch(async (error) => {
+    // A JetStream that has shut itself off looks like one that was never enabled.
+    const found = await jetStreamState(bus);
+    if (found.state === 'failed') throw jetStreamFailure(describeCause(found.cause));
     const absent =
       error instanceof NatsError &&
       (error.api_error ? isJetStreamError(error, 'notEnabled') : error.code === '503');
@@ -52,6 +77,17 @@ const keepFor = (days: number): { max_age: number; max_msgs: number } => ({
   max_msgs: 1_000_000,
 });
 
+/** With new, empty streams, the stored requests would be forgotten and a repeated id would run again. */
+async function refuseIfLeftBehind(bus: Bus): Promise<void> {
+  const found = await jetStreamState(bus);
+  if (found.state === 'silent') throw new Error('NATS does not answer its health check');
+  if (found.state === 'sound' && found.leftBehind)
+    throw new BatonError(
+      'BadConfig',
+      "Baton's streams are still in NATS's global account: stop the server, run `sh move-streams.sh` beside its nats.conf, and start it again",
+    );
+}
+
 /** Makes the streams that are missing. One that exists keeps its settings. */
 export async function ensureStreams(bus: Bus, replicas: number): Promise<void> {
   const manager = await bus.manager();
@@ -63,19 +99,17 @@ export async function ensureStreams(bus: Bus, replicas: number): Promise<void> {
     { name: streams.fleetReports, subjects: [subjects.fleetReport('>')] },
   ];
   for (const config of wanted) {
-    await manager.streams.info(config.name).catch((error) => {
+    await manager.streams.info(config.name).catch(async (error) => {
       if (!isJetStreamError(error, 'noStream')) throw error;
+      // A store that has this stream has all that are in use.
+      if (config.name === streams.requests) await refuseIfLeftBehind(bus);
       return manager.streams.add({ ...config, storage: StorageType.File, num_replicas: replicas });
     });
   }
 }
 
 export async function store(bus: Bus, subject: string, data: unknown): Promise<void> {
-  try {
-    await bus.jetStream().publish(subject, JSON.stringify(data));
-  } catch (error) {
-    throw explained(error);
-  }
+  await bus.jetStream().publish(subject, JSON.stringify(data)).catch(explain(bus));
 }
 
 /** Stores a message unless its subject already has one, however old. Returns whether it did. */
@@ -95,13 +129,13 @@ export async function lastStored(bus: Bus, stream: string, subject: string): Pro
     return (await manager.streams.getMessage(stream, { last_by_subj: subject })).json();
   } catch (error) {
     if (isJetStreamError(error, 'noMessage')) return undefined;
-    throw explained(error);
+    throw await explained(bus, error);
   }
 }
 
 async function lastSequence(bus: Bus, stream: string): Promise<number> {
   const manager = await bus.manager();
-  const { state } = await manager.streams.info(stream).catch((error) => Promise.reject(explained(error)));
+  const { state } = await manager.streams.info(stream).catch(explain(bus));
   return state.last_seq;
 }
 
@@ -138,7 +172,7 @@ export async function* read(
       filterSubjects: subject,
       opt_start_seq: start,
     })
-    .catch((error) => Promise.reject(explained(error)));
+    .catch(explain(bus));
   const messages = await consumer.consume({ expires: 5000 });
   const stop = (): void => messages.stop();
   signal?.addEventListener('abort', stop);

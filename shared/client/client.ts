@@ -7,6 +7,7 @@ import { discover } from '../bus/discovery.ts';
 import { readDurably } from '../bus/durable.ts';
 import type { BusAddress } from '../bus/options.ts';
 import { lastStored, type ReadOptions, read, store } from '../bus/streams.ts';
+import { watchJetStream } from '../bus/trouble.ts';
 import { apiSubject, apiVerbs, type HostStatus, longestCallMs } from '../contract/api.ts';
 import { type RollEvent, rollEvent } from '../contract/event.ts';
 import { dnsLabel, quote, rollId } from '../contract/fields.ts';
@@ -198,14 +199,23 @@ export class Client {
     signal?: AbortSignal,
   ): Promise<Report> {
     const reported = new AbortController();
+    let phase: RollEvent['phase'] = 'waiting';
+    const show = (event: RollEvent): void => {
+      phase = event.phase;
+      void (async () => onEvent(event))().catch(() => {});
+    };
     const showEvents = async (): Promise<void> => {
       for await (const event of this.events(cluster, id, { range: 'all', signal: reported.signal })) {
         if (event.phase === 'done') return;
-        void (async () => onEvent(event))().catch(() => {});
+        show(event);
       }
     };
     // Progress is a courtesy. Only the report's stream can fail the wait.
     const shown = showEvents().catch(() => {});
+    // The scheduler cannot say this itself, since its events are stored by JetStream too.
+    watchJetStream(this.#bus, reported.signal, (reason) =>
+      show({ id, cluster, phase, at: timestamp(), reason }),
+    ).catch(() => {});
     try {
       for await (const found of this.reports(cluster, id, { range: 'all', signal })) {
         await within(shown, lastEventsMs);

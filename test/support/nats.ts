@@ -12,7 +12,7 @@ import { removeTree } from '../../shared/tools/tree.ts';
 import { programsOf } from './programs.ts';
 
 /** A nats-server that is not Baton's. With no `config`, the directory has its nats.conf already. */
-export async function startNats(dir, port, config = undefined, version = undefined) {
+export async function startNats(dir, port, config = undefined, version = undefined, stopSignal = 'SIGKILL') {
   mkdirSync(dir, { recursive: true });
   if (config)
     writeFileSync(
@@ -31,7 +31,7 @@ export async function startNats(dir, port, config = undefined, version = undefin
     throw new Error(`nats-server did not start: ${(await server).stderr}`);
   }
   return async () => {
-    server.kill('SIGKILL');
+    server.kill(stopSignal);
     await server;
   };
 }

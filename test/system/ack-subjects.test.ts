@@ -1,34 +1,37 @@
 import { AckPolicy, connect, consumerOpts, Events } from 'nats';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { inboxOf, permissionsOf } from '../../shared/bus/roles.ts';
-import { streams } from '../../shared/contract/subjects.ts';
+import { inboxOf } from '../../shared/bus/roles.ts';
+import { serverSettings } from '../../shared/bus/server-config.ts';
+import { streams, subjects } from '../../shared/contract/subjects.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
 import { tempDir } from '../shared/support.ts';
 import { startNats } from '../support/nats.ts';
 
 const reader = { kind: 'reader', name: 'viewer', clusters: ['prod'] };
+const report = subjects.report('prod', 'r1');
 
-/** A server with the reports' and the requests' streams, and a client with every right beside a reader. */
+/** A server with Baton's accounts and streams, and the scheduler's client beside a reader's. */
 async function start(secondForm, domain) {
   const [dir, port] = [tempDir(), await findFreePort()];
-  const users = [
-    { user: 'admin', password: 'test' },
-    { user: 'reader', password: 'test', permissions: permissionsOf(reader) },
-  ];
+  const users = [{ kind: 'scheduler' }, reader].map((role) => ({
+    role,
+    login: { user: role.kind, password: 'test' },
+  }));
+  const settings = serverSettings(users, dir, false);
   const config = {
-    jetstream: { store_dir: dir, domain },
+    ...settings,
+    jetstream: { ...settings.jetstream, domain },
     feature_flags: { js_ack_fc_v2: secondForm },
-    authorization: { users },
   };
   onTestFinished(await startNats(dir, port, config));
   const [admin, nats] = await Promise.all(
-    users.map(({ user }) =>
-      connect({ servers: `127.0.0.1:${port}`, user, pass: 'test', inboxPrefix: inboxOf(reader) }),
+    users.map(({ role }) =>
+      connect({ servers: `127.0.0.1:${port}`, user: role.kind, pass: 'test', inboxPrefix: inboxOf(role) }),
     ),
   );
   onTestFinished(() => Promise.all([admin.close(), nats.close()]));
   const manager = await admin.jetstreamManager();
-  await manager.streams.add({ name: streams.reports, subjects: ['report'] });
+  await manager.streams.add({ name: streams.reports, subjects: [report] });
   await manager.streams.add({ name: streams.requests, subjects: ['request'] });
   const denied = [];
   void (async () => {
@@ -47,7 +50,7 @@ describe.each([
 
   it('a reader acknowledges a report', async () => {
     const { admin, nats } = await start(secondForm, domain);
-    await admin.jetstream().publish('report', '{}');
+    await admin.jetstream().publish(report, '{}');
     await (await nats.jetstreamManager()).consumers.add(streams.reports, durable);
     const message = await (await nats.jetstream().consumers.get(streams.reports, 'mine')).next();
     expect(message.msg.reply.split('.')).toHaveLength(tokens);
@@ -56,11 +59,10 @@ describe.each([
 
   it("a reader answers the server's flow control, and so gets a long history", async () => {
     const { admin, nats, denied } = await start(secondForm, domain);
-    for (let count = 0; count < 100; count++)
-      await admin.jetstream().publish('report', Buffer.alloc(100_000));
+    for (let count = 0; count < 100; count++) await admin.jetstream().publish(report, Buffer.alloc(100_000));
     const options = consumerOpts().orderedConsumer().bindStream(streams.reports);
     let count = 0;
-    for await (const _ of await nats.jetstream().subscribe('report', options)) if (++count === 100) break;
+    for await (const _ of await nats.jetstream().subscribe(report, options)) if (++count === 100) break;
     expect(denied).toEqual([]);
   });
 
@@ -69,8 +71,8 @@ describe.each([
     await admin.jetstream().publish('request', '{}');
     await manager.consumers.add(streams.requests, durable);
     const { reply } = (await (await admin.jetstream().consumers.get(streams.requests, 'mine')).next()).msg;
-    const subjects = [reply, `$JS.ACK.${streams.requests}.mine.${streams.reports}.1.1.0.0`];
-    for (const subject of subjects) nats.publish(subject);
-    await expect.poll(() => denied).toEqual(subjects);
+    const acks = [reply, `$JS.ACK.${streams.requests}.mine.${streams.reports}.1.1.0.0`];
+    for (const subject of acks) nats.publish(subject);
+    await expect.poll(() => denied).toEqual(acks);
   });
 });
