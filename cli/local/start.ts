@@ -16,7 +16,6 @@ import { launchEnv, servicesEnv } from './environment.ts';
 import { exclusively } from './lock.ts';
 import { natsIsOutdated, prepareNats } from './nats.ts';
 import { processesOf } from './processes.ts';
-import { stopProcesses } from './stop.ts';
 import { startSupervisor, stopSupervisor } from './supervisor.ts';
 import { runningUnits, startUnits } from './units.ts';
 
@@ -47,7 +46,7 @@ export async function startProcesses(
   const baton = entryPoint('baton', install && layout.install(install.account, 'current'));
   const host = hostName(layout, config, env);
   if (names.includes('nats-server') && (await natsIsOutdated(layout, config, host, signal)))
-    await stopProcesses(layout, ['nats-server']);
+    await (await import('./stop.ts')).stopProcesses(layout, ['nats-server']);
   const commands = new Map<string, [string, ...string[]]>();
   for (const name of await notRunning(layout, names))
     commands.set(
