@@ -5,6 +5,7 @@ import { registerPid } from '../../shared/host/processes.ts';
 import { createLogger } from '../../shared/log.ts';
 import { acquireLock } from '../../shared/system/lock.ts';
 import { untilInterrupted } from '../context.ts';
+import { keepNatsWell } from '../local/nats-health.ts';
 import { watchForHangs } from './life.ts';
 import { supervise } from './supervise.ts';
 
@@ -17,6 +18,7 @@ try {
   registerPid(layout, 'supervisor', process.pid);
   keepLogsSmall(layout, log, signal);
   watchForHangs(layout, log, signal);
+  void keepNatsWell(layout, 'supervisor', log, signal);
   await supervise(layout, log, signal);
 } catch (error) {
   if (!signal.aborted) log.error(messageOf(error));
