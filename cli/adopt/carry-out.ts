@@ -14,7 +14,7 @@ import { timeInterruption } from './interruption.ts';
 import { type AdoptionPlan, cannotAdopt } from './plan.ts';
 
 /** Leaves the keys for slot-placer, and copies the other files. Returns the copies that are new. */
-function makeOffer(layout: Layout, { spec, keys, copies, processes }: AdoptionPlan): string[] {
+function makeOffer(layout: Layout, { spec, keys, secrets = {}, copies, processes }: AdoptionPlan): string[] {
   const texts = Object.entries(copies).map(([copy, source]) => ({
     copy,
     text: readFileSync(source, 'utf8'),
@@ -26,6 +26,8 @@ function makeOffer(layout: Layout, { spec, keys, copies, processes }: AdoptionPl
   rmSync(offerPath(layout, spec.name), { recursive: true, force: true });
   for (const [file, source] of Object.entries(keys))
     replaceFile(offerPath(layout, spec.name, 'pki', file), readFileSync(source, 'utf8'));
+  for (const [file, text] of Object.entries(secrets))
+    replaceFile(offerPath(layout, spec.name, 'pki', file), text);
   // The old server may linger for a minute on its watches, and holds no lease.
   const controllers = processes.filter(({ name }) => name !== 'kube-apiserver');
   writeStored(offerPath(layout, spec.name, 'offer.json'), {

@@ -8,6 +8,8 @@ export interface AdoptionPlan {
   processes: (ProcessId & { name: string })[];
   /** What goes into the cluster's `pki/`: each file's name there, and where it is now. */
   keys: Record<string, string>;
+  /** More for `pki/`, which no file holds yet: each name, and its text. */
+  secrets?: Record<string, string>;
   /** Files that flags name outside the allowed directories: each copy's path, and where it is now. */
   copies: Record<string, string>;
   notes: string[];
