@@ -8,6 +8,8 @@ import type { Member, Site } from '../members/member.ts';
 export interface Distribution {
   /** Its server exits at SIGTERM without finishing its requests. */
   stopsAbruptly?: boolean;
+  /** The disk space that its server fills with programs in each slot. */
+  unpackedBytes?: number;
   /** The server, then its controllers. The server's port has the purpose `server`. */
   members(recipe: Recipe): Member[];
   /** Refuses settings that this host does not allow, or that cannot follow those now `serving`. */

@@ -4,6 +4,7 @@ import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { hasCode, messageOf } from '../../../shared/errors.ts';
 import { expiryOf, renewBeforeMs } from '../../../shared/host/certificates.ts';
 import { availableMemory, privateMemory, slotBytes } from '../../../shared/system/memory.ts';
+import { distributionOf } from '../distributions/index.ts';
 import type { Site } from '../members/member.ts';
 import { storeOf } from '../stores/index.ts';
 
@@ -46,7 +47,7 @@ async function disk(site: Site, takesBackup: boolean): Promise<Check> {
   return room(
     'disk',
     takesBackup ? 'a second slot and the backup need' : 'a second slot needs',
-    slotDiskBytes + dump,
+    slotDiskBytes + (distributionOf(site.spec).unpackedBytes ?? 0) + dump,
     bavail * bsize,
   );
 }
