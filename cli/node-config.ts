@@ -29,7 +29,7 @@ function nextSteps(dir: string, node: string, { command, expiresAt, allowRenewal
   return lines.join('\n');
 }
 
-/** It reads the host's files, because a key never crosses NATS. It changes nothing in the cluster. */
+/** It reads the host's files, because a key never crosses NATS. */
 export async function run(name: string, nodeName: string, options: Options): Promise<void> {
   const cluster = clusterName(name);
   const node = parseNode(nodeName, options.address);

@@ -1,24 +1,50 @@
-import { BatonError } from '../../shared/errors.ts';
+import { existsSync } from 'node:fs';
+import { agentTokenFile, passwordIn } from '../../services/slot-placer/distributions/k3s/token.ts';
+import { BatonError, messageOf } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { advertisedOf, type ClusterRecord } from '../../shared/host/record.ts';
+import { accessFiles, frontEndpoint } from '../../shared/kube/access.ts';
+import { Api, using } from '../../shared/kube/api.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
 import type { Bundle } from './bundle.ts';
 import type { Node } from './input.ts';
+import { bootstrapToken, secureToken } from './k3s-token.ts';
 
 const tokenFile = 'k3s.token';
 
+function readKey(path: string): string {
+  const text = readIfPresent(path);
+  if (!text?.trim()) throw new BatonError('DamagedState', `${path} is missing or empty: restore it`);
+  return text;
+}
+
+/** Without an agent token, the agents' password is the servers' own. Those that have it need it still, and no other is given it. */
+async function credentialsFor(layout: Layout, record: ClusterRecord): Promise<string> {
+  const path = layout.pki(record.name, agentTokenFile);
+  if (existsSync(path)) return `node:${passwordIn(readKey(path).trim())}`;
+  try {
+    return await using(new Api(frontEndpoint(layout, record)), bootstrapToken);
+  } catch (error) {
+    throw new BatonError(
+      'NotRunning',
+      `${record.name} has no agent token, so it must be serving to give a bootstrap token: ${messageOf(error)}`,
+      { cause: error },
+    );
+  }
+}
+
 /** An agent fetches its own certificates with the token. */
-export function k3sBundle(layout: Layout, record: ClusterRecord, node: Node): Bundle {
-  const path = layout.pki(record.name, tokenFile);
-  const token = readIfPresent(path);
-  if (!token?.trim()) throw new BatonError('DamagedState', `${path} is missing or empty: restore it`);
+export async function k3sBundle(layout: Layout, record: ClusterRecord, node: Node): Promise<Bundle> {
+  const ca = readKey(layout.pki(record.name, accessFiles.ca));
   return {
-    files: { [tokenFile]: token },
+    files: { [tokenFile]: `${secureToken(ca, await credentialsFor(layout, record))}\n` },
     command: [
       ...['k3s', 'agent', '--server', `https://${advertisedOf(record)}`],
       ...['--token-file', tokenFile, '--node-name', node.name],
       ...(node.ip ? ['--node-ip', node.ip] : []),
+      // When a tunnel ends, the agent's load balancer closes all connections to that address, also those to the new slot.
+      '--disable-apiserver-lb',
     ],
-    warnings: [`${tokenFile} is the servers' own token: whoever holds it controls ${record.name}`],
+    warnings: [],
   };
 }

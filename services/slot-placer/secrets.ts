@@ -6,7 +6,7 @@ import type { ClusterRecord } from '../../shared/host/record.ts';
 import { readVaultKeys } from '../../shared/host/vault.ts';
 import { conceal } from '../../shared/redact.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
-import { passwordIn, tokenFile } from './distributions/k3s/token.ts';
+import { agentTokenFile, passwordIn, tokenFile } from './distributions/k3s/token.ts';
 import { passwordsIn, readDsn } from './stores/dsn.ts';
 import { passwordFile } from './stores/postgres.ts';
 
@@ -36,7 +36,10 @@ function providerSecrets(layout: Layout, spec: ClusterSpec): string[] {
 export function concealSecrets(layout: Layout, { name, slots }: ClusterRecord): void {
   const sources: (() => (string | undefined)[])[] = [
     () => [readIfPresent(layout.pki(name, passwordFile))],
-    () => [passwordIn(readIfPresent(layout.pki(name, tokenFile))?.trim() ?? '')],
+    () =>
+      [tokenFile, agentTokenFile].map((file) =>
+        passwordIn(readIfPresent(layout.pki(name, file))?.trim() ?? ''),
+      ),
     () => Object.values(readVaultKeys(layout, name) ?? {}),
     ...(['a', 'b'] as const).flatMap((slot) => {
       const { spec, custom } = slots[slot] ?? {};

@@ -1,4 +1,4 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
 import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -6,10 +6,11 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { parseNode } from '../../cli/node/input.ts';
 import { k3sBundle } from '../../cli/node/k3s.ts';
-import { ensureAuthority } from '../../services/slot-placer/pki.ts';
+import { secureToken } from '../../cli/node/k3s-token.ts';
+import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { writeStored } from '../../shared/system/stored.ts';
-import { minimalSpec, modeOf, tempDir, thrownBy, writeFile } from '../shared/support.ts';
+import { minimalSpec, modeOf, refusal, tempDir, writeFile } from '../shared/support.ts';
 import { batonPath } from '../support/installation.ts';
 
 const read = (...segments) => readFileSync(join(...segments), 'utf8');
@@ -182,13 +183,35 @@ it.each([
   expect(JSON.parse(stdout).warnings).toEqual([expect.stringContaining(cause)]);
 });
 
-it('gives a k3s agent its token in a file, not on its command line', async () => {
-  const { layout, record } = await hostWith();
-  const bundle = () => k3sBundle(layout, record, parseNode('worker-1'));
-  expect(thrownBy(bundle)).toMatchObject({ code: 'DamagedState' });
-  writeFile(layout.pki('prod', 'k3s.token'), 'secret\n');
-  expect(bundle().files).toEqual({ 'k3s.token': 'secret\n' });
-  expect(bundle().command.join(' ')).toBe(
-    'k3s agent --server https://198.51.100.1:6443 --token-file k3s.token --node-name worker-1',
-  );
+describe('for k3s', () => {
+  const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
+
+  it("gives an agent its token in a file, and never the servers' own", async () => {
+    const { layout, record } = await hostWith({ front: { port: 1 } });
+    const bundle = () => k3sBundle(layout, record, parseNode('worker-1'));
+    writeFile(layout.pki('prod', 'k3s.token'), 'for-servers\n');
+    expect(await refusal(bundle())).toMatchObject({ code: 'NotRunning' });
+    writeFile(layout.pki('prod', 'k3s-agent.token'), '');
+    expect(await refusal(bundle())).toMatchObject({ code: 'DamagedState' });
+    writeFile(layout.pki('prod', 'k3s-agent.token'), 'for-agents\n');
+    const { files, command } = await bundle();
+    expect(files).toEqual({
+      'k3s.token': `K10${sha256(read(layout.pki('prod', 'server-ca.crt')))}::node:for-agents\n`,
+    });
+    expect(command.join(' ')).toBe(
+      'k3s agent --server https://198.51.100.1:1 --token-file k3s.token --node-name worker-1 --disable-apiserver-lb',
+    );
+  });
+
+  it('hashes the root of a chain, and the whole of a file that holds no chain', async () => {
+    const dir = tempDir();
+    for (const name of ['root', 'other']) await ensureAuthority(join(dir, name), name);
+    await issueTo(join(dir, 'signed.pem'), join(dir, 'root'), { commonName: 'signed' });
+    const signed = new X509Certificate(read(dir, 'signed.pem')).toString();
+    const [root, other] = [read(dir, 'root.crt'), read(dir, 'other.crt')];
+    expect(secureToken(signed + other + root, 'node:x')).toBe(
+      `K10${sha256(new X509Certificate(root).raw)}::node:x`,
+    );
+    expect(secureToken(other + root, 'node:x')).toBe(`K10${sha256(other + root)}::node:x`);
+  });
 });

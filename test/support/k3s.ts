@@ -25,7 +25,7 @@ export async function k3sUnderTest(dir) {
 }
 
 /** A k3s that Baton does not run, on a kine of its own. */
-export async function startByHand(dir, program, dsn) {
+export async function startByHand(dir, program, dsn, flags = []) {
   const [port, apiserverPort, kinePort] = [await findFreePort(), await findFreePort(), await findFreePort()];
   const quiet = { stdio: 'ignore', reject: false };
   const kineArgs = [`--listen-address=127.0.0.1:${kinePort}`, '--metrics-bind-address=0'];
@@ -57,6 +57,7 @@ export async function startByHand(dir, program, dsn) {
       '--disable=traefik',
       '--egress-selector-mode=cluster',
     ],
+    ...flags,
   ];
   const server = execa({ ...quiet, env })`${[...launcher, program, ...args]}`;
 

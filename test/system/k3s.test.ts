@@ -5,10 +5,12 @@ import { Api, using } from '../../shared/kube/api.ts';
 import { Load } from '../../shared/load/load.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { sleep } from '../../shared/time.ts';
+import { writeFile } from '../shared/support.ts';
 import { beginUpload, eventually, startRoll } from '../support/cluster.ts';
 import { eject } from '../support/eject.ts';
 import { example } from '../support/examples.ts';
 import { Installation } from '../support/installation.ts';
+import { loginWith } from '../support/k3s/agent.ts';
 import { k3sUnderTest, startByHand } from '../support/k3s.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { programsOf, standIns, whenRun } from '../support/programs.ts';
@@ -207,12 +209,17 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
     await eventually(() => using(new Api(endpoint), (api) => api.json(`${configMaps}/shared-later`)));
   });
 
-  it('is adopted by its DSN and token', async () => {
+  it("is adopted by its DSN and token, and keeps its agents' token and its volumes' place", async () => {
     await baton.up();
     const postgres = await startPostgres(await programsOf('postgres'), 'secret');
     onTestFinished(() => postgres.stop());
-    const old = await startByHand(baton.layout.path('old'), k3s.old.path, postgres.dsn('k3s'));
+    const old = await startByHand(baton.layout.path('old'), k3s.old.path, postgres.dsn('k3s'), [
+      '--agent-token=only-for-agents',
+      '--secrets-encryption',
+    ]);
     onTestFinished(old.stop);
+    const volumeConfig = () => old.kube('/api/v1/namespaces/kube-system/configmaps/local-path-config');
+    const volumesBefore = (await eventually(volumeConfig)).data;
     await old.kube(configMaps, { method: 'POST', body: { metadata: { name: 'kept' } } });
 
     const [dsnFile, tokenFile] = [baton.layout.path('dsn'), baton.layout.path('token')];
@@ -223,25 +230,36 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
       version: k3s.old.version,
       port: old.port,
       store: { kind: 'kine', dsnFile },
+      args: { k3s: ['--secrets-encryption'] },
     };
     const adopt = (fields) => {
       const file = baton.file({ ...adopted, k3s: { tokenFile: old.tokenFile }, ...fields });
       return baton.run('adopt', 'old', '--json', '--yes', '--stop-command', old.stopCommand, '-f', file);
     };
     writeFileSync(tokenFile, 'another');
+    const copyOfToken = (dir) => writeFile(baton.layout.path(dir, 'token'), readFileSync(old.tokenFile));
+    writeFile(baton.layout.path('stale', 'agent-token'), 'long-replaced');
     for (const [fields, words] of [
       [{ k3s: { tokenFile } }, 'is not that of the cluster'],
       [{ k3s: { tokenFile: old.tokenFile, serviceCidr: '10.50.0.0/16' } }, 'service range is not'],
+      [{ k3s: { tokenFile: copyOfToken('stale') } }, "the agents' token was not found"],
+      [{ args: undefined }, 'add --secrets-encryption'],
       [{ version: 'v1.30.1+k3s1' }, `k3s runs ${k3s.old.version}`],
       [{ bindAddress: '192.0.2.77' }, 'cannot listen on 192.0.2.77'],
     ])
       expect(await adopt(fields)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(words) });
 
     onTestFinished(() => baton.run('delete', 'old', '--purge').then(() => {}));
-    const { exitCode, all, stdout } = await adopt();
+    const { exitCode, all, stdout } = await adopt({ k3s: { tokenFile: copyOfToken('alone') } });
     expect(exitCode, all).toBe(0);
     expect(JSON.parse(stdout)).toMatchObject({ name: 'old', interruptionSeconds: expect.any(Number) });
     expect((await old.kube(`${configMaps}/kept`)).metadata.name).toBe('kept');
+    const agent = await loginWith('only-for-agents', old.port);
+    expect((await agent.ask('/v1-k3s/readyz')).status).toBe(200);
+    expect((await baton.json('node-config', 'old', 'worker')).files['k3s.token']).toMatch(
+      /::node:only-for-agents\n$/,
+    );
+    expect((await volumeConfig()).data).toEqual(volumesBefore);
   });
 
   it.skipIf(process.getuid() !== 0)('runs for a user who is not root, on etcd', async () => {

@@ -6,6 +6,11 @@ import type { Site } from '../members/member.ts';
 
 /** Time for bytes that the relay has already passed on to reach a handler, and for an answer to come back. */
 const marginMs = 25;
+/**
+ * In this time a request reaches a handler, where the server counts it. A connection that stays unanswered
+ * beside an idle server is a stream, such as an agent's tunnel, and the new slot is waiting for that.
+ */
+const arrivalMs = 500;
 
 /** The relay cannot see into HTTP/2, so the server is asked. The question itself counts as one. */
 async function isIdle(api: Api): Promise<boolean> {
@@ -21,6 +26,7 @@ export async function quiesce(site: Site): Promise<number> {
 
   let lapsesAt = Number.POSITIVE_INFINITY;
   await relay.send('settle', { ...leaving, boundMs: 0 });
+  const arrivedAt = performance.now() + arrivalMs;
   await using(site.api(), async (api) => {
     const isQuiet = (holdHttp2: boolean) => async (): Promise<boolean> => {
       const sentAt = performance.now();
@@ -29,7 +35,7 @@ export async function quiesce(site: Site): Promise<number> {
       if (performance.now() >= lapsesAt) return true;
       lapsesAt = sentAt + lapseMs.dismissal;
       await sleep(marginMs);
-      return unanswered === 0 && (await isIdle(api));
+      return (unanswered === 0 || sentAt > arrivedAt) && (await isIdle(api));
     };
     // Slow requests first, while HTTP/2 clients are still served.
     await becomes(isQuiet(false), config.bounds.stop);

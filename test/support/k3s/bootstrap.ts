@@ -3,13 +3,28 @@ import { createCipheriv, createDecipheriv, createHash, pbkdf2Sync, randomBytes }
 import { existsSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { sleep } from '../../../shared/time.ts';
-import { authorities } from './files.ts';
 import { fatal, log, programs, write } from './process.ts';
 
-const shared = [
-  ...Object.keys(authorities).flatMap((stem) => [`tls/${stem}.crt`, `tls/${stem}.key`]),
-  ...['tls/service.key', 'cred/passwd', 'cred/ipsec.psk', 'cred/encryption-config.json'],
-];
+const authorities = {
+  ClientCA: 'client-ca',
+  ServerCA: 'server-ca',
+  RequestHeaderCA: 'request-header-ca',
+  ETCDServerCA: 'etcd/server-ca',
+  ETCDPeerCA: 'etcd/peer-ca',
+};
+/** The shared files, by their names in the store. */
+const shared = {
+  ...Object.fromEntries(
+    Object.entries(authorities).flatMap(([name, stem]) => [
+      [name, `tls/${stem}.crt`],
+      [`${name}Key`, `tls/${stem}.key`],
+    ]),
+  ),
+  ServiceKey: 'tls/service.key',
+  PasswdFile: 'cred/passwd',
+  IPSECKey: 'cred/ipsec.psk',
+  EncryptionConfig: 'cred/encryption-config.json',
+};
 const failure = 'preparing server: failed to bootstrap cluster data';
 const keyOf = (password) => `/bootstrap/${createHash('sha256').update(password).digest('hex').slice(0, 12)}`;
 const stretch = (password, salt) => pbkdf2Sync(password, salt, 4096, 32, 'sha1');
@@ -58,7 +73,12 @@ async function find(settings, key, doing) {
   return found && { revision: found.mod_revision, value: atob(found.value ?? '') };
 }
 
-function reconcile(files) {
+function reconcile(stored) {
+  const files = Object.entries(stored).map(([name, { Content, Timestamp }]) => ({
+    path: shared[name],
+    content: Buffer.from(Content, 'base64').toString(),
+    time: Date.parse(Timestamp),
+  }));
   log('info', 'Reconciling bootstrap data between datastore and disk');
   const stale = files.filter(
     ({ path, content }) => !existsSync(path) || readFileSync(path, 'utf8') !== content,
@@ -95,9 +115,14 @@ export async function load(settings, password) {
 export async function save(settings, password) {
   log('info', 'Saving cluster bootstrap data to datastore');
   const key = keyOf(password);
-  const files = shared
-    .filter(existsSync)
-    .map((path) => ({ path, content: readFileSync(path, 'utf8'), time: statSync(path).mtimeMs }));
+  const files = Object.fromEntries(
+    Object.entries(shared)
+      .filter(([, path]) => existsSync(path))
+      .map(([name, path]) => [
+        name,
+        { Timestamp: statSync(path).mtime, Content: readFileSync(path, 'base64') },
+      ]),
+  );
   const found = await find(settings, key, 'starting kubernetes: failed to start cluster');
   if (!found?.value) await swap(settings, key, found?.revision ?? 0, `put ${key} "${seal(password, files)}"`);
 }

@@ -55,6 +55,7 @@ function run(name, { flags }, defaults) {
 
 export function runApiserver(settings) {
   const { flags, domain } = settings;
+  const tunnelled = settings.egress !== 'disabled';
   const extras = overlay({}, flags.all('kube-apiserver-arg'));
   const issuer = `https://kubernetes.default.svc.${domain}`;
   run('apiserver', settings, {
@@ -65,7 +66,9 @@ export function runApiserver(settings) {
     'authorization-mode': !extras['authorization-config'] && 'Node,RBAC',
     'bind-address': '127.0.0.1',
     'client-ca-file': tls('client-ca.crt'),
+    'egress-selector-config-file': tunnelled && resolve('etc/egress-selector-config.yaml'),
     'enable-admission-plugins': 'NodeRestriction',
+    'enable-aggregator-routing': tunnelled && 'true',
     'enable-bootstrap-token-auth': 'true',
     'encryption-provider-config': flags.on('secrets-encryption') && resolve('cred/encryption-config.json'),
     'etcd-cafile': flags.one('datastore-cafile'),
@@ -75,6 +78,7 @@ export function runApiserver(settings) {
     'kubelet-certificate-authority': tls('server-ca.crt'),
     'kubelet-client-certificate': tls('client-kube-apiserver.crt'),
     'kubelet-client-key': tls('client-kube-apiserver.key'),
+    'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
     'proxy-client-cert-file': tls('client-auth-proxy.crt'),
     'proxy-client-key-file': tls('client-auth-proxy.key'),
     'requestheader-allowed-names': 'system:auth-proxy',

@@ -7,7 +7,7 @@ import { certify, hasPair, isSignedBy, readPair, writePair } from './pki.ts';
 import { link, write } from './process.ts';
 
 // Relative paths are under <data-dir>/server, where k3s too makes its working directory.
-export const authorities = {
+const authorities = {
   'client-ca': 'k3s-client',
   'server-ca': 'k3s-server',
   'request-header-ca': 'k3s-request-header',
@@ -45,7 +45,22 @@ function encryptionConfig() {
   });
 }
 
-export async function writeCredentials({ flags, names, apiPort }, passwords) {
+/** The apiserver asks its own supervisor for each connection to a pod or a kubelet. */
+function egressConfig(port) {
+  const tlsConfig = {
+    caBundle: resolve('tls/server-ca.crt'),
+    clientCert: resolve('tls/client-kube-apiserver.crt'),
+    clientKey: resolve('tls/client-kube-apiserver.key'),
+  };
+  const transport = { tcp: { url: `https://127.0.0.1:${port}`, tlsConfig } };
+  return stringify({
+    apiVersion: 'apiserver.k8s.io/v1beta1',
+    kind: 'EgressSelectorConfiguration',
+    egressSelections: [{ name: 'cluster', connection: { proxyProtocol: 'HTTPConnect', transport } }],
+  });
+}
+
+export async function writeCredentials({ flags, names, port, apiPort }, passwords) {
   for (const [stem, name] of Object.entries(authorities))
     if (!hasPair(`tls/${stem}`))
       writePair(`tls/${stem}`, await certify(`CN=${name}-ca@${Math.floor(Date.now() / 1000)}`));
@@ -81,6 +96,7 @@ export async function writeCredentials({ flags, names, apiPort }, passwords) {
     'cred/passwd',
     `${passwords.node},node,node,k3s:agent\n${passwords.server},server,server,k3s:server\n`,
   );
+  write('etc/egress-selector-config.yaml', egressConfig(port));
   if (flags.on('secrets-encryption')) writeOnce('cred/encryption-config.json', encryptionConfig);
 }
 

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, truncateSync } from 'node:fs';
 import { Api } from '../../../shared/kube/api.ts';
 import { sleep } from '../../../shared/time.ts';
 import { load, save } from './bootstrap.ts';
@@ -66,7 +66,9 @@ async function serve(flags) {
   const settings = await settingsFrom(flags);
   const { dataDir } = settings;
   write(`${dataDir}/data/.lock`, '');
-  mkdirSync(`${dataDir}/data/${hash}/bin`, { recursive: true });
+  // As large as the programs that k3s unpacks, but sparse.
+  write(`${dataDir}/data/${hash}/bin/k3s`, '');
+  truncateSync(`${dataDir}/data/${hash}/bin/k3s`, 200 << 20);
   link(`${dataDir}/data/current`, `${dataDir}/data/${hash}`);
   log('info', `Starting k3s ${release}`);
   mkdirSync(`${dataDir}/server`, { recursive: true, mode: 0o700 });

@@ -30,15 +30,18 @@ const coredns = {
     template: { metadata: { labels }, spec: { containers: [{ name: 'coredns', image }] } },
   },
 };
+const localStorage = (dir) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name: 'local-path-config', namespace: 'kube-system' },
+  data: {
+    'config.json': JSON.stringify({
+      nodePathMap: [{ node: 'DEFAULT_PATH_FOR_NON_LISTED_NODES', paths: [dir] }],
+    }),
+  },
+});
 // These are empty, but still overwrite a user's file of the same name.
-const packaged = [
-  'ccm',
-  'local-storage',
-  'rolebindings',
-  'runtimes',
-  'traefik',
-  'metrics-server/auth-reader',
-];
+const packaged = ['ccm', 'rolebindings', 'runtimes', 'traefik', 'metrics-server/auth-reader'];
 
 const isDisabled = (file, disabled) =>
   disabled.some((name) => file.startsWith(`${name}/`) || basename(file).replace(/\.\w+$/, '') === name);
@@ -85,13 +88,14 @@ function walk(path, follow = true) {
   return readdirSync(path).flatMap((name) => walk(`${path}/${name}`, follow && !isLink));
 }
 
-export async function stageManifests(api, { disabled }) {
+export async function stageManifests(api, { disabled, volumeDir }) {
   await apply(api, addonKind);
   while (!(await api.find(`/apis/${group}/v1/addons`).catch(() => false))) await sleep(100);
-  for (const name of ['coredns', ...packaged].filter((each) => !isDisabled(each, disabled)))
+  const objects = { coredns, 'local-storage': localStorage(volumeDir) };
+  for (const name of [...Object.keys(objects), ...packaged].filter((each) => !isDisabled(each, disabled)))
     write(
       `manifests/${name}.yaml`,
-      name === 'coredns' ? stringify(coredns, { aliasDuplicateObjects: false }) : '',
+      objects[name] ? stringify(objects[name], { aliasDuplicateObjects: false }) : '',
     );
 }
 

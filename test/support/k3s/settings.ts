@@ -64,10 +64,11 @@ export async function settingsFrom(flags) {
   const domain = flags.one('cluster-domain') ?? 'cluster.local';
   const advertised = flags.one('advertise-address') || flags.list('node-external-ip')[0] || addresses[0];
   const usualDir = process.getuid() === 0 ? '/var/lib/rancher/k3s' : `${homedir()}/.rancher/k3s`;
+  const dataDir = resolve(flags.one('data-dir') || usualDir);
   const serviceAddress = serviceRange.replace(/(\d*)\/.*/, (_, last) => Number(last) + 1);
   return {
-    ...{ flags, token, agentToken, podRange, serviceRange, port, domain, advertised },
-    dataDir: resolve(flags.one('data-dir') || usualDir),
+    ...{ flags, token, agentToken, podRange, serviceRange, port, domain, advertised, egress, dataDir },
+    volumeDir: flags.one('default-local-storage-path') || `${dataDir}/storage`,
     apiPort: Number(flags.one('apiserver-port') ?? 0) || port + 1,
     disabled: flags.list('disable').map((name) => name.trim()),
     names: [

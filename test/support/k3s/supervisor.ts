@@ -1,8 +1,10 @@
 import { STATUS_CODES } from 'node:http';
 import { createSecureServer } from 'node:http2';
+import { Api, using } from '../../../shared/kube/api.ts';
 import { certify, readPair } from './pki.ts';
 import { fatal, write } from './process.ts';
 import { apiProxy } from './proxy.ts';
+import { tunnelServer } from './tunnels.ts';
 
 function refuse(response, code, message) {
   const reason = STATUS_CODES[code].replace(' ', '');
@@ -12,12 +14,34 @@ function refuse(response, code, message) {
   );
 }
 
+/** The groups of a bootstrap token, as the apiserver sees them. */
+async function groupsOfBearer(authorization, apiPort) {
+  const api = new Api({ host: '127.0.0.1', port: apiPort, ca: readPair('tls/server-ca').cert });
+  const options = { method: 'POST', body: {}, headers: { authorization } };
+  const review = await using(api, () =>
+    api.json('/apis/authentication.k8s.io/v1/selfsubjectreviews', options),
+  ).catch(() => undefined);
+  return review?.status.userInfo.groups;
+}
+
 /** Why a request may not use the agents' endpoints. Neither the server's password nor the admin may. */
-function objection({ headers }, { groups }, passwords) {
-  const [, encoded = ''] = /^Basic (.*)/.exec(headers.authorization) ?? [];
+async function objection({ headers: { authorization = '' } }, client, passwords, apiPort) {
+  const [, encoded = ''] = /^Basic (.*)/.exec(authorization) ?? [];
   const given = Buffer.from(encoded, 'base64').toString();
-  if (given === `node:${passwords.node}` || groups?.includes('system:nodes')) return undefined;
+  const groups = /^Bearer /.test(authorization)
+    ? await groupsOfBearer(authorization, apiPort)
+    : client.groups;
+  const isAgent = groups?.some((group) => ['system:nodes', 'system:bootstrappers'].includes(group));
+  if (given === `node:${passwords.node}` || isAgent) return undefined;
   return groups || given === `server:${passwords.server}` ? [403, 'forbidden'] : [401, 'not authorized'];
+}
+
+/** A certificate and its key for an agent's kubelet, if the path asks for one. */
+function kubeletIdentity(path, { 'k3s-node-name': name, 'k3s-node-ip': address }) {
+  if (path === '/v1-k3s/client-kubelet.crt')
+    return certify(`O=system:nodes, CN=system:node:${name}`, readPair('tls/client-ca'));
+  if (path === '/v1-k3s/serving-kubelet.crt')
+    return certify(`CN=${name}`, readPair('tls/server-ca'), [name, address]);
 }
 
 export async function listen({ flags, names, port, apiPort }, passwords, isReady) {
@@ -39,7 +63,11 @@ export async function listen({ flags, names, port, apiPort }, passwords, isReady
   });
   // k3s sets no timeouts, and Node's would close connections under their clients.
   Object.assign(server, { keepAliveTimeout: 0, headersTimeout: 0, requestTimeout: 0 });
-  server.on('upgrade', proxy.upgrade);
+  const tunnels = tunnelServer(proxy.clientOf);
+  server.on('connect', tunnels.dial);
+  server.on('upgrade', (request, ...rest) =>
+    (request.url === '/v1-k3s/connect' ? tunnels.accept : proxy.upgrade)(request, ...rest),
+  );
   server.on('request', async (request, response) => {
     const [path] = request.url.split('?');
     if (path === '/ping') return response.end('pong');
@@ -47,9 +75,11 @@ export async function listen({ flags, names, port, apiPort }, passwords, isReady
     const client = await proxy.clientOf(request);
     if (!path.startsWith('/v1-k3s/'))
       return proxy.forward(request, response, client, () => refuse(response, 503, 'apiserver not ready'));
-    const problem = objection(request, client, passwords);
+    const problem = await objection(request, client, passwords, apiPort);
     if (problem) return refuse(response, ...problem);
-    if (path !== '/v1-k3s/readyz') return refuse(response, 501, 'the stand-in serves no agents');
+    const pair = await kubeletIdentity(path, request.headers);
+    if (pair) return response.end(pair.cert + pair.key);
+    if (path !== '/v1-k3s/readyz') return refuse(response, 501, `the stand-in does not serve ${path}`);
     return isReady() ? response.end('ok') : refuse(response, 503, 'runtime core not ready');
   });
   server.on('error', ({ message }) =>

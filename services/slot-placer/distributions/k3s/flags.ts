@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { type ClusterSpec, stackOf } from '../../../../shared/contract/cluster.ts';
 import { split, valueIn } from '../../../../shared/contract/flags.ts';
@@ -12,7 +13,9 @@ import { storeClientFiles } from '../../stores/tls.ts';
 import { namesOf } from '../kubernetes/apiserver.ts';
 import { checkFlags, serviceRange } from '../kubernetes/flags.ts';
 import { featureGateFlags, schedulerArgs, settingFlags } from '../settings.ts';
-import { readToken, tokenFile } from './token.ts';
+import { agentTokenFile, readToken, tokenFile } from './token.ts';
+import { egressFlags } from './tunnels.ts';
+import { checkVolumeDir, usualVolumeDir, volumeFlag } from './volumes.ts';
 
 /** Both slots must agree on these. On an external datastore k3s does not check that they do. */
 const fixedFlags = [
@@ -32,6 +35,7 @@ const fixedFlags = [
 const allowedFlags = [
   ...fixedFlags,
   'debug',
+  volumeFlag,
   'helm-job-image',
   'service-node-port-range',
   'servicelb-namespace',
@@ -58,6 +62,7 @@ export function checkK3s(host: Host, spec: ClusterSpec, serving?: ClusterSpec): 
       'NotAllowed',
       `args.k3s: --${foreign.name} is not one of: ${allowedFlags.join(', ')}`,
     );
+  for (const { name, value } of own.map(split)) if (name === volumeFlag) checkVolumeDir(host.layout, value);
   if (valueIn(Object.values(passedOn).flat(), 'service-cluster-ip-range')) {
     throw new BatonError('BadSpec', 'args: with k3s, the service range is k3s.serviceCidr');
   }
@@ -99,7 +104,9 @@ export function serverArgs(site: Site): string[] {
     // With no agent on this host, only the agents' tunnels lead to pods and kubelets.
     'egress-selector-mode': 'cluster',
     'data-dir': dataDir(site),
+    [volumeFlag]: usualVolumeDir,
     'token-file': site.pki(tokenFile),
+    ...(existsSync(site.pki(agentTokenFile)) && { 'agent-token-file': site.pki(agentTokenFile) }),
     'write-kubeconfig': ownKubeconfig(site),
     'datastore-endpoint': storeUrl(site),
     ...(ca && { 'datastore-cafile': ca, 'datastore-certfile': certificate, 'datastore-keyfile': key }),
@@ -121,7 +128,11 @@ export function serverArgs(site: Site): string[] {
     ...[...new Set(namesOf(site))].map((name) => `--tls-san=${name}`),
     ...passOn(
       'apiserver',
-      { 'endpoint-reconciler-type': 'none', ...settingFlags(site) },
+      {
+        'endpoint-reconciler-type': 'none',
+        ...settingFlags(site),
+        ...egressFlags(site, join(dataDir(site), 'server/tls')),
+      },
       spec.args?.apiserver,
     ),
     ...passOn('controller-manager', controllerFlags('controllerManager'), spec.args?.controllerManager),

@@ -1,4 +1,4 @@
-import { readdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import { readdirSync, readlinkSync, symlinkSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Slot } from '../../../../shared/contract/fields.ts';
 import type { Unit } from '../../../../shared/runner/runner.ts';
@@ -19,11 +19,13 @@ exec "$@"`;
 
 /** An /etc with all of the host's, which is mounted at `hosts`, except `rancher`. That need not exist on the host. */
 function makeEtc(etc: string, hosts: string): void {
-  rmSync(etc, { recursive: true, force: true });
   makePrivateDir(join(etc, 'rancher'));
   makePrivateDir(hosts);
+  for (const entry of readdirSync(etc, { withFileTypes: true }))
+    if (entry.isSymbolicLink()) unlinkSync(join(etc, entry.name));
+  const own = readdirSync(etc);
   for (const entry of readdirSync('/etc', { withFileTypes: true })) {
-    if (entry.name === 'rancher') continue;
+    if (own.includes(entry.name)) continue;
     // A relative link, as resolv.conf often is, must still start from /etc.
     symlinkSync(
       entry.isSymbolicLink() ? readlinkSync(join('/etc', entry.name)) : join(hosts, entry.name),

@@ -1,54 +1,119 @@
-import { cpSync, existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import {
+  cpSync,
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  rmdirSync,
+  statSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { otherSlot } from '../../../../shared/contract/fields.ts';
 import { listIfPresent, makePrivateDir } from '../../../../shared/system/files.ts';
+import { timestamp } from '../../../../shared/time.ts';
 import { Site } from '../../members/member.ts';
 import { dataDir } from './flags.ts';
 
 const link = 'baton-users';
 const skips = 'baton-skips';
-const packaged =
-  /^(ccm|coredns|gateway-api-crd|local-storage|metrics-server|rolebindings|runtimes|traefik)(\.yaml)?$/;
+
+/** The manifests of k3s's add-ons. It writes them again at each start. */
+const addons = [
+  ...['coredns', 'gateway-api-crd', 'local-storage', 'runtimes', 'traefik'],
+  ...[
+    'aggregated-metrics-reader',
+    'auth-delegator',
+    'auth-reader',
+    'metrics-apiservice',
+    'metrics-server-deployment',
+    'metrics-server-service',
+    'resource-reader',
+  ].map((name) => `metrics-server/${name}`),
+].map((name) => `${name}.yaml`);
+/** Likewise, but these give k3s's own controllers the rights that they need to start. */
+const roles = ['ccm.yaml', 'rolebindings.yaml'];
+
+const isMadeAgain = (file: string): boolean =>
+  [link, ...addons, ...roles].includes(file) || (dirname(file) === skips && file.endsWith('.skip'));
 
 const usersDir = ({ host, record }: Site): string => host.layout.cluster(record.name, 'manifests');
 const slotDir = (site: Site): string => join(dataDir(site), 'server', 'manifests');
 const otherDir = (site: Site): string => slotDir(new Site(site.cluster, otherSlot(site.slot)));
 
+function areEqual(...paths: [string, string]): boolean {
+  const [one, other] = paths.map(
+    (path) => statSync(path, { throwIfNoEntry: false })?.isFile() && readFileSync(path),
+  );
+  return Boolean(one && other && one.equals(other));
+}
+
+/** Moves a file to where no server applies it. */
+function setAside({ host, record }: Site, dir: string, file: string): void {
+  const kept = host.layout.cluster(record.name, 'manifests-set-aside', timestamp(), file);
+  makePrivateDir(dirname(kept));
+  cpSync(join(dir, file), kept);
+  unlinkSync(join(dir, file));
+}
+
+/** Moves a file to the users' directory, and sets aside the one that it replaces. */
+function giveToUsers(site: Site, dir: string, file: string): void {
+  const [source, target] = [join(dir, file), join(usersDir(site), file)];
+  if (!areEqual(source, target)) {
+    if (lstatSync(target, { throwIfNoEntry: false })) setAside(site, usersDir(site), file);
+    makePrivateDir(dirname(target));
+    cpSync(source, target);
+  }
+  unlinkSync(source);
+}
+
+/** Removes a slot's directory of manifests. It deletes what is made again, and `move` must take each other file away. */
+function vacate(dir: string, move: (file: string) => void, below = ''): void {
+  if (!existsSync(dir)) return;
+  for (const name of readdirSync(join(dir, below))) {
+    const file = join(below, name);
+    if (lstatSync(join(dir, file)).isDirectory()) vacate(dir, move, file);
+    else if (isMadeAgain(file)) unlinkSync(join(dir, file));
+    else move(file);
+  }
+  rmdirSync(join(dir, below));
+}
+
 /**
- * A new slot applies whatever it finds as soon as it is ready, so it gets none of the users' files
- * yet. It does get their `.skip` files, or it would put back an add-on that they have replaced.
+ * A new slot applies whatever it finds as soon as it is ready, and the roll may yet be undone. So it gets
+ * none of the users' files, and `.skip` files hold back its add-ons and whatever the users skip.
  */
-export function copySkips(site: Site): void {
-  const dir = join(slotDir(site), skips);
-  makePrivateDir(dir);
-  for (const source of [usersDir(site), otherDir(site)].filter(existsSync)) {
-    for (const file of readdirSync(source, { recursive: true, encoding: 'utf8' })) {
-      if (file.endsWith('.skip')) writeFileSync(join(dir, basename(file)), '');
-    }
-  }
+export function holdManifests(site: Site): void {
+  const own = slotDir(site);
+  vacate(own, (file) => setAside(site, own, file));
+  const usersSkips = [usersDir(site), otherDir(site)]
+    .filter(existsSync)
+    .flatMap((source) => readdirSync(source, { recursive: true, encoding: 'utf8' }))
+    .filter((file) => file.endsWith('.skip'));
+  makePrivateDir(join(own, skips));
+  for (const file of [...usersSkips, ...addons.map((addon) => `${addon}.skip`)])
+    writeFileSync(join(own, skips, basename(file)), '');
 }
 
-/** Copies what users have put in a slot's own directory to theirs. */
-export function keepManifests(
-  site: Site,
-  dir = slotDir(site),
-  isPackaged = (_: string): boolean => false,
-): void {
-  for (const name of listIfPresent(dir)) {
-    if ([link, skips].includes(name) || packaged.test(name) || isPackaged(name)) continue;
-    makePrivateDir(usersDir(site));
-    cpSync(join(dir, name), join(usersDir(site), name), { recursive: true });
-  }
+/** Empties the directory of the slot that serves, before it starts anew. */
+export function resetManifests(site: Site): void {
+  vacate(slotDir(site), (file) => giveToUsers(site, slotDir(site), file));
 }
 
-/** Shows the users' manifests to this slot, with those that they put in the other slot's own directory. */
+/** Lets this slot apply its add-ons and the users' manifests, with those that they put in the other slot's own directory. */
 export function takeManifests(site: Site): void {
   const [users, own, other] = [usersDir(site), slotDir(site), otherDir(site)];
   // A link that leads nowhere would keep k3s from applying any file.
   makePrivateDir(users);
   makePrivateDir(own);
-  keepManifests(site, other, (name) => existsSync(join(own, name)));
-  rmSync(other, { recursive: true, force: true });
+  vacate(other, (file) => {
+    // A file that both slots have may be an add-on that only a later k3s knows.
+    if (existsSync(join(own, file))) setAside(site, other, file);
+    else giveToUsers(site, other, file);
+  });
   if (!existsSync(join(own, link))) symlinkSync(users, join(own, link));
-  rmSync(join(own, skips), { recursive: true, force: true });
+  for (const name of listIfPresent(join(own, skips)))
+    if (isMadeAgain(join(skips, name))) unlinkSync(join(own, skips, name));
 }

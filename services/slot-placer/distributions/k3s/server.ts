@@ -11,7 +11,7 @@ import { matchAuthorities, pointAtFront, resetCredentials } from './credentials.
 import { serverArgs } from './flags.ts';
 import { isolate } from './isolation.ts';
 import { takeManifests } from './manifests.ts';
-import { passwordIn, readToken, tokenFile } from './token.ts';
+import { agentTokenPath, passwordIn, readToken, tokenFile } from './token.ts';
 
 /** The packaged add-ons that have a Deployment before any node has joined. */
 const deployments = ['coredns', 'local-storage', 'metrics-server'];
@@ -19,7 +19,7 @@ const deployments = ['coredns', 'local-storage', 'metrics-server'];
 /** Until this answers, a node that joins is refused. It takes the node password, and no certificate of an admin. */
 async function awaitsControllers({ site, signal, client }: GateContext): Promise<string | undefined> {
   const anonymous = client('supervisor', () => site.apiAt('server'));
-  const authorization = `Basic ${Buffer.from(`node:${passwordIn(readToken(site.pki(tokenFile)))}`).toString('base64')}`;
+  const authorization = `Basic ${Buffer.from(`node:${passwordIn(readToken(agentTokenPath(site)))}`).toString('base64')}`;
   const { status } = await anonymous.fetch('/v1-k3s/readyz', { headers: { authorization }, signal });
   return status === 200 ? undefined : `/v1-k3s/readyz answered ${status}`;
 }
@@ -31,7 +31,7 @@ async function awaitsAddons({ site, signal }: GateContext, api: Api): Promise<st
   return items.length > 0 ? undefined : 'its add-ons have no Deployment in kube-system yet';
 }
 
-/** One process with the apiserver and all controllers in it. No gate waits for the agents' tunnels, which are still on the old slot. */
+/** One process with the apiserver and all controllers in it. */
 export const server: Member = {
   name: 'k3s',
   role: 'server',
@@ -41,7 +41,7 @@ export const server: Member = {
   ports: ['server', 'apiserver', 'controllerManager', 'scheduler', 'cloudControllerManager'],
   innerLeases: ['k3s', 'kube-controller-manager', 'k3s-cloud-controller-manager', 'kube-scheduler'],
   async prepare(site) {
-    readToken(site.pki(tokenFile));
+    for (const path of [site.pki(tokenFile), agentTokenPath(site)]) readToken(path);
     await Promise.all([storeClientTls(site), resetCredentials(site)]);
     if (site.slot === site.record.activeSlot && !serverOf(site.record, otherSlot(site.slot)))
       takeManifests(site);

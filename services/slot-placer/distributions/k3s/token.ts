@@ -5,6 +5,8 @@ import { readIfPresent, replaceFile } from '../../../../shared/system/files.ts';
 import type { Site } from '../../members/member.ts';
 
 export const tokenFile = 'k3s.token';
+/** It lets an agent join, and nothing else. In a cluster without this file, agents may use the servers' token. */
+export const agentTokenFile = 'k3s-agent.token';
 
 /** k3s would wait four minutes for a missing file, and take an empty one for "no token". */
 export function readToken(path: string): string {
@@ -20,14 +22,30 @@ export function passwordIn(token: string): string {
   return token.replace(/^K10\w*::[^:]*:/, '');
 }
 
-export async function initialiseToken(site: Site): Promise<void> {
+/** The file with the password that agents give. */
+export function agentTokenPath(site: Site): string {
+  return site.pki(existsSync(site.pki(agentTokenFile)) ? agentTokenFile : tokenFile);
+}
+
+const randomToken = (): string => randomBytes(32).toString('hex');
+
+/** Only a new token gets an agent token beside it. Agents may already know an older or a given one as their password. */
+export async function initialiseTokens(site: Site): Promise<void> {
   if (existsSync(site.pki(tokenFile))) return;
   const { k3s, store } = site.spec;
   if (k3s?.tokenFile) return replaceFile(site.pki(tokenFile), readToken(k3s.tokenFile));
   // A user's own store outlives a purge and a failed first start, and opens to no other token.
   const kept =
     store.dsnFile || store.external ? site.host.layout.path('k3s-tokens', site.record.name) : undefined;
-  const token = (kept && readIfPresent(kept)) ?? randomBytes(32).toString('hex');
-  if (kept) replaceFile(kept, token);
-  replaceFile(site.pki(tokenFile), token);
+  const earlier = kept && readIfPresent(kept);
+  const [token, agentToken] = earlier
+    ? [earlier, readIfPresent(`${kept}.agent`)]
+    : [randomToken(), randomToken()];
+  // The servers' token is written last, since it marks the pair as complete.
+  const write = (path: string, agentPath: string): void => {
+    if (agentToken) replaceFile(agentPath, agentToken);
+    replaceFile(path, token);
+  };
+  if (kept) write(kept, `${kept}.agent`);
+  write(site.pki(tokenFile), site.pki(agentTokenFile));
 }

@@ -1,0 +1,15 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { listIfPresent } from '../../../../shared/system/files.ts';
+import type { Site } from '../../members/member.ts';
+import { dataDir } from './flags.ts';
+
+/** k3s unpacks about 200 MB of programs into its data directory. This leaves room for larger releases. */
+export const unpackedBytes = 256 << 20;
+
+/** Removes those programs from a slot whose server is not running. Each release's are in a directory named by their digest. */
+export function removeUnpacked(site: Site): void {
+  const dir = join(dataDir(site), 'data');
+  for (const name of listIfPresent(dir))
+    if (/^[0-9a-f]{64}(-tmp)?$/.test(name)) rmSync(join(dir, name), { recursive: true, force: true });
+}
