@@ -3,8 +3,8 @@ import { readdirSync, readFileSync, readlinkSync, symlinkSync, writeFileSync } f
 import { join } from 'node:path';
 import { makePrivateDir } from '../../shared/system/files.ts';
 
-/** Baton's own notes, what a member makes again at its start, and data that is still being written. */
-const leftOut = /\/slots\/(shared\/data|(a|b|shared)\/(logs|units|k3s\/(data|server\/(tls|cred))))$/;
+/** Baton's own notes, what a member makes again at its start, and data that is still being written, such as k3s's volumes. */
+const leftOut = /\/slots\/(shared\/data|(a|b|shared)\/(logs|units|k3s\/(data|storage|server\/(tls|cred))))$/;
 
 /** Copies a directory, with `rewrite` applied to each text file and link. */
 export function copyTree(from: string, to: string, rewrite: (text: string) => string): void {
