@@ -1,12 +1,20 @@
-import { rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { BatonError } from '../../shared/errors.ts';
 import type { ClusterRecord, HostRoll, MemberRecord } from '../../shared/host/record.ts';
 import { Serial } from '../../shared/serial.ts';
 
+import { volumesInSlots } from './distributions/k3s/volumes.ts';
 import type { Host } from './host.ts';
 import { RecordFile } from './record-file.ts';
 import { concealSecrets } from './secrets.ts';
 import { Task } from './task.ts';
+
+function removeExcept(path: string, kept: string[]): void {
+  if (kept.includes(path)) return;
+  if (!kept.some((each) => each.startsWith(`${path}/`))) rmSync(path, { recursive: true, force: true });
+  else for (const name of readdirSync(path)) removeExcept(join(path, name), kept);
+}
 
 /** One cluster of this host: its record, and the work under way on it. */
 export class Cluster {
@@ -80,10 +88,10 @@ export class Cluster {
     return this.isRunning(member) && member.ready;
   }
 
-  /** Removes all that the host has of the cluster. The record goes last, so a crash leaves a way to finish. */
+  /** Removes all that the host has of the cluster, except its pods' volumes. The record goes last, so a crash leaves a way to finish. */
   async erase(): Promise<void> {
     const { layout, ledger } = this.host;
-    rmSync(layout.cluster(this.name), { recursive: true, force: true });
+    removeExcept(layout.cluster(this.name), volumesInSlots(layout, this.name));
     await ledger.release(this.name);
     rmSync(layout.record(this.name), { force: true });
   }
