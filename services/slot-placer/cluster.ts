@@ -2,6 +2,7 @@ import { BatonError } from '../../shared/errors.ts';
 import type { ClusterRecord, HostRoll, MemberRecord } from '../../shared/host/record.ts';
 import { purge, removeRecord, undoFirstStart } from '../../shared/host/removal.ts';
 import { Serial } from '../../shared/serial.ts';
+import { volumesInSlots } from './distributions/k3s/volumes.ts';
 import type { Host } from './host.ts';
 import { noteLeftStore } from './identity.ts';
 import { RecordFile } from './record-file.ts';
@@ -83,12 +84,12 @@ export class Cluster {
     return this.isRunning(member) && member.ready;
   }
 
-  /** Removes the record, with all of the cluster's directory or with what a first start that failed has made there. */
+  /** Removes the record, with the cluster's directory (apart from pods' volumes) or with what a first start that failed has made there. */
   async erase(what: 'all' | 'made'): Promise<void> {
     const { layout, ledger } = this.host;
     const { foundFiles } = this.record;
     noteLeftStore(layout, this.record);
-    if (what === 'all') purge(layout, this.name);
+    if (what === 'all') purge(layout, this.name, volumesInSlots(layout, this.name));
     else if (foundFiles) undoFirstStart(layout, this.name, foundFiles);
     await ledger.release(this.name);
     removeRecord(layout, this.name);

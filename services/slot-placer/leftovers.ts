@@ -1,9 +1,11 @@
 // A cluster's directory whose record is gone.
+
 import { existsSync } from 'node:fs';
 import { BatonError } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findRecordCopy } from '../../shared/host/record.ts';
 import { entriesOf, purge } from '../../shared/host/removal.ts';
+import { volumesInSlots } from './distributions/k3s/volumes.ts';
 import type { Host } from './host.ts';
 
 /** Data with no record may be an old copy of a cluster that now runs elsewhere, so a new cluster never starts on it. */
@@ -27,6 +29,6 @@ export function refuseLeftData(layout: Layout, name: string): void {
 export async function purgeLeftovers({ layout, runner, ledger }: Host, name: string): Promise<void> {
   for (const { instance } of findRecordCopy(layout, name)?.members.toReversed() ?? [])
     await runner.awaitExit(instance, 0);
-  purge(layout, name);
+  purge(layout, name, volumesInSlots(layout, name));
   await ledger.release(name);
 }

@@ -7,6 +7,12 @@ import type { Layout } from './layout.ts';
 
 const remove = (path: string): void => rmSync(path, { recursive: true, force: true });
 
+function removeExcept(path: string, kept: string[]): void {
+  if (kept.includes(path)) return;
+  if (!kept.some((each) => each.startsWith(`${path}/`))) remove(path);
+  else for (const name of listIfPresent(path)) removeExcept(join(path, name), kept);
+}
+
 /** A volume may be mounted on the directory, and then has this of its own. */
 export const entriesOf = (dir: string): string[] =>
   statSync(dir, { throwIfNoEntry: false })?.isDirectory()
@@ -35,9 +41,9 @@ export function undoFirstStart(layout: Layout, cluster: string, before: string[]
   if (listIfPresent(layout.cluster(cluster)).length === 0) remove(layout.cluster(cluster));
 }
 
-/** Removes a cluster's directory, for a user who has named the cluster and confirmed. */
-export function purge(layout: Layout, cluster: string): void {
-  remove(layout.cluster(cluster));
+/** Removes a cluster's directory, for a user who has named the cluster and confirmed. The paths in `kept` stay. */
+export function purge(layout: Layout, cluster: string, kept: string[]): void {
+  removeExcept(layout.cluster(cluster), kept);
 }
 
 /** After one of the two above, so that a crash before this leaves a way to finish. */

@@ -1,7 +1,8 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BatonError } from '../../../../shared/errors.ts';
 import { type Authorities, frontAddress } from '../../../../shared/host/record.ts';
+import { discard } from '../../../../shared/host/removal.ts';
 import { accessFiles } from '../../../../shared/kube/access.ts';
 import { readIfPresent, replaceFile } from '../../../../shared/system/files.ts';
 import type { Site } from '../../members/member.ts';
@@ -16,8 +17,7 @@ const hasAuthorities = (site: Site): boolean => existsSync(site.pki(accessFiles.
  * and their kubeconfigs would still name the ports of an earlier start.
  */
 export async function resetCredentials(site: Site): Promise<void> {
-  for (const dir of ['tls', 'cred'])
-    rmSync(join(dataDir(site), 'server', dir), { recursive: true, force: true });
+  for (const dir of ['tls', 'cred']) discard(join(dataDir(site), 'server', dir));
   if (hasAuthorities(site)) await renewAdmin(site);
 }
 

@@ -1,6 +1,7 @@
-import { readdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import { readdirSync, readlinkSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Slot } from '../../../../shared/contract/fields.ts';
+import { discard } from '../../../../shared/host/removal.ts';
 import type { Unit } from '../../../../shared/runner/runner.ts';
 import { makePrivateDir } from '../../../../shared/system/files.ts';
 import type { Site } from '../../members/member.ts';
@@ -19,11 +20,13 @@ exec "$@"`;
 
 /** An /etc with all of the host's, which is mounted at `hosts`, except `rancher`. That need not exist on the host. */
 function makeEtc(etc: string, hosts: string): void {
-  rmSync(etc, { recursive: true, force: true });
   makePrivateDir(join(etc, 'rancher'));
   makePrivateDir(hosts);
+  for (const entry of readdirSync(etc, { withFileTypes: true }))
+    if (entry.isSymbolicLink()) discard(join(etc, entry.name));
+  const own = readdirSync(etc);
   for (const entry of readdirSync('/etc', { withFileTypes: true })) {
-    if (entry.name === 'rancher') continue;
+    if (own.includes(entry.name)) continue;
     // A relative link, as resolv.conf often is, must still start from /etc.
     symlinkSync(
       entry.isSymbolicLink() ? readlinkSync(join('/etc', entry.name)) : join(hosts, entry.name),
