@@ -9,10 +9,12 @@ export function factsOf(report: Report): [label: string, value: string][] {
     ['error', report.error && `${report.error} (${report.errorCode})`],
     ['slots', from && `${from} -> ${to}`],
     ['versions', report.fromVersion && `${report.fromVersion} -> ${report.toVersion}`],
-    ...(report.legs ?? []).map((leg): [string, string] => [
-      'by way of',
-      `${leg.fromVersion} -> ${leg.toVersion}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
-    ]),
+    ...(report.legs ?? [])
+      .filter(({ fromVersion }) => fromVersion)
+      .map((leg): [string, string] => [
+        'by way of',
+        `${leg.fromVersion} -> ${leg.toVersion}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
+      ]),
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
     ['restored', report.restored],
     ...(report.forced ?? []).map(({ name, message }): [string, string] => ['forced', `${name}: ${message}`]),

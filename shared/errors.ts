@@ -20,6 +20,7 @@ export const errorCodes = [
   'Fenced',
   'FrontUnavailable',
   'GateFailed',
+  'IdTaken',
   'Internal',
   'MemberExited',
   'Moved',

@@ -11,7 +11,11 @@ import { type Roll, rollState } from './machine/state.ts';
 import { decision } from './machine/steer.ts';
 import type { Meter } from './metrics.ts';
 
-const placement = z.object({ host: z.string() });
+const placement = z.object({
+  host: z.string(),
+  /** NATS has lost this entry, and it was put back from a copy. Its host has not answered since. */
+  recalled: z.boolean().optional(),
+});
 const queue = z.object({
   entries: z.array(
     z.object({
@@ -30,7 +34,7 @@ const lock = z.object({ owner: z.string().optional() });
 export type Queue = z.infer<typeof queue>;
 
 /** A scheduler keeps nothing of its own: all of it is here, for any other to take over. */
-export interface Scheduler extends Pick<ServiceContext, 'config' | 'log' | 'signal'> {
+export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'log' | 'signal'> {
   bus: Bus;
   /** Its name as a lock's owner. */
   self: string;
@@ -61,7 +65,10 @@ export async function queueOf({ queues }: Scheduler, cluster: string): Promise<Q
   return (await queues.get(cluster)).value?.entries ?? [];
 }
 
-export async function openScheduler({ config, log, signal }: ServiceContext, bus: Bus): Promise<Scheduler> {
+export async function openScheduler(
+  { config, layout, log, signal }: ServiceContext,
+  bus: Bus,
+): Promise<Scheduler> {
   const { natsReplicas } = config;
   await requireJetStream(bus);
   await ensureStreams(bus, natsReplicas).catch((error) => {
@@ -71,6 +78,7 @@ export async function openScheduler({ config, log, signal }: ServiceContext, bus
   });
   return {
     config,
+    layout,
     log,
     signal,
     bus,

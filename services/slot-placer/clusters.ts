@@ -16,6 +16,7 @@ import type { Host } from './host.ts';
 import { remove, start } from './lifecycle.ts';
 import { storeOf } from './stores/index.ts';
 import { usurperOf } from './stores/ownership.ts';
+import { requireSameFile } from './vet.ts';
 
 function outcomeOf({ record }: Cluster): Recreated {
   const { restored, backup } = record.recreated ?? {};
@@ -51,6 +52,7 @@ export class Clusters {
 
   create(spec: ClusterSpec, context: CallContext, repair = false): Promise<void> {
     return this.#change(spec.name, async () => {
+      requireSameFile(this.#host, spec);
       if (!this.#exists(spec.name))
         this.#loaded.set(spec.name, await recordNewCluster(this.#host, spec, context));
       const cluster = this.get(spec.name);

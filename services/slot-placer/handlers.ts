@@ -12,6 +12,8 @@ import { takeBackup } from './backups/take.ts';
 import { checkBackupPolicy } from './backups/targets.ts';
 import type { Cluster } from './cluster.ts';
 import type { Clusters } from './clusters.ts';
+import { historyOf } from './history.ts';
+import type { Host } from './host.ts';
 import { rollLink } from './links/roll.ts';
 import { readLogs } from './logs.ts';
 import { rehearse } from './rehearsal/rehearse.ts';
@@ -25,6 +27,7 @@ import { place } from './roll/place.ts';
 import { plan, preview } from './roll/plan.ts';
 import { settle } from './roll/settle.ts';
 import { sendCanary } from './roll/terminating.ts';
+import { vet } from './vet.ts';
 
 function requireEnding(cluster: Cluster, id: string): Ending {
   const ending = endingOf(cluster, id);
@@ -32,7 +35,7 @@ function requireEnding(cluster: Cluster, id: string): Ending {
   return ending;
 }
 
-export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer']> {
+export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs['slot-placer']> {
   function step<T>(
     ticket: Ticket,
     { signal, note }: CallContext,
@@ -77,8 +80,11 @@ export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer
         state: record.state,
         front: record.front,
         certificates: expiryOf(host.layout, record),
+        createdAt: record.createdAt,
       };
     },
+    history: async ({ cluster }) => historyOf(clusters.get(cluster).record),
+    vet: (input, context) => vet(host, input, context).then(() => ({})),
     create: ({ spec, repair }, context) => clusters.create(spec, context, repair).then(() => ({})),
     async update(input) {
       const cluster = clusters.get(input.cluster);
@@ -106,7 +112,7 @@ export function handlersFor(clusters: Clusters): Handlers<HostVerbs['slot-placer
     async claim(input) {
       const cluster = clusters.get(input.cluster);
       if (input.displace) displaceRoll(cluster, input.id);
-      return claim(cluster, input.id);
+      return claim(cluster, input.id, input.digest);
     },
     plan: (input, context) => step(input, context, (cluster, call) => plan(cluster, input, call)),
     backUp: (ticket, context) => step(ticket, context, backUp),

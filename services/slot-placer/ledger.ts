@@ -38,6 +38,27 @@ export class Ledger {
   }
 
   /** A new cluster's front port: the one its file names, or a free one. One that is `inherited` is still in use. */
+  async frontPort(
+    cluster: string,
+    address: string,
+    wanted: number | undefined,
+    inherited = false,
+  ): Promise<number> {
+    const others = this.#read().filter((each) => each.cluster !== cluster);
+    const holder = others.find(({ port }) => port === wanted);
+    if (holder) throw new BatonError('PortTaken', `port ${wanted} is held by cluster ${holder.cluster}`);
+    const port = wanted ?? (await findFreePort((each) => others.some((other) => other.port === each)));
+    const problem = await bindProblem(port, address);
+    if (problem && !(inherited && problem === 'EADDRINUSE')) {
+      throw new BatonError(
+        'PortTaken',
+        `cannot listen on ${address}:${port}: it is in use, privileged, or not this host's address`,
+      );
+    }
+    return port;
+  }
+
+  /** Holds the port that `frontPort` gives. */
   holdFront(
     cluster: string,
     address: string,
@@ -46,16 +67,7 @@ export class Ledger {
   ): Promise<number> {
     return this.#serial.run('', async () => {
       const others = this.#read().filter((each) => each.cluster !== cluster);
-      const holder = others.find(({ port }) => port === wanted);
-      if (holder) throw new BatonError('PortTaken', `port ${wanted} is held by cluster ${holder.cluster}`);
-      const port = wanted ?? (await findFreePort((each) => others.some((other) => other.port === each)));
-      const problem = await bindProblem(port, address);
-      if (problem && !(inherited && problem === 'EADDRINUSE')) {
-        throw new BatonError(
-          'PortTaken',
-          `cannot listen on ${address}:${port}: it is in use, privileged, or not this host's address`,
-        );
-      }
+      const port = await this.frontPort(cluster, address, wanted, inherited);
       this.#write([...others, { cluster, purpose: 'front', port }]);
       return port;
     });

@@ -9,5 +9,5 @@ export async function run(context: ServiceContext): Promise<void> {
   const clusters = new Clusters(host);
   supervise(host, clusters, context.signal);
   if (context.config.metrics) (await import('./metrics.ts')).exposeMetrics(context);
-  await serveHost(context, 'slot-placer', handlersFor(clusters));
+  await serveHost(context, 'slot-placer', handlersFor(host, clusters));
 }

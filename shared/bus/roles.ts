@@ -46,7 +46,7 @@ const roller = {
 };
 const operator = {
   ofCluster: [...roller.ofCluster, 'apply', 'delete', 'restore', 'recover'],
-  general: [...roller.general, 'cordon'],
+  general: [...roller.general, 'cordon', 'forgetHost'],
 };
 const grantedVerbs = { reader, roller, operator };
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { hostSurvey } from './authority.ts';
+import { holding, hostSurvey, indexCopy } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
 import { check, rehearsal } from './check.ts';
 import { clusterSpec, policy } from './cluster.ts';
@@ -121,8 +121,18 @@ const slotPlacer = {
   },
   describe: {
     input: named,
-    output: z.object({ spec: clusterSpec, state: clusterState, front, certificates: expiry.optional() }),
+    output: z.object({
+      spec: clusterSpec,
+      state: clusterState,
+      front,
+      certificates: expiry.optional(),
+      createdAt: z.string().optional(),
+    }),
   },
+  /** The rolls that the record remembers. One without an ending has started something, and goes on. */
+  history: { input: named, output: z.array(z.object({ id: z.string(), ending: ending.optional() })) },
+  /** Refuses a file as `create` or a roll would, or with `policyOnly` as `update` would. It changes no cluster. */
+  vet: { input: z.object({ spec: clusterSpec, policyOnly: z.boolean() }), output: nothing },
   /** Creates the cluster, or starts one that was deleted but kept. For a repair, that need not work. */
   create: { input: z.object({ spec: clusterSpec, repair: z.boolean() }), output: nothing },
   /** Changes what no member depends on. */
@@ -164,7 +174,10 @@ const slotPlacer = {
     output: recreated,
   },
   /** With `displace`, another roll that has not been committed is undone. */
-  claim: { input: named.extend({ id: rollId, displace: z.boolean().optional() }), output: grant },
+  claim: {
+    input: named.extend({ id: rollId, displace: z.boolean().optional(), digest: z.string().optional() }),
+    output: grant,
+  },
   plan: { input: ticket.extend(intent.shape), output: plan },
   backUp: { input: ticket, output: findings },
   place: { input: ticket, output: findings },
@@ -208,7 +221,13 @@ const tenantWatcher = {
 
 const hostAuthority = {
   observe: { input: named, output: clusterStatus },
-  survey: { input: z.object({ account: z.string().optional() }), output: hostSurvey },
+  survey: {
+    input: z.object({ account: z.string().optional() }),
+    output: hostSurvey.extend({ holdings: z.array(holding).optional() }),
+  },
+  /** The host keeps a copy of the scheduler's index, for the day that NATS loses it. */
+  readIndexCopy: { input: nothing, output: z.object({ copy: indexCopy.optional() }) },
+  writeIndexCopy: { input: indexCopy, output: nothing },
 } satisfies Verbs;
 
 /** The scheduler's commands to a host, under `baton.host.<host>.<service>.<verb>`. */

@@ -33,6 +33,8 @@ export const findings = z
     /** The minor that the new slot emulates. */
     emulates: z.string(),
     action: z.enum(['rollback', 'finalize', 'restore']),
+    /** Of the request that this answers. Another request cannot use its id. */
+    requestDigest: z.string(),
     restored: z.string(),
     forced: z.array(check),
     skipped: z.array(z.string()),
@@ -103,6 +105,8 @@ export const report = z.looseObject({
   requestedAt: z.string().optional(),
   requestedBy: z.string().optional(),
   reason: z.string().optional(),
+  /** With `IdTaken`: the id that the refused request had. */
+  takenId: z.string().optional(),
   ...findings.shape,
   legs: z.array(leg).optional(),
   doneAt: z.string(),

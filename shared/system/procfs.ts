@@ -45,6 +45,11 @@ export function mayBeAlive({ pid }: ProcessId): boolean {
   return existsSync(`/proc/${pid}`);
 }
 
+/** Whether a signal such as SIGSTOP has stopped the process. */
+export function isSuspended(id: ProcessId): boolean {
+  return isAlive(id) && readStat(`/proc/${id.pid}`)?.state === 'T';
+}
+
 export function leadsSession(pid: number): boolean {
   return readStat(`/proc/${pid}`)?.session === pid;
 }

@@ -286,7 +286,8 @@ export class Guarantees {
       if (summaries.length !== 1) violate('a fleet has one report', `${id} has ${summaries.length}`);
     }
     const unasked = reports.find(
-      ({ id }) => !/^(restore|fleet\d*)-/.test(id) && !stored(streams.requests).map(idOf).includes(id),
+      ({ id: own, takenId: id = own }) =>
+        !/^(restore|fleet\d*)-/.test(id) && !stored(streams.requests).map(idOf).includes(id),
     );
     if (unasked) violate('a request has one report', `${unasked.id} answers none`);
     const asked = stored(streams.requests).map(({ text }) => JSON.parse(text));

@@ -1,5 +1,6 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Check, Forecast } from '../../../shared/contract/check.ts';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { HostVerbs, Plan } from '../../../shared/contract/host.ts';
 import { changesMinor } from '../../../shared/contract/plan.ts';
 import { forHost, isUrgent, type RollRequest } from '../../../shared/contract/request.ts';
@@ -89,6 +90,7 @@ export async function foresee(
   scheduler: Scheduler,
   proposal: Proposal,
   context: CallContext,
+  spec?: ClusterSpec,
 ): Promise<Forecast> {
   const { cluster } = proposal;
   const request = requestFor(proposal);
@@ -97,7 +99,7 @@ export async function foresee(
     scheduler,
     host,
     ['slot-placer', 'preview'],
-    { cluster, request: forHost(request) },
+    { cluster, request: forHost(request), spec },
     fetchOptions(scheduler, context),
   );
   const inside = await askHost(

@@ -66,6 +66,8 @@ export const rollState = z.object({
   cluster: z.string(),
   host: z.string(),
   request: rollRequest,
+  /** Of the request as it was sent: a roll changes its own copy. */
+  digest: z.string().optional(),
   /** The spec to roll to, if `baton apply` asked for the roll. */
   spec: clusterSpec.optional(),
   /** The backup, if this is a restore. No request can ask for one. */

@@ -94,8 +94,8 @@ export const probe = step('probe', 'waiting', ['tenant-watcher', 'probe'], {
 });
 
 export const claim = step('claim', 'waiting', ['slot-placer', 'claim'], {
-  ask: ({ request, restore }, { cluster, id }) => ({
-    input: { cluster, id, ...((request.rollback || restore) && { displace: true }) },
+  ask: ({ request, restore, digest }, { cluster, id }) => ({
+    input: { cluster, id, digest, ...((request.rollback || restore) && { displace: true }) },
     ...askOnce,
   }),
   done: granted,

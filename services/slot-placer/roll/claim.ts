@@ -14,7 +14,7 @@ export function endingOf({ record }: Cluster, id: string): Ending | undefined {
  * Gives a roll to the scheduler that asks, under a new fencing number: whoever held it before can
  * do nothing more.
  */
-export function claim(cluster: Cluster, id: string): Grant {
+export function claim(cluster: Cluster, id: string, requestDigest?: string): Grant {
   const { roll, recentRolls, activeSlot, fence } = requireServing(cluster.record);
   const ending = endingOf(cluster, id);
   // What a later roll has made of the cluster is not this one's to watch.
@@ -40,6 +40,9 @@ export function claim(cluster: Cluster, id: string): Grant {
         holdersStoppedAt: {},
       };
     }
+    // If NATS loses the roll, this tells a repeat of its request from another request with its id.
+    if (requestDigest && draft.roll && !draft.roll.target && !draft.restoring)
+      draft.roll.findings.requestDigest = requestDigest;
   });
   return { fence: fence + 1, known: ending !== undefined || (resumed && roll.target !== undefined), ending };
 }

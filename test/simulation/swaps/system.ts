@@ -61,6 +61,8 @@ export async function findFreePort(taken) {
 /** A program is `/programs/VERSION/NAME`. */
 const programAt = (path) =>
   path.startsWith('/proc/') ? processWith(Number(path.split('/')[2])).program : path;
+export const digestOf = (content) =>
+  String([...String(content)].reduce((hash, each) => (hash * 31 + each.charCodeAt(0)) % 2 ** 47, 7));
 export const digestOfFile = async (path) =>
   path.startsWith('/state/') ? `${world.host.disk.require(path).text.length}` : programAt(path);
 export async function transfer(from, to) {

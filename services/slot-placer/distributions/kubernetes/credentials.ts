@@ -1,9 +1,9 @@
 import { generateKeyPair } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { stringify } from 'yaml';
 import { frontAddress } from '../../../../shared/host/record.ts';
 import { accessFiles } from '../../../../shared/kube/access.ts';
+import { portableYaml } from '../../../../shared/kube/yaml.ts';
 import { replaceFile } from '../../../../shared/system/files.ts';
 import type { Site } from '../../members/member.ts';
 import { ensureAuthority, issue, type Subject } from '../../pki.ts';
@@ -56,7 +56,7 @@ export async function writeKubeconfig(
     contexts: [{ name, context: { cluster: name, user } }],
     'current-context': name,
   };
-  replaceFile(path, stringify(config, { lineWidth: 0 }));
+  replaceFile(path, portableYaml(config));
   return pem;
 }
 
