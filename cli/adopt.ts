@@ -1,4 +1,3 @@
-import { stringify } from 'yaml';
 import { clusterSpec } from '../shared/contract/cluster.ts';
 import { serviceNames } from '../shared/contract/subjects.ts';
 import { readYaml } from '../shared/contract/yaml.ts';
@@ -7,6 +6,7 @@ import { readHostConfig } from '../shared/host/config.ts';
 import type { Layout } from '../shared/host/layout.ts';
 import { hostName } from '../shared/host/name.ts';
 import { findRecord } from '../shared/host/record.ts';
+import { portableYaml } from '../shared/kube/yaml.ts';
 import { carryOut } from './adopt/carry-out.ts';
 import { planK3s } from './adopt/k3s.ts';
 import { type AdoptionPlan, cannotAdopt, shownPath } from './adopt/plan.ts';
@@ -47,7 +47,7 @@ function describePlan(
     `take port ${spec.port} as soon as it is free. That is the one interruption`,
   ];
   return [
-    stringify(spec, { lineWidth: 0 }),
+    portableYaml(spec),
     `To adopt ${spec.name} with this cluster file, Baton will:`,
     ...steps.map((step, index) => `  ${index + 1}. ${step}`),
     ...notes.map((note) => `Note: ${note}`),
@@ -88,7 +88,7 @@ export async function run(cluster: string, options: Options): Promise<void> {
       options,
       { name, spec, interruptionSeconds },
       () =>
-        `${name} was adopted. Its port did not answer for ${interruptionSeconds.toFixed(2)}s. \`baton get ${name}\` prints its cluster file`,
+        `${name} was adopted. ${interruptionSeconds === undefined ? 'The interruption was not measured' : `Its port did not answer for ${interruptionSeconds.toFixed(2)}s`}. \`baton get ${name}\` prints its cluster file`,
     );
   });
 }

@@ -1,16 +1,18 @@
 import { type Client, newRollId } from '../shared/client/client.ts';
 import type { SpecChange } from '../shared/contract/api.ts';
-import { clusterSpec } from '../shared/contract/cluster.ts';
+import { type ClusterSpec, clusterSpec } from '../shared/contract/cluster.ts';
 import type { ClusterStatus } from '../shared/contract/status.ts';
 import { readYaml } from '../shared/contract/yaml.ts';
-import { BatonError } from '../shared/errors.ts';
+import { BatonError, type Failure, failureOf } from '../shared/errors.ts';
+import { redact } from '../shared/redact.ts';
 import { sleep } from '../shared/time.ts';
 import { userName, withClient } from './context.ts';
 import { describeReport, followUntilInterrupted } from './follow.ts';
-import { type JsonOption, print, progress } from './output.ts';
+import { exitCodeFor, type JsonOption, print, progress } from './output.ts';
+import { describeStanding } from './standing.ts';
 
 interface Options extends JsonOption {
-  file: string;
+  file: string[];
   diff?: boolean;
   allowDowngrade?: boolean;
   repair?: boolean;
@@ -41,44 +43,94 @@ async function awaitReady(client: Client, cluster: string): Promise<ClusterStatu
     const status = await client.ask('status', { cluster });
     if (status.ready) return status;
     if (performance.now() > deadline)
-      throw new BatonError('GateFailed', `${cluster} is not Ready: ${status.message}`);
+      throw new BatonError('GateFailed', `the file was applied, but ${describeStanding(status)}`);
     await sleep(250);
   }
 }
 
-export async function run(options: Options): Promise<void> {
-  const spec = readYaml(clusterSpec, options.file, 'BadSpec');
+/** What came of one file: for --json, and for people. */
+interface Result {
+  data: object;
+  text: string;
+  failed?: boolean;
+}
+
+async function applyOne(client: Client, spec: ClusterSpec, options: Options): Promise<Result> {
   const { name } = spec;
   const { diff: dryRun = false, allowDowngrade = false, repair = false, force, now, canary } = options;
   const id = newRollId();
+  const { action, changes, refusal } = await client.ask(
+    'apply',
+    { spec, id, dryRun, allowDowngrade, repair, force, now, canary, requestedBy: userName() },
+    progress,
+  );
+  if (dryRun) {
+    const verdict = refusal ? `would be refused: ${refusal.message}` : wording[action][0];
+    return {
+      data: { name, action, changes, error: refusal?.message, errorCode: refusal?.code },
+      text: [`${name} ${verdict}`, ...changes.map(describeChange)].join('\n'),
+      failed: refusal !== undefined,
+    };
+  }
+  for (const change of changes) progress(describeChange(change));
+  let report = action === 'roll' ? await followUntilInterrupted(client, name, id) : undefined;
+  while (report?.followedBy) {
+    progress(`both slots can now read with the new key; roll ${report.followedBy} starts to write with it`);
+    report = await followUntilInterrupted(client, name, report.followedBy);
+  }
+  if (report && report.outcome !== 'succeeded')
+    return { data: { name, action, changes, report }, text: describeReport(report), failed: true };
+  const status = await awaitReady(client, name);
+  const summary = `${name} ${wording[action][1]}, and is Ready: ${status.version} on port ${status.port}`;
+  return {
+    data: { name, action, changes, report, status },
+    text: report ? `${describeReport(report)}\n${summary}` : summary,
+  };
+}
 
+/** All are read before any is applied. */
+function readFiles(files: string[]): ClusterSpec[] {
+  const specs = files.map((file) => readYaml(clusterSpec, file, 'BadSpec'));
+  for (const [at, { name }] of specs.entries()) {
+    const first = specs.findIndex((each) => each.name === name);
+    if (first < at)
+      throw new BatonError('BadRequest', `${files[first]} and ${files[at]} are both for ${name}`);
+  }
+  return specs;
+}
+
+function notApplied(name: string, { code, message }: Failure): Result {
+  const error = redact(message);
+  return { data: { name, error, errorCode: code }, text: `${name}: ${error}`, failed: true };
+}
+
+/** In their order. What has failed for one cluster may do harm to the next, so the first failure ends the run. */
+async function applyEach(client: Client, specs: ClusterSpec[], options: Options): Promise<void> {
+  const results: object[] = [];
+  let stop: Failure | undefined;
+  for (const spec of specs) {
+    const { data, text, failed } = stop
+      ? notApplied(spec.name, stop)
+      : await applyOne(client, spec, options).catch((error) => {
+          process.exitCode = exitCodeFor(error);
+          return notApplied(spec.name, failureOf(error));
+        });
+    results.push(data);
+    if (!options.json) print(options, data, () => text);
+    if (failed) process.exitCode ||= 1;
+    if (failed && !options.diff)
+      stop ??= { code: 'Cancelled', message: `not applied, since the file for ${spec.name} did not succeed` };
+  }
+  if (options.json) print(options, results, () => '');
+}
+
+export async function run(options: Options): Promise<void> {
+  const specs = readFiles(options.file);
   await withClient(async (client) => {
-    const { action, changes } = await client.ask(
-      'apply',
-      { spec, id, dryRun, allowDowngrade, repair, force, now, canary, requestedBy: userName() },
-      progress,
-    );
-    if (dryRun) {
-      print(options, { name, action, changes }, () =>
-        [`${name} ${wording[action][0]}`, ...changes.map(describeChange)].join('\n'),
-      );
-      return;
-    }
-    for (const change of changes) progress(describeChange(change));
-    let report = action === 'roll' ? await followUntilInterrupted(client, name, id) : undefined;
-    while (report?.followedBy) {
-      progress(`both slots can now read with the new key; roll ${report.followedBy} starts to write with it`);
-      report = await followUntilInterrupted(client, name, report.followedBy);
-    }
-    if (report && report.outcome !== 'succeeded') {
-      print(options, { name, action, changes, report }, () => describeReport(report));
-      process.exitCode = 1;
-      return;
-    }
-    const status = await awaitReady(client, name);
-    const summary = `${name} ${wording[action][1]}, and is Ready: ${status.version} on port ${status.port}`;
-    print(options, { name, action, changes, report, status }, () =>
-      report ? `${describeReport(report)}\n${summary}` : summary,
-    );
+    const [only, second] = specs;
+    if (!only || second) return applyEach(client, specs, options);
+    const { data, text, failed } = await applyOne(client, only, options);
+    print(options, data, () => text);
+    if (failed) process.exitCode = 1;
   });
 }

@@ -1,23 +1,30 @@
 import { BatonError } from '../shared/errors.ts';
 import { confirmedByName } from './ask.ts';
 import { clusterName, withClient } from './context.ts';
-import { type JsonOption, print } from './output.ts';
+import { type JsonOption, print, progress } from './output.ts';
+import { describeLeftover } from './standing.ts';
 
 export async function run(
   name: string,
-  options: JsonOption & { purge?: boolean; yes?: boolean },
+  options: JsonOption & { purge?: boolean; yes?: boolean; host?: string },
 ): Promise<void> {
   const cluster = clusterName(name);
-  const { purge = false } = options;
+  const { purge = false, host } = options;
+  if (host !== undefined && !purge) throw new BatonError('BadRequest', '--host goes only with --purge');
+  const what = host === undefined ? cluster : `${cluster} on host ${host}`;
   await withClient(async (client) => {
-    const warning = `This removes the data, keys and backups of ${cluster}.`;
+    const warning = `This removes the data, keys and backups of ${what}.`;
     if (purge && !options.yes && process.stdin.isTTY && !(await confirmedByName(cluster, warning)))
       throw new BatonError('Cancelled', 'nothing was deleted');
-    await client.ask('delete', { cluster, purge });
+    const { stored = [] } = await client.ask('delete', {
+      cluster,
+      purge: host === undefined ? purge : { host },
+    });
+    for (const each of stored) progress(`Still stored: ${describeLeftover(each)}`);
   });
   print(options, { name: cluster, purged: purge }, () =>
     purge
-      ? `${cluster} was deleted with its data`
+      ? `${what} was deleted with its data`
       : `${cluster} was stopped. Its data is kept: \`baton apply\` starts it again, and \`baton delete ${cluster} --purge\` removes it`,
   );
 }

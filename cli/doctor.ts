@@ -3,6 +3,7 @@ import { readHostConfig } from '../shared/host/config.ts';
 import type { Layout } from '../shared/host/layout.ts';
 import { hostTools } from '../shared/host/tools.ts';
 import { localLayout } from './context.ts';
+import { clusters } from './doctor/clusters.ts';
 import { type Finding, ok, problem, type Verdict } from './doctor/finding.ts';
 import { disk, memory, namespaces, permissions, ports, programs } from './doctor/host.ts';
 import { natsFindings } from './doctor/nats.ts';
@@ -18,6 +19,7 @@ const hostChecks: Record<string, (layout: Layout) => Verdict | Promise<Verdict>>
   config,
   programs,
   ports,
+  clusters,
   permissions,
   disk,
   memory,

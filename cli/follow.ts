@@ -5,6 +5,7 @@ import { BatonError } from '../shared/errors.ts';
 import { interruptions } from './context.ts';
 import { progress, table } from './output.ts';
 import { factsOf } from './report-facts.ts';
+import { abortUndidNothing, outlivedAbort } from './standing.ts';
 import { isLive, LiveSteps } from './terminal/live-steps.ts';
 
 export function describeEvent({ phase, reason }: Pick<RollEvent, 'phase' | 'reason'>): string {
@@ -13,7 +14,10 @@ export function describeEvent({ phase, reason }: Pick<RollEvent, 'phase' | 'reas
 
 export function describeReport(report: Report): string {
   const facts = factsOf(report).map(([label, value]) => [`  ${label}`, value]);
-  return `roll ${report.id} of ${report.cluster}: ${report.outcome}\n${table(facts)}`.trimEnd();
+  const outcome = outlivedAbort(report)
+    ? `${report.outcome}, and ${abortUndidNothing(report)}`
+    : report.outcome;
+  return `roll ${report.id} of ${report.cluster}: ${outcome}\n${table(facts)}`.trimEnd();
 }
 
 /** Shows a roll's phases as they come, and returns its report. */

@@ -1,13 +1,17 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { failureOf } from '../shared/errors.ts';
+import { failureOf, hasCode } from '../shared/errors.ts';
 import { redact } from '../shared/redact.ts';
 import { exitCodeFor, flush, printable } from './output.ts';
 import { program } from './program.ts';
 
-// `baton reports | head` is not a failure.
-process.stdout.on('error', () => process.exit(0));
-// Nor is a log on a full disk.
+// `baton reports | head` is not a failure, and the command's own exit code stands. Output that is lost on a full disk is one.
+process.stdout.on('error', (error) => {
+  if (hasCode(error, 'EPIPE')) return;
+  console.error(`baton: the output could not be written: ${error.message}`);
+  process.exit(1);
+});
+// A log on a full disk must not stop a service.
 process.stderr.on('error', () => {});
 
 try {

@@ -1,6 +1,6 @@
-import { stringify } from 'yaml';
 import { BatonError } from '../shared/errors.ts';
 import { advertisedOf, slotOf } from '../shared/host/record.ts';
+import { portableYaml } from '../shared/kube/yaml.ts';
 import { clusterName, localLayout } from './context.ts';
 import { localRecord } from './local/record.ts';
 import { type Bundle, startFile, startScript } from './node/bundle.ts';
@@ -47,7 +47,7 @@ export async function run(name: string, nodeName: string, options: Options): Pro
 
   if (options.out === undefined) {
     const all = { ...summary, files };
-    print(options, all, () => stringify(all, { lineWidth: 0 }).trimEnd());
+    print(options, all, () => portableYaml(all).trimEnd());
   } else {
     const { dir, written } = writeDirectory(options.out, owner, files);
     print(options, { ...summary, dir, written }, () => nextSteps(dir, node.name, bundle));

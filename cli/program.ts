@@ -2,6 +2,7 @@ import { Argument, Command, Option } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { serviceNames } from '../shared/contract/subjects.ts';
 import { addExamples } from './terminal/examples.ts';
+import { refuseRepeats } from './terminal/repeats.ts';
 import { addBackupVerbs, addFleetVerbs, addRollVerbs } from './upgrade-verbs.ts';
 import { canary, force, json, now, type Verb, verb } from './verb.ts';
 
@@ -134,15 +135,24 @@ export function program(): Command {
     .option('--store-dir <dir>', "JetStream's directory on the server", 'data')
     .option('--no-sync', 'leave out sync_interval, which nats-server 2.9 lacks')
     .option(...json);
-  verb(baton, 'hosts', 'list the hosts, or keep new clusters from one', () => import('./hosts.ts'))
-    .addArgument(new Argument('[action]').choices(['cordon', 'uncordon']))
+  verb(
+    baton,
+    'hosts',
+    'list the hosts, keep new clusters from one, or forget one that is gone',
+    () => import('./hosts.ts'),
+  )
+    .addArgument(new Argument('[action]').choices(['cordon', 'uncordon', 'forget']))
     .argument('[host]')
     .option(...json);
 
   baton.commandsGroup('Clusters:');
   verb(baton, 'apply', 'create a cluster, or change it by a roll', () => import('./apply.ts'))
-    .requiredOption('-f, --file <file>', 'the cluster file, YAML or JSON; - for standard input')
-    .option('--diff', 'show what would change, and change nothing')
+    .requiredOption(
+      '-f, --file <file>',
+      'a cluster file, YAML or JSON; - for standard input; repeat it for several',
+      (file, earlier: string[] = []) => [...earlier, file],
+    )
+    .option('--diff', 'show what would change, or why it would be refused, and change nothing')
     .option(...canary)
     .option('--allow-downgrade', 'allow a lower version than the one that serves')
     .option('--repair', 'roll although the cluster does not answer')
@@ -170,6 +180,7 @@ export function program(): Command {
   verb(baton, 'get <name>', 'print the spec that serves', () => import('./get.ts')).option(...json);
   verb(baton, 'delete <name>', 'stop a cluster', () => import('./delete.ts'))
     .option('--purge', 'also remove its data, keys and backups (never a database of your own)')
+    .option('--host <name>', 'with --purge: remove only what this host stores under that name')
     .option('-y, --yes', 'do not ask before a purge')
     .option(...json);
   verb(
@@ -235,5 +246,6 @@ export function program(): Command {
   baton.helpCommand('help [command]', 'show the help of a command');
 
   addExamples(baton);
+  refuseRepeats(baton);
   return baton;
 }

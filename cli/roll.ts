@@ -1,7 +1,7 @@
 import { clusterName, withClient } from './context.ts';
 import { progress } from './output.ts';
 import type { RollFlags } from './request.ts';
-import { attend, printReport, requestFrom } from './request.ts';
+import { attend, requestFrom } from './request.ts';
 
 import { clusterHint } from './terminal/cluster-names.ts';
 
@@ -10,10 +10,10 @@ export async function run(name: string, flags: RollFlags): Promise<void> {
   const request = requestFrom(flags);
   const { id } = request;
   await withClient(async (client) => {
-    const known = await client.findReport(cluster, id);
-    if (known) {
-      progress(`roll ${id} has already ended`);
-      return printReport(flags, known);
+    if (flags.id && (await client.attach(cluster, request))) {
+      progress(`${cluster} already has a roll ${id}, so no new one is started`);
+      await attend(client, cluster, id, flags);
+      return;
     }
     // A request that is left in the stream would surprise whoever starts the scheduler next.
     const clusters = await client.ask('list', {});

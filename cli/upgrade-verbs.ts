@@ -36,7 +36,7 @@ const care = (command: Command): Command =>
 
 const request = (command: Command): Command =>
   command
-    .option('--id <id>', "the roll's id; a known one attaches to that roll")
+    .option('--id <id>', "the roll's id; the same request again, or the id alone, attaches to that roll")
     .option(...watch)
     .option('--repair', 'go ahead of the queue, and do not need the cluster to answer')
     .option('--expect-version <version>', 'refuse unless the cluster runs this version')
@@ -186,7 +186,7 @@ export function addFleetVerbs(fleet: Command): void {
       .option(...force)
       .option(...now),
   )
-    .option('--id <id>', "the fleet roll's id; a known one attaches to it")
+    .option('--id <id>', "the fleet roll's id; the same request again attaches to it")
     .option(...reason)
     .option('--dry-run', 'show the waves, and start nothing')
     .option('-d, --detach', 'return once it has been stored')

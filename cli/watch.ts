@@ -5,6 +5,8 @@ import { type JsonOption, print } from './output.ts';
 export async function run(name: string | undefined, options: JsonOption): Promise<void> {
   const cluster = name === undefined ? undefined : clusterName(name);
   const live = { range: 'live', signal: untilInterrupted() } as const;
+  // Nobody reads on, as after `baton watch | head`.
+  process.stdout.on('error', () => process.exit(0));
   await withClient(async (client) => {
     const showEvents = async (): Promise<void> => {
       for await (const event of client.events(cluster, undefined, live)) {

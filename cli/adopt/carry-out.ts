@@ -47,13 +47,13 @@ async function stopOld(command: string | undefined): Promise<void> {
     );
 }
 
-/** Returns the length of the interruption, in seconds. */
+/** Returns the length of the interruption, in seconds, if it was measured. */
 export async function carryOut(
   client: Client,
   layout: Layout,
   plan: AdoptionPlan,
   stopCommand: string | undefined,
-): Promise<number> {
+): Promise<number | undefined> {
   const { spec } = plan;
   const copies = makeOffer(layout, plan);
   let stopTiming: (() => Promise<number>) | undefined;
@@ -74,7 +74,7 @@ export async function carryOut(
   };
   try {
     await unlessAborted(Promise.all([creating, stopping()]), untilInterrupted());
-    return (await stopTiming?.()) ?? 0;
+    return await stopTiming?.();
   } catch (error) {
     const seconds = await stopTiming?.();
     if (seconds) progress(`port ${spec.port} did not answer for ${seconds.toFixed(2)}s`);

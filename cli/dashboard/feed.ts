@@ -6,7 +6,7 @@ import { sleep } from '../../shared/time.ts';
 import { keptFleets, keptReports, type News, pulseMs, type Timeline } from './news.ts';
 
 /** Conditions and connections change with no event, so they are asked for. */
-const everyMs = { cluster: 10_000, rollingCluster: 400, fleet: 2000 };
+const everyMs = { cluster: 10_000, rollingCluster: 400, fleet: 2000, stored: 30_000 };
 
 /** Sends one viewer all that there is to see, and then each change. It rejects if a stream cannot be read. */
 export async function feed(client: Client, send: (news: News) => void, signal: AbortSignal): Promise<void> {
@@ -61,6 +61,10 @@ export async function feed(client: Client, send: (news: News) => void, signal: A
     }
   }
 
+  async function sendStored(): Promise<void> {
+    send({ type: 'stored', stored: (await client.ask('hosts', {})).flatMap((host) => host.stored ?? []) });
+  }
+
   async function sendFleets(): Promise<void> {
     for (const fleet of await client.ask('fleets', {}).catch(unlessForbidden)) send({ type: 'fleet', fleet });
   }
@@ -93,6 +97,7 @@ export async function feed(client: Client, send: (news: News) => void, signal: A
     repeat('pulse', pulseMs, sendPulse),
     repeat('clusters', everyMs.cluster, sendClusters),
     repeat('rolling', everyMs.rollingCluster, sendRolling),
+    repeat('stored', everyMs.stored, sendStored),
     repeat('fleets', everyMs.fleet, sendFleets),
   ]);
 }

@@ -1,3 +1,4 @@
+import type { Leftover } from '../../shared/contract/api.ts';
 import type { RollEvent } from '../../shared/contract/event.ts';
 import type { FleetSummary } from '../../shared/contract/fleet.ts';
 import type { Report } from '../../shared/contract/report.ts';
@@ -8,6 +9,7 @@ export type News =
   /** All that there are. */
   | { type: 'clusters'; clusters: ClusterStatus[] }
   | { type: 'cluster'; cluster: ClusterStatus }
+  | { type: 'stored'; stored: Leftover[] }
   | { type: 'event'; event: RollEvent }
   | { type: 'report'; report: Report }
   | { type: 'fleet'; fleet: FleetSummary }

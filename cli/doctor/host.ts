@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync, statfsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { execa } from 'execa';
+import { suspension } from '../../services/host-authority/liveness.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess } from '../../shared/host/processes.ts';
 import { liveRecords, recordedClusters, slotOf } from '../../shared/host/record.ts';
@@ -35,9 +36,10 @@ export function programs(layout: Layout): Verdict {
 
 export async function ports(layout: Layout): Promise<Verdict> {
   const clusters = liveRecords(layout);
-  const relayed = findProcess(layout, 'relay')
-    ? await new RelayClient(layout.relaySocket).send('list', {})
-    : [];
+  const relay = findProcess(layout, 'relay');
+  const stopped = relay && suspension('the relay', relay);
+  if (stopped) return problem(stopped, 'front-agent replaces it: see that front-agent runs');
+  const relayed = relay ? await new RelayClient(layout.relaySocket).send('list', {}) : [];
   for (const { name, front } of clusters) {
     if (relayed.some(({ route, failure }) => route === name && !failure)) continue;
     const code = await bindProblem(front.port, front.bindAddress);

@@ -11,6 +11,8 @@ import { type HostConfig, readHostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { callLocally } from '../../shared/host/local-calls.ts';
 import { hostName } from '../../shared/host/name.ts';
+import { findRecord } from '../../shared/host/record.ts';
+import { digestOfOrder, idTaken } from '../../shared/request-identity.ts';
 import { sleep } from '../../shared/time.ts';
 import { describeEvent } from '../follow.ts';
 import { progress } from '../output.ts';
@@ -56,8 +58,13 @@ export async function driveHere(
   order: Pick<Roll, 'cluster' | 'request' | 'restore'>,
 ): Promise<Report> {
   const world = (): World => ({ now: Date.now(), bounds: config.bounds });
+  const digest = digestOfOrder(order);
+  const { id } = order.request;
+  const { roll: underWay, recentRolls = [] } = findRecord(layout, order.cluster) ?? {};
+  const holder = underWay?.id === id ? underWay : recentRolls.find((each) => each.id === id)?.ending;
+  if (holder && holder.findings.requestDigest !== digest) throw idTaken(id);
   let { roll, command } = resume(
-    { ...order, host: hostName(layout, config), position: { step: 'queued' }, findings: {} },
+    { ...order, digest, host: hostName(layout, config), position: { step: 'queued' }, findings: {} },
     world(),
   );
   for (let said = ''; command; ) {

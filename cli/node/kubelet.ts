@@ -1,10 +1,10 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { stringify } from 'yaml';
 import { issue } from '../../services/slot-placer/pki.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { advertisedOf, type ClusterRecord } from '../../shared/host/record.ts';
 import { accessFiles } from '../../shared/kube/access.ts';
+import { portableYaml } from '../../shared/kube/yaml.ts';
 import type { Bundle } from './bundle.ts';
 import type { Node } from './input.ts';
 import { servingNames } from './serving-names.ts';
@@ -60,9 +60,6 @@ function kubeconfig(
   };
 }
 
-/** YAML 1.1, as Kubernetes reads it: a cluster named `no` or `on` needs quotes there. */
-const yaml = (data: object): string => stringify(data, { version: '1.1', lineWidth: 0 });
-
 export async function kubeletBundle(layout: Layout, record: ClusterRecord, node: Node): Promise<Bundle> {
   const pki = (file: string): string => layout.pki(record.name, file);
   const { hosts, warnings } = servingNames(record, node);
@@ -72,8 +69,10 @@ export async function kubeletBundle(layout: Layout, record: ClusterRecord, node:
   const serving = await issue(pki('server-ca'), { ...subject, hosts });
   return {
     files: {
-      [names.config]: yaml(configuration),
-      [names.kubeconfig]: yaml(kubeconfig(record, readFileSync(pki(accessFiles.ca), 'utf8'), user, client)),
+      [names.config]: portableYaml(configuration),
+      [names.kubeconfig]: portableYaml(
+        kubeconfig(record, readFileSync(pki(accessFiles.ca), 'utf8'), user, client),
+      ),
       [names.clientCa]: readFileSync(pki('client-ca.crt'), 'utf8'),
       [names.servingCertificate]: serving.certificate,
       [names.servingKey]: serving.key,

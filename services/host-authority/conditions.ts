@@ -8,11 +8,23 @@ export interface Installation {
   frontBackend?: string;
   /** How a process differs from its unit, if one does. */
   drift?: string;
-  lease: { stale: boolean; staleInMs?: number };
+  /** Why the front has no backend, if that is known. */
+  frontFault?: string;
+  /** Each part that does not answer. */
+  unresponsive?: string[];
+  /** Without `stale`, it could not be read. */
+  lease: { stale?: boolean; staleInMs?: number };
 }
 
 /** The four conditions. Ready comes first, and its message names the first cause. */
-export function judge({ selectedSlot, activeSlot, frontBackend, drift, lease }: Installation): Verdict[] {
+export function judge({
+  selectedSlot,
+  activeSlot,
+  frontBackend,
+  frontFault,
+  drift,
+  lease,
+}: Installation): Verdict[] {
   const troubles = [
     {
       type: 'Rolling',
@@ -32,19 +44,21 @@ export function judge({ selectedSlot, activeSlot, frontBackend, drift, lease }: 
 
   const first = troubles.find(({ cause }) => cause);
   const problem =
-    first?.cause || (!activeSlot && 'no slot is active') || (!frontBackend && 'the front has no backend');
+    first?.cause ||
+    (!activeSlot && 'no slot is active') ||
+    (!frontBackend && `the front has no backend${frontFault ? `: ${frontFault}` : ''}`);
   const ready: Verdict = problem
     ? { type: 'Ready', status: 'False', reason: first?.type ?? 'NotReady', message: problem }
     : { type: 'Ready', status: 'True', reason: 'Serving', message: `slot ${activeSlot} is serving` };
 
   return [
     ready,
-    ...troubles.map(
-      ({ type, reasons: [ifTrue, ifFalse], cause }): Verdict =>
-        cause
-          ? { type, status: 'True', reason: ifTrue, message: cause }
-          : { type, status: 'False', reason: ifFalse, message: '' },
-    ),
+    ...troubles.map(({ type, reasons: [ifTrue, ifFalse], cause }): Verdict => {
+      if (cause) return { type, status: 'True', reason: ifTrue, message: cause };
+      if (type === 'LeaseStale' && lease.stale === undefined)
+        return { type, status: 'Unknown', reason: 'LeaseUnreadable', message: 'the server cannot be asked' };
+      return { type, status: 'False', reason: ifFalse, message: '' };
+    }),
   ];
 }
 

@@ -1,64 +1,120 @@
-import { hasCode } from '../../shared/errors.ts';
-import { backendOf, type ClusterRecord, expectedMembers, serverOf } from '../../shared/host/record.ts';
-import { slotApi } from '../../shared/kube/access.ts';
+import type { Slot } from '../../shared/contract/fields.ts';
+import { messageOf } from '../../shared/errors.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import {
+  backendOf,
+  type ClusterRecord,
+  expectedMembers,
+  findRecord,
+  type MemberRecord,
+  serverOf,
+  slotOf,
+} from '../../shared/host/record.ts';
+import { slotApi, unreadiness } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
 import { readLease } from '../../shared/kube/objects.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
 import type { ServiceContext } from '../../shared/service.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
-import { type Installation, leaseAge } from './conditions.ts';
+import { type Installation, judge, leaseAge } from './conditions.ts';
 import { driftOf } from './drift.ts';
+import { askFront, suspension } from './liveness.ts';
 
-async function askFront({ layout }: ServiceContext, cluster: string): Promise<string | undefined> {
-  try {
-    const front = await new RelayClient(layout.relaySocket).find(cluster);
-    return front?.failure ? undefined : front?.backend;
-  } catch (error) {
-    // With no relay there is no backend, which is a finding and not a failure to read.
-    if (hasCode(error, 'Unreachable')) return undefined;
-    throw error;
-  }
+type Observer = Pick<ServiceContext, 'layout' | 'config'>;
+
+const mostLooks = 3;
+
+const carriesRequests = ({ role }: MemberRecord): boolean => role === 'server' || role === 'store';
+
+/** When each lease was last renewed, or what is wrong with the server. */
+function askServer(
+  layout: Layout,
+  record: ClusterRecord,
+  slot: Slot,
+  leases: string[],
+  signal: AbortSignal,
+): Promise<{ renewals?: string[]; fault?: string }> {
+  const recipe = slotOf(record, slot);
+  const name = serverOf(record, slot)?.name;
+  return using(slotApi(layout, record, slot), async (api) => {
+    try {
+      const complaint = await unreadiness(api, recipe, signal, recipe.custom ? [200, 401, 403] : [200]);
+      if (complaint) return { fault: `${name} is not ready: ${complaint}` };
+      const found = await Promise.all(leases.map((lease) => readLease(api, lease, signal)));
+      return { renewals: found.flatMap((lease) => lease?.spec?.renewTime ?? []) };
+    } catch (error) {
+      signal.throwIfAborted();
+      return { fault: `${name} does not answer: ${messageOf(error)}` };
+    }
+  });
 }
 
-/** Compares a record with the front, the processes and the controller lease. */
-export async function observeInstallation(
-  context: ServiceContext,
+async function look(
+  { layout, config }: Observer,
   record: ClusterRecord,
   signal: AbortSignal,
 ): Promise<Installation> {
-  const frontBackend = await askFront(context, record.name);
+  const front = await askFront(layout, record.name);
   const started = (['a', 'b'] as const).filter((slot) => serverOf(record, slot));
   const activeSlot =
-    started.find((slot) => backendOf(record, slot) === frontBackend) ??
+    started.find((slot) => backendOf(record, slot) === front.backend) ??
     started.find((slot) => slot === record.activeSlot);
 
   const stack = activeSlot ? expectedMembers(record, activeSlot) : [];
-  // A member without a slot that is not in the stack is one that a roll is adding or removing.
-  const members = record.members.filter(({ name, slot }) =>
-    slot ? slot === activeSlot : stack.includes(name),
-  );
-  const drifts = await Promise.all(members.map(driftOf));
-  // During a handover the controllers belong to neither slot for a moment.
+  // During a handover the controllers and the add-ons are stopped and started as planned, which is no drift.
   const handingOver = record.activeSlot === record.roll?.to || record.roll?.stage === 'undoing';
-  const expected = handingOver ? [] : stack;
-  const missing = expected.find((name) => !members.some((member) => member.name === name));
-  const drift = drifts.find(Boolean) ?? (missing && `${missing} is not running`);
+  // A member without a slot that is not in the stack is one that a roll is adding or removing.
+  const members = record.members
+    .filter(({ name, slot }) => (slot ? slot === activeSlot : stack.includes(name)))
+    .filter((member) => !handingOver || carriesRequests(member));
+  const missing = handingOver
+    ? undefined
+    : stack.find((name) => !members.some((member) => member.name === name));
+  const drifts = await Promise.all(members.map(driftOf));
+  const stopped = (among: MemberRecord[]): string[] =>
+    among.flatMap(({ name, instance }) => suspension(name, instance) ?? []);
 
   const server = activeSlot && serverOf(record, activeSlot);
   const leases = record.members.flatMap(({ lease, innerLeases }) => lease ?? innerLeases ?? []);
-  const renewals =
-    server?.ready && isAlive(server.instance)
-      ? await using(slotApi(context.layout, record, activeSlot), (api) =>
-          Promise.all(leases.map((name) => readLease(api, name, signal))),
-        )
-      : [];
-  const [oldestRenewal] = renewals.flatMap((lease) => lease?.spec?.renewTime ?? []).sort();
+  // A server that waits for its store, or for the relay on the way there, is not the one to blame.
+  const canAnswer =
+    server?.ready &&
+    isAlive(server.instance) &&
+    !front.fault &&
+    stopped(members.filter(carriesRequests)).length === 0;
+  const { renewals, fault } =
+    canAnswer && activeSlot ? await askServer(layout, record, activeSlot, leases, signal) : {};
 
   return {
     selectedSlot: record.state === 'running' ? record.activeSlot : undefined,
     activeSlot: record.state === 'running' ? activeSlot : undefined,
-    frontBackend,
-    drift,
-    lease: leaseAge(oldestRenewal, Date.now(), context.config.bounds.leaseStale),
+    frontBackend: front.fault ? undefined : front.backend,
+    frontFault: front.fault,
+    // A controller that is stopped shows in its lease.
+    drift:
+      stopped(members.filter(({ lease }) => !lease))[0] ??
+      drifts.find(Boolean) ??
+      (missing && `${missing} is not running`) ??
+      fault,
+    unresponsive: [front.fault ?? [], stopped(members), fault ?? []].flat(),
+    lease:
+      renewals || leases.length === 0
+        ? leaseAge(renewals?.sort()[0], Date.now(), config.bounds.leaseStale)
+        : {},
   };
+}
+
+/** Compares a record with the front, the processes and the controller lease. It returns the record that it judged. */
+export async function observeInstallation(
+  observer: Observer,
+  first: ClusterRecord,
+  signal: AbortSignal,
+): Promise<Installation & { record: ClusterRecord }> {
+  for (let [record, looks] = [first, 1]; ; looks++) {
+    const seen = { ...(await look(observer, record, signal)), record };
+    if (judge(seen)[0]?.status === 'True' || looks === mostLooks) return seen;
+    // A roll may have moved on during the look, and then the fault is only in an outdated record.
+    const latest = findRecord(observer.layout, record.name);
+    if (!latest || JSON.stringify(latest) === JSON.stringify(record)) return seen;
+    record = latest;
+  }
 }

@@ -1,16 +1,26 @@
+import { readIndexCopy, writeIndexCopy } from '../../shared/host/index-copy.ts';
 import { type ServiceContext, serveHost } from '../../shared/service.ts';
 import { Authority } from './authority.ts';
 import { startController } from './controller/controller.ts';
 import { openForeign } from './foreign.ts';
+import { holdingsOf } from './holdings.ts';
 import { statusOf } from './status.ts';
 
 export async function run(context: ServiceContext): Promise<void> {
-  const { config } = context;
+  const { config, layout } = context;
   const authority = new Authority(context, await openForeign(config.installations));
   if (config.authority) await startController(authority, config.authority);
   if (context.config.metrics) (await import('./metrics.ts')).exposeMetrics(context);
   await serveHost(context, 'host-authority', {
     observe: ({ cluster }, { signal }) => statusOf(context, cluster, signal),
-    survey: ({ account }, { signal }) => authority.survey(account, signal),
+    survey: async ({ account }, { signal }) => ({
+      ...(await authority.survey(account, signal)),
+      holdings: holdingsOf(layout),
+    }),
+    readIndexCopy: async () => ({ copy: readIndexCopy(layout, 'host-authority') }),
+    async writeIndexCopy(copy) {
+      writeIndexCopy(layout, 'host-authority', copy);
+      return {};
+    },
   });
 }

@@ -1,8 +1,9 @@
+import { existsSync } from 'node:fs';
 import * as z from 'zod';
 import { linksOf } from '../../shared/contract/cluster.ts';
 import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
 import { type ClusterStatus, type Condition, condition } from '../../shared/contract/status.ts';
-import { hasCode } from '../../shared/errors.ts';
+import { hasCode, messageOf } from '../../shared/errors.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
 import {
   type ClusterRecord,
@@ -26,12 +27,18 @@ const stored = z.object({ conditions: z.array(condition) });
 export const readConditions = (path: string): Condition[] => readStored(path, stored.parse)?.conditions ?? [];
 
 /** Conditions are kept on disk, so that a restart does not move their transition times. */
-function dated({ layout }: ServiceContext, cluster: string, verdicts: Verdict[]): Condition[] {
+function dated({ layout, log }: ServiceContext, cluster: string, verdicts: Verdict[]): Condition[] {
   const path = layout.cluster(cluster, 'conditions.json');
   const previous = readConditions(path);
   const conditions = conditionsFrom(verdicts, previous, timestamp());
-  if (conditions.some(({ status }, index) => status !== previous[index]?.status))
-    writeStored(path, { conditions });
+  const hasChanged = conditions.some(({ status }, index) => status !== previous[index]?.status);
+  try {
+    // A cluster that was purged during the look must not get its directory back.
+    if (hasChanged && existsSync(layout.cluster(cluster))) writeStored(path, { conditions });
+  } catch (error) {
+    // A full disk is a time when the status is needed most.
+    log.warn({ cluster }, `the conditions' times were not saved: ${messageOf(error)}`);
+  }
   return conditions;
 }
 
@@ -59,7 +66,7 @@ export async function statusOf(
   try {
     record = readRecord(context.layout, name);
     if (record.state !== 'creating') requireServing(record);
-    seen = await observeInstallation(context, record, signal);
+    ({ record, ...seen } = await observeInstallation(context, record, signal));
   } catch (error) {
     if (hasCode(error, 'UnknownCluster', 'ClusterDeleted', 'Moved')) throw error;
     context.log.error({ cluster: name, err: error }, 'the host cannot be read');
@@ -74,6 +81,8 @@ export async function statusOf(
     host: context.host,
     ready: conditions[0]?.status === 'True',
     message: conditions[0]?.message ?? '',
+    unresponsive: seen?.unresponsive,
+    createdAt: record?.createdAt,
     activeSlot,
     version: record && slotOf(record, activeSlot).spec.version,
     emulates: record && slotOf(record, activeSlot).emulates,
@@ -84,11 +93,12 @@ export async function statusOf(
     frontBackend: seen?.frontBackend,
     leaseStaleInSeconds: staleInMs === undefined ? undefined : staleInMs / 1000,
     slots:
-      record &&
-      (await within(
-        slotsOf(context, record).catch(() => undefined),
-        slotsBoundMs,
-      )),
+      record && !seen?.frontFault
+        ? await within(
+            slotsOf(context, record).catch(() => undefined),
+            slotsBoundMs,
+          )
+        : undefined,
     conditions,
     members: (record?.members ?? [])
       .filter(({ instance }) => isAlive(instance))

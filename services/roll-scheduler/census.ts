@@ -3,6 +3,7 @@ import type { ServiceInfo } from '../../shared/contract/status.ts';
 import { BatonError, hasCode } from '../../shared/errors.ts';
 import { sleep } from '../../shared/time.ts';
 import { askHost, describeOn } from './hosts.ts';
+import { type Listed, readCopies, recall, writeCopies } from './index-copies.ts';
 import { indexedHost, type Scheduler } from './storage.ts';
 
 const askOnce = { timeoutMs: 5000, patienceMs: 0 };
@@ -11,7 +12,7 @@ const reconnectMs = 3000;
 const floodMs = 3000;
 const longestPauseMs = 60_000;
 
-const latest = new WeakMap<Scheduler, { at: number; taken: Promise<void> }>();
+const latest = new WeakMap<Scheduler, { at: number; taken: Promise<ServiceInfo[]> }>();
 
 export function hostsAmong(services: ServiceInfo[]): string[] {
   return [...new Set(services.filter(({ name }) => name === 'slot-placer').map(({ host }) => host))];
@@ -49,26 +50,35 @@ async function reindex(scheduler: Scheduler, cluster: string, hosts: string[]): 
   log.warn({ cluster, host }, "the index lacked it, and has it again from its host's record");
 }
 
-/** Adds to the index what the hosts have records of. It never moves a cluster, and never chooses between two hosts. */
-async function takeCensus(scheduler: Scheduler): Promise<void> {
+/**
+ * Adds to the index what the hosts have records of, and what its copies say of the hosts that are silent.
+ * It never moves a cluster, and never chooses between two hosts that answer. Returns the services that answered.
+ */
+async function takeCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
+  const services = await discover(scheduler.bus, windowMs);
+  const listed: Listed = new Map();
   const hostsOf = new Map<string, string[]>();
   const ask = async (host: string): Promise<void> => {
-    for (const cluster of new Set((await roomOn(scheduler, host))?.clusters))
-      hostsOf.set(cluster, [...(hostsOf.get(cluster) ?? []), host]);
+    const { clusters } = (await roomOn(scheduler, host)) ?? {};
+    if (clusters) listed.set(host, clusters);
+    for (const cluster of new Set(clusters)) hostsOf.set(cluster, [...(hostsOf.get(cluster) ?? []), host]);
   };
-  await Promise.all(hostsAmong(await discover(scheduler.bus, windowMs)).map(ask));
+  const [copies] = await Promise.all([readCopies(scheduler, services), ...hostsAmong(services).map(ask)]);
+  // First, since what a host that answers has may be only the data that a move left behind.
+  await recall(scheduler, copies, listed);
   for (const cluster of await scheduler.index.keys()) hostsOf.delete(cluster);
   for (const [cluster, hosts] of hostsOf) {
     await reindex(scheduler, cluster, hosts).catch((error) =>
       error instanceof BatonError ? scheduler.log.error({ cluster }, error.message) : Promise.reject(error),
     );
   }
+  await writeCopies(scheduler, copies, listed);
+  return services;
 }
 
-/** The services that answer, once the hosts have had time to reconnect. */
-export async function discoverAfterReconnect({ bus, signal }: Scheduler): Promise<ServiceInfo[]> {
-  await sleep(Math.max(0, bus.connectedAt + reconnectMs - performance.now()), signal);
-  return discover(bus, windowMs);
+/** A new census, once the hosts have had time to reconnect. */
+export function freshCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
+  return census(scheduler, Math.max(scheduler.bus.connectedAt + reconnectMs, performance.now()));
 }
 
 /** Before a cluster that the index lacks is created: the host that has it after all. Of several, only the `named`. */
@@ -87,7 +97,7 @@ export async function findOwner(
 }
 
 /** Returns when a census has ended that began no earlier than `since`. */
-async function census(scheduler: Scheduler, since: number): Promise<void> {
+async function census(scheduler: Scheduler, since: number): Promise<ServiceInfo[]> {
   while (since > performance.now()) await sleep(since - performance.now(), scheduler.signal);
   const last = latest.get(scheduler);
   if (last && last.at >= since) return last.taken;

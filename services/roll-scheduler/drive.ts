@@ -9,9 +9,10 @@ import type { Roll } from './machine/state.ts';
 import { isSteerable, steer } from './machine/steer.ts';
 import type { World } from './machine/step.ts';
 import { ordersFor } from './orders.ts';
-import { isReported, publishEvent, publishReport } from './publish.ts';
+import { isReported, publishEvent } from './publish.ts';
 import { dequeue, enqueue, putUrgentFirst } from './queue.ts';
 import { indexedHost, rollKey, type Scheduler } from './storage.ts';
+import { reportRoll } from './verdict.ts';
 
 async function send(
   scheduler: Scheduler,
@@ -55,8 +56,8 @@ async function queueSequel(
     host,
     request: { id: followedBy, kind: 'cluster', idleBound: '0s', watch, now, force, requestedBy, reason },
   }).catch(
-    // In a full queue, the next roll does the same.
-    (error) => (hasCode(error, 'Busy') ? undefined : Promise.reject(error)),
+    // If it cannot be queued, the next roll does the same.
+    (error) => (hasCode(error, 'Busy', 'IdTaken') ? undefined : Promise.reject(error)),
   );
 }
 
@@ -131,7 +132,7 @@ export async function drive(
   if (roll.position.step === 'done') {
     // First, since a crash after the report would not come back here.
     await queueSequel(scheduler, roll, roll.position.report);
-    await publishReport(scheduler, roll.position.report);
+    await reportRoll(scheduler, roll, roll.position.report);
   }
   await dequeue(scheduler, cluster, id);
 }

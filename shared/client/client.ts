@@ -15,16 +15,28 @@ import { parseInput } from '../contract/parse.ts';
 import { type Report, report } from '../contract/report.ts';
 import { type RollRequest, rollRequest } from '../contract/request.ts';
 import type { ClusterStatus, ServiceInfo } from '../contract/status.ts';
-import { streams, subjects } from '../contract/subjects.ts';
+import { serviceNames, streams, subjects } from '../contract/subjects.ts';
 import type { InputOf, OutputOf } from '../contract/verbs.ts';
 import { BatonError, hasCode } from '../errors.ts';
 import { Layout, stateDirFrom } from '../host/layout.ts';
-import { timestamp, within } from '../time.ts';
+import {
+  type Asked,
+  answersAnother,
+  askedIn,
+  idTaken,
+  isBare,
+  refusalId,
+  requireSameCluster,
+} from '../request-identity.ts';
+import { becomes, timestamp, within } from '../time.ts';
 
 type Api = typeof apiVerbs;
 
 const lastEventsMs = 300;
 const statusesAtOnce = 32;
+const mostRemembered = 10_000;
+/** How long a service has to answer a ping, before it is called silent. */
+const silenceMs = 2000;
 
 /** Sorts by time, and is short enough to type. */
 export function newRollId(): string {
@@ -54,6 +66,8 @@ export interface RollOptions {
 /** What an operator can do over NATS. */
 export class Client {
   readonly #bus: Bus;
+  /** What this client has asked for, by the subject of the report, so that `follow` gives no other request's. */
+  readonly #asked = new Map<string, Asked>();
 
   private constructor(bus: Bus) {
     this.#bus = bus;
@@ -120,12 +134,43 @@ export class Client {
     return { services, hosts };
   }
 
+  /** The services that these hosts should run, and that do not answer. */
+  async silentServices(hosts: string[]): Promise<Omit<ServiceInfo, 'pid'>[]> {
+    const expected = hosts.flatMap((host) =>
+      serviceNames.filter((name) => name !== 'roll-scheduler').map((name) => ({ name, host })),
+    );
+    const missingIn = (heard: ServiceInfo[]): typeof expected => {
+      const keys = new Set(heard.map(({ host, name }) => `${host} ${name}`));
+      return expected.filter(({ host, name }) => !keys.has(`${host} ${name}`));
+    };
+    return missingIn(
+      await discover(this.#bus, (found) =>
+        becomes(() => missingIn([...found.values()]).length === 0, silenceMs),
+      ),
+    );
+  }
+
   /** Resolves when JetStream has stored the request. */
   async request(cluster: string, request: RollRequest): Promise<void> {
     await store(this.#bus, subjects.request(token(cluster)), request);
+    this.#remember(cluster, request);
   }
 
-  /** Requests a roll, and resolves to its report, whatever the outcome. A known id attaches to that roll. */
+  /** Whether there is a roll for `follow` to attach to, so that the request need not be sent. */
+  async attach(cluster: string, request: RollRequest): Promise<boolean> {
+    const { id } = request;
+    this.#remember(cluster, request);
+    if (await this.findReport(cluster, id)) return true;
+    if (!isBare(request)) return false;
+    for await (const _ of this.events(cluster, id, { range: 'past' })) {
+      // Events alone may be all that is left of a roll that NATS has lost.
+      const { roll, queued = [] } = (await this.ask('status', { cluster }).catch(() => undefined)) ?? {};
+      return roll?.id === id || queued.includes(id) || (await this.findReport(cluster, id)) !== undefined;
+    }
+    return false;
+  }
+
+  /** Requests a roll, and resolves to its report, whatever the outcome. The same request again attaches to that roll. */
   async roll(
     cluster: string,
     fields: Partial<RollRequest> = {},
@@ -134,7 +179,8 @@ export class Client {
     const { id = newRollId(), kind = 'cluster' } = fields;
     const request = parseInput(rollRequest, { ...fields, id, kind }, 'BadRequest');
     signal?.throwIfAborted();
-    await this.request(parseInput(dnsLabel, cluster, 'BadRequest'), request);
+    parseInput(dnsLabel, cluster, 'BadRequest');
+    if (!(fields.id && (await this.attach(cluster, request)))) await this.request(cluster, request);
     return this.follow(cluster, id, onEvent, signal);
   }
 
@@ -190,33 +236,64 @@ export class Client {
       yield* readable(fleetSummary, each);
   }
 
-  /** Passes on a roll's events, past ones too, until its report comes. */
+  /**
+   * Passes on a roll's events, past ones too, until its report comes. If this client has made a request
+   * under the id and another request has it, this rejects with `IdTaken`.
+   */
   async follow(
     cluster: string,
     id: string,
     onEvent: (event: RollEvent) => void = () => {},
     signal?: AbortSignal,
   ): Promise<Report> {
+    const asked = this.#asked.get(subjects.report(cluster, id));
+    const exact = isBare(asked?.request) ? undefined : asked;
+    const own = (found: Report): Report => {
+      if (exact && answersAnother(found, exact)) throw idTaken(id);
+      return found;
+    };
+    // One that cannot be read is reported below.
+    const earlier = asked && (await this.findReport(cluster, id).catch(() => undefined));
+    if (earlier) await requireSameCluster(own(earlier), () => this.ask('status', { cluster }));
+
     const reported = new AbortController();
+    const taken = new AbortController();
     const showEvents = async (): Promise<void> => {
       for await (const event of this.events(cluster, id, { range: 'all', signal: reported.signal })) {
         if (event.phase === 'done') return;
         void (async () => onEvent(event))().catch(() => {});
       }
     };
-    // Progress is a courtesy. Only the report's stream can fail the wait.
+    const hearRefusal = async ({ digest }: Asked): Promise<void> => {
+      for await (const _ of this.reports(cluster, refusalId(id, digest), {
+        range: 'all',
+        signal: reported.signal,
+      }))
+        taken.abort(idTaken(id));
+    };
+    // Progress is a courtesy, as is an early refusal. Only the report's stream can fail the wait.
     const shown = showEvents().catch(() => {});
+    if (exact && !earlier) hearRefusal(exact).catch(() => {});
+    const until = AbortSignal.any([taken.signal, ...(signal ? [signal] : [])]);
     try {
-      for await (const found of this.reports(cluster, id, { range: 'all', signal })) {
+      for await (const found of this.reports(cluster, id, { range: 'all', signal: until })) {
         await within(shown, lastEventsMs);
-        return found;
+        return own(found);
       }
       throw (
-        signal?.reason ??
+        until.reason ??
         new BatonError('NotRunning', `the connection to NATS closed before roll ${id} was reported`)
       );
     } finally {
       reported.abort();
+    }
+  }
+
+  #remember(cluster: string, request: RollRequest): void {
+    this.#asked.set(subjects.report(cluster, request.id), askedIn(Buffer.from(JSON.stringify(request))));
+    for (const key of this.#asked.keys()) {
+      if (this.#asked.size <= mostRemembered) break;
+      this.#asked.delete(key);
     }
   }
 

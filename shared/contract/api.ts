@@ -4,7 +4,7 @@ import { hostSurvey } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
 import { forecast, rehearsal } from './check.ts';
 import { clusterSpec } from './cluster.ts';
-import { dnsLabel, rollId } from './fields.ts';
+import { dnsLabel, failure, rollId } from './fields.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, logQuery, memberLog } from './status.ts';
@@ -22,6 +22,19 @@ export const specChange = z.object({
 });
 export type SpecChange = z.infer<typeof specChange>;
 
+/** What a host still has of a cluster that does not serve from there. */
+export const leftover = z.object({
+  cluster: z.string(),
+  host: z.string(),
+  path: z.string(),
+  /** `unplaced`: the scheduler has no host for that name, as when two hosts have a record of it. */
+  why: z.enum(['deleted', 'moved', 'unrecorded', 'unplaced']),
+  movedTo: z.string().optional(),
+  /** Whether this copy has not been stopped. */
+  live: z.boolean(),
+});
+export type Leftover = z.infer<typeof leftover>;
+
 export const hostStatus = z.object({
   name: z.string(),
   /** Whether its slot-placer answers. */
@@ -32,6 +45,7 @@ export const hostStatus = z.object({
   availableBytes: z.number().optional(),
   /** Absent if its host-authority does not answer. */
   ...hostSurvey.partial().shape,
+  stored: z.array(leftover).optional(),
 });
 export type HostStatus = z.infer<typeof hostStatus>;
 
@@ -72,14 +86,23 @@ export const apiVerbs = {
     output: z.object({
       action: z.enum(['create', 'start', 'roll', 'update', 'none']),
       changes: z.array(specChange),
+      /** In a dry run: why the roll would be refused. */
+      refusal: failure.optional(),
     }),
   },
   get: { input: named, output: clusterSpec },
-  delete: { input: named.extend({ purge: z.boolean() }), output: z.object({}) },
+  delete: {
+    // The host is inside `purge`, so that a scheduler which does not know it refuses, and does not purge on another.
+    input: named.extend({ purge: z.union([z.boolean(), z.strictObject({ host: dnsLabel })]) }),
+    /** After a purge: what other hosts still have under that name. */
+    output: z.object({ stored: z.array(leftover).optional() }),
+  },
   status: { input: named, output: clusterStatus },
   list: { input: z.object({}), output: z.array(z.string()) },
   hosts: { input: z.object({ account: z.string().optional() }), output: z.array(hostStatus) },
   cordon: { input: z.object({ host: dnsLabel, cordoned: z.boolean() }), output: z.object({}) },
+  /** Gives the clusters whose names are free again. */
+  forgetHost: { input: z.strictObject({ host: dnsLabel }), output: z.array(z.string()) },
   logs: { input: named.extend(logQuery.shape), output: z.array(memberLog) },
   plan: { input: proposal, output: forecast },
   rehearse: {

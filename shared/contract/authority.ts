@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { failure, slot } from './fields.ts';
+import { dnsLabel, failure, slot } from './fields.ts';
 import { condition } from './status.ts';
 
 export const stepPhase = z.enum(['Pending', 'Running', 'Done', 'Failed']);
@@ -32,6 +32,19 @@ export const installationStatus = z.object({
   conditions: z.array(condition),
 });
 export type InstallationStatus = z.infer<typeof installationStatus>;
+
+/** A cluster of which a host has a record or a directory. */
+export const holding = z.object({
+  cluster: z.string(),
+  path: z.string(),
+  state: z.enum(['live', 'stopped', 'unrecorded']),
+  movedTo: z.string().optional(),
+});
+export type Holding = z.infer<typeof holding>;
+
+/** Each cluster's host, as the scheduler's index had it at one time. */
+export const indexCopy = z.object({ at: z.string(), hosts: z.record(dnsLabel, dnsLabel) });
+export type IndexCopy = z.infer<typeof indexCopy>;
 
 /** What host-authority says of a host itself. */
 export const hostSurvey = z.object({

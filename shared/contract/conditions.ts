@@ -1,4 +1,4 @@
-import type { Condition } from './status.ts';
+import type { ClusterStatus, Condition } from './status.ts';
 
 export type Verdict = Omit<Condition, 'lastTransitionTime'>;
 
@@ -13,6 +13,25 @@ export function unreadableVerdicts(): Verdict[] {
     { type: 'Drifted', status: 'Unknown', ...why },
     { type: 'LeaseStale', status: 'Unknown', ...why },
   ];
+}
+
+/**
+ * How to show a cluster to people. `Ready` is also False when nothing could be seen, and for the moment in
+ * which a roll's front has yet to follow the record. Neither means that the cluster is down.
+ */
+export function standingOf({
+  ready,
+  conditions,
+  roll,
+  activeSlot,
+  frontBackend,
+}: ClusterStatus): 'ready' | 'switching' | 'unknown' | 'notReady' {
+  if (ready) return 'ready';
+  if (conditions[0]?.reason === 'AuthorityUnreadable') return 'unknown';
+  const onlyRolls = conditions.every(
+    ({ type, status }) => status === (type === 'Rolling' ? 'True' : 'False'),
+  );
+  return onlyRolls && roll && activeSlot && frontBackend ? 'switching' : 'notReady';
 }
 
 /** Dates each verdict. `lastTransitionTime` moves only when the status does. */

@@ -101,6 +101,8 @@ export const fleetSummary = z.looseObject({
   clusters: z.array(fleetMember),
   /** Clusters whose labels could not be read. */
   unreachable: z.array(z.string()),
+  /** Of the request, so that another cannot use its id. */
+  requestDigest: z.string().optional(),
   requestedBy: z.string().optional(),
   reason: z.string().optional(),
   startedAt: z.string(),

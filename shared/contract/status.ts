@@ -34,6 +34,10 @@ export const clusterStatus = z.object({
   host: z.string(),
   ready: z.boolean(),
   message: z.string(),
+  /** Each member, relay or terminator that does not answer, in words. */
+  unresponsive: z.array(z.string()).optional(),
+  /** When it first served on its host. */
+  createdAt: z.string().optional(),
   activeSlot: slot.optional(),
   version: z.string().optional(),
   emulates: z.string().optional(),

@@ -18,6 +18,7 @@ import { findLogin } from '../../shared/bus/login.ts';
 import { rollEvent } from '../../shared/contract/event.ts';
 import { report } from '../../shared/contract/report.ts';
 import { readOffer } from '../../shared/host/adoption.ts';
+import { readIndexCopy, writeIndexCopy } from '../../shared/host/index-copy.ts';
 import { findInstall } from '../../shared/host/install.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { hostName } from '../../shared/host/name.ts';
@@ -108,6 +109,11 @@ const files = {
   conditions: {
     path: 'clusters/prod/conditions.json',
     read: (_, path) => ({ conditions: readConditions(path) }),
+  },
+  'index-copy': {
+    path: 'index/roll-scheduler.json',
+    read: (layout) => readIndexCopy(layout, 'roll-scheduler'),
+    write: (layout, _, content) => writeIndexCopy(layout, 'roll-scheduler', content),
   },
   'vault-keys': {
     path: 'clusters/prod/pki/vault-keys.json',

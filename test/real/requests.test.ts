@@ -119,7 +119,7 @@ describe('requests', () => {
       await baton.client.request(cluster, { id, ...doomed });
     await baton.up();
     await baton.client.follow(cluster, 'third', () => {});
-    await baton.client.request(cluster, { id: 'second', kind: 'cluster' });
+    await baton.client.request(cluster, { id: 'second', ...doomed });
     await untouched(baton, cluster, () => baton.roll(cluster, { id: 'last', ...doomed }));
     const ids = (await allReports(baton, cluster)).map(({ id }) => id);
     expect(ids.slice(-4)).toEqual(['first', 'second', 'third', 'last']);

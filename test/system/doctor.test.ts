@@ -47,6 +47,7 @@ describe('baton doctor', () => {
         'config',
         'programs',
         'ports',
+        'clusters',
         'permissions',
         'disk',
         'memory',

@@ -1,3 +1,4 @@
+import type { Leftover } from '../../../shared/contract/api.ts';
 import type { FleetSummary } from '../../../shared/contract/fleet.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
@@ -9,6 +10,7 @@ export const rollKey = ({ cluster, id }: { cluster: string; id: string }): strin
 export class Model {
   /** Absent until the first list has come. */
   clusters: Map<string, ClusterStatus> | undefined;
+  stored: Leftover[] = [];
   /** By `rollKey`, oldest first. */
   readonly reports = new Map<string, Report>();
   readonly fleets = new Map<string, FleetSummary>();
@@ -40,6 +42,9 @@ export class Model {
         return;
       case 'cluster':
         this.clusters?.set(news.cluster.name, news.cluster);
+        return;
+      case 'stored':
+        this.stored = news.stored;
         return;
       case 'event':
         this.#count(news.event.cluster);

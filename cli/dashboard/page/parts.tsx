@@ -1,6 +1,8 @@
 // The small pieces that several views use.
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import type { Report } from '../../../shared/contract/report.ts';
+import { outlivedAbort } from '../../standing.ts';
 import type { Advice } from './advice.ts';
 import { daysUntil, moment } from './time.ts';
 
@@ -19,6 +21,14 @@ const tones = new Map<string, Tone>([
 /** A state in words, with a colour that only repeats them. */
 export function Badge({ text, tone = tones.get(text) ?? 'busy' }: { text: string; tone?: Tone }): VNode {
   return <span class={`badge ${tone}`}>{text}</span>;
+}
+
+export function Outcome({ report }: { report: Report }): VNode {
+  return outlivedAbort(report) ? (
+    <Badge text="succeeded, not undone" tone="warn" />
+  ) : (
+    <Badge text={report.outcome} />
+  );
 }
 
 export function Expiry({ at, now }: { at: string | undefined; now: number }): VNode {

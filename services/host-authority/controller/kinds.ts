@@ -41,7 +41,8 @@ export const kcpInstallation: Kind = {
       object.status?.conditions ?? [],
       authority.context.signal,
     );
-    if (!seen) return { status, again: 'retry' };
+    // No file changes when a part that hangs goes on.
+    if (!seen || seen.unresponsive?.length) return { status, again: 'retry' };
     const { staleInMs } = seen.lease;
     return { status, again: staleInMs === undefined ? undefined : { afterMs: staleInMs + 1 } };
   },

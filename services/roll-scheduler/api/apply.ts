@@ -1,13 +1,17 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import { type ClusterSpec, type Policy, policyOf } from '../../../shared/contract/cluster.ts';
+import type { RollRequest } from '../../../shared/contract/request.ts';
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
 import { BatonError, hasCode } from '../../../shared/errors.ts';
-import { discoverAfterReconnect, findOwner } from '../census.ts';
+import { digestOfOrder } from '../../../shared/request-identity.ts';
+import { findOwner, freshCensus } from '../census.ts';
 import { askHost, type Description, describeOn } from '../hosts.ts';
-import { enqueue } from '../queue.ts';
+import { readCopies, writeCopies } from '../index-copies.ts';
+import { checkId, enqueue } from '../queue.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
 import { changesBetween, needsRoll } from './changes.ts';
+import { refusalOfRoll, vetOn } from './dry-run.ts';
 import { chooseHost } from './placement.ts';
 
 type Apply = typeof apiVerbs.apply;
@@ -28,13 +32,26 @@ async function hostFor(
   { name, host: named }: ClusterSpec,
   dryRun: boolean,
 ): Promise<string> {
-  const indexed = await indexedHost(scheduler, name);
-  if (indexed) return indexed;
-  const services = await discoverAfterReconnect(scheduler);
+  const { value: placed } = await scheduler.index.get(name);
+  if (placed && !placed.recalled) return placed.host;
+  const services = await freshCensus(scheduler);
   const host =
-    (await findOwner(scheduler, services, name, named)) ?? (await chooseHost(scheduler, named, services));
+    (await indexedHost(scheduler, name)) ??
+    (await findOwner(scheduler, services, name, named)) ??
+    (await chooseHost(scheduler, named, services));
   if (dryRun) return host;
-  return (await scheduler.index.change(name, (known) => (known ? undefined : { host })))?.host ?? host;
+  const first = await scheduler.index.change(name, (known) => (known ? undefined : { host }));
+  await writeCopies(scheduler, await readCopies(scheduler, services));
+  return first?.host ?? host;
+}
+
+function explainSilence(error: unknown, host: string, cluster: string): never {
+  if (!hasCode(error, 'Unreachable')) throw error;
+  throw new BatonError(
+    'Unreachable',
+    `${cluster} is on host ${host}, whose slot-placer does not answer: run \`baton up\` there. If the host is gone for good, ` +
+      `restore ${cluster} on another, or free its name with \`baton hosts forget ${host}\``,
+  );
 }
 
 async function create(
@@ -80,14 +97,28 @@ export async function apply(
   const { spec, id, dryRun, repair, force, now, canary, requestedBy } = input;
   const cluster = spec.name;
   const host = await hostFor(scheduler, spec, dryRun);
-  const existing = await describeIfKnown(scheduler, host, cluster);
+  const existing = await describeIfKnown(scheduler, host, cluster).catch((error) =>
+    explainSilence(error, host, cluster),
+  );
   if (!existing) {
-    if (!dryRun) await create(scheduler, host, { spec, repair: false }, context);
+    if (spec.host && spec.host !== host)
+      throw new BatonError(
+        'Busy',
+        `the name ${cluster} is taken on host ${host}, so this file was not applied`,
+      );
+    await (dryRun
+      ? vetOn(scheduler, host, spec, false, context)
+      : create(scheduler, host, { spec, repair: false }, context));
     return { action: 'create', changes: [] };
   }
 
-  const { spec: serving, front, state } = existing;
+  const { spec: serving, front, state, createdAt } = existing;
   const changes = changesBetween(serving, { ...front, host }, spec);
+  if (state === 'creating' && !createdAt && changes.length > 0)
+    throw new BatonError(
+      'Busy',
+      `${cluster} is being created from another file, so this one was not applied`,
+    );
   const action = needsRoll(changes)
     ? 'roll'
     : state !== 'running'
@@ -95,13 +126,30 @@ export async function apply(
       : changes.length > 0
         ? 'update'
         : 'none';
-  if (dryRun) return { action, changes };
   if (compareVersions(spec.version, serving.version) < 0 && !input.allowDowngrade) {
     throw new BatonError(
       'Downgrade',
       `${cluster} runs ${serving.version}, and the file says ${spec.version}: update the file, or pass --allow-downgrade`,
     );
   }
+
+  const version = spec.version === serving.version ? undefined : spec.version;
+  // The file was judged against this version. A roll ahead in the queue could make it a downgrade.
+  const expectVersion = version && !repair ? serving.version : undefined;
+  const fields = { version, expectVersion, repair, force, now, canary };
+  if (dryRun) {
+    if (action === 'roll')
+      return {
+        action,
+        changes,
+        refusal: await refusalOfRoll(scheduler, host, existing, spec, fields, context),
+      };
+    if (changes.length > 0) await vetOn(scheduler, host, spec, true, context);
+    return { action, changes };
+  }
+  const request: RollRequest = { ...fields, id, kind: 'cluster', requestedBy, reason: 'baton apply' };
+  if (action === 'roll')
+    await checkId(scheduler, cluster, id, { request, digest: digestOfOrder({ request, spec }) });
 
   if (state !== 'running') await create(scheduler, host, { spec: serving, repair }, context);
   // A roll keeps to the windows that the host has, so new ones do not wait for it.
@@ -112,27 +160,6 @@ export async function apply(
       cluster,
       action === 'roll' ? { ...policyOf(serving), windows: spec.windows } : policyOf(spec),
     );
-  if (action === 'roll') {
-    const version = spec.version === serving.version ? undefined : spec.version;
-    // The file was judged against this version. A roll ahead in the queue could make it a downgrade.
-    const expectVersion = version && !repair ? serving.version : undefined;
-    await enqueue(scheduler, {
-      cluster,
-      host,
-      spec,
-      request: {
-        id,
-        kind: 'cluster',
-        version,
-        expectVersion,
-        repair,
-        force,
-        now,
-        canary,
-        requestedBy,
-        reason: 'baton apply',
-      },
-    });
-  }
+  if (action === 'roll') await enqueue(scheduler, { cluster, host, spec, request });
   return { action, changes };
 }

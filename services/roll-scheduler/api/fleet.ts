@@ -1,13 +1,19 @@
 import { lastStored } from '../../../shared/bus/streams.ts';
 import type { apiVerbs } from '../../../shared/contract/api.ts';
-import { type FleetSummary, fleetSummary } from '../../../shared/contract/fleet.ts';
+import {
+  type FleetRequest,
+  type FleetSummary,
+  fleetSummary,
+  parseTarget,
+} from '../../../shared/contract/fleet.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/errors.ts';
+import { idTaken } from '../../../shared/request-identity.ts';
 import { timestamp } from '../../../shared/time.ts';
 import { steerBy } from '../fleet/machine.ts';
 import { type Candidate, select } from '../fleet/select.ts';
-import { type Fleet, membersIn, summaryOf } from '../fleet/state.ts';
+import { digestOfFleet, type Fleet, membersIn, summaryOf } from '../fleet/state.ts';
 import { describeOn } from '../hosts.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
 
@@ -20,7 +26,7 @@ async function takeStock(scheduler: Scheduler): Promise<{ candidates: Candidate[
     const host = await indexedHost(scheduler, cluster);
     if (!host) return;
     await describeOn(scheduler, host, cluster, { timeoutMs: 15_000, patienceMs: 5000, absenceMs: 1000 }).then(
-      ({ spec, state }) => state === 'running' && stock.candidates.push({ host, spec }),
+      ({ spec, state, createdAt }) => state === 'running' && stock.candidates.push({ host, spec, createdAt }),
       (error) => hasCode(error, 'UnknownCluster', 'Moved') || stock.unreachable.push(cluster),
     );
   };
@@ -44,13 +50,39 @@ export async function listFleets(scheduler: Scheduler, id: string | undefined): 
   return found.flatMap((each) => each ?? []);
 }
 
-/** Starts a fleet's roll. A known id gives the one that has it. */
+/** A summary without a digest is judged by its selector and its versions. */
+function requireOwn(known: FleetSummary, request: FleetRequest): FleetSummary {
+  const versions = request.to.map((each) => parseTarget(each)?.version);
+  const isOwn = known.requestDigest
+    ? known.requestDigest === digestOfFleet(request)
+    : known.selector === request.selector &&
+      known.clusters.every(({ toVersion }) => versions.includes(toVersion));
+  if (!isOwn) throw idTaken(request.id, 'another fleet roll');
+  return known;
+}
+
+/** What a fleet roll did to a cluster says nothing of a later cluster of that name. */
+async function requireSameClusters(
+  scheduler: Scheduler,
+  { id, clusters, doneAt }: FleetSummary,
+): Promise<void> {
+  if (!doneAt) return;
+  const newer = (await takeStock(scheduler)).candidates.find(
+    ({ spec, createdAt = '' }) => createdAt > doneAt && clusters.some(({ cluster }) => cluster === spec.name),
+  );
+  if (newer) throw idTaken(id, `a fleet roll of an earlier cluster named ${newer.spec.name}`);
+}
+
+/** Starts a fleet's roll. The same request again gives the roll that it has started. */
 export async function rollFleet(
   scheduler: Scheduler,
   { dryRun, ...request }: InputOf<typeof apiVerbs.rollFleet>,
 ): Promise<FleetSummary> {
   const known = await findFleet(scheduler, request.id);
-  if (known) return known;
+  if (known) {
+    await requireSameClusters(scheduler, requireOwn(known, request));
+    return known;
+  }
   const { candidates, unreachable } = await takeStock(scheduler);
   const fleet: Fleet = {
     request,
@@ -69,9 +101,8 @@ export async function rollFleet(
       );
   }
   if (dryRun) return summaryOf(fleet);
-  return summaryOf(
-    (await scheduler.fleets.change(request.id, (stored) => (stored ? undefined : fleet))) ?? fleet,
-  );
+  const first = await scheduler.fleets.change(request.id, (stored) => (stored ? undefined : fleet));
+  return requireOwn(summaryOf(first ?? fleet), request);
 }
 
 export async function steerFleet(

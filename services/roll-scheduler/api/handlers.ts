@@ -1,14 +1,15 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Handlers } from '../../../shared/contract/verbs.ts';
-import { BatonError, hasCode } from '../../../shared/errors.ts';
+import { BatonError } from '../../../shared/errors.ts';
 import { hostOf } from '../census.ts';
 import { askHost, describeOn, fetchOptions } from '../hosts.ts';
 import { Roster } from '../roster.ts';
 import type { Scheduler } from '../storage.ts';
 import { apply } from './apply.ts';
 import { decide } from './decide.ts';
+import { deleteCluster } from './delete.ts';
 import { listFleets, rollFleet, steerFleet } from './fleet.ts';
-import { setCordon } from './placement.ts';
+import { forgetHost, setCordon } from './placement.ts';
 import { foresee, requestFor } from './plan.ts';
 import { recover, restore } from './revive.ts';
 import { status, surveyHosts } from './status.ts';
@@ -27,21 +28,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
         );
       return spec;
     },
-    async delete(input) {
-      const options = { timeoutMs: config.bounds.wait, patienceMs: config.bounds.hostSilence };
-      await askHost(
-        scheduler,
-        await hostOf(scheduler, input.cluster),
-        ['slot-placer', 'delete'],
-        input,
-        options,
-      ).catch((error) => {
-        // An earlier try got as far as the host.
-        if (!input.purge || !hasCode(error, 'UnknownCluster')) throw error;
-      });
-      if (input.purge) await index.delete(input.cluster);
-      return {};
-    },
+    delete: (input) => deleteCluster(scheduler, roster, input),
     plan: (input, context) => foresee(scheduler, input, context),
     async rehearse(input, context) {
       const { cluster } = input;
@@ -74,6 +61,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
     status: ({ cluster }) => status(scheduler, cluster),
     hosts: ({ account }) => surveyHosts(scheduler, roster, account),
     cordon: ({ host, cordoned }) => setCordon(scheduler, host, cordoned).then(() => ({})),
+    forgetHost: ({ host }) => forgetHost(scheduler, host),
     list: async () => (await index.keys()).sort(),
     logs: async (query) =>
       askHost(scheduler, await hostOf(scheduler, query.cluster), ['slot-placer', 'logs'], query),

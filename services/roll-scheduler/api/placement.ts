@@ -3,7 +3,7 @@ import type { HostStatus } from '../../../shared/contract/api.ts';
 import type { ServiceInfo } from '../../../shared/contract/status.ts';
 import { BatonError } from '../../../shared/errors.ts';
 import { slotBytes } from '../../../shared/system/memory.ts';
-import { hostsAmong, roomOn } from '../census.ts';
+import { freshCensus, hostsAmong, roomOn } from '../census.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
 
 /** The hosts that answer, have clusters or are cordoned. */
@@ -74,9 +74,28 @@ export async function chooseHost(
   }
 }
 
+function hostNamed(hosts: HostStatus[], host: string): HostStatus {
+  const found = hosts.find(({ name }) => name === host);
+  if (found) return found;
+  throw new BatonError(
+    'UnknownHost',
+    `there is no host "${host}", only: ${hosts.map(({ name }) => name).join(', ')}`,
+  );
+}
+
 export async function setCordon(scheduler: Scheduler, host: string, cordoned: boolean): Promise<void> {
-  const known = (await listHosts(scheduler, discover(scheduler.bus, 1000))).map(({ name }) => name);
-  if (!known.includes(host))
-    throw new BatonError('UnknownHost', `there is no host "${host}", only: ${known.join(', ')}`);
+  hostNamed(await listHosts(scheduler, discover(scheduler.bus, 1000)), host);
   await (cordoned ? scheduler.cordons.change(host, () => ({ cordoned })) : scheduler.cordons.delete(host));
+}
+
+/** Gives up a host that is gone for good, which frees the names of its clusters. Returns those names. */
+export async function forgetHost(scheduler: Scheduler, host: string): Promise<string[]> {
+  const hosts = await listHosts(scheduler, await freshCensus(scheduler));
+  const { up, clusters } = hostNamed(hosts, host);
+  if (up) throw new BatonError('Busy', `host ${host} answers, and only a host that is gone can be forgotten`);
+  for (const cluster of clusters) await scheduler.index.delete(cluster);
+  await scheduler.cordons.delete(host);
+  // This takes the names out of the index's copies too.
+  await freshCensus(scheduler);
+  return clusters;
 }

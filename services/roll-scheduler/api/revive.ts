@@ -7,11 +7,11 @@ import { report } from '../../../shared/contract/report.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/errors.ts';
-import { findHost } from '../census.ts';
+import { freshCensus } from '../census.ts';
 import { askHost, describeOn } from '../hosts.ts';
 import { restoreOrder } from '../phases/restoring.ts';
 import { enqueue } from '../queue.ts';
-import type { Scheduler } from '../storage.ts';
+import { indexedHost, type Scheduler } from '../storage.ts';
 import { chooseHost } from './placement.ts';
 
 type Standing = 'running' | 'absent' | 'silent';
@@ -46,7 +46,9 @@ async function destination(
   { cluster, host: named }: Revival,
   mayChoose: boolean,
 ): Promise<{ host: string; running: boolean; former?: string }> {
-  const former = await findHost(scheduler, cluster);
+  // After a loss of NATS's data, a host may not have reconnected yet.
+  await freshCensus(scheduler);
+  const former = await indexedHost(scheduler, cluster);
   const standing = former ? await standingOn(scheduler, former, cluster) : 'absent';
   if (former && standing !== 'silent' && (named ?? former) === former)
     return { host: former, running: standing === 'running', former };
@@ -77,6 +79,7 @@ async function recreate(
   const { cluster } = input;
   // First, so that no crash leaves the index on a host that has lost the cluster.
   await index.change(cluster, () => ({ host }));
+  await freshCensus(scheduler);
   const options = {
     timeoutMs: bounds.fetch + 2 * bounds.backup + bounds.wait,
     patienceMs: bounds.hostSilence,

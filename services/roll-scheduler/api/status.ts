@@ -1,4 +1,5 @@
-import type { HostStatus } from '../../../shared/contract/api.ts';
+import type { HostStatus, Leftover } from '../../../shared/contract/api.ts';
+import type { Holding } from '../../../shared/contract/authority.ts';
 import { conditionsFrom, unreadableVerdicts } from '../../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
 import { failureOf, hasCode, messageOf } from '../../../shared/errors.ts';
@@ -58,26 +59,46 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
   };
 }
 
+/** Of all that a host holds, what is not a cluster that serves from there. */
+export function leftoversOn(host: string, holdings: Holding[], hosts: HostStatus[]): Leftover[] {
+  return holdings.flatMap(({ cluster, path, state, movedTo }): Leftover[] => {
+    const home = hosts.find(({ clusters }) => clusters.includes(cluster))?.name;
+    const found = { cluster, host, path, live: state === 'live' };
+    if (state === 'unrecorded') return [{ ...found, why: 'unrecorded' }];
+    if (movedTo || (home && home !== host))
+      return [{ ...found, why: 'moved', movedTo: home === host ? movedTo : (home ?? movedTo) }];
+    if (state === 'stopped') return [{ ...found, why: 'deleted' }];
+    return home ? [] : [{ ...found, why: 'unplaced' }];
+  });
+}
+
 /** The hosts, each with what its host-authority says of it. */
 export async function surveyHosts(
   scheduler: Scheduler,
   roster: Roster,
   account: string | undefined,
 ): Promise<HostStatus[]> {
-  const survey = async (host: HostStatus): Promise<HostStatus> => ({
-    ...host,
-    ...(await askHost(
-      scheduler,
-      host.name,
-      ['host-authority', 'survey'],
-      { account },
-      // On a busy host, a late answer must not pass for none.
-      { timeoutMs: 15_000, patienceMs: host.up ? 15_000 : 0, absenceMs: 0 },
-    ).catch(
+  const services = await roster.call(250);
+  const hosts = await listHosts(scheduler, services);
+  const survey = async (host: HostStatus): Promise<HostStatus> => {
+    const wasHeard = services.some((each) => each.name === 'host-authority' && each.host === host.name);
+    // On a busy host, a late answer must not pass for none.
+    const options = { timeoutMs: 15_000, patienceMs: wasHeard ? 15_000 : host.up ? 3000 : 0, absenceMs: 0 };
+    try {
+      const { holdings, ...found } = await askHost(
+        scheduler,
+        host.name,
+        ['host-authority', 'survey'],
+        { account },
+        options,
+      );
+      return { ...host, ...found, stored: holdings && leftoversOn(host.name, holdings, hosts) };
+    } catch (error) {
       // An earlier release has no such verb.
-      (error) =>
-        hasCode(error, 'Unreachable', 'Timeout', 'BadRequest') ? {} : { unreadable: failureOf(error) },
-    )),
-  });
-  return Promise.all((await listHosts(scheduler, roster.call(250))).map(survey));
+      return hasCode(error, 'Unreachable', 'Timeout', 'BadRequest')
+        ? host
+        : { ...host, unreadable: failureOf(error) };
+    }
+  };
+  return Promise.all(hosts.map(survey));
 }

@@ -31,9 +31,10 @@ function phasesToWithdraw({ stop, paused }: Fleet): Phase[] | undefined {
 async function lookAtRoll(scheduler: Scheduler, fleet: Fleet, member: Member): Promise<Sighting | undefined> {
   const { cluster, host, roll = '' } = member;
   const stored = await lastStored(scheduler.bus, streams.reports, subjects.report(cluster, roll));
-  if (stored) return { of: 'roll', roll, report: report.parse(stored) };
   try {
+    // Also if there is a report, since this finds out whether it is another request's.
     await enqueue(scheduler, { cluster, host, request: requestFor(fleet, member) });
+    if (stored) return { of: 'roll', roll, report: report.parse(stored) };
     const phases = phasesToWithdraw(fleet);
     if (phases)
       await decide(
@@ -43,6 +44,12 @@ async function lookAtRoll(scheduler: Scheduler, fleet: Fleet, member: Member): P
         phases,
       );
   } catch (error) {
+    if (hasCode(error, 'IdTaken'))
+      return {
+        of: 'roll',
+        roll,
+        report: { outcome: 'refused', error: messageOf(error), errorCode: 'IdTaken' },
+      };
     if (!hasCode(error, 'Busy', 'WrongPhase', 'UnknownRoll', 'UnknownCluster')) throw error;
   }
   return undefined;

@@ -16,6 +16,7 @@ const mostClusters = 1000;
 export interface Candidate {
   host: string;
   spec: ClusterSpec;
+  createdAt?: string;
 }
 
 function matches(selector: string, labels: Record<string, string> = {}): boolean {

@@ -1,5 +1,12 @@
 import * as z from 'zod';
-import { type FleetSummary, fleetMember, fleetRequest } from '../../../shared/contract/fleet.ts';
+import {
+  type FleetRequest,
+  type FleetSummary,
+  fleetMember,
+  fleetRequest,
+} from '../../../shared/contract/fleet.ts';
+import { canonicalJson } from '../../../shared/request-identity.ts';
+import { digestOf } from '../../../shared/system/digest.ts';
 import { timestamp } from '../../../shared/time.ts';
 
 const member = fleetMember.extend({
@@ -38,6 +45,10 @@ function phaseOf(fleet: Fleet): FleetSummary['phase'] {
   return fleet.soakUntil === undefined ? 'rolling' : 'soaking';
 }
 
+export function digestOfFleet({ id, requestedBy, reason, ...wanted }: FleetRequest): string {
+  return digestOf(canonicalJson(wanted));
+}
+
 export function summaryOf(fleet: Fleet): FleetSummary {
   const {
     request: { id, selector, requestedBy, reason },
@@ -50,17 +61,21 @@ export function summaryOf(fleet: Fleet): FleetSummary {
     doneAt,
   } = fleet;
   const failed = membersIn(fleet, 'failed').map(({ cluster }) => cluster);
+  const gaps = [
+    failed.length > 0 && `${failed.join(', ')} failed, which the budget allows`,
+    unreachable.length > 0 && `the selector may match ${unreachable.length} more, whose hosts did not answer`,
+  ].filter(Boolean);
   return {
     id,
     selector,
     phase: phaseOf(fleet),
-    outcome: doneAt ? (stop?.outcome ?? (failed.length > 0 ? 'partial' : 'succeeded')) : undefined,
-    error:
-      stop?.error ?? (failed.length > 0 ? `${failed.join(', ')} failed, which the budget allows` : undefined),
+    outcome: doneAt ? (stop?.outcome ?? (gaps.length > 0 ? 'partial' : 'succeeded')) : undefined,
+    error: stop?.error ?? (gaps.join('; ') || undefined),
     wave,
     soakUntil: soakUntil === undefined ? undefined : timestamp(soakUntil),
     clusters: members.map((each) => fleetMember.parse(each)),
     unreachable,
+    requestDigest: digestOfFleet(fleet.request),
     requestedBy,
     reason,
     startedAt,

@@ -11,11 +11,14 @@ import {
 import { subjects } from '../../../shared/contract/subjects.ts';
 import { type Failure, failureOf, hasCode } from '../../../shared/errors.ts';
 import { redact } from '../../../shared/redact.ts';
+import { askedIn } from '../../../shared/request-identity.ts';
 import { timestamp } from '../../../shared/time.ts';
 import { hostForRequest } from '../census.ts';
+import type { Asking } from '../ids.ts';
 import { publishReport } from '../publish.ts';
-import { enqueue, refuse } from '../queue.ts';
+import { checkId, enqueue, refuse } from '../queue.ts';
 import { rollKey, type Scheduler } from '../storage.ts';
+import { refuseTaken } from '../verdict.ts';
 
 const longestEcho = 1024;
 const mostDeliveries = 10;
@@ -62,10 +65,8 @@ async function giveUp(scheduler: Scheduler, stored: Stored, deliveries: number):
   );
 }
 
-/** Queues a request or reports it as refused. It can be repeated, also by two schedulers at once. */
-export async function take(scheduler: Scheduler, stored: Stored, deliveries: number): Promise<void> {
-  if (deliveries > mostDeliveries) return giveUp(scheduler, stored, deliveries);
-
+async function queueOrRefuse(scheduler: Scheduler, stored: Stored, asking: Asking): Promise<void> {
+  const { digest: requestDigest, storedAt } = asking;
   let order: { request: RollRequest; cluster: string };
   try {
     order = {
@@ -73,16 +74,44 @@ export async function take(scheduler: Scheduler, stored: Stored, deliveries: num
       cluster: parseInput(dnsLabel, clusterIn(stored), 'UnknownCluster'),
     };
   } catch (error) {
-    const report = refusal(scheduler, stored, salvageRequest(stored.data), failureOf(error));
+    const report = {
+      ...refusal(scheduler, stored, salvageRequest(stored.data), failureOf(error)),
+      requestDigest,
+    };
+    if (await checkId(scheduler, report.cluster, report.id, asking)) return;
     // If the id is that of a known roll, the one report is that roll's. NATS may have lost its place in the queue.
     const { value: known } = await scheduler.rolls.get(rollKey(report.cluster, report.id));
     return known ? refuse(scheduler, known.request, report) : publishReport(scheduler, report);
   }
 
+  const { cluster, request } = order;
   try {
-    await enqueue(scheduler, { ...order, host: await hostForRequest(scheduler, order.cluster) });
+    await enqueue(scheduler, { ...order, host: await hostForRequest(scheduler, cluster) }, { storedAt });
   } catch (error) {
     if (!hasCode(error, 'UnknownCluster', 'Busy')) throw error;
-    await refuse(scheduler, order.request, refusal(scheduler, stored, order.request, failureOf(error)));
+    if (await checkId(scheduler, cluster, request.id, asking)) return;
+    await refuse(scheduler, request, {
+      ...refusal(scheduler, stored, request, failureOf(error)),
+      requestDigest,
+    });
+  }
+}
+
+/** Queues a request or reports it as refused. It can be repeated, also by two schedulers at once. */
+export async function take(scheduler: Scheduler, stored: Stored, deliveries: number): Promise<void> {
+  if (deliveries > mostDeliveries) return giveUp(scheduler, stored, deliveries);
+  const asking = { ...askedIn(stored.data), storedAt: stored.storedAt };
+  try {
+    await queueOrRefuse(scheduler, stored, asking);
+  } catch (error) {
+    if (!hasCode(error, 'IdTaken')) throw error;
+    const failure = failureOf(error);
+    const asker = refusal(scheduler, stored, asking.request ?? salvageRequest(stored.data), failure);
+    await refuseTaken(
+      scheduler,
+      { ...asker, requestedAt: asking.request?.requestedAt },
+      asking.digest,
+      failure,
+    );
   }
 }

@@ -67,3 +67,13 @@ test.each([
 test('a lease that is missing or was never renewed is not stale', () => {
   expect(leaseAge(undefined, Date.now(), 40_000)).toEqual({ stale: false });
 });
+
+test('a lease that could not be read is Unknown, and a front without a backend names the part at fault', () => {
+  const verdicts = judged(noBackend, { frontFault: 'the relay is not running', lease: {} });
+  expect(summary(verdicts)).toEqual({
+    Ready: 'False NotReady',
+    ...steady,
+    LeaseStale: 'Unknown LeaseUnreadable',
+  });
+  expect(verdicts[0].message).toBe('the front has no backend: the relay is not running');
+});

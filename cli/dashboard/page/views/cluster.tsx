@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { standingOf } from '../../../../shared/contract/conditions.ts';
 import { adviceOnCluster } from '../advice.ts';
 import type { Model } from '../model.ts';
 import { Commands, Expiry, Facts } from '../parts.tsx';
@@ -11,7 +12,7 @@ import { Slots } from './slots.tsx';
 
 export function Cluster({ model, name }: { model: Model; name: string }): VNode {
   const cluster = model.clusters?.get(name);
-  if (!cluster) return <p>{model.clusters ? 'There is no such cluster.' : 'Asking for the cluster…'}</p>;
+  if (!cluster) return <p>{model.clusters ? 'No such cluster is in service.' : 'Asking for the cluster…'}</p>;
   const { roll, certificates, backups, queued = [] } = cluster;
   return (
     <>
@@ -36,12 +37,16 @@ export function Cluster({ model, name }: { model: Model; name: string }): VNode 
       <h2>Details</h2>
       <Facts
         facts={[
+          ['not answering', cluster.unresponsive?.join('; ')],
           ['host', cluster.host],
           ['version', versionOf(cluster)],
           ['previous version', cluster.previousVersion],
           ['certificates', <Expiry key="leaf" at={certificates?.expireAt} now={model.now} />],
           ['CAs', <Expiry key="ca" at={certificates?.authoritiesExpireAt} now={model.now} />],
-          ['last backup', backups?.lastAt ? moment(backups.lastAt) : 'none'],
+          [
+            'last backup',
+            backups?.lastAt ? moment(backups.lastAt) : standingOf(cluster) === 'unknown' ? 'unknown' : 'none',
+          ],
           ['backup problem', backups?.problem],
           ['queued', queued.join(', ')],
         ]}

@@ -1,14 +1,23 @@
 import type { VNode } from 'preact';
+import { standingOf } from '../../../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../../../shared/contract/status.ts';
+import { purgeCommand, whyStored } from '../../../standing.ts';
 import type { Model } from '../model.ts';
-import { Badge, Commands, Expiry, Table } from '../parts.tsx';
+import { Badge, Commands, Expiry, Table, type Tone } from '../parts.tsx';
 import { links } from '../routes.ts';
 
-export function Conditions({ cluster: { ready, conditions } }: { cluster: ClusterStatus }): VNode {
-  const others = conditions.filter(({ type, status }) => type !== 'Ready' && status === 'True');
+const standings: Record<ReturnType<typeof standingOf>, { text: string; tone: Tone }> = {
+  ready: { text: 'Ready', tone: 'good' },
+  switching: { text: 'Serving', tone: 'good' },
+  unknown: { text: 'Unknown', tone: 'warn' },
+  notReady: { text: 'Not Ready', tone: 'bad' },
+};
+
+export function Conditions({ cluster }: { cluster: ClusterStatus }): VNode {
+  const others = cluster.conditions.filter(({ type, status }) => type !== 'Ready' && status === 'True');
   return (
     <span class="badges">
-      <Badge text={ready ? 'Ready' : 'Not Ready'} tone={ready ? 'good' : 'bad'} />
+      <Badge {...standings[standingOf(cluster)]} />
       {others.map(({ type }) => (
         <Badge key={type} text={type} tone={type === 'Rolling' ? 'busy' : 'warn'} />
       ))}
@@ -19,12 +28,36 @@ export function Conditions({ cluster: { ready, conditions } }: { cluster: Cluste
 export const versionOf = ({ version = 'unknown', emulates }: ClusterStatus): string =>
   emulates ? `${version}, emulating ${emulates}` : version;
 
+function Stored({ model: { stored } }: { model: Model }): VNode | null {
+  if (stored.length === 0) return null;
+  const rows = stored.map((each) => ({
+    key: `${each.host}/${each.cluster}`,
+    cells: [each.cluster, each.host, whyStored(each), <code key="purge">{purgeCommand(each)}</code>],
+  }));
+  return (
+    <>
+      <h2>Still stored</h2>
+      <Table columns={['Name', 'Host', 'Why', 'To remove it']} rows={rows} />
+    </>
+  );
+}
+
 export function Clusters({ model }: { model: Model }): VNode {
   if (!model.clusters) return <p>Asking for the clusters…</p>;
   const all = [...model.clusters.values()].sort((a, b) => a.name.localeCompare(b.name));
   if (all.length === 0)
     return (
-      <Commands advice={[{ to: 'There are no clusters. Create one', command: 'baton apply -f FILE' }]} />
+      <>
+        <Commands
+          advice={[
+            {
+              to: `There are no clusters${model.stored.length > 0 ? ' in service' : ''}. Create one`,
+              command: 'baton apply -f FILE',
+            },
+          ]}
+        />
+        <Stored model={model} />
+      </>
     );
   const rows = all.map((each) => ({
     key: each.name,
@@ -34,7 +67,7 @@ export function Clusters({ model }: { model: Model }): VNode {
       </a>,
       each.host,
       versionOf(each),
-      each.activeSlot ?? 'none',
+      each.activeSlot ?? (standingOf(each) === 'unknown' ? 'unknown' : 'none'),
       <Conditions key="conditions" cluster={each} />,
       <Expiry key="expiry" at={each.certificates?.expireAt} now={model.now} />,
       each.roll ? (
@@ -56,6 +89,7 @@ export function Clusters({ model }: { model: Model }): VNode {
         columns={['Cluster', 'Host', 'Version', 'Slot', 'Conditions', 'Certificates', 'Roll']}
         rows={rows}
       />
+      <Stored model={model} />
     </>
   );
 }

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
+import { abortUndidNothing, outlivedAbort } from '../../../standing.ts';
 import { type Model, rollKey } from '../model.ts';
-import { Badge, Table } from '../parts.tsx';
+import { Outcome, Table } from '../parts.tsx';
 import { links } from '../routes.ts';
 import { moment } from '../time.ts';
 
@@ -18,9 +19,9 @@ export function History({ model, cluster }: { model: Model; cluster?: string }):
       </a>,
       ...(cluster ? [] : [each.cluster]),
       moment(each.doneAt),
-      <Badge key="outcome" text={each.outcome} />,
+      <Outcome key="outcome" report={each} />,
       [...new Set([each.fromVersion, each.toVersion])].filter(Boolean).join(' → '),
-      each.error ?? each.reason,
+      each.error ?? (outlivedAbort(each) ? abortUndidNothing(each) : each.reason),
     ],
   }));
   return (

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { factsOf } from '../../../report-facts.ts';
+import { abortUndidNothing, outlivedAbort } from '../../../standing.ts';
 import { adviceOnCluster, adviceOnReport } from '../advice.ts';
 import type { Model } from '../model.ts';
-import { Badge, Commands, Facts } from '../parts.tsx';
+import { Badge, Commands, Facts, Outcome } from '../parts.tsx';
 import { links } from '../routes.ts';
 import { moment } from '../time.ts';
 import { Phases, useTimeline } from './timeline.tsx';
@@ -32,7 +33,9 @@ export function Roll({ model, cluster, id }: Props): VNode {
   return (
     <>
       <p>
-        <Badge text={state} /> on <a href={links.cluster(cluster)}>{cluster}</a>
+        {report ? <Outcome report={report} /> : <Badge text={state} />} on{' '}
+        <a href={links.cluster(cluster)}>{cluster}</a>
+        {report && outlivedAbort(report) && `, and ${abortUndidNothing(report)}`}
       </p>
       {report?.error && (
         <p class="problem">

@@ -1,6 +1,9 @@
 import type { VNode } from 'preact';
+import { standingOf } from '../../../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../../../shared/contract/status.ts';
-import { Badge } from '../parts.tsx';
+import { Badge, type Tone } from '../parts.tsx';
+
+const tones: Record<string, Tone> = { serving: 'good', active: 'warn', empty: 'plain', unknown: 'plain' };
 
 function Slot({ name, cluster }: { name: 'a' | 'b'; cluster: ClusterStatus }): VNode {
   const { slots = [], activeSlot, members, roll } = cluster;
@@ -9,12 +12,14 @@ function Slot({ name, cluster }: { name: 'a' | 'b'; cluster: ClusterStatus }): V
   const total = slots.reduce((sum, each) => sum + each.connections, 0);
   const leaving = ['committing', 'retiring', 'aborting'].includes(roll?.phase ?? '');
   const beside = leaving ? 'leaving' : slot?.ready ? 'ready' : 'starting';
-  const state = name === activeSlot ? 'serving' : slot || running.length > 0 ? beside : 'empty';
+  const standing = standingOf(cluster);
+  const active = standing === 'notReady' ? 'active' : 'serving';
+  const seen = name === activeSlot ? active : slot || running.length > 0 ? beside : 'empty';
+  const state = standing === 'unknown' ? standing : seen;
   return (
     <section class={`slot ${state}`} aria-label={`Slot ${name}`}>
       <h3>
-        Slot {name}{' '}
-        <Badge text={state} tone={state === 'serving' ? 'good' : state === 'empty' ? 'plain' : 'busy'} />
+        Slot {name} <Badge text={state} tone={tones[state]} />
       </h3>
       {slot && (
         <>
@@ -37,8 +42,10 @@ export function Slots({ cluster }: { cluster: ClusterStatus }): VNode {
   return (
     <div class="slots">
       <p class="front">
-        Front on port {cluster.port ?? 'unknown'}: new connections go{' '}
-        {cluster.frontBackend ? `to slot ${cluster.activeSlot}` : 'nowhere'}
+        Front on port {cluster.port ?? 'unknown'}:{' '}
+        {standingOf(cluster) === 'unknown'
+          ? 'it is unknown where new connections go'
+          : `new connections go ${cluster.frontBackend ? `to slot ${cluster.activeSlot}` : 'nowhere'}`}
       </p>
       <Slot name="a" cluster={cluster} />
       <Slot name="b" cluster={cluster} />

@@ -1,0 +1,16 @@
+import { type IndexCopy, indexCopy } from '../contract/authority.ts';
+import { readStored, writeStored } from '../system/stored.ts';
+import type { Layout } from './layout.ts';
+
+/** Both may run in one state directory, where each file has one writer. */
+type Keeper = 'roll-scheduler' | 'host-authority';
+
+const pathOf = (layout: Layout, keeper: Keeper): string => layout.path('index', `${keeper}.json`);
+
+export function readIndexCopy(layout: Layout, keeper: Keeper): IndexCopy | undefined {
+  return readStored(pathOf(layout, keeper), indexCopy.parse);
+}
+
+export function writeIndexCopy(layout: Layout, keeper: Keeper, copy: IndexCopy): void {
+  writeStored(pathOf(layout, keeper), copy);
+}
