@@ -1,5 +1,6 @@
 // The last look at a report before it is stored for good.
 import { tellSubscribers } from '../../shared/bus/tell.ts';
+import type { Ending } from '../../shared/contract/host.ts';
 import type { Report } from '../../shared/contract/report.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
 import { type Failure, failureOf, hasCode, messageOf } from '../../shared/errors.ts';
@@ -51,10 +52,14 @@ async function checkRefusal(scheduler: Scheduler, roll: Roll, report: Report): P
     outcome: 'failed',
     error: `${report.error}. NATS has lost data, and ${why}: \`baton status ${cluster}\` shows what serves`,
   });
-  const ids = Array.from({ length: mostTurns }, (_, turn) => hostRollId({ request, turn }));
+  const laterIds = Array.from({ length: mostTurns }, (_, turn) => hostRollId({ request, turn: turn + 1 }));
+  // Another request's own id may look like that of a later roll of this one.
+  const isOwn = (id: string, ending?: Ending): boolean =>
+    id === request.id ||
+    (laterIds.includes(id) && (!ending || ending.findings.requestDigest === roll.digest));
   try {
     const [first, ...more] = (await askHost(scheduler, host, ['slot-placer', 'history'], { cluster })).filter(
-      ({ id, ending }) => ids.includes(id) && ending?.outcome !== 'refused',
+      ({ id, ending }) => isOwn(id, ending) && ending?.outcome !== 'refused',
     );
     if (!first) return report;
     if (!first.ending || more.length > 0 || hasMoreMinors(request, first.ending.findings))

@@ -17,7 +17,7 @@ import { type RollRequest, rollRequest } from '../contract/request.ts';
 import type { ClusterStatus, ServiceInfo } from '../contract/status.ts';
 import { serviceNames, streams, subjects } from '../contract/subjects.ts';
 import type { InputOf, OutputOf } from '../contract/verbs.ts';
-import { BatonError, hasCode } from '../errors.ts';
+import { BatonError, hasCode, messageOf } from '../errors.ts';
 import { Layout, stateDirFrom } from '../host/layout.ts';
 import {
   type Asked,
@@ -99,8 +99,10 @@ export class Client {
     try {
       return await call(this.#bus, target, input, { timeoutMs: longestCallMs, patienceMs: 1000, onNote });
     } catch (error) {
-      if (!(error instanceof BatonError && hasCode(error, 'Unreachable'))) throw error;
-      throw new BatonError('NotRunning', `${error.message}: run \`baton up\``, { cause: error });
+      // The scheduler gives the same code when a host is silent, and then it is not the one at fault.
+      if (!hasCode(error, 'Unreachable') || !messageOf(error).startsWith(target.who)) throw error;
+      const silent = this.connected ? target.who : 'NATS';
+      throw new BatonError('NotRunning', `${silent} does not answer: run \`baton up\``, { cause: error });
     }
   }
 

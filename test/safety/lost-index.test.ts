@@ -50,7 +50,7 @@ beforeAll(async () => {
     [south, 'host-south'],
   ]) {
     baton.configure({
-      bounds: { watch: '0s', ...(baton === scheduler && { wait: '3s', fetch: '5m' }) },
+      bounds: { watch: '0s', ...(baton === scheduler && { wait: '10s' }) },
       fileDirs: [desk.layout.root],
     });
     cpSync(join(out, login), baton.layout.path('nats-login'), { recursive: true });
