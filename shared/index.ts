@@ -4,7 +4,14 @@ export type { ReadOptions } from './bus/streams.ts';
 export { Client, type RollOptions } from './client/client.ts';
 
 export { type BackupInfo, backupInfo } from './contract/backup.ts';
-export { type Forecast, forecast, type Rehearsal, rehearsal } from './contract/check.ts';
+export {
+  type Forecast,
+  forecast,
+  type Rehearsal,
+  type RestoreRehearsal,
+  rehearsal,
+  restoreRehearsal,
+} from './contract/check.ts';
 export { type ClusterSpec, clusterSpec } from './contract/cluster.ts';
 export { type RollEvent, rollEvent } from './contract/event.ts';
 export { type FleetRequest, type FleetSummary, fleetRequest, fleetSummary } from './contract/fleet.ts';

@@ -1,7 +1,8 @@
-import { lstatSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { lstatSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
 import { BatonError, hasCode, messageOf } from '../../shared/errors.ts';
+import { discard } from '../../shared/host/removal.ts';
 import { digestOf } from '../../shared/system/digest.ts';
 import { makePrivateDir } from '../../shared/system/files.ts';
 import { encodeStored, NewerFormat, readStored } from '../../shared/system/stored.ts';
@@ -61,7 +62,7 @@ export function writeDirectory(
     makePrivateDir(dir);
     checkReplaceable(dir, owner, Object.keys(files));
     // The receipt goes last and comes first, so that a call that is cut short can be repeated.
-    for (const name of Object.keys(all).reverse()) rmSync(join(dir, name), { force: true });
+    for (const name of Object.keys(all).reverse()) discard(join(dir, name));
     // An exclusive create follows no link that another user has put into a shared directory.
     for (const [name, content] of Object.entries(all))
       writeFileSync(join(dir, name), content, { flag: 'wx', mode: name === startFile ? 0o700 : 0o600 });

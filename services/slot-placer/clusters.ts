@@ -24,6 +24,7 @@ import { purgeLeftovers } from './leftovers.ts';
 import { start, stop } from './lifecycle.ts';
 import { storeOf } from './stores/index.ts';
 import { usurperOf } from './stores/ownership.ts';
+import { requireSameFile } from './vet.ts';
 
 function outcomeOf({ record }: Cluster): Recreated {
   const { restored, backup } = record.recreated ?? {};
@@ -63,6 +64,7 @@ export class Clusters {
 
   create(spec: ClusterSpec, context: CallContext, repair = false): Promise<void> {
     return this.#change(spec.name, async () => {
+      requireSameFile(this.#host, spec);
       if (!this.#exists(spec.name))
         this.#loaded.set(spec.name, await recordNewCluster(this.#host, spec, context));
       const cluster = this.get(spec.name);

@@ -31,6 +31,22 @@ function defaultAdvertiseAddress(bindAddress: string): string {
   );
 }
 
+function adoptionOf({ layout }: Host, cluster: string): ClusterRecord['adoption'] {
+  const offer = readOffer(layout, cluster);
+  return offer && isAlive(offer.by) ? { ...offer, stage: 'proving' } : undefined;
+}
+
+/** Refuses, before anything is written, to create a cluster on the data of another. */
+export async function requireFreeStore(host: Host, spec: ClusterSpec): Promise<void> {
+  refuseLeftData(host.layout, spec.name);
+  // If Postgres is away, kine's start will say so.
+  const contents = await storeOf(spec)
+    .survey?.(spec)
+    ?.catch(() => undefined);
+  const claim = newClaim(host.layout, randomUUID(), spec, adoptionOf(host, spec.name) !== undefined);
+  if (contents) requireBelonging(belongingOf(contents, claim), spec, claim);
+}
+
 /** Checks a new cluster's spec, finds its programs and port, and writes its first record. */
 export async function recordNewCluster(
   host: Host,
@@ -39,7 +55,7 @@ export async function recordNewCluster(
 ): Promise<Cluster> {
   const spec = { ...file, front: frontFor(file) };
   const recipe = recipeFor(host, spec);
-  refuseLeftData(host.layout, spec.name);
+  await requireFreeStore(host, spec);
   const own = await distributionOf(spec).findPrograms(host, recipe, spec.version, context);
   const store = await storeOf(spec).findPrograms(host, context);
   const programs = await readPrograms({ ...own, ...store }, recipe, context.signal);
@@ -50,21 +66,12 @@ export async function recordNewCluster(
     ...(await sharedPrograms(host, wholeStack(recipe), spec, context)),
   };
 
-  const offer = readOffer(host.layout, spec.name);
-  const adoption = offer && isAlive(offer.by) ? { ...offer, stage: 'proving' as const } : undefined;
-  const id = randomUUID();
-  // If Postgres is away, kine's start will say so.
-  const contents = await storeOf(spec)
-    .survey?.(spec)
-    ?.catch(() => undefined);
-  const claim = newClaim(host.layout, id, spec, adoption !== undefined);
-  if (contents) requireBelonging(belongingOf(contents, claim), spec, claim);
-
+  const adoption = adoptionOf(host, spec.name);
   const ownership = storeOf(spec).ownership?.(spec);
   const owner =
     ownership && (await markForNew(ownership, hostName(host.layout, host.config), context.signal));
   const record = await newRecord(host, { ...recipe, programs }, shared, adoption);
-  const cluster = new Cluster(host, { ...record, id, owner });
+  const cluster = new Cluster(host, { ...record, id: randomUUID(), owner });
   cluster.update(() => {});
   return cluster;
 }

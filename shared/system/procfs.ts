@@ -45,6 +45,11 @@ export function mayBeAlive({ pid }: ProcessId): boolean {
   return existsSync(`/proc/${pid}`);
 }
 
+/** Whether a signal such as SIGSTOP has stopped the process. */
+export function isSuspended(id: ProcessId): boolean {
+  return isAlive(id) && readStat(`/proc/${id.pid}`)?.state === 'T';
+}
+
 export function leadsSession(pid: number): boolean {
   return readStat(`/proc/${pid}`)?.session === pid;
 }
@@ -55,11 +60,6 @@ export function isBusy(pid: number): boolean {
     const state = readStat(`/proc/${pid}/task/${task}`)?.state;
     return state === 'R' || state === 'D';
   });
-}
-
-/** Whether a signal such as SIGSTOP has stopped the process. One that a debugger holds does not count. */
-export function isStopped(pid: number): boolean {
-  return readStat(`/proc/${pid}`)?.state === 'T';
 }
 
 export function allPids(): number[] {

@@ -1,5 +1,5 @@
 import { hasCode, messageOf } from '../errors.ts';
-import { isStopped, type ProcessId } from './procfs.ts';
+import { isSuspended, type ProcessId } from './procfs.ts';
 import { type Question, untilHung } from './vigil.ts';
 
 export interface Charge {
@@ -15,7 +15,7 @@ export interface Charge {
  * that must not end a process which serves. So only silence counts, and a process that has been stopped.
  */
 export function anySign(
-  { pid }: ProcessId,
+  id: ProcessId,
   ask: (signal: AbortSignal) => Promise<unknown> = async () => {},
 ): Question {
   return async (signal) => {
@@ -23,7 +23,7 @@ export function anySign(
       () => true,
       (error) => !hasCode(error, 'ETIMEDOUT') && !/no answer within|timed out/.test(messageOf(error)),
     );
-    return answered && !isStopped(pid);
+    return answered && !isSuspended(id);
   };
 }
 

@@ -116,7 +116,10 @@ describe("a cluster with a plain role, in a schema beside another team's tables"
   it('is refused on a second host that applies a copy of its file, before any write', async () => {
     const second = await Installation.start();
     onTestFinished(() => second.destroy());
-    expect(await second.refusal('apply', '-f', second.file(spec))).toContain('holds another cluster: prod');
+    for (const flags of [['--diff'], []])
+      expect(await second.refusal('apply', '-f', second.file(spec), ...flags)).toContain(
+        'holds another cluster: prod',
+      );
     expect(await second.client.ask('list', {})).toEqual([]);
   });
 

@@ -1,8 +1,8 @@
-import { rmSync } from 'node:fs';
 import type { Ending } from '../../../shared/contract/host.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import type { Failure } from '../../../shared/errors.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
+import { discard } from '../../../shared/host/removal.ts';
 import type { Cluster } from '../cluster.ts';
 
 const keptRolls = 20;
@@ -16,7 +16,7 @@ export function endRoll(
   also?: (draft: ClusterRecord) => void,
 ): void {
   const { id, findings, holdersStoppedAt } = cluster.roll;
-  rmSync(cluster.host.layout.previewKubeconfig(cluster.name), { force: true });
+  discard(cluster.host.layout.previewKubeconfig(cluster.name));
   const ending = { outcome, failure, findings: { ...findings, ...more }, holdersStoppedAt };
   cluster.update((draft) => {
     draft.roll = undefined;
