@@ -58,7 +58,7 @@ function beginBadly() {
   for (const path of guarantees.usersFiles) replaceFile(path, 'precious');
   const server = pathOf(spec.version, 'server');
   host.flaws.set(server, 'exits');
-  later(2000, world.nature, () => host.flaws.delete(server));
+  later(6000, world.nature, () => host.flaws.delete(server));
 }
 
 async function script(struck) {
