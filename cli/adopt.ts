@@ -79,6 +79,8 @@ export async function run(cluster: string, options: Options): Promise<void> {
     if (silent)
       throw new BatonError('NotRunning', `${silent} does not answer on this host: run \`baton up\``);
     progress(shown);
+    if (!options.yes && !process.stdin.isTTY)
+      throw new BatonError('Cancelled', 'nothing was changed: confirm on a terminal, or pass --yes');
     if (!options.yes) await confirm(name, `This adopts ${name}.`);
     const spec = { ...plan.spec, host };
     const interruptionSeconds = await carryOut(client, layout, { ...plan, spec }, options.stopCommand);
