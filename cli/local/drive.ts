@@ -7,6 +7,7 @@ import type { Recreated } from '../../shared/contract/backup.ts';
 import type { Recreation } from '../../shared/contract/host.ts';
 import type { Report } from '../../shared/contract/report.ts';
 import { BatonError, failureOf } from '../../shared/errors.ts';
+import { namingBounds } from '../../shared/host/bounds.ts';
 import { type HostConfig, readHostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { callLocally } from '../../shared/host/local-calls.ts';
@@ -64,13 +65,11 @@ export async function driveHere(
     const news = describeEvent({ phase: phaseOf(roll), reason: roll.reason });
     if (news !== said) progress(news);
     said = news;
-    const { service, verb, input, delayMs, timeoutMs, patienceMs } = command;
+    const { service, verb, input, delayMs, ...limits } = command;
     await sleep(delayMs);
-    const result = await callLocally(layout, [service, verb as never], input as never, {
-      timeoutMs,
-      patienceMs,
-      onNote: progress,
-    }).then(
+    const result = await namingBounds(service, limits, () =>
+      callLocally(layout, [service, verb as never], input as never, { ...limits, onNote: progress }),
+    ).then(
       (output): Result => ({ ok: true, output }),
       (error): Result => ({ ok: false, failure: failureOf(error) }),
     );

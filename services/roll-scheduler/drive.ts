@@ -19,7 +19,7 @@ async function send(
   command: Command,
   signal: AbortSignal,
 ): Promise<Result> {
-  const { service, verb, input, delayMs, timeoutMs, patienceMs } = command;
+  const { service, verb, input, delayMs, ...limits } = command;
   if (delayMs > 0) await sleep(delayMs, signal);
   const onNote = (note: string): void =>
     void publishEvent(scheduler, roll.cluster, roll.request.id, phaseOf(roll), note);
@@ -28,8 +28,7 @@ async function send(
     return {
       ok: true,
       output: await askHost(scheduler, roll.host, [service, verb as never], input as never, {
-        timeoutMs,
-        patienceMs,
+        ...limits,
         signal,
         onNote,
       }),

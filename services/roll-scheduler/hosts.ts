@@ -2,7 +2,10 @@ import { type CallOptions, call } from '../../shared/bus/call.ts';
 import { type HostService, type HostVerbs, hostVerbs } from '../../shared/contract/host.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
 import type { CallContext, InputOf, OutputOf, Verb } from '../../shared/contract/verbs.ts';
+import { type Limits, namingBounds } from '../../shared/host/bounds.ts';
 import type { Scheduler } from './storage.ts';
+
+type HostCallOptions = CallOptions & Limits;
 
 const brief: CallOptions = { timeoutMs: 15_000, patienceMs: 1000 };
 
@@ -12,19 +15,21 @@ export function askHost<Service extends HostService, Name extends keyof HostVerb
   host: string,
   [service, name]: [Service, Name],
   input: InputOf<HostVerbs[Service][Name] & Verb>,
-  options: CallOptions = brief,
+  options: HostCallOptions = brief,
 ): Promise<OutputOf<HostVerbs[Service][Name] & Verb>> {
   const verb = hostVerbs[service][name] as HostVerbs[Service][Name] & Verb;
-  return call(
-    bus,
-    {
-      subject: `${subjects.host(host, service)}.${name}`,
-      replies: subjects.reply(host),
-      who: `${service} on host ${host}`,
-      verb,
-    },
-    input,
-    options,
+  return namingBounds(service, options, () =>
+    call(
+      bus,
+      {
+        subject: `${subjects.host(host, service)}.${name}`,
+        replies: subjects.reply(host),
+        who: `${service} on host ${host}`,
+        verb,
+      },
+      input,
+      options,
+    ),
   );
 }
 
@@ -41,10 +46,15 @@ export function describeOn(
 }
 
 /** For a command that may have to fetch programs first. */
-export function fetchOptions({ config: { bounds } }: Scheduler, context?: Partial<CallContext>): CallOptions {
+export function fetchOptions(
+  { config: { bounds } }: Scheduler,
+  context?: Partial<CallContext>,
+): HostCallOptions {
   return {
     timeoutMs: bounds.fetch,
+    bound: 'fetch',
     patienceMs: bounds.hostSilence,
+    patienceBound: 'hostSilence',
     absenceMs: 1000,
     signal: context?.signal,
     onNote: context?.note,

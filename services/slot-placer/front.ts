@@ -1,4 +1,5 @@
 import { BatonError } from '../../shared/errors.ts';
+import { type BoundName, withBound } from '../../shared/host/bounds.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findRecord } from '../../shared/host/record.ts';
 import type { RelayClient } from '../../shared/relay/client.ts';
@@ -21,7 +22,7 @@ export async function frontState(layout: Layout, relay: RelayClient, cluster: st
 export async function awaitFront(
   { host, name }: Cluster,
   backend: string | undefined,
-  boundMs: number,
+  bound: BoundName,
   signal?: AbortSignal,
 ): Promise<void> {
   const look = async (): Promise<string | undefined> => {
@@ -37,6 +38,10 @@ export async function awaitFront(
       (elsewhere ? `it points at ${front.backend ?? 'nothing'}, not at ${backend}` : undefined)
     );
   };
-  const problem = await lastingProblem(look, boundMs, signal);
-  if (problem) throw new BatonError('FrontUnavailable', `the front of ${name} is not in order: ${problem}`);
+  const problem = await lastingProblem(look, host.config.bounds[bound], signal);
+  if (problem)
+    throw new BatonError(
+      'FrontUnavailable',
+      withBound(`the front of ${name} is not in order: ${problem}`, bound),
+    );
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { formatDuration } from '../../shared/contract/duration.ts';
 import { BatonError } from '../../shared/errors.ts';
+import { withBound } from '../../shared/host/bounds.ts';
 import { Serial } from '../../shared/serial.ts';
 import { bindProblem, canBind, findFreePort } from '../../shared/system/ports.ts';
 import { readStored, writeStored } from '../../shared/system/stored.ts';
@@ -76,7 +77,10 @@ export class Ledger {
     };
     const port = await within(attempt(), this.#boundMs);
     if (port === undefined)
-      throw new BatonError('Timeout', `no port was held within ${formatDuration(this.#boundMs)}`);
+      throw new BatonError(
+        'Timeout',
+        withBound(`no port was held within ${formatDuration(this.#boundMs)}`, 'portHold'),
+      );
     return port;
   }
 

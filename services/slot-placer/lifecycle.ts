@@ -1,6 +1,7 @@
 import { stackOf } from '../../shared/contract/cluster.ts';
 import type { CallContext } from '../../shared/contract/verbs.ts';
 import { BatonError } from '../../shared/errors.ts';
+import { withBound } from '../../shared/host/bounds.ts';
 import { advertisedOf, backendOf, hasKubernetesApi } from '../../shared/host/record.ts';
 import { probeFront } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
@@ -21,7 +22,7 @@ import { storeAuthority } from './stores/tls.ts';
 /** The last of the server's gate: the front answers, the endpoint is the front's, and a pod could be created. */
 async function awaitService(site: Site, signal: AbortSignal): Promise<void> {
   const { layout, config } = site.host;
-  await awaitFront(site.cluster, backendOf(site.record), config.bounds.gate, signal);
+  await awaitFront(site.cluster, backendOf(site.record), 'gate', signal);
   const problem = await using(site.api(), (api) => {
     const look = async (): Promise<string | undefined> => {
       await probeFront(layout, site.record, signal);
@@ -37,7 +38,8 @@ async function awaitService(site: Site, signal: AbortSignal): Promise<void> {
     };
     return lastingProblem(look, config.bounds.gate, signal);
   });
-  if (problem) throw new BatonError('GateFailed', `${site.record.name} started, but ${problem}`);
+  if (problem)
+    throw new BatonError('GateFailed', withBound(`${site.record.name} started, but ${problem}`, 'gate'));
 }
 
 /** Starts a cluster that is being created, or was deleted and kept. If that fails, nothing is left running. */

@@ -101,12 +101,12 @@ export async function bringUp(
   signal: AbortSignal,
   note: (text: string) => void = () => {},
 ): Promise<void> {
-  const { cluster, host } = site;
+  const { cluster } = site;
   for (const member of members) {
     if (cluster.isServing(recorded(site, member))) continue;
     note(`starting ${member.name}`);
     if (!member.shared && member.role !== 'controller' && !awaitsItsPort(site.record))
-      await awaitFront(cluster, undefined, host.config.bounds.gate, signal);
+      await awaitFront(cluster, undefined, 'gate', signal);
     if (member.role === 'server' && !cluster.isRunning(recorded(site, member))) await routeToStore(site);
 
     const before = portsOf(site, member);

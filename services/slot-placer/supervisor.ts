@@ -199,7 +199,8 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
           commands.run(() =>
             settle(cluster, {
               code: 'Timeout',
-              message: 'the host heard no more from a scheduler, and undid the roll',
+              message:
+                'the host heard no more from a scheduler, and undid the roll (limited by bounds.undoAlone)',
             }),
           ),
         );

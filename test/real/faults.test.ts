@@ -70,7 +70,9 @@ describe('before the commit, the old slot serves on and nothing of the new one i
     expect(await rollToFaulty()).toMatchObject({
       outcome: 'aborted',
       errorCode: 'GateFailed',
-      error: expect.stringContaining('was not ready within 25s: it is not listening'),
+      error: expect.stringContaining(
+        'was not ready within 25s: it is not listening (limited by bounds.gate)',
+      ),
     });
   });
 

@@ -87,7 +87,10 @@ describe('a paused roll', () => {
   it('goes back by itself at its bound', async () => {
     expect(
       await untouched(baton, cluster, () => baton.roll(cluster, { pause: true, pauseBound: '1s' })),
-    ).toMatchObject({ outcome: 'aborted', error: 'nobody promoted the roll within 1s' });
+    ).toMatchObject({
+      outcome: 'aborted',
+      error: 'nobody promoted the roll within 1s (limited by --pause-bound)',
+    });
   });
 
   it('goes back if the new slot dies', async () => {

@@ -28,7 +28,12 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
       return spec;
     },
     async delete(input) {
-      const options = { timeoutMs: config.bounds.wait, patienceMs: config.bounds.hostSilence };
+      const options = {
+        timeoutMs: config.bounds.wait,
+        bound: 'wait',
+        patienceMs: config.bounds.hostSilence,
+        patienceBound: 'hostSilence',
+      } as const;
       await askHost(
         scheduler,
         await hostOf(scheduler, input.cluster),
@@ -63,6 +68,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
       askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'takeBackup'], input, {
         ...fetchOptions(scheduler, context),
         timeoutMs: config.bounds.backup,
+        bound: 'backup',
       }),
     backups: async (input) =>
       askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'listBackups'], input),

@@ -79,9 +79,11 @@ async function recreate(
   await index.change(cluster, () => ({ host }));
   const options = {
     timeoutMs: bounds.fetch + 2 * bounds.backup + bounds.wait,
+    bound: 'backup',
     patienceMs: bounds.hostSilence,
+    patienceBound: 'hostSilence',
     onNote: context.note,
-  };
+  } as const;
   try {
     return await askHost(
       scheduler,

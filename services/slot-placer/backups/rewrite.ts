@@ -179,7 +179,11 @@ export async function rewrite(cluster: Cluster): Promise<Restoring> {
     await stopStack(cluster, { closeFront: false });
   }
   if (['saving', 'loading'].includes(journalOf(cluster).stage))
-    await bounded('the restore', 2 * host.config.bounds.backup, (signal) => replaceData(site, signal));
+    await bounded(
+      'the restore, which may take twice bounds.backup,',
+      2 * host.config.bounds.backup,
+      (signal) => replaceData(site, signal),
+    );
   const { stage, withSettings } = journalOf(cluster);
   if (stage === 'loaded') {
     await distributionOf(site.spec).furnish(site, withSettings ? stagingOf(host, cluster.name) : undefined);

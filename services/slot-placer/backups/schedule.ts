@@ -23,8 +23,10 @@ export async function backUpOnSchedule(cluster: Cluster): Promise<void> {
   cluster.update((draft) => {
     draft.backups = { ...draft.backups, scheduledAt: timestamp() };
   });
-  const problem = await bounded('the backup', cluster.host.config.bounds.backup, (signal) =>
-    takeBackup(cluster, 'schedule', { signal, note() {} }),
+  const problem = await bounded(
+    'the backup, which bounds.backup limits,',
+    cluster.host.config.bounds.backup,
+    (signal) => takeBackup(cluster, 'schedule', { signal, note() {} }),
   ).then((backup) => backup.problem, messageOf);
   // It was called off for a deletion or a restore.
   if (cluster.record.state !== 'running' || cluster.record.restoring) return;

@@ -84,6 +84,6 @@ test('a hold gives up at its bound when the front does not answer', async () => 
   const ledger = new Ledger(newPath(), 20, () => new Promise(() => {}));
   expect(await refusal(ledger.hold('prod', 'a/server'))).toMatchObject({
     code: 'Timeout',
-    message: 'no port was held within 20ms',
+    message: 'no port was held within 20ms (limited by bounds.portHold)',
   });
 });

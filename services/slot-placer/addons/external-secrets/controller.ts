@@ -1,5 +1,6 @@
 import { stackOf } from '../../../../shared/contract/cluster.ts';
 import { BatonError } from '../../../../shared/errors.ts';
+import { withBound } from '../../../../shared/host/bounds.ts';
 import { loopback } from '../../../../shared/system/ports.ts';
 import { lastingProblem } from '../../../../shared/time.ts';
 import { missingMark } from '../../members/mark.ts';
@@ -20,7 +21,11 @@ const rules = [
 async function connect(site: Site, signal: AbortSignal): Promise<void> {
   const attempt = (): Promise<undefined> => connectVault(site, signal).then(() => undefined);
   const problem = await lastingProblem(attempt, site.host.config.bounds.gate, signal);
-  if (problem) throw new BatonError('GateFailed', `${name} could not be connected to the vault: ${problem}`);
+  if (problem)
+    throw new BatonError(
+      'GateFailed',
+      withBound(`${name} could not be connected to the vault: ${problem}`, 'gate'),
+    );
 }
 
 export const externalSecrets: Member = {

@@ -6,6 +6,7 @@ import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
 import type { CallContext } from '../../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../../shared/errors.ts';
+import { withBound } from '../../../../shared/host/bounds.ts';
 import type { Program } from '../../../../shared/host/record.ts';
 import { applyObject, paths } from '../../../../shared/kube/objects.ts';
 import { loopback } from '../../../../shared/system/ports.ts';
@@ -52,7 +53,10 @@ export function installCrds(site: Site, program: Program, signal: AbortSignal): 
       api.json(`/apis/${group}/v1/externalsecrets?limit=1`, { signal }).then(() => undefined);
     const problem = await lastingProblem(served, site.host.config.bounds.gate, signal);
     if (problem)
-      throw new BatonError('GateFailed', `the CRDs of External Secrets are not served: ${problem}`);
+      throw new BatonError(
+        'GateFailed',
+        withBound(`the CRDs of External Secrets are not served: ${problem}`, 'gate'),
+      );
   });
 }
 

@@ -20,7 +20,7 @@ test('after ten minutes of waiting a roll is refused, with the last reason and t
     outcome: 'refused',
     errorCode: 'NotAnswering',
     error:
-      'after waiting 10m: slot a does not answer. To roll a broken cluster, use --repair, or `baton rollback`',
+      'after waiting 10m: slot a does not answer (limited by bounds.wait). To roll a broken cluster, use --repair, or `baton rollback`',
     doneAt: iso(start + 10 * minute),
   });
   expect(new Set(run.verbs)).toEqual(new Set(['probe']));
