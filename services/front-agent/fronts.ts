@@ -19,7 +19,8 @@ import type { Terminators } from './terminators.ts';
 /** The front is pointed at a server only while that, and its slot's own store, have passed their gates and live. */
 function wantedBackend(record: ClusterRecord): string | undefined {
   const server = serverOf(record);
-  if (!server) return undefined;
+  // slot-placer is finding out whether a new minor can still be undone, which it can only while it has had no client.
+  if (!server || (record.roll?.undo && record.roll.to === record.activeSlot)) return undefined;
   const { stack = [], programs } = slotOf(record);
   const stores = stack.slice(0, Math.max(0, stack.indexOf(server.name))).filter((name) => name in programs);
   const path = [...stores.map((name) => memberOf(record, name, record.activeSlot)), server];

@@ -76,6 +76,8 @@ export const inspection = z.object({
   deprecated: z.array(z.object({ api: z.string(), removedIn: z.string() })).optional(),
   /** The fail-closed webhooks over what a server writes as it starts. */
   webhooks: z.array(z.object({ name: z.string(), resources: z.array(z.string()) })).optional(),
+  /** The webhooks over leases, and why a controller could not write its lease in time, if it could not. */
+  leases: z.object({ webhooks: z.array(z.string()), problem: z.string().optional() }).optional(),
   /** The share of its requests that the server has failed. */
   errorRate: z.number().optional(),
 });
@@ -198,7 +200,8 @@ const tenantWatcher = {
     input: ticket.extend({ selector: z.string().optional(), waitMs: z.number() }),
     output: working,
   },
-  prove: { input: ticket, output: findings },
+  /** With `canary`, the two slots will share the clients' requests. */
+  prove: { input: ticket.extend({ canary: z.boolean().optional() }), output: findings },
   observe: { input: ticket, output: baseline },
   conclude: {
     input: ticket.extend({ baseline, holdersStoppedAt: ending.shape.holdersStoppedAt, waitMs: z.number() }),

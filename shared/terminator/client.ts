@@ -39,7 +39,11 @@ export async function askEach<T>(
 }
 
 /** What the front has answered since the cluster's last roll began, if it can tell. */
-export async function countRequests(layout: Layout, cluster: string): Promise<RequestCounts | undefined> {
-  const all = await askEach(terminatorsOf(layout, cluster), (each) => each.send('counts', {}));
+export async function countRequests(
+  layout: Layout,
+  cluster: string,
+  which: { onlyReads?: boolean } = {},
+): Promise<RequestCounts | undefined> {
+  const all = await askEach(terminatorsOf(layout, cluster), (each) => each.send('counts', which));
   return all.length > 0 ? all.reduce((sum, each) => addCounts(sum, each)) : undefined;
 }

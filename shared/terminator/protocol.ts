@@ -82,19 +82,26 @@ export type Course = z.infer<typeof course>;
 export const canaryLapseMs = 5000;
 
 const named = z.object({ backend });
+/** Leaves out each request that could change something. */
+const onlyReads = z.boolean().optional();
 
 export const terminatorVerbs = {
   /** Sends new requests to the active server, and moves the watches there. `notAfter` is as for the relay. */
   follow: { input: course.extend({ notAfter: z.number().optional() }), output: nothing },
   /** Sends a share of the new requests to another server. A share of 0 ends that. */
-  canary: { input: server.extend({ share: z.number().min(0).max(1) }), output: nothing },
-  counts: { input: nothing, output: requestCounts },
+  canary: { input: server.extend({ share: z.number().min(0).max(1), onlyReads }), output: nothing },
+  counts: { input: z.object({ onlyReads }), output: requestCounts },
   /** How much is still under way on a server, and whether it is the active one. */
   open: { input: named, output: z.object({ open: z.number(), active: z.boolean() }) },
-  /** Ends the streams and watches that are still on a former server, and forgets it. */
+  /** Ends the streams and watches that are still on a former server, and forgets it. It gives each count only once. */
   release: {
     input: named,
-    output: z.object({ streamsCut: z.number(), watchesMoved: z.number(), watchesEnded: z.number() }),
+    output: z.object({
+      streamsCut: z.number(),
+      watchesMoved: z.number(),
+      watchesEnded: z.number(),
+      answersBroken: z.number().optional(),
+    }),
   },
   /** Asks each client to connect anew, and exits when the last has gone. */
   leave: { input: nothing, output: nothing },

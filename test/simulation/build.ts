@@ -40,7 +40,7 @@ const swaps = {
   ],
   'kubernetes.ts': [
     ...['distributions/index', 'stores/index', 'pki'].map((name) => `services/slot-placer/${name}.ts`),
-    ...['endpoint', 'idle', 'observation', 'shared-store', 'warm'].map(
+    ...['endpoint', 'idle', 'observation', 'shared-store', 'proof/users'].map(
       (name) => `services/tenant-watcher/${name}.ts`,
     ),
   ],

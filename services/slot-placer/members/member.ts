@@ -114,6 +114,8 @@ export interface GateContext {
 export interface Gate {
   /** Undefined if the member looks ready; otherwise what was seen. A BatonError fails the gate at once. */
   probe(context: GateContext): Promise<string | undefined>;
+  /** When the gate gives up: the cause, if a closer look than a probe's finds one. */
+  explain?(context: GateContext): Promise<string | undefined>;
   /** How many looks in a row must pass. */
   passes?: number;
 }
