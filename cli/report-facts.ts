@@ -11,7 +11,7 @@ export function factsOf(report: Report): [label: string, value: string][] {
     ['versions', report.fromVersion && `${report.fromVersion} -> ${report.toVersion}`],
     ...(report.legs ?? []).map((leg): [string, string] => [
       'by way of',
-      `${leg.fromVersion} -> ${leg.toVersion}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
+      `${leg.fromVersion ? `${leg.fromVersion} -> ${leg.toVersion}` : `a ${leg.action ?? 'roll'}`}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
     ]),
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
     ['restored', report.restored],
@@ -30,6 +30,7 @@ export function factsOf(report: Report): [label: string, value: string][] {
       report.watchesMoved !== undefined && `${report.watchesMoved} moved, ${report.watchesEnded} ended`,
     ],
     ['streams cut', report.streamsCut],
+    ['answers broken off', report.answersBroken || undefined],
     ['soaked for', seconds(report.soak?.seconds)],
     ['listener', report.newListener && `${report.oldListener} -> ${report.newListener}`],
     ['ticket', report.ticket],
@@ -48,7 +49,12 @@ export function factsOf(report: Report): [label: string, value: string][] {
       report.oldStopSeconds !== undefined &&
         `${seconds(report.oldStopSeconds)}${report.oldKilled ? ' (killed)' : ''}`,
     ],
-    ['connections cut', report.drained],
+    [
+      'connections closed',
+      report.connectionsClosed &&
+        `${report.connectionsClosed}, and with them each watch or stream that they carried`,
+    ],
+    ['closed by the front', report.drained || undefined],
     ...leases.map((lease): [string, string] => [
       `lease ${lease.lease}`,
       lease.to ? `moved in ${seconds(lease.seconds)}` : 'did not move',

@@ -3,9 +3,23 @@ import type { Inspection } from '../../shared/contract/host.ts';
 import { advertisedOf, type ClusterRecord, hasKubernetesApi } from '../../shared/host/record.ts';
 import type { Api } from '../../shared/kube/api.ts';
 import { paths, readEndpoints } from '../../shared/kube/objects.ts';
+import { redact } from '../../shared/redact.ts';
 import { kubeProxies } from './kube-proxies.ts';
+import { leadersIn, leaseProblem } from './proof/leases.ts';
 import { readMetrics } from './server-metrics.ts';
-import { riskyWebhooks } from './webhooks.ts';
+import { listWebhooks, onLeases, onStartUp } from './webhooks.ts';
+
+/** Rules cannot tell whether a webhook is slow, so the controllers' writes are tried. */
+async function tryLeases(
+  api: Api,
+  record: ClusterRecord,
+  webhooks: string[],
+  signal: AbortSignal,
+): Promise<Inspection['leases']> {
+  if (webhooks.length === 0) return { webhooks };
+  const problem = await leaseProblem(api, leadersIn(record, record.activeSlot), signal);
+  return { webhooks, problem: problem && redact(problem) };
+}
 
 /** What the scheduler needs for a roll's checks. It names one node for each kubelet version. */
 export async function inspect(api: Api, record: ClusterRecord, signal: AbortSignal): Promise<Inspection> {
@@ -16,7 +30,7 @@ export async function inspect(api: Api, record: ClusterRecord, signal: AbortSign
     readEndpoints(api, signal),
     api.list<V1Node>(paths.nodes, { signal }),
     readMetrics(api, signal),
-    riskyWebhooks(api, signal),
+    listWebhooks(api, signal),
     kubeProxies(api, signal),
   ]);
   const byVersion = new Map(
@@ -33,7 +47,8 @@ export async function inspect(api: Api, record: ClusterRecord, signal: AbortSign
     kubeProxies: proxies,
     nodes: items.length,
     deprecated: metrics?.deprecated,
-    webhooks,
+    webhooks: webhooks && onStartUp(webhooks),
+    leases: webhooks && (await tryLeases(api, record, onLeases(webhooks), signal)),
     errorRate,
   };
 }

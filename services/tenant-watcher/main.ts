@@ -75,7 +75,7 @@ export async function run(context: ServiceContext): Promise<void> {
       inside(readFenced(layout, ticket), (api, record) => inspect(api, record, signal)),
     awaitIdle: (input, { signal }) =>
       inside(readFenced(layout, input), (api) => awaitIdle(api, input, signal)),
-    prove: async (ticket, { signal }) => (isPlain(ticket) ? {} : prove(layout, ticket, signal)),
+    prove: async (input, call) => (isPlain(input) ? {} : prove(layout, input, call)),
     observe: async (ticket, { signal }) =>
       isPlain(ticket) ? { at: timestamp(), holders: {}, nodes: {} } : observer.begin(ticket, signal),
     conclude: async (input, { signal }) =>

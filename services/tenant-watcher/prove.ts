@@ -1,18 +1,25 @@
 import { formatDuration } from '../../shared/contract/duration.ts';
 import type { Ticket } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
+import type { CallContext } from '../../shared/contract/verbs.ts';
 import { BatonError } from '../../shared/errors.ts';
+import { withBound } from '../../shared/host/bounds.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { readFenced, serverOf, slotOf } from '../../shared/host/record.ts';
 import { slotApi } from '../../shared/kube/access.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
+import { redact } from '../../shared/redact.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { bounded } from '../../shared/time.ts';
+import { proveForUsers } from './proof/users.ts';
 import { proveSharedStore } from './shared-store.ts';
-import { warm } from './warm.ts';
 
 /** The gates that need the API. They fail at once if the new slot's server exits. */
-export async function prove(layout: Layout, ticket: Ticket, deadline: AbortSignal): Promise<Findings> {
+export async function prove(
+  layout: Layout,
+  ticket: Ticket & { canary?: boolean },
+  { signal: deadline, note }: CallContext,
+): Promise<Findings> {
   const record = readFenced(layout, ticket);
   const { roll } = record;
   const server = roll && serverOf(record, roll.to);
@@ -20,16 +27,22 @@ export async function prove(layout: Layout, ticket: Ticket, deadline: AbortSigna
 
   // k3s reaches pods through its agents' tunnels, which stay on the old slot until that stops.
   const reachesPods = slotOf(record).spec.distribution !== 'k3s';
-  const exited = new AbortController();
-  const signal = AbortSignal.any([deadline, exited.signal]);
-  const timer = setInterval(() => isAlive(server.instance) || exited.abort(), 100);
+  const pointless = new AbortController();
+  const signal = AbortSignal.any([deadline, pointless.signal]);
+  const timer = setInterval(() => isAlive(server.instance) || pointless.abort(), 100);
   try {
     const found = await using(slotApi(layout, record, roll.from), (old) =>
       using(slotApi(layout, record, roll.to), (fresh) =>
-        Promise.all([proveSharedStore(old, fresh, signal), warm(old, fresh, reachesPods, signal)]),
+        Promise.all([
+          proveSharedStore(old, fresh, signal),
+          proveForUsers({ old, fresh, reachesPods, signal, note }, record, {
+            ...roll,
+            canary: ticket.canary,
+          }),
+        ]),
       ),
     );
-    const warnings = found.flat().filter((warning) => warning !== undefined);
+    const warnings = found.flat().flatMap((warning) => (warning ? redact(warning) : []));
     return warnings.length > 0 ? { warnings: warnings.slice(0, 20) } : {};
   } catch (error) {
     if (isAlive(server.instance)) throw error;
@@ -39,6 +52,8 @@ export async function prove(layout: Layout, ticket: Ticket, deadline: AbortSigna
     );
   } finally {
     clearInterval(timer);
+    // When one part has failed, the others are still waiting.
+    pointless.abort();
   }
 }
 
@@ -47,7 +62,10 @@ export async function checkWatches(api: Api, boundMs: number): Promise<void> {
   await bounded('the watch', boundMs, (signal) => proveSharedStore(api, api, signal)).catch(() => {
     throw new BatonError(
       'GateFailed',
-      `the old slot's watches fell more than ${formatDuration(boundMs)} behind while both slots ran`,
+      withBound(
+        `the old slot's watches fell more than ${formatDuration(boundMs)} behind while both slots ran`,
+        'watchLag',
+      ),
     );
   });
 }

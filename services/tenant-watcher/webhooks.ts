@@ -14,25 +14,31 @@ const startUpWrites: Record<string, string[]> = {
   'apiregistration.k8s.io': ['apiservices'],
 };
 
-/** Those of the start-up writes that a webhook could refuse. A selector or a condition may yet spare them. */
-export function guardedWrites({ failurePolicy, rules = [] }: V1ValidatingWebhook): string[] {
-  if (failurePolicy === 'Ignore') return [];
+/** Whether a webhook's rules cover writes of a resource. A selector or a condition may yet spare them. */
+function covers({ rules = [] }: V1ValidatingWebhook, group: string, resource: string): boolean {
   const has = (list: string[] | undefined, ...wanted: string[]): boolean =>
     list?.some((each) => each === '*' || wanted.includes(each)) ?? false;
-  return Object.entries(startUpWrites).flatMap(([group, resources]) =>
-    resources.filter((resource) =>
-      rules.some(
-        (rule) =>
-          has(rule.operations, 'CREATE', 'UPDATE') &&
-          has(rule.apiGroups, group) &&
-          has(rule.resources, resource, '*/*'),
-      ),
-    ),
+  return rules.some(
+    (rule) =>
+      has(rule.operations, 'CREATE', 'UPDATE') &&
+      has(rule.apiGroups, group) &&
+      has(rule.resources, resource, '*/*'),
   );
 }
 
-/** Undefined if they cannot be listed. */
-export async function riskyWebhooks(api: Api, signal: AbortSignal): Promise<Inspection['webhooks']> {
+/** Those of the start-up writes that a webhook could refuse. */
+export function guardedWrites(webhook: V1ValidatingWebhook): string[] {
+  if (webhook.failurePolicy === 'Ignore') return [];
+  return Object.entries(startUpWrites).flatMap(([group, resources]) =>
+    resources.filter((resource) => covers(webhook, group, resource)),
+  );
+}
+
+/** All admission webhooks, each named `CONFIGURATION/WEBHOOK`. Undefined if they cannot be listed. */
+export async function listWebhooks(
+  api: Api,
+  signal: AbortSignal,
+): Promise<V1ValidatingWebhook[] | undefined> {
   const lists = await Promise.all(
     ['validating', 'mutating'].map((kind) =>
       api.list<V1ValidatingWebhookConfiguration>(
@@ -44,11 +50,21 @@ export async function riskyWebhooks(api: Api, signal: AbortSignal): Promise<Insp
   return lists
     ?.flatMap(({ items }) => items)
     .flatMap(({ metadata, webhooks = [] }) =>
-      webhooks.map((webhook) => ({
-        name: `${metadata?.name}/${webhook.name}`,
-        resources: guardedWrites(webhook),
-      })),
-    )
+      webhooks.map((webhook) => ({ ...webhook, name: `${metadata?.name}/${webhook.name}` })),
+    );
+}
+
+export function onStartUp(webhooks: V1ValidatingWebhook[]): Inspection['webhooks'] {
+  return webhooks
+    .map((webhook) => ({ name: webhook.name, resources: guardedWrites(webhook) }))
     .filter(({ resources }) => resources.length > 0)
+    .slice(0, mostWebhooks);
+}
+
+/** A fail-open webhook counts too, since it can hold a write up for longer than a controller waits. */
+export function onLeases(webhooks: V1ValidatingWebhook[]): string[] {
+  return webhooks
+    .filter((webhook) => covers(webhook, 'coordination.k8s.io', 'leases'))
+    .map(({ name }) => name)
     .slice(0, mostWebhooks);
 }

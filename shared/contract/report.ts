@@ -42,6 +42,8 @@ export const findings = z
     streamsCut: z.number(),
     watchesMoved: z.number(),
     watchesEnded: z.number(),
+    answersBroken: z.number(),
+    connectionsClosed: z.number(),
     soak: z.object({
       seconds: z.number(),
       samples: z.number(),

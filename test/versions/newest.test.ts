@@ -6,8 +6,10 @@ import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { serverPort } from '../../shared/host/record.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { writeFile } from '../shared/support.ts';
-import { addNotes, notes, smallStack, unnoticed } from '../support/cluster.ts';
+import { addNotes, notes, smallStack, startRoll, unnoticed } from '../support/cluster.ts';
+import { keyNamed, storedObject, writeToEtcd } from '../support/etcd.ts';
 import { example } from '../support/examples.ts';
+import { startIssuer, statusWith, userFile } from '../support/identity.ts';
 import { Installation } from '../support/installation.ts';
 import { supportedVersions } from '../support/upstream.ts';
 import { openWatch } from '../support/watches.ts';
@@ -128,4 +130,44 @@ it('a server that keeps its port open past the hold is named in the report', asy
   expect(handoverWarnings(await baton.roll(cluster))).toEqual([
     expect.stringContaining('kept its port open'),
   ]);
+});
+
+it('the proof finds an object under a dropped key, and waits for an OIDC issuer', async () => {
+  const issuer = await startIssuer(baton);
+  onTestFinished(issuer.close);
+  const [newKey, oldKey] = ['new', 'old'].map(keyNamed);
+  const encryptWith = (...keys) =>
+    userFile(baton, 'encryption.yaml', {
+      apiVersion: 'apiserver.config.k8s.io/v1',
+      kind: 'EncryptionConfiguration',
+      resources: [{ resources: ['configmaps'], providers: [{ aescbc: { keys } }] }],
+    });
+  const apiserver = [
+    `--oidc-issuer-url=${issuer.url}`,
+    '--oidc-client-id=kubernetes',
+    `--oidc-ca-file=${issuer.caFile}`,
+  ];
+  const cluster = await create('proven', {
+    stack: undefined,
+    encryption: { configFile: encryptWith(newKey, oldKey) },
+    args: { apiserver },
+  });
+  await writeToEtcd(baton, cluster, [storedObject('ConfigMap', 'forgotten', oldKey)]);
+  encryptWith(newKey);
+  expect(await baton.roll(cluster)).toMatchObject({
+    outcome: 'aborted',
+    error: expect.stringMatching(
+      /cannot read what the old one can: \/api\/v1\/configmaps.*removed an encryption key/,
+    ),
+  });
+
+  encryptWith(newKey, oldKey);
+  issuer.down = ['/keys'];
+  const roll = startRoll(baton, cluster);
+  await roll.reached('waiting for the new slot to accept the tokens');
+  issuer.down = [];
+  const report = await roll.report;
+  expect(report.outcome).toBe('succeeded');
+  expect(report).not.toHaveProperty('warnings');
+  expect(await statusWith(baton, cluster, issuer.token())).toBe(200);
 });

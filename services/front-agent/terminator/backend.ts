@@ -42,8 +42,6 @@ export class Backend {
   readonly passages = new Set<Passage>();
   /** How many writes it has answered. */
   writes = 0;
-  watchesMoved = 0;
-  watchesEnded = 0;
   released = false;
   readonly #keys: Keyring;
   readonly #pools = new Map<Credential, Pool>();

@@ -43,8 +43,9 @@ export function dispatcher(router: Router, limits: Limits): (call: Call) => void
   async function serve(call: Call, who: Who): Promise<void> {
     const target = new Target(call.url);
     const deadline = performance.now() + limits.holdMs;
+    const isRead = target.onlyReads(call.method);
     // A read changes nothing. But it may be what has crashed the server, so it is repeated only once.
-    let mayRepeat = !call.body && target.onlyReads(call.method);
+    let mayRepeat = !call.body && isRead;
     for (;;) {
       const miss =
         room.isOutage && !target.asksForHealth
@@ -53,7 +54,7 @@ export function dispatcher(router: Router, limits: Limits): (call: Call) => void
       if (!miss || call.isOver()) return;
       const { backend, wasSent, message } = miss;
       const fail = (code: number, more = ''): void => {
-        router.count(backend, code);
+        router.count(backend, code, isRead);
         refuse(call, code, message + more, code === 503 ? retryAfter : {});
       };
       if (wasSent && !mayRepeat) return fail(502);
@@ -62,7 +63,7 @@ export function dispatcher(router: Router, limits: Limits): (call: Call) => void
       if (target.asksForHealth) return fail(503);
       if (backend !== router.active) {
         // A canary that drops a read has failed it, though the active slot makes up for that.
-        if (wasSent) router.count(backend, 502);
+        if (wasSent) router.count(backend, 502, isRead);
         continue;
       }
       const leftMs = deadline - performance.now();

@@ -9,11 +9,12 @@ import type { Limits } from './limits.ts';
 import type { Router } from './router.ts';
 import type { Kind, Target } from './target.ts';
 
-/** Resolves when the server has no more to send. */
+/** Resolves when the server has no more to send. `broken` is called if the server, and not the client, cuts the answer short. */
 export async function passOn(
   call: Call,
   answer: IncomingMessage,
   stallMs: number | undefined,
+  broken?: () => void,
 ): Promise<void> {
   if (call.isOver()) return;
   call.respond(answer.statusCode ?? 502, forClient(answer));
@@ -23,6 +24,7 @@ export async function passOn(
     for await (const chunk of answer) if (!call.out.write(chunk)) await drained(call, stallMs);
     finish(call, stallMs);
   } catch {
+    if (!call.isOver()) broken?.();
     call.abort();
   }
 }
@@ -46,7 +48,8 @@ export async function forward(
   router: Router,
   limits: Limits,
 ): Promise<void> {
-  const backend = kind === 'request' ? router.choose() : router.active;
+  const isRead = kind === 'request' && target.onlyReads(call.method);
+  const backend = kind === 'request' ? router.choose(isRead) : router.active;
   const passage: Passage = { kind, cut: call.abort };
   let asked: ClientRequest | undefined;
   const hangUp = (): void => void asked?.destroy();
@@ -60,11 +63,12 @@ export async function forward(
     asked = backend.ask(isEarly ? { ...question, alone: true } : question);
     call.out.once('close', hangUp);
     const answer = await deliver(call, asked, backend, isEarly);
-    router.count(backend, answer.statusCode ?? 0);
+    router.count(backend, answer.statusCode ?? 0, isRead);
     if (call.method !== 'GET') backend.writes++;
     if (call.upgrade && answer.statusCode === 101) return await splice(call.upgrade, answer);
     // Whoever may read a log may also leave it in a pager.
-    await passOn(call, answer, kind === 'stream' && answer.statusCode === 200 ? undefined : limits.stallMs);
+    const stallMs = kind === 'stream' && answer.statusCode === 200 ? undefined : limits.stallMs;
+    await passOn(call, answer, stallMs, () => router.fates.answersBroken++);
   } finally {
     backend.passages.delete(passage);
     call.out.off('close', hangUp);

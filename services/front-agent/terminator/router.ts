@@ -13,16 +13,23 @@ import type { Keyring } from './keyring.ts';
 /** Each watch that moves costs both sides a handshake, so they go one after another. */
 const moveEveryMs = 2;
 
+type Fates = Required<OutputOf<TerminatorVerbs['release']>>;
+const noFates = (): Fates => ({ streamsCut: 0, watchesMoved: 0, watchesEnded: 0, answersBroken: 0 });
+
 /** Which server gets a request. */
 export class Router {
   counts: RequestCounts = {};
+  /** The part of `counts` with which a canary that gets only reads can be compared. */
+  readCounts: RequestCounts = {};
+  /** What has become of the clients' calls since the roll began, or since this was last handed out. */
+  fates = noFates();
   readonly #keys: Keyring;
   readonly #backends = new Map<string, Backend>();
   /** By reader, then by writer. */
   readonly #freshness = new WeakMap<Backend, WeakMap<Backend, Freshness>>();
   #course: Course | undefined;
   #active: Backend | undefined;
-  #canary: { backend: Backend; share: number; until: number } | undefined;
+  #canary: { backend: Backend; share: number; onlyReads: boolean; until: number } | undefined;
 
   constructor(keys: Keyring) {
     this.#keys = keys;
@@ -51,7 +58,11 @@ export class Router {
 
   follow(course: Course): void {
     const before = this.#course;
-    if (course.roll && course.roll !== before?.roll) this.counts = {};
+    if (course.roll && course.roll !== before?.roll) {
+      this.counts = {};
+      this.readCounts = {};
+      this.fates = noFates();
+    }
     this.#course = { ...course, roll: course.roll ?? before?.roll };
     this.#active = this.#backendFor(course.active);
     if (course.active.backend === before?.active.backend) return;
@@ -63,16 +74,16 @@ export class Router {
       setTimeout(() => watch.move?.(), place * moveEveryMs);
   }
 
-  setCanary(server: Server, share: number): void {
+  setCanary(server: Server, share: number, onlyReads = false): void {
     this.#canary =
       share > 0
-        ? { backend: this.#backendFor(server), share, until: performance.now() + canaryLapseMs }
+        ? { backend: this.#backendFor(server), share, onlyReads, until: performance.now() + canaryLapseMs }
         : undefined;
   }
 
   /** For a request that will soon be over. */
-  choose(): Backend {
-    const canary = this.#canary;
+  choose(isRead: boolean): Backend {
+    const canary = this.#canary?.onlyReads && !isRead ? undefined : this.#canary;
     return canary && performance.now() < canary.until && Math.random() < canary.share
       ? canary.backend
       : this.active;
@@ -106,10 +117,12 @@ export class Router {
     }
   }
 
-  count({ slot }: Backend, status: number): void {
-    const statuses = this.counts[slot] ?? {};
-    statuses[status] = (statuses[status] ?? 0) + 1;
-    this.counts[slot] = statuses;
+  count({ slot }: Backend, status: number, isRead = false): void {
+    for (const counts of isRead ? [this.counts, this.readCounts] : [this.counts]) {
+      const statuses = counts[slot] ?? {};
+      statuses[status] = (statuses[status] ?? 0) + 1;
+      counts[slot] = statuses;
+    }
   }
 
   /** A canary that cannot be reached gets no more requests. */
@@ -117,21 +130,19 @@ export class Router {
     if (this.#canary?.backend === backend) this.#canary = undefined;
   }
 
-  release(address: string): OutputOf<TerminatorVerbs['release']> {
+  release(address: string): Fates {
     if (this.isActive(address)) throw new BatonError('NotAllowed', `${address} is the active backend`);
+    const { fates } = this;
     const backend = this.find(address);
-    if (!backend) return { streamsCut: 0, watchesMoved: 0, watchesEnded: 0 };
+    this.fates = noFates();
+    if (!backend) return fates;
     this.unreachable(backend);
-    const [streams, watches] = (['stream', 'watch'] as const).map(
-      (wanted) => [...backend.passages].filter(({ kind }) => kind === wanted).length,
-    ) as [number, number];
-    const result = {
-      streamsCut: streams,
-      watchesMoved: backend.watchesMoved,
-      watchesEnded: backend.watchesEnded + watches,
-    };
+    for (const { kind } of backend.passages) {
+      if (kind === 'stream') fates.streamsCut++;
+      if (kind === 'watch') fates.watchesEnded++;
+    }
     this.#backends.delete(address);
     backend.release();
-    return result;
+    return fates;
   }
 }

@@ -47,11 +47,11 @@ export async function startTerminator(
       router.follow(course);
       return {};
     },
-    async canary({ share, ...server }) {
-      router.setCanary(server, share);
+    async canary({ share, onlyReads, ...server }) {
+      router.setCanary(server, share, onlyReads);
       return {};
     },
-    counts: async () => router.counts,
+    counts: async ({ onlyReads }) => (onlyReads ? router.readCounts : router.counts),
     open: async ({ backend }) => ({
       open: router.find(backend)?.passages.size ?? 0,
       active: router.isActive(backend),

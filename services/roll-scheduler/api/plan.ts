@@ -21,15 +21,16 @@ type Survey = OutputOf<HostVerbs['tenant-watcher']['survey']>;
 
 function stepsOf(request: RollRequest, plan: Plan): string[] {
   const { from, to, toVersion, emulates, ahead = [] } = plan;
+  const raisesMinor = minorsBetween(plan.fromActsAs, plan.toActsAs) > 0;
   const steps = [
     changesMinor(plan) && 'back up the store',
     `start ${toVersion}${emulates ? `, emulating ${emulates},` : ''} in slot ${to}, and prove it`,
     request.pause && 'pause until `baton promote`',
     request.canary &&
-      `send ${request.canary} of the requests to slot ${to}, and abort if it fails more of them`,
+      `send ${request.canary} of the ${raisesMinor ? 'reads' : 'requests'} to slot ${to}, and abort if it fails more of them`,
     `switch the front to slot ${to}, move the controllers, and retire slot ${from}`,
     request.soak &&
-      `watch slot ${to} for ${request.soak}, and ${minorsBetween(plan.fromActsAs, plan.toActsAs) > 0 ? 'report if it goes bad: without --reversible there is no way back but the backup' : 'roll back if it goes bad'}`,
+      `watch slot ${to} for ${request.soak}, and ${raisesMinor ? 'report if it goes bad: without --reversible there is no way back but the backup' : 'roll back if it goes bad'}`,
     ...ahead.map((version) => `check, back up and roll again, to ${version}`),
   ];
   return steps.filter((each) => typeof each === 'string');
@@ -105,7 +106,7 @@ export async function foresee(
     host,
     ['tenant-watcher', 'survey'],
     { cluster },
-    { ...fetchOptions(scheduler), timeoutMs: scheduler.config.bounds.gate },
+    { ...fetchOptions(scheduler), timeoutMs: scheduler.config.bounds.gate, bound: 'gate' },
   ).then(
     (survey) => insideChecks(request, plan, survey),
     (error): Check[] => [

@@ -67,6 +67,18 @@ function blockingWebhooks(plan: Plan, { webhooks }: Inspection): Check {
   };
 }
 
+/** The webhook would keep the new controllers from leading, at a point where a new minor cannot be undone. */
+function leaseWebhooks({ leases }: Inspection): Check[] {
+  const name = 'leases';
+  if (!leases) return [];
+  if (leases.webhooks.length === 0) return [ok(name, 'no webhook is called for leases')];
+  const called = `these webhooks are called for leases: ${leases.webhooks.join(', ')}`;
+  if (!leases.problem) return [ok(name, called)];
+  return [
+    { name, level: 'advisory', message: `${leases.problem}, so the controllers could not move; ${called}` },
+  ];
+}
+
 /** An image's tag is weaker evidence than a kubelet's own word, so --force passes this check. */
 function kubeProxySkew(plan: Plan, { kubeProxies }: Inspection): Check {
   const name = 'kubeProxy';
@@ -88,7 +100,12 @@ function kubeProxySkew(plan: Plan, { kubeProxies }: Inspection): Check {
 }
 
 export function clusterChecks(plan: Plan, inspection: Inspection): Check[] {
-  return [kubeProxySkew(plan, inspection), removedApis(plan, inspection), blockingWebhooks(plan, inspection)];
+  return [
+    kubeProxySkew(plan, inspection),
+    removedApis(plan, inspection),
+    blockingWebhooks(plan, inspection),
+    ...leaseWebhooks(inspection),
+  ];
 }
 
 /** The advisory checks that do not pass. An urgent roll is not held up by any. */

@@ -1,6 +1,7 @@
 import type { Phase } from '../../../shared/contract/event.ts';
 import type { Grant, HostService } from '../../../shared/contract/host.ts';
 import { type Failure, failureOf } from '../../../shared/errors.ts';
+import type { Limits } from '../../../shared/host/bounds.ts';
 import { abort as abortStep } from '../phases/aborting.ts';
 import { backUp } from '../phases/backing-up.ts';
 import { canary } from '../phases/canary.ts';
@@ -47,14 +48,12 @@ const steps: { [Name in Active]: Step<Name> } = {
   abort: abortStep,
 };
 
-export interface Command {
+export interface Command extends Limits {
   service: HostService;
   verb: string;
   input: unknown;
   /** How long to pause before sending it. */
   delayMs: number;
-  timeoutMs: number;
-  patienceMs: number;
 }
 
 export type Result = { ok: true; output: unknown } | { ok: false; failure: Failure };
@@ -87,12 +86,12 @@ function withCommand(roll: Roll, world: World): Transition {
   const { cluster, fence = 0 } = roll;
   const id = hostRollId(roll);
   const step = stepOf(roll);
-  const {
-    input,
-    timeoutMs,
-    patienceMs = world.bounds.hostSilence,
-    delayMs = roll.reason ? retryMs : 0,
-  } = step.ask(roll, { cluster, id, fence }, world);
+  const asked = step.ask(roll, { cluster, id, fence }, world);
+  const { input, timeoutMs, bound, delayMs = roll.reason ? retryMs : 0 } = asked;
+  const patience: Pick<Limits, 'patienceMs' | 'patienceBound'> =
+    asked.patienceMs === undefined
+      ? { patienceMs: world.bounds.hostSilence, patienceBound: 'hostSilence' }
+      : { patienceMs: asked.patienceMs, patienceBound: asked.patienceBound };
   const command: Command = mustClaim(roll)
     ? {
         service: 'slot-placer',
@@ -100,9 +99,10 @@ function withCommand(roll: Roll, world: World): Transition {
         input: { cluster, id },
         delayMs: roll.reason ? retryMs : 0,
         timeoutMs: world.bounds.gate,
-        patienceMs,
+        bound: 'gate',
+        ...patience,
       }
-    : { service: step.service, verb: step.verb, input, delayMs, timeoutMs, patienceMs };
+    : { service: step.service, verb: step.verb, input, delayMs, timeoutMs, bound, ...patience };
   return { roll, command };
 }
 

@@ -2,6 +2,7 @@ import { durationMs } from '../../../shared/contract/duration.ts';
 import type { Baseline, Ending } from '../../../shared/contract/host.ts';
 import type { Findings, Outcome, Report } from '../../../shared/contract/report.ts';
 import type { Failure } from '../../../shared/errors.ts';
+import { withBound } from '../../../shared/host/bounds.ts';
 import { timestamp } from '../../../shared/time.ts';
 import type { Position, Roll, StepName } from './state.ts';
 import type { World } from './step.ts';
@@ -84,12 +85,18 @@ export function endAs(roll: Roll, ending: Ending, baseline: Baseline | undefined
       ...findings,
       warnings: [...(findings.warnings ?? []), 'the soak was cut short by another roll'],
     });
-  if (outcome !== 'failed' || !failure || roll.restore)
+  // After a VersionMismatch the cluster works, and the host's own message says how.
+  if (outcome !== 'failed' || !failure || roll.restore || failure.code === 'VersionMismatch')
     return finish(roll, outcome, failure, world, findings);
   const { cluster } = roll;
+  const { backup, emulates } = roll.findings;
+  const wayBack =
+    backup && !emulates
+      ? `\`baton restore ${cluster} --from ${backup}\`, which loses the writes since`
+      : `\`baton rollback ${cluster}\``;
   const message =
     `${failure.message}. The old slot is gone and the front is on slot ${roll.findings.to}, which the host keeps restarting. ` +
-    `See \`baton logs ${cluster}\`, then run \`baton rollback ${cluster}\`, or \`baton roll ${cluster} --repair\` with programs that work`;
+    `See \`baton logs ${cluster}\`, then run ${wayBack}, or \`baton roll ${cluster} --repair\` with programs that work`;
   return finish(roll, outcome, { ...failure, message }, world, findings);
 }
 
@@ -97,9 +104,14 @@ export function endAs(roll: Roll, ending: Ending, baseline: Baseline | undefined
 export function askAgain(roll: Roll, deadline: number, failure: Failure, world: World): Roll {
   if (world.now < deadline) return { ...roll, reason: failure.message };
   const { cluster, findings } = roll;
+  // Without a deadline, the roll was given up for another reason than time.
+  const why =
+    deadline > 0 && !failure.message.endsWith(withBound('', 'wait'))
+      ? withBound(failure.message, 'wait')
+      : failure.message;
   const message = roll.restore
-    ? `${failure.message}. Host ${roll.host} finishes a restore that it has begun by itself. Run \`baton up\` there, then \`baton status ${cluster}\``
-    : `${failure.message}. Slot ${findings.flippedAt ? findings.to : findings.from} was serving at the last confirmation, and host ${roll.host} ` +
+    ? `${why}. Host ${roll.host} finishes a restore that it has begun by itself. Run \`baton up\` there, then \`baton status ${cluster}\``
+    : `${why}. Slot ${findings.flippedAt ? findings.to : findings.from} was serving at the last confirmation, and host ${roll.host} ` +
       `retires the slot that its record does not name by itself. Run \`baton up\` there, then \`baton status ${cluster}\``;
   return finish(roll, 'failed', { ...failure, message }, world);
 }

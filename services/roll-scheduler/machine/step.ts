@@ -2,6 +2,7 @@ import type { Phase } from '../../../shared/contract/event.ts';
 import type { HostService, HostVerbs, Ticket } from '../../../shared/contract/host.ts';
 import type { InputOf, OutputOf, Verb } from '../../../shared/contract/verbs.ts';
 import type { Failure } from '../../../shared/errors.ts';
+import type { BoundName } from '../../../shared/host/bounds.ts';
 import type { Bounds } from '../../../shared/host/config.ts';
 import type { Roll, RollAt, StepName } from './state.ts';
 
@@ -13,8 +14,11 @@ export interface World {
 
 export interface Timing {
   timeoutMs: number;
+  /** The setting behind the timeout, for the error. */
+  bound?: BoundName;
   /** How long the service may be silent, if not the usual bound. */
   patienceMs?: number;
+  patienceBound?: BoundName;
   /** How long to pause first, if not the usual. */
   delayMs?: number;
 }

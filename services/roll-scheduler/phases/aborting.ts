@@ -5,6 +5,7 @@ export const abort = step('abort', 'aborting', ['slot-placer', 'abort'], {
   ask: ({ position: { failure, placed } }, ticket, { bounds }) => ({
     input: { ...ticket, failure },
     timeoutMs: bounds.wait,
+    bound: 'wait',
     patienceMs: placed ? undefined : 0,
   }),
   done: (roll, ending, world) => endAs(roll, ending, roll.position.baseline, world),

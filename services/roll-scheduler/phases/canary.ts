@@ -57,6 +57,7 @@ export const canary = step('canary', 'canary', ['slot-placer', 'canary'], {
   ask: ({ request, position }, ticket, { bounds }) => ({
     input: { ...ticket, share: Number.parseInt(request.canary ?? '0', 10) / 100 },
     timeoutMs: bounds.gate,
+    bound: 'gate',
     delayMs: position.anchor ? lookMs : 0,
   }),
   done(before, counts, world) {

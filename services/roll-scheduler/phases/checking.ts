@@ -20,6 +20,7 @@ export const plan = step('plan', 'checking', ['slot-placer', 'plan'], {
       undoes: roll.reverting && hostRollId({ ...roll, turn: (roll.turn ?? 1) - 1 }),
     },
     timeoutMs: bounds.fetch,
+    bound: 'fetch',
   }),
   done(planning, plan, world) {
     const roll = moveTo(planning, { step: 'inspect', plan }, findingsOf(plan));
@@ -34,6 +35,7 @@ export const inspect = step('inspect', 'checking', ['tenant-watcher', 'inspect']
   ask: ({ request }, ticket, { bounds }) => ({
     input: ticket,
     timeoutMs: isUrgent(request) ? lookMs[request.repair ? 'repair' : 'rollback'] : bounds.gate,
+    bound: isUrgent(request) ? undefined : 'gate',
   }),
   done(inspecting, inspection, world) {
     const {

@@ -50,7 +50,11 @@ function keepIdling(roll: RollAt<'awaitIdle'>, why: string, world: World): Roll 
 export const awaitIdle = step('awaitIdle', 'idling', ['tenant-watcher', 'awaitIdle'], {
   ask({ position: { plan, deadline, waited } }, ticket, { now, bounds }) {
     const waitMs = waited ? Math.max(0, Math.min(watchMs, deadline - now)) : 0;
-    return { input: { ...ticket, selector: plan.idle?.selector, waitMs }, timeoutMs: waitMs + bounds.gate };
+    return {
+      input: { ...ticket, selector: plan.idle?.selector, waitMs },
+      timeoutMs: waitMs + bounds.gate,
+      bound: 'gate',
+    };
   },
   done(roll, { working, examples }, world) {
     const { plan, waited } = roll.position;
@@ -67,7 +71,7 @@ export const awaitIdle = step('awaitIdle', 'idling', ['tenant-watcher', 'awaitId
 
 /** A node may have joined during the wait. */
 export const inspectAgain = step('inspectAgain', 'idling', ['tenant-watcher', 'inspect'], {
-  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate }),
+  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate, bound: 'gate' }),
   done(roll, { kubelets, nodes }, world) {
     const refusal = kubeletSkew(roll.position.plan, kubelets);
     return refusal ? abort(roll, refusal, world) : afterIdling(roll, roll.position.plan, world, { nodes });

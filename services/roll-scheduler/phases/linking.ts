@@ -7,6 +7,7 @@ export const rollLink = step('rollLink', 'placing', ['slot-placer', 'rollLink'],
   ask: ({ request }, ticket, { bounds }) => ({
     input: { ...ticket, request: forHost(request) },
     timeoutMs: bounds.gate + bounds.wait,
+    bound: 'wait',
   }),
   done: (roll, ending, world) => endAs(roll, ending, undefined, world),
 });

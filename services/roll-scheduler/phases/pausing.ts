@@ -1,6 +1,7 @@
 import { durationMs, formatDuration } from '../../../shared/contract/duration.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import type { Failure } from '../../../shared/errors.ts';
+import { withBound } from '../../../shared/host/bounds.ts';
 import { timestamp } from '../../../shared/time.ts';
 import { abort, moveTo, withWarnings } from '../machine/moves.ts';
 import type { Roll, RollAt } from '../machine/state.ts';
@@ -30,19 +31,18 @@ export function abortPause(roll: Paused, failure: Failure, world: World): Roll {
 
 function keepPausing(roll: Paused, next: 'hold' | 'checkOld', world: World): Roll {
   const { since, deadline } = roll.position;
-  if (world.now >= deadline)
-    return abortPause(
-      roll,
-      { code: 'Timeout', message: `nobody promoted the roll within ${formatDuration(deadline - since)}` },
-      world,
-    );
-  const reason = `slot ${roll.findings.to} is proven. \`baton promote ${roll.cluster}\` goes on; \`baton abort ${roll.cluster}\` goes back, as the roll does by itself at ${timestamp(deadline)}`;
+  if (world.now >= deadline) {
+    const late = `nobody promoted the roll within ${formatDuration(deadline - since)}`;
+    const message = roll.request.pauseBound ? `${late} (limited by --pause-bound)` : withBound(late, 'pause');
+    return abortPause(roll, { code: 'Timeout', message }, world);
+  }
+  const reason = `slot ${roll.findings.to} is ${roll.request.repair ? 'ready' : 'proven'}. \`baton promote ${roll.cluster}\` goes on; \`baton abort ${roll.cluster}\` goes back, as the roll does by itself at ${timestamp(deadline)}`;
   return { ...roll, position: { ...roll.position, step: next }, reason };
 }
 
 /** The pause is announced only once its kubeconfig exists. */
 export const offer = step('offer', 'placing', ['slot-placer', 'hold'], {
-  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate }),
+  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate, bound: 'gate' }),
   done(roll, { kubeconfig }, world) {
     const { pauseBound } = roll.request;
     const deadline = world.now + (pauseBound ? durationMs(pauseBound) : world.bounds.pause);
@@ -56,13 +56,13 @@ export const offer = step('offer', 'placing', ['slot-placer', 'hold'], {
 });
 
 export const hold = step('hold', 'paused', ['slot-placer', 'hold'], {
-  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate, delayMs: lookMs }),
+  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate, bound: 'gate', delayMs: lookMs }),
   done: (roll, _, world) => keepPausing(roll, roll.request.repair ? 'hold' : 'checkOld', world),
   failed: abortPause,
 });
 
 export const checkOld = step('checkOld', 'paused', ['tenant-watcher', 'checkWatches'], {
-  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate, delayMs: 0 }),
+  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate, bound: 'gate', delayMs: 0 }),
   done: (roll, _, world) => keepPausing(roll, 'hold', world),
   failed: abortPause,
 });

@@ -20,12 +20,16 @@ export const place = step('place', 'placing', ['slot-placer', 'place'], {
 });
 
 export const prove = step('prove', 'placing', ['tenant-watcher', 'prove'], {
-  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate }),
+  ask: ({ request }, ticket, { bounds }) => ({
+    input: { ...ticket, ...(request.canary && { canary: true }) },
+    timeoutMs: bounds.gate,
+    bound: 'gate',
+  }),
   done: afterProving,
 });
 
 export const observe = step('observe', 'placing', ['tenant-watcher', 'observe'], {
-  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate }),
+  ask: (_, ticket, { bounds }) => ({ input: ticket, timeoutMs: bounds.gate, bound: 'gate' }),
   done(roll, baseline) {
     const { startedAt = baseline.at, greenReadyAt = baseline.at } = roll.findings;
     const startToReadySeconds = secondsBetween(startedAt, greenReadyAt);

@@ -9,6 +9,7 @@ export const restore = step('restore', 'restoring', ['slot-placer', 'restore'], 
   ask: (roll, ticket, { bounds }) => ({
     input: { ...ticket, backup: '', ...roll.restore },
     timeoutMs: bounds.fetch + 2 * bounds.backup + bounds.wait,
+    bound: 'backup',
   }),
   done: (roll, ending, world) => endAs(roll, ending, undefined, world),
 });

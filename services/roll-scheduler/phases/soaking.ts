@@ -62,6 +62,7 @@ export const soak = step('soak', 'soaking', ['tenant-watcher', 'vitals'], {
     return {
       input: { ...ticket, baseline: watch.baseline, since: findings.oldStoppedAt ?? watch.baseline.at },
       timeoutMs: bounds.gate,
+      bound: 'gate',
       delayMs: tally.samples === 0 && tally.blindMs === 0 ? 0 : everyMs,
     };
   },

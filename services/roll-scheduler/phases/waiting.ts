@@ -4,6 +4,7 @@ import type { Findings } from '../../../shared/contract/report.ts';
 import { isUrgent } from '../../../shared/contract/request.ts';
 import { nextOpening } from '../../../shared/contract/window.ts';
 import type { ErrorCode, Failure } from '../../../shared/errors.ts';
+import { withBound } from '../../../shared/host/bounds.ts';
 import { timestamp } from '../../../shared/time.ts';
 import { endAs, finish, moveTo } from '../machine/moves.ts';
 import { heedsWindows, misplacedField } from '../machine/request.ts';
@@ -53,7 +54,8 @@ function keepWaiting(roll: RollAt<'probe' | 'claim'>, failure: Failure, world: W
     'refused',
     {
       ...failure,
-      message: `after waiting ${formatDuration(world.bounds.wait)}: ${failure.message}${remedy}`,
+      message:
+        withBound(`after waiting ${formatDuration(world.bounds.wait)}: ${failure.message}`, 'wait') + remedy,
     },
     world,
   );

@@ -4,7 +4,11 @@ import { step } from '../machine/step.ts';
 export const conclude = step('conclude', 'watching', ['tenant-watcher', 'conclude'], {
   ask({ position: { baseline, holdersStoppedAt, deadline } }, ticket, { now, bounds }) {
     const waitMs = Math.max(0, deadline - now);
-    return { input: { ...ticket, baseline, holdersStoppedAt, waitMs }, timeoutMs: waitMs + bounds.gate };
+    return {
+      input: { ...ticket, baseline, holdersStoppedAt, waitMs },
+      timeoutMs: waitMs + bounds.gate,
+      bound: 'gate',
+    };
   },
   done: (roll, found, world) => finish(roll, 'succeeded', undefined, world, found),
   // The roll is over either way. What was not seen is reported as unseen, not as healthy.

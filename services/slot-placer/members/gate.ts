@@ -1,5 +1,6 @@
 import { formatDuration } from '../../../shared/contract/duration.ts';
 import { BatonError, messageOf } from '../../../shared/errors.ts';
+import { withBound } from '../../../shared/host/bounds.ts';
 import type { Api } from '../../../shared/kube/api.ts';
 import type { Instance } from '../../../shared/runner/runner.ts';
 import { lastWords } from '../../../shared/system/logs.ts';
@@ -8,6 +9,7 @@ import { sleep, within } from '../../../shared/time.ts';
 import type { GateContext, Member, Site } from './member.ts';
 
 const lookMs = 50;
+const explainMs = 3000;
 
 /** Waits for a member to be ready. It fails at once if the process exits, also in the middle of a probe. */
 export async function passGate(
@@ -58,10 +60,10 @@ export async function passGate(
         throw new BatonError('MemberExited', `${who} exited: ${lastWords(context.logPath)}`);
       if (passes >= (member.gate?.passes ?? 1)) return;
       if (performance.now() >= deadline) {
-        throw new BatonError(
-          'GateFailed',
-          `${who} was not ready within ${formatDuration(config.bounds.gate)}: ${observation}`,
-        );
+        const explaining = member.gate?.explain?.(context).catch(() => undefined);
+        const cause = explaining && (await within(explaining, explainMs));
+        const late = `${who} was not ready within ${formatDuration(config.bounds.gate)}: ${observation}`;
+        throw new BatonError('GateFailed', withBound(late, 'gate') + (cause ? `. ${cause}` : ''));
       }
       if (!looked) continue;
       looking = undefined;

@@ -7,7 +7,7 @@ import { becomes, timestamp } from '../../../shared/time.ts';
 import { distributionOf } from '../distributions/index.ts';
 import { Site } from '../members/member.ts';
 import { clearSlot, stopMember, stopMembers } from '../members/stop.ts';
-import { withMishaps } from './mishaps.ts';
+import { directClients, noteHarm, withMishaps } from './mishaps.ts';
 import { signalParked } from './parking.ts';
 import { leaveSlot } from './terminating.ts';
 
@@ -30,12 +30,6 @@ async function answers(site: Site): Promise<boolean> {
   return (await ask(config.bounds.stopUnanswering)) || ask(secondAskMs);
 }
 
-/** Beside a terminating front there are some only if the roll has changed the front. */
-async function hasDirectClients({ host, record, slot }: Site): Promise<boolean> {
-  const front = await host.relay.find(record.name).catch(() => undefined);
-  return Boolean(front?.connections[backendOf(record, slot)]);
-}
-
 /** Gives the connections to a dead server time to close, then closes them. */
 async function drain(site: Site): Promise<Findings> {
   const { relay, config } = site.host;
@@ -52,14 +46,13 @@ async function drain(site: Site): Promise<Findings> {
 }
 
 /** Stops a slot that the front has left, failing none of the requests that are still on it. */
-export async function retireSlot(site: Site, hooks: Hooks): Promise<Findings> {
+export async function retireSlot(site: Site, hooks: Hooks, mishaps: string[] = []): Promise<Findings> {
   const { cluster, slot } = site;
   const { runner, config } = site.host;
   await stopMembers(cluster, slot, ['controller']);
   const findings: Findings = {};
-  const mishaps: string[] = [];
   const server = serverOf(site.record, slot);
-  if (!server) Object.assign(findings, await leaveSlot(site, 0));
+  if (!server) Object.assign(findings, await leaveSlot(site, 0, mishaps));
 
   if (server) {
     // A running server that has closed its port was signalled before a crash of ours.
@@ -67,13 +60,15 @@ export async function retireSlot(site: Site, hooks: Hooks): Promise<Findings> {
     const answering = !stopping && cluster.isServing(server) && (await answers(site));
     if (!answering && !stopping)
       mishaps.push(`the server in slot ${slot} did not answer, so its clients were not handed over`);
-    const left = await leaveSlot(site, answering ? config.bounds.streams : 0, hooks.lastCheck);
+    const left = await leaveSlot(site, answering ? config.bounds.streams : 0, mishaps, hooks.lastCheck);
     Object.assign(findings, left);
-    if (answering && (!left || (await hasDirectClients(site)))) {
+    if (answering && (!left || (await directClients(site)))) {
       Object.assign(findings, await signalParked(site, server, hooks.lastCheck, mishaps));
     } else if (!stopping) {
+      const closing = await directClients(site);
       hooks.lastCheck();
       runner.signal(server.instance, server.stopSignal);
+      if (!left || closing) noteHarm(site, { connectionsClosed: closing });
     }
     const signalledAt = performance.now();
     hooks.signalled();
@@ -89,6 +84,8 @@ export async function retireSlot(site: Site, hooks: Hooks): Promise<Findings> {
     findings.oldStopSeconds = Math.round(performance.now() - signalledAt) / 1000;
   }
   findings.oldStoppedAt = timestamp();
+  // The requests that the server still had are answered only now, by it or by the front.
+  if (server && findings.requests) Object.assign(findings, await leaveSlot(site, 0, []));
   await distributionOf(site.spec)
     .takeOver?.(new Site(cluster))
     .catch((error) => mishaps.push(`the new slot's take-over was not complete: ${messageOf(error)}`));

@@ -11,6 +11,7 @@ import { distributionOf } from '../distributions/index.ts';
 import { favourServers } from '../members/favour.ts';
 import type { Site } from '../members/member.ts';
 import { quiesce } from './abrupt.ts';
+import { directClients, noteHarm } from './mishaps.ts';
 
 /** Time for bytes that the relay has already passed on to reach a handler, or a GOAWAY to reach a client. */
 const marginMs = 25;
@@ -44,15 +45,18 @@ async function park(site: Site, server: MemberRecord): Promise<number> {
 
 /**
  * Holds the server's clients, and begins again if a pause of this process has let the hold lapse or time out.
- * Returns when the hold lapses, or why there is none.
+ * Returns when the hold lapses, or why there is none, and how many connections the server has.
  */
-async function hold(site: Site, server: MemberRecord): Promise<number | string> {
+async function hold(site: Site, server: MemberRecord): Promise<{ held: number | string; clients?: number }> {
   for (let tries = 1; ; tries++) {
-    const held = await (distributionOf(site.spec).stopsAbruptly ? quiesce(site) : park(site, server)).then(
-      (lapsesAt) => (performance.now() + signalMs < lapsesAt ? lapsesAt : 'the hold has lapsed'),
-      messageOf,
-    );
-    if (typeof held === 'number' || tries === mostHolds) return held;
+    const lapsesAt = await (distributionOf(site.spec).stopsAbruptly
+      ? quiesce(site)
+      : park(site, server)
+    ).catch(messageOf);
+    const clients = await directClients(site);
+    const hasLapsed = typeof lapsesAt === 'number' && performance.now() + signalMs >= lapsesAt;
+    const held = hasLapsed ? 'the hold has lapsed' : lapsesAt;
+    if (typeof held === 'number' || tries === mostHolds) return { held, clients };
     site.host.log.warn({ cluster: site.record.name, tries }, `could not park: ${held}`);
   }
 }
@@ -80,12 +84,14 @@ export async function signalParked(
 ): Promise<Findings> {
   const { relay, runner } = site.host;
   let held: { heldMs: number; unparked: number } | undefined;
+  let connectionsClosed: number | undefined;
   const endFavour = favourServers(site);
   const harm = 'so requests may have failed';
   try {
-    const lapsesAt = await hold(site, server);
+    const { held: lapsesAt, clients } = await hold(site, server);
     lastCheck();
     runner.signal(server.instance, server.stopSignal);
+    connectionsClosed = clients;
     if (typeof lapsesAt === 'string')
       mishaps.push(`the clients of slot ${site.slot} could not be held (${lapsesAt}), ${harm}`);
     else if (!(await closesInTime(site, server, lapsesAt)))
@@ -103,5 +109,6 @@ export async function signalParked(
     });
     setTimeout(endFavour, reconnectMs).unref();
   }
+  noteHarm(site, { connectionsClosed });
   return held ? { pauseSeconds: held.heldMs / 1000, unparked: held.unparked } : {};
 }

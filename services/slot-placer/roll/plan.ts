@@ -22,6 +22,7 @@ import { isChanged } from '../strays.ts';
 import { hostChecks } from './capacity.ts';
 import { emulating, nextEmulation, plainSpec } from './emulation.ts';
 import { versionsTo } from './minors.ts';
+import { olderControllers } from './new-minor.ts';
 import { previousDir, wayBack } from './previous.ts';
 
 /** The programs that a request names by path. Each must be allowed, and be one that the slot has. */
@@ -73,7 +74,8 @@ async function wayForward(
   const distribution = distributionOf(wanted);
   const recipe = recipeFor(host, wanted, serving.spec);
   const moved = recipe.custom?.command[0] !== serving.custom?.command[0];
-  const goal = request.version ?? (moved ? wanted.version : undefined);
+  const goal =
+    request.version ?? (moved || olderControllers(serving).length > 0 ? wanted.version : undefined);
   // Before any fetch, and whatever minors lie between.
   if (goal) nextEmulation(serving, { ...wanted, version: goal }, { ...request, reversible: false });
   const [version, ...ahead] = goal ? await versionsTo(host, serving.spec, goal, request) : [];

@@ -1,6 +1,7 @@
 import type { Slot } from '../../../shared/contract/fields.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import { BatonError, type Failure, failureOf, messageOf } from '../../../shared/errors.ts';
+import { withBound } from '../../../shared/host/bounds.ts';
 import { backendOf, serverOf, serverPort } from '../../../shared/host/record.ts';
 import { unreadiness } from '../../../shared/kube/access.ts';
 import { using } from '../../../shared/kube/api.ts';
@@ -18,6 +19,13 @@ import { bringUp, coreMembers, isExtra, servingMembers, wholeStack } from '../st
 import { settleExtras } from '../strays.ts';
 import { endRoll } from './end.ts';
 import { retireSlot } from './handover.ts';
+import {
+  freeFront,
+  keepClientsOff,
+  keepOldControllers,
+  raisesMinor,
+  tryOldControllers,
+} from './new-minor.ts';
 import { keepPrevious } from './previous.ts';
 import { leaveSlot } from './terminating.ts';
 
@@ -36,7 +44,7 @@ async function canGoBack(cluster: Cluster): Promise<boolean> {
   );
 }
 
-/** Restores the record, if the old slot can still serve. Returns whether it did. */
+/** Restores the record, if the old slot can still serve and can read all that clients have written. Returns whether it did. */
 export async function turnBack(
   cluster: Cluster,
   outcome: 'aborted' | 'rolledBack',
@@ -44,6 +52,7 @@ export async function turnBack(
 ): Promise<boolean> {
   const committed = cluster.record.activeSlot === cluster.roll.to;
   if (committed && (await canGoBack(cluster))) {
+    if (raisesMinor(cluster) && !(await keepClientsOff(cluster, { outcome, failure }))) return false;
     // Nothing has tended the old slot since the commit, and the front follows the record at once.
     const old = new Site(cluster, cluster.roll.from);
     await bringUp(
@@ -65,7 +74,7 @@ export async function turnBack(
 /** Brings the old slot back in full, and takes the new one's clients off it as a roll would. */
 async function handBack(cluster: Cluster): Promise<Findings> {
   const { from, to } = cluster.roll;
-  const { config, log } = cluster.host;
+  const { log } = cluster.host;
   const old = new Site(cluster, from);
   const start = (members: Member[]): Promise<void> =>
     cluster.revival
@@ -76,8 +85,7 @@ async function handBack(cluster: Cluster): Promise<Findings> {
   await start(coreMembers(old.recipe).filter(({ role }) => role !== 'controller'));
   // A switch that gave no answer may have worked, or be on its way, so only the relay's word frees the new slot.
   if (!cluster.roll.findings.flippedAt) await sleep(switchLapseMs);
-  if (serves(from) || serves(to))
-    await awaitFront(cluster, backendOf(cluster.record, from), config.bounds.switch);
+  if (serves(from) || serves(to)) await awaitFront(cluster, backendOf(cluster.record, from), 'switch');
   await start(coreMembers(old.recipe));
   return retireSlot(new Site(cluster, to), { lastCheck() {}, signalled() {} });
 }
@@ -87,14 +95,14 @@ async function undo(cluster: Cluster): Promise<void> {
   // A canary's requests are let finish.
   const left = findings.persistedAt
     ? await handBack(cluster)
-    : await leaveSlot(new Site(cluster, to), cluster.host.config.bounds.stop);
+    : await leaveSlot(new Site(cluster, to), cluster.host.config.bounds.stop, []);
   await clearSlot(cluster, to);
   const found = findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {};
   await settleExtras(cluster);
   endRoll(cluster, why?.outcome ?? 'aborted', why?.failure, {
     ...found,
     ...(left?.warnings && { warnings: left.warnings }),
-    ...(left?.requests && { requests: left.requests, streamsCut: left.streamsCut }),
+    ...(left?.requests && { requests: left.requests }),
   });
 }
 
@@ -103,7 +111,11 @@ async function requireReady(site: Site, signal: AbortSignal): Promise<void> {
   const problem = await using(site.api(), (api) =>
     lastingProblem(() => unreadiness(api, site.recipe, signal), config.bounds.switch, signal),
   );
-  if (problem) throw new BatonError('GateFailed', `slot ${site.slot} is no longer ready: ${problem}`);
+  if (problem)
+    throw new BatonError(
+      'GateFailed',
+      withBound(`slot ${site.slot} is no longer ready: ${problem}`, 'switch'),
+    );
 }
 
 /** The handover as it should go. It throws before the old server is signalled if the new slot fails. */
@@ -111,9 +123,10 @@ async function handOver(cluster: Cluster): Promise<Findings> {
   const { from, stage } = cluster.roll;
   const site = new Site(cluster);
   const members = coreMembers(site.recipe).filter(({ shared }) => !shared);
+  freeFront(cluster);
   if (stage === 'committed') cluster.updateRoll((roll) => Object.assign(roll, { stage: 'retiring' }));
   await whileAlive(site, servingMembers(site.recipe), never(), async (alive) => {
-    await awaitFront(cluster, backendOf(cluster.record), site.host.config.bounds.switch, alive);
+    await awaitFront(cluster, backendOf(cluster.record), 'switch', alive);
     cluster.updateRoll(({ findings }) =>
       Object.assign(findings, { flippedAt: findings.flippedAt ?? timestamp() }),
     );
@@ -135,26 +148,43 @@ async function handOver(cluster: Cluster): Promise<Findings> {
 }
 
 /** With no old slot to go back to, the old one goes whatever the state of the new. */
-async function pressOn(cluster: Cluster): Promise<Findings> {
+async function pressOn(cluster: Cluster, mishaps: string[]): Promise<Findings> {
   const { from } = cluster.roll;
+  freeFront(cluster);
   await stopMembers(cluster, from, ['controller']);
   cluster.updateRoll((roll) => Object.assign(roll, { stage: 'stopping' }));
-  return retireSlot(new Site(cluster, from), { lastCheck() {}, signalled() {} });
+  return retireSlot(new Site(cluster, from), { lastCheck() {}, signalled() {} }, mishaps);
 }
 
 /** Starts whatever of the new slot has died. Returns why it stays down, if it does. */
-async function revive(cluster: Cluster): Promise<Failure | undefined> {
+async function revive(
+  cluster: Cluster,
+  beforeRetry: (failure: Failure) => void = () => {},
+): Promise<Failure | undefined> {
   const site = new Site(cluster);
   for (let tries = 1; ; tries++) {
     try {
       await cluster.revival.run((cancelled) => bringUp(site, coreMembers(site.recipe), cancelled));
-      await awaitFront(cluster, backendOf(cluster.record), site.host.config.bounds.switch);
+      await awaitFront(cluster, backendOf(cluster.record), 'switch');
       return undefined;
     } catch (error) {
       if (tries === restarts) return failureOf(error);
+      beforeRetry(failureOf(error));
       await sleep(500 * tries);
     }
   }
+}
+
+/** A cluster that cannot go back a minor must not be left without controllers, so the old ones are tried too. */
+async function reviveNewMinor(cluster: Cluster): Promise<Failure | undefined> {
+  let why: Failure | undefined;
+  const down = await revive(cluster, (failure) => {
+    if (!cluster.isServing(serverOf(cluster.record))) return;
+    why ??= failure;
+    tryOldControllers(cluster);
+  });
+  const behind = keepOldControllers(cluster, why);
+  return down ?? behind;
 }
 
 /** Returns why any did not start. The supervisor goes on trying. */
@@ -199,15 +229,20 @@ export async function settle(cluster: Cluster, whyUndone: Failure): Promise<void
   }
 
   let findings: Findings | undefined;
+  const mishaps: string[] = [];
   try {
     if (stage !== 'stopping') findings = await handOver(cluster);
   } catch (error) {
     const failure = failureOf(error);
     if (await turnBack(cluster, failure.code === 'FrontUnavailable' ? 'aborted' : 'rolledBack', failure))
       return undo(cluster);
+    const reason = raisesMinor(cluster)
+      ? 'clients may have written through the new minor'
+      : 'the old server was gone';
+    mishaps.push(`${failure.message}. The roll was not undone, since ${reason}`);
   }
-  findings ??= await pressOn(cluster);
-  const failure = await revive(cluster);
+  findings ??= await pressOn(cluster, mishaps);
+  const failure = await (raisesMinor(cluster) ? reviveNewMinor(cluster) : revive(cluster));
   await settleExtras(cluster);
   endRoll(
     cluster,

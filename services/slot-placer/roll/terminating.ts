@@ -10,14 +10,18 @@ import { becomes } from '../../../shared/time.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Site } from '../members/member.ts';
 import { requireProven } from './hold.ts';
+import { noteHarm } from './mishaps.ts';
+import { raisesMinor } from './new-minor.ts';
 
 export async function sendCanary(cluster: Cluster, share: number): Promise<RequestCounts> {
   const { slot, record, host } = requireProven(cluster, 'be a canary');
   const server = serverIn(record, slot);
+  // A canary may be aborted, and the old minor would then have to read what clients had written through the new one.
+  const onlyReads = raisesMinor(cluster);
   await askEach(terminatorsOf(host.layout, cluster.name), (each) =>
-    each.send('canary', { ...server, share }),
+    each.send('canary', { ...server, share, onlyReads }),
   );
-  const counts = await countRequests(host.layout, cluster.name);
+  const counts = await countRequests(host.layout, cluster.name, { onlyReads });
   if (!counts) throw new BatonError('FrontUnavailable', `the terminator of ${cluster.name} does not answer`);
   return counts;
 }
@@ -29,6 +33,7 @@ export async function sendCanary(cluster: Cluster, share: number): Promise<Reque
 export async function leaveSlot(
   site: Site,
   boundMs: number,
+  mishaps: string[],
   check: () => void = () => {},
 ): Promise<Findings | undefined> {
   const {
@@ -49,12 +54,8 @@ export async function leaveSlot(
   }, boundMs);
 
   const released = await askEach(terminators, (each) => each.send('release', { backend }));
-  const total = (what: keyof (typeof released)[number]): number =>
-    released.reduce((sum, each) => sum + each[what], 0);
-  return {
-    streamsCut: total('streamsCut'),
-    watchesMoved: total('watchesMoved'),
-    watchesEnded: total('watchesEnded'),
-    requests: await countRequests(layout, record.name),
-  };
+  for (const counts of released) noteHarm(site, counts);
+  if (released.length < terminators.filter(({ id }) => isAlive(id)).length)
+    mishaps.push('a terminator did not answer, so what its clients saw is not counted');
+  return { requests: await countRequests(layout, record.name) };
 }

@@ -81,7 +81,7 @@ export const storeOf = () => ({
 });
 
 export const ensureAuthority = async () => {};
-export const warm = async () => [];
+export const proveForUsers = async () => [];
 
 export async function proveSharedStore(_, fresh) {
   await fresh.json('/readyz');

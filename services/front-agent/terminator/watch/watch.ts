@@ -124,7 +124,7 @@ export class Watch implements Passage {
     });
     if (outcome === 'later') outcome = await this.#beginPlainly(reading);
     while (outcome === 'left' || outcome === 'later') outcome = await this.#goOn(reading);
-    if (outcome === 'never') this.#home.watchesEnded++;
+    if (outcome === 'never') this.#router.fates.watchesEnded++;
     channel.end();
   }
 
@@ -178,7 +178,7 @@ export class Watch implements Passage {
 
   #settleOn(backend: Backend): void {
     if (backend === this.#home || this.#isOver) return;
-    this.#home.watchesMoved++;
+    this.#router.fates.watchesMoved++;
     this.#home.passages.delete(this);
     this.#home = backend;
     backend.passages.add(this);
@@ -236,7 +236,8 @@ export class Watch implements Passage {
         if ((this.#mustMove && position.isKnown) || (untilBookmark && type === 'BOOKMARK')) return 'left';
       }
     } catch {
-      // Only whole events have been passed on, so a broken source is one that has ended.
+      // Only whole events have been passed on, so the client can be told that its watch has ended.
+      if (!this.#mustMove && !this.#isOver && !untilBookmark) return 'never';
     }
     return this.#mustMove && !this.#isOver ? 'left' : 'ended';
   }

@@ -4,9 +4,10 @@ import { hasFeature, listIn, valueIn } from '../../../../shared/contract/flags.t
 import { terminates } from '../../../../shared/contract/front.ts';
 import { minorsBetween } from '../../../../shared/contract/version.ts';
 import { serverFiles, unreadiness } from '../../../../shared/kube/access.ts';
+import { failingReads, storedCollections, summaryOf, wholeRead } from '../../../../shared/kube/readable.ts';
 import { acceptsConnections, loopback } from '../../../../shared/system/ports.ts';
 import { commandLine, type Flags } from '../../command-line.ts';
-import type { Member, Site } from '../../members/member.ts';
+import type { GateContext, Member, Site } from '../../members/member.ts';
 import { issueTo } from '../../pki.ts';
 import { leaseOverrides, storeUrl } from '../../stores/address.ts';
 import { storeClientTls } from '../../stores/tls.ts';
@@ -63,6 +64,23 @@ function mayBeHeldUp(spec: ClusterSpec): boolean {
   return !terminates(spec) && minorsBetween('v1.35.0', spec.version) >= 0;
 }
 
+/**
+ * From 1.36 a server is unready until all its caches are full, or for a minute. That would use up the gate, and one
+ * object that no server can read would keep the cluster from starting. The proof waits for the caches instead.
+ */
+function cacheWait({ spec, host }: Site): string | undefined {
+  return minorsBetween('v1.36.0', spec.version) >= 0
+    ? `${Math.ceil(host.config.bounds.gate / 2000)}s`
+    : undefined;
+}
+
+/** A server that cannot read a resource which it needs itself, such as Secrets, never gets ready. */
+async function unreadableResources({ site, signal, client }: GateContext): Promise<string | undefined> {
+  const api = client('server', () => site.api());
+  const failing = await failingReads(api, (await storedCollections(api, signal)).map(wholeRead), signal);
+  return failing.size > 0 ? `It cannot read its store: ${summaryOf(failing)}` : undefined;
+}
+
 function requestHeaderFlags(spec: ClusterSpec): Flags {
   const carriesUids = terminates(spec) && hasFeature(spec, 'RemoteRequestHeaderUID');
   return {
@@ -98,6 +116,7 @@ export const apiserver: Member = {
       'endpoint-reconciler-type': 'none',
       // Without it, open watches keep a stopping server alive for a minute.
       'shutdown-watch-termination-grace-period': '5s',
+      'storage-initialization-timeout': cacheWait(site),
       'service-cluster-ip-range': serviceRange(site.spec),
       'service-account-issuer': 'https://kubernetes.default.svc.cluster.local',
       'authorization-mode': valueIn(site.spec.args?.apiserver, 'authorization-config')
@@ -118,6 +137,7 @@ export const apiserver: Member = {
   },
   gate: {
     passes: 5,
+    explain: unreadableResources,
     async probe({ site, pid, signal, client }) {
       if (!(await acceptsConnections(site.port('server')))) return 'it is not listening';
       checkAuthorities(site, pid);

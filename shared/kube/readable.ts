@@ -1,0 +1,86 @@
+// Finds out whether a server can read all of its objects, without fetching any of them.
+import type { V1APIGroupList, V1APIResourceList } from '@kubernetes/client-node';
+import { messageOf } from '../errors.ts';
+import { type Api, ApiError } from './api.ts';
+
+const atOnce = 8;
+
+/**
+ * A list that is always empty, and succeeds only if the server has decrypted and decoded every object of the
+ * resource. A server answers it from its cache, which is not ready until that has happened, and for a resource
+ * without a cache it reads the store page by page. Without the selector, it would read only the first page.
+ */
+export const wholeRead = (collection: string): string =>
+  `${collection}?resourceVersion=0&limit=500&labelSelector=baton.invalid%2Fnothing`;
+
+export const resourceOf = (path: string): string => path.replace(/\?.*/, '');
+
+/** Whether a cache is merely not full yet. From 1.33, one that has failed to fill adds the cause. */
+export const isFilling = (problem: string): boolean => problem.endsWith('storage is (re)initializing');
+
+async function eachOf<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+  const queue = items.values();
+  const worker = async (): Promise<void> => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: atOnce }, worker));
+}
+
+/** The collection of each resource that a server stores, in the most preferred version that has it. */
+export async function storedCollections(
+  api: Api,
+  signal: AbortSignal,
+  skippedVersions: string[] = [],
+): Promise<string[]> {
+  const { groups } = await api.json<V1APIGroupList>('/apis', { signal });
+  // The Events of this group are those of the core group, and reading them is dear, since they have no cache.
+  const skipped = new Set([...skippedVersions, 'events.k8s.io/v1']);
+  const prefixesByGroup = groups.map(({ versions }) =>
+    versions.flatMap(({ groupVersion }) => (skipped.has(groupVersion) ? [] : `/apis/${groupVersion}`)),
+  );
+  const collections: string[] = [];
+  await eachOf([['/api/v1'], ...prefixesByGroup], async (prefixes) => {
+    const seen = new Set<string>();
+    for (const prefix of prefixes) {
+      const { resources = [] } = (await api.find<V1APIResourceList>(prefix, { signal })) ?? {};
+      for (const { name, verbs } of resources) {
+        if (!verbs.includes('list') || !verbs.includes('watch') || seen.has(name)) continue;
+        seen.add(name);
+        collections.push(`${prefix}/${name}`);
+      }
+    }
+  });
+  return collections;
+}
+
+/** The requests that fail, each with what happened. */
+export async function failingReads(
+  api: Api,
+  paths: string[],
+  signal: AbortSignal,
+): Promise<Map<string, string>> {
+  const problems = new Map<string, string>();
+  await eachOf(paths, async (path) => {
+    // A server is silent while it reads a resource that has no cache, so only the signal bounds this.
+    const problem = await api
+      .fetch(path, { signal, timeoutMs: path.includes('?') ? 0 : undefined })
+      .then(
+        ({ status, body }) => (status === 200 ? undefined : new ApiError(status, 'it', body).message),
+        messageOf,
+      );
+    if (problem) problems.set(path, problem);
+  });
+  return problems;
+}
+
+/** The first few of many problems, those with a cause first. */
+export function summaryOf(problems: Map<string, string>): string {
+  const all = [...problems]
+    .map(([path, problem]) => `${resourceOf(path)}: ${problem}`)
+    .sort((a, b) => Number(isFilling(a)) - Number(isFilling(b)) || a.localeCompare(b));
+  const more = all.length > 3 ? `; and ${all.length - 3} more` : '';
+  const remedy = all.some((each) => /transform|decrypt/.test(each))
+    ? '. If you have removed an encryption key, put it back until you have rewritten those objects'
+    : '';
+  return all.slice(0, 3).join('; ') + more + remedy;
+}
