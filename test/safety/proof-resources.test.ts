@@ -4,6 +4,7 @@ import { proveResources } from '../../services/tenant-watcher/proof/resources.ts
 import { slotApi } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
 import { wholeRead } from '../../shared/kube/readable.ts';
+import { awaitExit } from '../../shared/system/signals.ts';
 import { notes, smallStack, untouched } from '../support/cluster.ts';
 import { keyNamed, storedObject, writeToEtcd } from '../support/etcd.ts';
 import { userFile } from '../support/identity.ts';
@@ -77,7 +78,8 @@ describe('in a small cluster', () => {
       storedObject('ConfigMap', 'a-good-one', newKey),
       storedObject('ConfigMap', 'spoilt', keyNamed('lost')),
     );
-    // Its cache serves what it has for a while.
+    // Until its next start, the old server answers lists from the cache that it already has.
+    await awaitExit(baton.member(cluster, 'kube-apiserver').instance, 0);
     await expect.poll(() => baton.kube(cluster, wholeRead(notes)).catch(({ status }) => status)).toBe(429);
     const { report } = await baton.apply(
       specWith([newKey, oldKey], { args: { apiserver: ['--runtime-config=batch/v1=false'] } }),

@@ -58,6 +58,7 @@ it('a plan shows the steps and every check, and changes nothing', async () => {
     'kubeProxy',
     'deprecatedApis',
     'webhooks',
+    'leases',
     'memory',
     'disk',
     'connections',
