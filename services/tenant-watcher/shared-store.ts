@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { BatonError, messageOf } from '../../shared/errors.ts';
-import { type Api, withQuery } from '../../shared/kube/api.ts';
+import { type Api, isStatus, withQuery } from '../../shared/kube/api.ts';
 import { mirror } from '../../shared/kube/mirror.ts';
 import { applyObject } from '../../shared/kube/objects.ts';
+import { isFilling } from '../../shared/kube/readable.ts';
 
 const collection = '/api/v1/namespaces/kube-system/configmaps';
 const name = 'baton-probe';
@@ -38,6 +39,14 @@ export async function proveSharedStore(
     );
 
   const path = withQuery(collection, { fieldSelector: `metadata.name=${name}` });
+  let excuse: string | undefined;
+  /** One ConfigMap that no server can read keeps both slots from watching any. */
+  const excuseIfOldFails = (): Promise<unknown> =>
+    old.json(path, { signal }).catch((error) => {
+      if (!isStatus(error, 429) || isFilling(messageOf(error))) return;
+      excuse = `the new slot's watches were not proven, since neither slot can watch ConfigMaps: ${messageOf(error)}`;
+      done.abort();
+    });
   await mirror<V1ConfigMap>(fresh, path, AbortSignal.any([signal, done.signal]), {
     changed(_, maps) {
       // Writing after the list means that only the watch can show the mark.
@@ -48,11 +57,13 @@ export async function proveSharedStore(
     },
     lost(error) {
       observation = messageOf(error);
+      if (isStatus(error, 429) && !isFilling(observation)) void excuseIfOldFails();
     },
   });
 
   const warning = await write;
   if (write && !warning) await old.fetch(`${collection}/${name}`, { method: 'DELETE' }).catch(() => {});
+  if (excuse && !seen) return excuse;
   if (seen || (warning && !signal.aborted)) return warning;
   throw new BatonError(
     'GateFailed',
