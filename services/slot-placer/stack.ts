@@ -110,7 +110,7 @@ export async function bringUp(
   signal: AbortSignal,
   note: (text: string) => void = () => {},
 ): Promise<void> {
-  const { cluster, host } = site;
+  const { cluster } = site;
   let startedStore = false;
   for (const member of members) {
     const serves = cluster.isServing(recorded(site, member));
@@ -119,7 +119,7 @@ export async function bringUp(
     startedStore ||= member.role === 'store';
     note(`starting ${member.name}`);
     if (!member.shared && member.role !== 'controller' && !awaitsItsPort(site.record))
-      await awaitFront(cluster, undefined, host.config.bounds.gate, signal);
+      await awaitFront(cluster, undefined, 'gate', signal);
     if (member.role === 'server' && !cluster.isRunning(recorded(site, member))) await routeToStore(site);
 
     const before = portsOf(site, member);

@@ -6,7 +6,7 @@ import { identify, type ProcessId } from '../system/procfs.ts';
 
 const notifyEveryMs = 8000;
 /** A service that has not run for this long is replaced. systemd cannot tell why it has not. */
-const watchdogMs = 40_000;
+const watchdogMs = 35_000;
 
 /** Set by Baton's own units. A NOTIFY_SOCKET alone may be that of another program's unit. */
 export const watchdogVariable = 'BATON_WATCHDOG';

@@ -41,6 +41,8 @@ export class Guarantees {
   /** Whether the front need not serve: at first, and after a fault in what carries requests. */
   #excused = true;
   #controllers = [];
+  /** The highest minor that clients have reached since the data was last restored. */
+  #reachedMinor = 0;
 
   constructor() {
     const { host, nats } = world;
@@ -77,6 +79,7 @@ export class Guarantees {
     if (world.host.volume.isOwn && !saved?.startsWith(`the data after ${world.host.life} starts`))
       violate('a restore saves the present state first', `${roll.id} saved ${restoring.saved}`);
     this.#loaded.add(roll.id);
+    this.#reachedMinor = 0;
   }
 
   /** No operator of the simulation asks for anything to be deleted. */
@@ -129,6 +132,10 @@ export class Guarantees {
         `it leads to slot ${behindFront.slot}, which no record has named`,
       );
 
+    if (serves && behindFront.minor < this.#reachedMinor)
+      violate('no minor goes down without a restore', `the front leads to ${behindFront.program}`);
+    if (serves) this.#reachedMinor = behindFront.minor;
+
     let leaders = 0;
     for (const { alive, leads } of this.#controllers) if (alive && leads) leaders++;
     if (leaders > 1) violate('a lease has one live leader', names(living(({ leads }) => leads)));
@@ -145,6 +152,7 @@ export class Guarantees {
   #started(member) {
     if (member.name === 'controller') this.#controllers.push(member);
     if (member.name !== 'server') return;
+    member.minor = actsAs(this.record.slots[member.slot]);
     if (!world.host.volume.isOwn)
       violate('a server runs only on its own store', JSON.stringify(world.host.volume));
     const { roll } = this.record;

@@ -24,9 +24,11 @@ export async function deleteCluster(
   const isHome = (await indexedHost(scheduler, cluster)) === host;
   const options = {
     timeoutMs: bounds.wait,
+    bound: 'wait',
     patienceMs: bounds.hostSilence,
+    patienceBound: 'hostSilence',
     absenceMs: isHome ? undefined : 1000,
-  };
+  } as const;
   await askHost(
     scheduler,
     host,

@@ -55,6 +55,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
       askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'takeBackup'], input, {
         ...fetchOptions(scheduler, context),
         timeoutMs: config.bounds.backup,
+        bound: 'backup',
       }),
     backups: async (input) =>
       askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'listBackups'], input),

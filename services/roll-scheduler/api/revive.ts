@@ -83,9 +83,11 @@ async function recreate(
   await freshCensus(scheduler);
   const options = {
     timeoutMs: bounds.fetch + 2 * bounds.backup + bounds.wait,
+    bound: 'backup',
     patienceMs: bounds.hostSilence,
+    patienceBound: 'hostSilence',
     onNote: context.note,
-  };
+  } as const;
   try {
     const made = await askHost(
       scheduler,

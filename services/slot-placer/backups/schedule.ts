@@ -73,7 +73,7 @@ async function backUp(cluster: Cluster, signal: AbortSignal): Promise<void> {
 /** Takes the backup that is due, or tries again to copy those that were not copied. A failure shows in the status. */
 export function backUpOnSchedule(cluster: Cluster): Promise<void> {
   return turns.run('', () =>
-    bounded('the backup', cluster.host.config.bounds.backup, async (signal) => {
+    bounded('the backup, which bounds.backup limits,', cluster.host.config.bounds.backup, async (signal) => {
       if (cluster.record.state !== 'running' || !isBackupDue(cluster)) return;
       if (whatIsDue(cluster.record) === 'backup') return backUp(cluster, signal);
       await cluster.backups.runFor({ signal, note() {} }, (call) => copyPending(cluster, call.signal));
