@@ -57,6 +57,6 @@ export async function succeed(site: Site, { signal, note }: CallContext): Promis
   if (await becomes(() => left().length === 0, host.config.bounds.gate, signal)) return;
   throw new BatonError(
     'Busy',
-    `${cluster.name} has been adopted and serves, but its controllers start only when these old processes have stopped, which they did not within bounds.gate: ${left().join(', ')}`,
+    `${cluster.name} has been adopted and serves, but its controllers start only when these old processes have stopped: ${left().join(', ')} (limited by bounds.gate)`,
   );
 }
