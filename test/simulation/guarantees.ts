@@ -48,7 +48,12 @@ export class Guarantees {
     const { host, nats } = world;
     host.disk.onReplace = (path, { written }) =>
       path === layout.record(cluster) && this.#recorded(written.value);
-    host.disk.onRemove = (path) => this.#removing(path);
+    host.disk.onRemove = (path) => {
+      this.#removing(path);
+      // The store's files are not on the simulated disk. They go when a first start is undone, as the slots do.
+      if (path === layout.cluster(cluster, 'slots'))
+        Object.assign(host.ownVolume, { mark: undefined, hasObjects: false });
+    };
     host.onStart = (member) => this.#started(member);
     nats.onRequest = (subject, text) =>
       subject.startsWith('baton.host.') && this.#commanded(subject, JSON.parse(text));
