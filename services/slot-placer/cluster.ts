@@ -88,7 +88,7 @@ export class Cluster {
   async erase(what: 'all' | 'made'): Promise<void> {
     const { layout, ledger } = this.host;
     const { foundFiles } = this.record;
-    noteLeftStore(layout, this.record);
+    noteLeftStore(this.host, this.record);
     if (what === 'all') purge(layout, this.name, volumesInSlots(layout, this.name));
     else if (foundFiles) undoFirstStart(layout, this.name, foundFiles);
     await ledger.release(this.name);

@@ -10,6 +10,7 @@ import { accessFiles } from '../../shared/kube/access.ts';
 import { digestOf } from '../../shared/system/digest.ts';
 import { readIfPresent, replaceFile } from '../../shared/system/files.ts';
 import { lastingProblem } from '../../shared/time.ts';
+import type { Host } from './host.ts';
 import type { Site } from './members/member.ts';
 import { type Belonging, belongingOf, type Claim } from './stores/belonging.ts';
 import { formatMark } from './stores/contents.ts';
@@ -40,14 +41,14 @@ export function idIn(keys: Keys): string {
 
 export const idOf = (layout: Layout, { id, name }: ClusterRecord): string => id ?? idIn(keysOn(layout, name));
 
-/** It has the id of the last cluster of that name which left its data in a store of the user's. */
+/** It names the last cluster of that name which left its data in a store of the user's, as `Claim.succeeds` does. */
 const leftStoreFile = (layout: Layout, cluster: string): string => layout.path('left-stores', cluster);
 
 /** The user's store outlives the record, and the next cluster of that name on this host may take it over. */
-export function noteLeftStore(layout: Layout, record: ClusterRecord): void {
+export function noteLeftStore({ layout, config }: Host, record: ClusterRecord): void {
   const { dsnFile, external } = slotOf(record).spec.store;
   if ((dsnFile || external) && !record.movedTo && existsSync(layout.pki(record.name, idFile)))
-    replaceFile(leftStoreFile(layout, record.name), idOf(layout, record));
+    replaceFile(leftStoreFile(layout, record.name), `${idOf(layout, record)} ${hostName(layout, config)}`);
 }
 
 /** The claim of a cluster that has served. */

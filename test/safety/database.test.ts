@@ -156,6 +156,22 @@ describe("a cluster with a plain role, in a schema beside another team's tables"
     expect(await rowsOfKine('staging')).toBe(rows);
   });
 
+  it.each([
+    [
+      'what is left of its table is saved',
+      "DELETE FROM k8s.kine WHERE name LIKE '/registry/namespaces/%'",
+      true,
+    ],
+    ['its table is gone', 'DROP TABLE k8s.kine', false],
+  ])('is restored when %s', async (_, slip, isSaved) => {
+    await baton.json('delete', cluster);
+    await postgres.query('k8s_prod', slip);
+    expect(await baton.refusal('apply', '-f', baton.file(spec))).toContain('names is empty');
+    const made = await baton.json('restore', cluster, '--from', backup, '--yes');
+    expect(made.backup !== undefined).toBe(isSaved);
+    expect(await notesIn(baton, cluster)).toEqual(['kept']);
+  });
+
   it('is recovered without NATS at the version that last served, which its backup does not know', async () => {
     const { path } = await baton.json('backup', cluster);
     expect(await baton.roll(cluster, { version: versions.new })).toMatchObject({ outcome: 'succeeded' });

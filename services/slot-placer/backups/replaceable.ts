@@ -11,7 +11,7 @@ import { storeOf } from '../stores/index.ts';
 export async function requireReplaceable(
   spec: ClusterSpec,
   claim: Claim,
-): Promise<{ isEmpty: boolean; mark?: Mark }> {
+): Promise<{ isAbsent?: boolean; mark?: Mark }> {
   const contents = await storeOf(spec)
     .survey?.(spec)
     ?.catch((error) => {
@@ -23,5 +23,5 @@ export async function requireReplaceable(
       'WrongStore',
       `the database that ${spec.store.dsnFile} names ${found.why}. Check the DSN. Nothing was changed`,
     );
-  return { isEmpty: found?.is === 'empty', mark: contents && markIn(contents) };
+  return { isAbsent: contents?.isAbsent, mark: contents && markIn(contents) };
 }

@@ -80,8 +80,8 @@ async function savePresent(site: Site, signal: AbortSignal): Promise<string | un
   const { store } = site.spec;
   let { force } = journalOf(site.cluster);
   // The user's database may have nothing to save, and the vault's files are then kept as they are.
-  const { isEmpty } = await requireReplaceable(site.spec, claimOf(site.host.layout, site.record));
-  if (isEmpty) return setAside(site);
+  const { isAbsent } = await requireReplaceable(site.spec, claimOf(site.host.layout, site.record));
+  if (isAbsent) return setAside(site);
   try {
     for (const member of dataKeepers(site.recipe)) {
       // On a new host there is only the user's database.

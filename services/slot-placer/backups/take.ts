@@ -58,7 +58,9 @@ async function fill(site: Site, draft: string, cause: BackupCause, context: Call
   await store.dump(site, draft, context);
   if (!statSync(join(draft, store.dumpFile), { throwIfNoEntry: false })?.size)
     throw new Error(`the dump ${store.dumpFile} is empty`);
-  await requireContent(store.readDump(site, draft, context), claim);
+  const dump = store.readDump(site, draft, context);
+  // The user's table cannot be moved aside, so a restore saves whatever is left in it.
+  await (cause === 'restore' && spec.store.dsnFile ? textsIn(dump, []) : requireContent(dump, claim));
   if (hasVault) await textsIn(await dumpVault(site, draft, context.signal), []);
 
   const encrypt = spec.backup?.encryptTo && (await encryptionTo(spec.backup.encryptTo));

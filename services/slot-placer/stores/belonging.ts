@@ -12,7 +12,7 @@ export interface Claim {
   isNew: boolean;
   /** Whether its store must have the mark, since that was written and no restore has replaced the data. */
   wasMarked: boolean;
-  /** For a new cluster: the id of one whose store it may take over, or true for any, as in an adoption. */
+  /** For a new cluster: the id and host of one whose store it may take over, or true for any, as in an adoption. */
   succeeds?: string | true;
 }
 
@@ -32,7 +32,7 @@ export function belongingOf(contents: Contents, claim: Claim): Belonging {
   const { id, name, host } = markIn(contents);
   const { isNew, succeeds } = claim;
   if (id && id !== claim.id) {
-    if (isNew && (succeeds === true || succeeds === id)) return { is: 'unmarked' };
+    if (isNew && (succeeds === true || succeeds === `${id} ${host}`)) return { is: 'unmarked' };
     const whose = name && host ? `${name} of host ${host}` : 'one';
     return { is: 'foreign', why: `holds another cluster: ${whose}, with id ${id}` };
   }

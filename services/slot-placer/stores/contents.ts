@@ -33,6 +33,8 @@ export interface Contents {
   mark?: string;
   markRevision?: number;
   hasObjects: boolean;
+  /** There is not even a table. */
+  isAbsent?: boolean;
   /** The value of `authenticationKey`. */
   authentication?: string;
 }
@@ -77,6 +79,7 @@ export async function queryContents(dsn: string): Promise<Contents> {
   return {
     mark: row?.mark?.toString(),
     hasObjects: row?.objects ?? false,
+    isAbsent: !row,
     authentication: row?.authentication?.toString(),
   };
 }
