@@ -7,6 +7,7 @@ import { findFreePort } from '../../shared/system/ports.ts';
 import { smallStack } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
 import { startNats } from '../support/nats.ts';
+import { boot, startTwoHosts } from '../support/two-hosts.ts';
 
 const [desk, scheduler, north, south] = Array.from({ length: 4 }, () => new Installation());
 const out = desk.layout.path('nats-config');
@@ -14,8 +15,6 @@ const prod = { name: 'prod', stack: smallStack, labels: { env: 'prod' } };
 let port;
 let stopNats;
 let backup;
-
-const boot = (baton) => baton.json('up', '--detach', '--no-restart');
 
 async function answer(...args) {
   const { exitCode, stdout } = await desk.run(...args, '--json');
@@ -32,31 +31,10 @@ async function loseNatsData() {
 }
 
 beforeAll(async () => {
-  port = await findFreePort();
-  await desk.json(
-    'nats-config',
-    '--url',
-    `tls://127.0.0.1:${port}`,
-    '--out',
-    out,
-    '--host',
-    'north',
-    'south',
-  );
-  stopNats = await startNats(join(out, 'server'), port);
-  for (const [baton, login] of [
-    [scheduler, 'scheduler'],
-    [north, 'host-north'],
-    [south, 'host-south'],
-  ]) {
-    baton.configure({
-      bounds: { watch: '0s', ...(baton === scheduler && { wait: '10s' }) },
-      fileDirs: [desk.layout.root],
-    });
-    cpSync(join(out, login), baton.layout.path('nats-login'), { recursive: true });
-    await boot(baton);
-  }
-  desk.env.BATON_NATS_LOGIN = join(out, 'operator-admin');
+  ({ port, stopNats } = await startTwoHosts({ desk, scheduler, north, south }, (baton) => ({
+    bounds: { watch: '0s', ...(baton === scheduler && { wait: '10s' }) },
+    fileDirs: [desk.layout.root],
+  })));
   await desk.apply({ ...prod, host: 'north' });
   backup = desk.layout.path('backup');
   cpSync((await desk.json('backup', 'prod')).path, backup, { recursive: true });

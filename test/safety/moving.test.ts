@@ -1,6 +1,6 @@
 // A cluster with Baton's own store goes from one host to another by way of a backup.
-import { cpSync, mkdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+
+import { mkdirSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { Api, using } from '../../shared/kube/api.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
@@ -8,13 +8,11 @@ import { awaitExit } from '../../shared/system/signals.ts';
 import { writeFile } from '../shared/support.ts';
 import { addNotes, notesIn, smallStack } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
-import { startNats } from '../support/nats.ts';
+import { boot, startTwoHosts } from '../support/two-hosts.ts';
 
 const cluster = 'prod';
 const [desk, scheduler, north, south] = Array.from({ length: 4 }, () => new Installation());
-const out = desk.layout.path('nats-config');
 const remote = desk.layout.path('remote');
-const boot = (baton) => baton.json('up', '--detach', '--no-restart');
 let stopNats;
 
 /** Both hosts share this machine's addresses. */
@@ -25,24 +23,9 @@ const restoreOn = async (host, backup) => [
 
 beforeAll(async () => {
   mkdirSync(remote);
-  const port = await findFreePort();
-  await desk.json(
-    'nats-config',
-    '--url',
-    `tls://127.0.0.1:${port}`,
-    '--out',
-    out,
-    '--host',
-    'north',
-    'south',
-  );
-  stopNats = await startNats(join(out, 'server'), port);
-  for (const [name, baton] of Object.entries({ scheduler, 'host-north': north, 'host-south': south })) {
-    baton.configure({ backupTargets: { remote: { dir: remote } } });
-    cpSync(join(out, name), baton.layout.path('nats-login'), { recursive: true });
-    await boot(baton);
-  }
-  desk.env.BATON_NATS_LOGIN = join(out, 'operator-admin');
+  ({ stopNats } = await startTwoHosts({ desk, scheduler, north, south }, () => ({
+    backupTargets: { remote: { dir: remote } },
+  })));
   const tokens = writeFile(north.layout.path('files', 'tokens.csv'), 'open-sesame,ada,1,system:masters\n');
   writeFile(north.layout.cluster(cluster, 'manifests', 'apps', 'shop.yaml'), 'kind: Namespace\n');
   await desk.apply({

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { Api, using } from '../../shared/kube/api.ts';
@@ -7,9 +7,9 @@ import { findFreePort } from '../../shared/system/ports.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { addNotes, notes, notesIn, smallStack } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
-import { startNats } from '../support/nats.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { programsOf } from '../support/programs.ts';
+import { boot, startTwoHosts } from '../support/two-hosts.ts';
 
 const cluster = 'prod';
 const [desk, scheduler, north, south] = Array.from({ length: 4 }, () => new Installation());
@@ -21,7 +21,6 @@ let stopNats;
 let backup;
 
 const login = (name) => Object.assign(desk.env, { BATON_NATS_LOGIN: join(out, name) });
-const boot = (baton) => baton.json('up', '--detach', '--no-restart');
 
 /** As a power cut would. */
 async function cut(host) {
@@ -33,35 +32,8 @@ beforeAll(async () => {
   postgres = await startPostgres(await programsOf('postgres'), 'secret');
   writeFileSync(dsnFile, postgres.dsn('prod'));
   mkdirSync(remote);
-  const port = await findFreePort();
-  await desk.json(
-    'nats-config',
-    '--url',
-    `tls://127.0.0.1:${port}`,
-    '--out',
-    out,
-    '--host',
-    'north',
-    'south',
-    '--operator',
-    'admin',
-    '--roller',
-    'ci',
-  );
-  stopNats = await startNats(join(out, 'server'), port);
-  for (const [baton, name] of [
-    [scheduler, 'scheduler'],
-    [north, 'host-north'],
-    [south, 'host-south'],
-  ]) {
-    baton.configure({
-      backupTargets: { remote: { dir: remote } },
-      bounds: { watch: '0s', ownerResync: '2s' },
-    });
-    cpSync(join(out, name), baton.layout.path('nats-login'), { recursive: true });
-    await boot(baton);
-  }
-  login('operator-admin');
+  const config = { backupTargets: { remote: { dir: remote } }, bounds: { watch: '0s', ownerResync: '2s' } };
+  ({ stopNats } = await startTwoHosts({ desk, scheduler, north, south }, () => config, '--roller', 'ci'));
   await desk.apply({
     name: cluster,
     host: 'north',

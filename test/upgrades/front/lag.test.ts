@@ -81,4 +81,5 @@ it('and ends, with nothing skipped, if blue never does', async () => {
   expect(await front.release(blue)).toMatchObject({ watchesMoved: 0, watchesEnded: 1 });
   await expect.poll(() => watch.state).toBe('ended');
   expect(watch.names()).toEqual(['ADDED stuck-seen']);
+  await baton.json('abort', cluster);
 });
