@@ -54,7 +54,8 @@ const controllersOf = (setup: Setup): string[] =>
 
 /** The controllers of a slot that run the programs of the minor before. */
 export function olderControllers(setup: Setup): string[] {
-  return controllersOf(setup).filter((name) => setup.programs[name]?.version !== setup.spec.version);
+  const { programs, spec } = setup;
+  return controllersOf(setup).filter((name) => programs[name] && programs[name].version !== spec.version);
 }
 
 /** Gives the new slot's controllers the old slot's programs where `isOld` says so, and else their own. */

@@ -1,4 +1,5 @@
 // Dumps, reads and loads one table of a Postgres. The rest of the database may be the user's.
+import { existsSync, realpathSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { BatonError } from '../../../shared/errors.ts';
@@ -15,7 +16,11 @@ export interface Table {
   table: string;
 }
 
-const beside = (pgDump: string, name: string): string => join(dirname(pgDump), name);
+/** A directory of the user's may have only a link to pg_dump. */
+function beside(pgDump: string, name: string): string {
+  const path = join(dirname(pgDump), name);
+  return existsSync(path) ? path : join(dirname(realpathSync(pgDump)), name);
+}
 
 export async function dumpTable(
   { pgDump, dump, table }: Table,
