@@ -63,7 +63,7 @@ export async function fetchStore(signal: AbortSignal): Promise<ClusterSpec['stor
   } catch (error) {
     if (!hasCode(error, 'ProgramUnavailable')) throw error;
     progress(`Using etcd instead of kine on Postgres: ${messageOf(error)}`);
-    await fetchTool(signal, 'etcd');
+    for (const name of ['etcd', 'etcdutl'] as const) await fetchTool(signal, name);
     return 'etcd';
   }
   await fetchTool(signal, 'kine');

@@ -112,8 +112,8 @@ const canHide = !(await execa({ reject: false })`${[...hideSystemPostgres, 'true
 
 it.skipIf(!canHide)('the demo uses etcd, and says so, where no Postgres can be had', async () => {
   const own = await Promise.all(
-    [['kubernetes', versions.old], ['kubernetes', versions.new], ['etcd'], ['nats-server']].map((tool) =>
-      programsOf(...tool),
+    [['kubernetes', versions.old], ['kubernetes', versions.new], ['etcd'], ['etcdutl'], ['nats-server']].map(
+      (tool) => programsOf(...tool),
     ),
   );
   const cache = mkdtempSync(join(tmpdir(), 'baton-empty-cache-'));
