@@ -10,6 +10,8 @@ export interface Installation {
   drift?: string;
   /** Why the front has no backend, if that is known. */
   frontFault?: string;
+  /** Why a member stays down, as slot-placer has found. */
+  startFault?: string;
   /** Why the store refuses writes, if it does. */
   storeFault?: string;
   /** Each part that does not answer. */
@@ -24,6 +26,7 @@ export function judge({
   activeSlot,
   frontBackend,
   frontFault,
+  startFault,
   storeFault,
   drift,
   lease,
@@ -50,7 +53,7 @@ export function judge({
     first?.cause ||
     (!activeSlot && 'no slot is active') ||
     (!frontBackend && `the front has no backend${frontFault ? `: ${frontFault}` : ''}`);
-  const problem = [fault, storeFault].filter(Boolean).join('; ');
+  const problem = [fault, fault && startFault, storeFault].filter(Boolean).join('; ');
   const ready: Verdict = problem
     ? { type: 'Ready', status: 'False', reason: first?.type ?? 'NotReady', message: problem }
     : { type: 'Ready', status: 'True', reason: 'Serving', message: `slot ${activeSlot} is serving` };

@@ -96,8 +96,8 @@ async function look(
     frontBackend: front.fault ? undefined : front.backend,
     frontFault: front.fault,
     storeFault: record.store?.problem,
-    // slot-placer knows why a member stays down.
-    drift: drift && (record.trouble?.failure.message ?? drift),
+    startFault: record.trouble?.failure.message,
+    drift,
     unresponsive: [front.fault ?? [], stopped(members), fault ?? []].flat(),
     lease:
       renewals || leases.length === 0
