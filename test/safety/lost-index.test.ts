@@ -129,6 +129,7 @@ it('what a move leaves on the old host is listed, is not taken for the cluster, 
     '--port',
     String(await findFreePort()),
     '--yes',
+    '--abandon-newer',
   );
   await south.kill(...serviceNames);
   await loseNatsData();
