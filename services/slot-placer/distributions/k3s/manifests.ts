@@ -50,11 +50,14 @@ function areEqual(...paths: [string, string]): boolean {
   return Boolean(one && other && one.equals(other));
 }
 
+/** Copies a file or a link. Node 26 refuses a link to a directory without `recursive`, although it is not followed. */
+const copyEntry = (from: string, to: string): void => cpSync(from, to, { recursive: true });
+
 /** Moves a file to where no server applies it. */
 function setAside({ host, record }: Site, dir: string, file: string): void {
   const kept = host.layout.cluster(record.name, 'manifests-set-aside', timestamp(), file);
   makePrivateDir(dirname(kept));
-  cpSync(join(dir, file), kept);
+  copyEntry(join(dir, file), kept);
   discard(join(dir, file));
 }
 
@@ -64,7 +67,7 @@ function giveToUsers(site: Site, dir: string, file: string): void {
   if (!areEqual(source, target)) {
     if (lstatSync(target, { throwIfNoEntry: false })) setAside(site, usersDir(site), file);
     makePrivateDir(dirname(target));
-    cpSync(source, target);
+    copyEntry(source, target);
   }
   discard(source);
 }
