@@ -23,7 +23,7 @@ const clientAuthority = 'client-ca.crt';
 /** A cluster's files in `pki/`, on the host or in a backup. */
 type Keys = (file: string) => string | undefined;
 
-export const keysOn =
+const keysOn =
   (layout: Layout, cluster: string): Keys =>
   (file) =>
     readIfPresent(layout.pki(cluster, file));

@@ -7,6 +7,7 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  statfsSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
@@ -57,4 +58,10 @@ export function readIfPresent(path: string): string | undefined {
 
 export function listIfPresent(dir: string): string[] {
   return unlessMissing(() => readdirSync(dir)) ?? [];
+}
+
+/** The room on the disk that holds `path`, for a process that is not root. */
+export function freeBytes(path: string): number {
+  const { bavail, bsize } = statfsSync(path);
+  return bavail * bsize;
 }

@@ -16,7 +16,7 @@ function bootId(): string {
 
 function readStat(
   dir: string,
-): { state: string; session: number; threads: number; startTicks: number } | undefined {
+): { state: string; session: number; threads: number; startTicks: number; cpuTicks: number } | undefined {
   const stat = readIfPresent(`${dir}/stat`);
   if (!stat) return undefined;
   // The command name, in parentheses, may itself hold spaces and parentheses.
@@ -24,6 +24,7 @@ function readStat(
   return {
     state: fields[0] ?? '',
     session: Number(fields[3]),
+    cpuTicks: Number(fields[11]) + Number(fields[12]),
     threads: Number(fields[17]),
     startTicks: Number(fields[19]),
   };
@@ -60,6 +61,13 @@ export function isBusy(pid: number): boolean {
     const state = readStat(`/proc/${pid}/task/${task}`)?.state;
     return state === 'R' || state === 'D';
   });
+}
+
+const msPerTick = 10;
+
+/** The CPU time that the process has had, in user mode and in the kernel. */
+export function cpuMs(pid: number): number {
+  return (readStat(`/proc/${pid}`)?.cpuTicks ?? 0) * msPerTick;
 }
 
 export function allPids(): number[] {

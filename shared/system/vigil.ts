@@ -1,27 +1,15 @@
 // Tells a process that hangs from one that is only slow.
 import { sleep } from '../time.ts';
-import { readIfPresent } from './files.ts';
-import { isAlive, isBusy, type ProcessId } from './procfs.ts';
+import { cpuMs, isAlive, isBusy, type ProcessId } from './procfs.ts';
 
 const askEveryMs = 10_000;
 const lookEveryMs = 1000;
-const msPerTick = 10;
 
 /** How long a process may leave a question unanswered, not counting the time that it waits for a CPU or the disk. */
 export const hungAfterMs = 20_000;
 
 /** Resolves to true for any sign of life, however late. False, or a rejection, is no answer. */
 export type Question = (signal: AbortSignal) => Promise<boolean>;
-
-function cpuMs(pid: number): number {
-  const stat = readIfPresent(`/proc/${pid}/stat`) ?? '';
-  const [user = 0, system = 0] = stat
-    .slice(stat.lastIndexOf(')') + 2)
-    .split(' ')
-    .slice(11, 13)
-    .map(Number);
-  return (user + system) * msPerTick;
-}
 
 /** Asks until the process answers, and returns false if it has had its chance and let it pass. */
 async function answersInTime(id: ProcessId, ask: Question, signal: AbortSignal): Promise<boolean> {

@@ -1,9 +1,9 @@
-import { statfsSync } from 'node:fs';
 import { backupIntervalMs } from '../../../shared/contract/backup.ts';
 import { messageOf } from '../../../shared/errors.ts';
 import { type ClusterRecord, slotOf } from '../../../shared/host/record.ts';
 import { redact } from '../../../shared/redact.ts';
 import { Serial } from '../../../shared/serial.ts';
+import { freeBytes } from '../../../shared/system/files.ts';
 import { bounded, timestamp } from '../../../shared/time.ts';
 import type { Cluster } from '../cluster.ts';
 import { Site } from '../members/member.ts';
@@ -37,11 +37,11 @@ export function isBackupDue({ record, backups: task }: Cluster): boolean {
 
 /** A backup that nobody has asked for must not fill the store's own disk. */
 async function requireRoom(site: Site): Promise<void> {
-  const { bavail, bsize } = statfsSync(site.host.layout.cluster(site.record.name));
+  const free = freeBytes(site.host.layout.cluster(site.record.name));
   const bytes = await storeOf(site.spec)
     .bytes(site)
     .catch(() => undefined);
-  if (bavail * bsize < 3 * (bytes ?? 0))
+  if (free < 3 * (bytes ?? 0))
     throw new Error(
       'no backup was taken, since the disk has less than three times the size of the store free',
     );

@@ -1,8 +1,8 @@
-import { statfsSync } from 'node:fs';
 import type { Check } from '../../../shared/contract/check.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { hasCode, messageOf } from '../../../shared/errors.ts';
 import { expiryOf, renewBeforeMs } from '../../../shared/host/certificates.ts';
+import { freeBytes } from '../../../shared/system/files.ts';
 import { availableMemory, privateMemory, slotBytes } from '../../../shared/system/memory.ts';
 import { distributionOf } from '../distributions/index.ts';
 import type { Site } from '../members/member.ts';
@@ -38,7 +38,7 @@ function memory({ record, slot }: Site): Check {
 }
 
 async function disk(site: Site, takesBackup: boolean): Promise<Check> {
-  const { bavail, bsize } = statfsSync(site.host.layout.cluster(site.record.name));
+  const free = freeBytes(site.host.layout.cluster(site.record.name));
   const dump = takesBackup
     ? ((await storeOf(site.spec)
         .bytes(site)
@@ -48,7 +48,7 @@ async function disk(site: Site, takesBackup: boolean): Promise<Check> {
     'disk',
     takesBackup ? 'a second slot and the backup need' : 'a second slot needs',
     slotDiskBytes + (distributionOf(site.spec).unpackedBytes ?? 0) + dump,
-    bavail * bsize,
+    free,
   );
 }
 

@@ -1,11 +1,12 @@
 // Keeps Baton's etcd below its quota. At the quota, etcd raises its NOSPACE alarm and refuses every write, also the
 // one with which an apiserver begins a compaction.
-import { statfsSync } from 'node:fs';
+
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { valueIn } from '../../../shared/contract/flags.ts';
 import { bytesIn } from '../../../shared/contract/size.ts';
 import { type MemberRecord, memberOf } from '../../../shared/host/record.ts';
 import { encode, fieldOf, numberOf } from '../../../shared/kube/protobuf.ts';
+import { freeBytes } from '../../../shared/system/files.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Site } from '../members/member.ts';
 import { stopMember } from '../members/stop.ts';
@@ -98,8 +99,8 @@ export async function keepBelowQuota(site: Site, call: Call, cancelled: AbortSig
   let usage = await compact(cluster, call, quota, signal);
   let lack: string | undefined;
   if (isWorthDefragmenting(usage, quota)) {
-    const { bavail, bsize } = statfsSync(host.layout.cluster(cluster.name, 'etcd'));
-    if (bavail * bsize < 2 * usage.usedBytes) lack = 'the disk has no room to defragment it';
+    const free = freeBytes(host.layout.cluster(cluster.name, 'etcd'));
+    if (free < 2 * usage.usedBytes) lack = 'the disk has no room to defragment it';
     else {
       host.log.warn({ cluster: cluster.name, quota }, 'etcd is near its quota, and is being defragmented');
       await call('Maintenance/Defragment', undefined, signal);
