@@ -1,12 +1,12 @@
 import { clusterSpec } from '../shared/contract/cluster.ts';
 import { serviceNames } from '../shared/contract/subjects.ts';
 import { readYaml } from '../shared/contract/yaml.ts';
-import { BatonError } from '../shared/errors.ts';
 import { readHostConfig } from '../shared/host/config.ts';
 import type { Layout } from '../shared/host/layout.ts';
 import { hostName } from '../shared/host/name.ts';
 import { findRecord } from '../shared/host/record.ts';
 import { portableYaml } from '../shared/kube/yaml.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { carryOut } from './adopt/carry-out.ts';
 import { planK3s } from './adopt/k3s.ts';
 import { type AdoptionPlan, cannotAdopt, shownPath } from './adopt/plan.ts';

@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline/promises';
-import { BatonError } from '../shared/errors.ts';
+import { BatonError } from '../shared/system/errors.ts';
 
 /** Asks on the terminal for the cluster's name, which is harder to give by habit than "y". It throws unless that is given. */
 export async function confirm(cluster: string, warning: string): Promise<void> {

@@ -3,8 +3,8 @@ import type { BusAddress } from '../shared/bus/options.ts';
 import { Client } from '../shared/client/client.ts';
 import { dnsLabel } from '../shared/contract/fields.ts';
 import { parseInput } from '../shared/contract/parse.ts';
-import { BatonError } from '../shared/errors.ts';
 import { Layout, stateDirFrom } from '../shared/host/layout.ts';
+import { BatonError } from '../shared/system/errors.ts';
 
 export function localLayout(): Layout {
   return new Layout(stateDirFrom(process.env));

@@ -2,13 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import * as z from 'zod';
+import { serveDashboard } from '../dashboard/server.ts';
 import { port, serverName, text } from '../shared/contract/fields.ts';
 import { parseInput } from '../shared/contract/parse.ts';
-import { entryPoint } from '../shared/installation.ts';
+import { entryPoint } from '../shared/system/own-package.ts';
 import { loopback } from '../shared/system/ports.ts';
-import { untilAborted } from '../shared/time.ts';
+import { untilAborted } from '../shared/system/time.ts';
 import { untilInterrupted, withClient } from './context.ts';
-import { serveDashboard } from './dashboard/server.ts';
 import { type JsonOption, print, progress } from './output.ts';
 
 const flags = z.object({

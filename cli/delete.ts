@@ -1,4 +1,4 @@
-import { BatonError } from '../shared/errors.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { confirm } from './ask.ts';
 import { clusterName, withClient } from './context.ts';
 import { type JsonOption, print, progress } from './output.ts';

@@ -1,7 +1,7 @@
-import { messageOf } from '../shared/errors.ts';
 import { readHostConfig } from '../shared/host/config.ts';
 import type { Layout } from '../shared/host/layout.ts';
 import { hostTools } from '../shared/host/tools.ts';
+import { messageOf } from '../shared/system/errors.ts';
 import { localLayout } from './context.ts';
 import { clusters } from './doctor/clusters.ts';
 import { type Finding, ok, problem, type Verdict } from './doctor/finding.ts';

@@ -1,12 +1,12 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { isInside } from '../services/slot-placer/allowed.ts';
-import { unprivileged } from '../services/slot-placer/stores/account.ts';
-import { BatonError } from '../shared/errors.ts';
+import { isInside } from '../shared/control-plane/allowed.ts';
+import { unprivileged } from '../shared/control-plane/stores/account.ts';
 import { readHostConfig } from '../shared/host/config.ts';
 import { Layout } from '../shared/host/layout.ts';
 import type { ClusterRecord } from '../shared/host/record.ts';
 import { readVaultKeys, vaultFiles, vaultUrl } from '../shared/host/vault.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { listIfPresent, makePrivateDir, replaceFile } from '../shared/system/files.ts';
 import { shellWord } from '../shared/system/shell.ts';
 import { localLayout } from './context.ts';

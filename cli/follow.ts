@@ -1,7 +1,7 @@
 import type { Client, RollOptions } from '../shared/client/client.ts';
 import type { RollEvent } from '../shared/contract/event.ts';
 import type { Report } from '../shared/contract/report.ts';
-import { BatonError } from '../shared/errors.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { interruptions } from './context.ts';
 import { progress, table } from './output.ts';
 import { factsOf } from './report-facts.ts';

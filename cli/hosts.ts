@@ -3,7 +3,7 @@ import { dnsLabel } from '../shared/contract/fields.ts';
 import { parseInput } from '../shared/contract/parse.ts';
 import type { ServiceInfo } from '../shared/contract/status.ts';
 import { serviceNames } from '../shared/contract/subjects.ts';
-import { BatonError } from '../shared/errors.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { withClient } from './context.ts';
 import { type JsonOption, print, progress, table } from './output.ts';
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
-import { BatonError } from '../shared/errors.ts';
-import { accessFiles } from '../shared/kube/access.ts';
+import { accessFiles } from '../shared/host/access.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { readIfPresent } from '../shared/system/files.ts';
 import { localLayout } from './context.ts';
 import { localRecord } from './local/record.ts';

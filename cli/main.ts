@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { failureOf, hasCode } from '../shared/errors.ts';
-import { redact } from '../shared/redact.ts';
+import { failureOf, hasCode } from '../shared/system/errors.ts';
+import { redact } from '../shared/system/redact.ts';
 import { exitCodeFor, flush, printable } from './output.ts';
 import { program } from './program.ts';
 

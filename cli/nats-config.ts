@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { ensureAuthority, issueTo } from '../services/slot-placer/pki.ts';
-import { loginFiles } from '../shared/bus/login.ts';
 import { newSeed, publicKeyOf } from '../shared/bus/nkeys.ts';
 import type { Role } from '../shared/bus/roles.ts';
 import { handshakeSeconds, serverSettings } from '../shared/bus/server-config.ts';
-import { BatonError } from '../shared/errors.ts';
+import { ensureCa, issueTo } from '../shared/control-plane/pki/certificates.ts';
+import { loginFiles } from '../shared/host/login.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { listIfPresent, readIfPresent, replaceFile } from '../shared/system/files.ts';
 import { writeStored } from '../shared/system/stored.ts';
 import { moveStreamsScript } from './nats-config/move-streams.ts';
@@ -41,13 +41,13 @@ export async function run(options: Options): Promise<void> {
   const { host, port } = parseUrl(options.url);
   const roles = rolesIn(options);
   const out = resolve(options.out);
-  const authority = join(out, 'authority', 'ca');
-  if (listIfPresent(out).length > 0 && !existsSync(`${authority}.crt`))
+  const caStem = join(out, 'authority', 'ca');
+  if (listIfPresent(out).length > 0 && !existsSync(`${caStem}.crt`))
     throw new BatonError('BadRequest', `--out: ${out} has other files`);
 
-  await ensureAuthority(authority, 'baton nats');
-  await issueTo(join(out, 'server', 'server.pem'), authority, { commonName: 'nats', hosts: [host] });
-  const [url, ca] = [`tls://${host}:${port}`, readFileSync(`${authority}.crt`, 'utf8')];
+  await ensureCa(caStem, 'baton nats');
+  await issueTo(join(out, 'server', 'server.pem'), caStem, { commonName: 'nats', hosts: [host] });
+  const [url, ca] = [`tls://${host}:${port}`, readFileSync(`${caStem}.crt`, 'utf8')];
   const users = roles.map((role) => ({
     role,
     login: { nkey: writeLogin(join(out, directoryOf(role)), role, url, ca) },

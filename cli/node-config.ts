@@ -1,6 +1,6 @@
-import { BatonError } from '../shared/errors.ts';
 import { advertisedOf, slotOf } from '../shared/host/record.ts';
 import { portableYaml } from '../shared/kube/yaml.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { clusterName, localLayout } from './context.ts';
 import { localRecord } from './local/record.ts';
 import { type Bundle, startFile, startScript } from './node/bundle.ts';

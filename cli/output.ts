@@ -1,4 +1,4 @@
-import { hasCode } from '../shared/errors.ts';
+import { hasCode } from '../shared/system/errors.ts';
 
 export interface JsonOption {
   json?: boolean;

@@ -1,7 +1,7 @@
 import { apiVerbs } from '../shared/contract/api.ts';
 import type { Rehearsal, RestoreRehearsal } from '../shared/contract/check.ts';
 import { parseInput } from '../shared/contract/parse.ts';
-import { BatonError } from '../shared/errors.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { clusterName, withClient } from './context.ts';
 import { print, progress, table } from './output.ts';
 import type { RollFlags } from './request.ts';

@@ -6,7 +6,7 @@ import type { RollRequest } from '../shared/contract/request.ts';
 import { rollRequest } from '../shared/contract/request.ts';
 import type { ClusterStatus } from '../shared/contract/status.ts';
 
-import { lastingProblem, timestamp } from '../shared/time.ts';
+import { lastingProblem, timestamp } from '../shared/system/time.ts';
 import { userName } from './context.ts';
 import { describeReport, followUntilInterrupted } from './follow.ts';
 import type { JsonOption } from './output.ts';

@@ -1,11 +1,11 @@
-import { restoreOrder } from '../services/roll-scheduler/phases/restoring.ts';
+import { restoreOrder } from '../services/roll-scheduler/operations/phases/restoring.ts';
 import { newRollId } from '../shared/client/client.ts';
 import type { Revival } from '../shared/contract/api.ts';
 import { apiVerbs } from '../shared/contract/api.ts';
 import type { Recreated } from '../shared/contract/backup.ts';
 import { parseInput } from '../shared/contract/parse.ts';
-import { BatonError, hasCode, messageOf } from '../shared/errors.ts';
 import { findRecord } from '../shared/host/record.ts';
+import { BatonError, hasCode, messageOf } from '../shared/system/errors.ts';
 import { confirm } from './ask.ts';
 import { backupsOf } from './backups.ts';
 import { clusterName, userName, withClient } from './context.ts';

@@ -1,11 +1,11 @@
 import type { ServiceName } from '../shared/contract/subjects.ts';
-import { BatonError, failureOf } from '../shared/errors.ts';
 import { readHostConfig } from '../shared/host/config.ts';
 import type { Layout } from '../shared/host/layout.ts';
 import { hostName } from '../shared/host/name.ts';
-import { openService, type ServiceContext, serviceAddress } from '../shared/service.ts';
+import { openService, type ServiceContext, serviceAddress } from '../shared/service/service.ts';
+import { BatonError, failureOf } from '../shared/system/errors.ts';
 import { preferMemoryToSpeed } from '../shared/system/heap.ts';
-import { becomes } from '../shared/time.ts';
+import { becomes } from '../shared/system/time.ts';
 import { untilInterrupted, withClient } from './context.ts';
 import { keepNatsWell } from './local/nats-health.ts';
 import { ownLayout } from './local/owner.ts';

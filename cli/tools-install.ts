@@ -1,6 +1,6 @@
-import { BatonError } from '../shared/errors.ts';
 import { readHostConfig } from '../shared/host/config.ts';
 import { hostTools } from '../shared/host/tools.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import {
   ensureTool,
   type Tool,

@@ -1,7 +1,7 @@
 import { stackOf } from '../shared/contract/cluster.ts';
-import { BatonError } from '../shared/errors.ts';
 import { slotOf } from '../shared/host/record.ts';
 import { readVaultKeys, vaultFiles, vaultUrl } from '../shared/host/vault.ts';
+import { BatonError } from '../shared/system/errors.ts';
 import { exportLine } from '../shared/system/shell.ts';
 import { localLayout } from './context.ts';
 import { localRecord } from './local/record.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { BatonError } from '../shared/errors.ts';
+import { BatonError } from '../shared/system/errors.ts';
 
 export type Verb = () => Promise<{ run: (...args: never[]) => Promise<void> }>;
 

@@ -30,7 +30,7 @@ await build({
 });
 // One script with its styles, since an install copies scripts alone.
 await build({
-  entryPoints: { page: 'cli/dashboard/page/main.tsx' },
+  entryPoints: { page: 'dashboard/page/main.tsx' },
   outdir: 'dist',
   bundle: true,
   format: 'esm',

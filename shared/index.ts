@@ -19,4 +19,4 @@ export { type Report, report } from './contract/report.ts';
 export { type RollRequest, rollRequest } from './contract/request.ts';
 export { type ClusterStatus, clusterStatus } from './contract/status.ts';
 export { streams, subjects } from './contract/subjects.ts';
-export { BatonError, type ErrorCode, errorCodes } from './errors.ts';
+export { BatonError, type ErrorCode, errorCodes } from './system/errors.ts';

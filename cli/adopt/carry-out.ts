@@ -8,7 +8,7 @@ import { discard } from '../../shared/host/removal.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { identify } from '../../shared/system/procfs.ts';
 import { writeStored } from '../../shared/system/stored.ts';
-import { sleep, unlessAborted } from '../../shared/time.ts';
+import { sleep, unlessAborted } from '../../shared/system/time.ts';
 import { untilInterrupted } from '../context.ts';
 import { progress } from '../output.ts';
 import { timeInterruption } from './interruption.ts';

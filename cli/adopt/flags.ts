@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { isInside } from '../../services/slot-placer/allowed.ts';
-import { isFileFlag, isReserved } from '../../services/slot-placer/distributions/kubernetes/flags.ts';
-import { checkSchedulerConfig } from '../../services/slot-placer/distributions/scheduler-config.ts';
-import { messageOf } from '../../shared/errors.ts';
+import { isInside } from '../../shared/control-plane/allowed.ts';
+import { isFileFlag, isReserved } from '../../shared/control-plane/distributions/kubernetes/flags.ts';
+import { checkSchedulerConfig } from '../../shared/control-plane/distributions/scheduler-config.ts';
+import { messageOf } from '../../shared/system/errors.ts';
 import { cannotAdopt, shownPath } from './plan.ts';
 import type { Foreign } from './processes.ts';
 

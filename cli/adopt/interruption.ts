@@ -1,5 +1,5 @@
 import { connect } from 'node:tls';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 
 const probeMs = 10;
 

@@ -1,9 +1,9 @@
 // Reads what a k3s keeps in its database.
 import { createDecipheriv, createHash, pbkdf2Sync } from 'node:crypto';
 import * as z from 'zod';
-import { queryDsn } from '../../services/slot-placer/stores/query.ts';
-import { messageOf } from '../../shared/errors.ts';
-import { redact } from '../../shared/redact.ts';
+import { queryDsn } from '../../shared/control-plane/stores/query.ts';
+import { messageOf } from '../../shared/system/errors.ts';
+import { redact } from '../../shared/system/redact.ts';
 import { cannotAdopt } from './plan.ts';
 
 const [nonceBytes, tagBytes] = [12, 16];

@@ -1,7 +1,7 @@
 import { createPrivateKey, type X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { authorities } from '../../services/slot-placer/distributions/kubernetes/credentials.ts';
+import { caNames } from '../../shared/control-plane/pki/credentials.ts';
 import { certificatesIn } from '../../shared/host/certificates.ts';
 import { cannotAdopt, shownPath } from './plan.ts';
 import type { Foreign } from './processes.ts';
@@ -58,9 +58,9 @@ export function keysOf(server: Foreign, manager: Foreign | undefined): Record<st
   });
   if (!issuer) throw cannotAdopt('the CA that signed --tls-cert-file was not found');
   const cas = {
-    [authorities.server]: issuer,
-    [authorities.client]: client,
-    [authorities.requestHeader]: server.file('requestheader-client-ca-file'),
+    [caNames.server]: issuer,
+    [caNames.client]: client,
+    [caNames.requestHeader]: server.file('requestheader-client-ca-file'),
   };
   const files = Object.entries(cas).flatMap(([name, ca]) =>
     ca

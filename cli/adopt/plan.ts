@@ -1,5 +1,5 @@
 import type { ClusterSpec } from '../../shared/contract/cluster.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import type { ProcessId } from '../../shared/system/procfs.ts';
 
 /** All that an adoption will do. Making one changes nothing. */

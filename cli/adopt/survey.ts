@@ -1,12 +1,12 @@
 import { copyFileSync, mkdtempSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { authorities } from '../../services/slot-placer/distributions/kubernetes/credentials.ts';
-import { issue } from '../../services/slot-placer/pki.ts';
-import { BatonError, messageOf } from '../../shared/errors.ts';
+import { issue } from '../../shared/control-plane/pki/certificates.ts';
+import { caNames } from '../../shared/control-plane/pki/credentials.ts';
 import { discard } from '../../shared/host/removal.ts';
 import { Api, using } from '../../shared/kube/api.ts';
 import { readEndpoints, readLease } from '../../shared/kube/objects.ts';
+import { BatonError, messageOf } from '../../shared/system/errors.ts';
 import { cannotAdopt } from './plan.ts';
 
 const liveLeaseMs = 30_000;
@@ -15,7 +15,7 @@ async function adminIdentity(keys: Record<string, string>): Promise<string> {
   const dir = mkdtempSync(join(tmpdir(), 'baton-adopt-'));
   try {
     for (const end of ['crt', 'key'])
-      copyFileSync(keys[`${authorities.client}.${end}`] ?? '', join(dir, `ca.${end}`));
+      copyFileSync(keys[`${caNames.client}.${end}`] ?? '', join(dir, `ca.${end}`));
     return (await issue(join(dir, 'ca'), { commonName: 'baton-admin', group: 'system:masters' })).pem;
   } finally {
     discard(dir);
@@ -27,7 +27,7 @@ export async function survey(
   address: { host: string; port: number },
   keys: Record<string, string>,
 ): Promise<{ advertised: string | undefined; led: string[] }> {
-  const ca = readFileSync(keys[`${authorities.server}.crt`] ?? '', 'utf8');
+  const ca = readFileSync(keys[`${caNames.server}.crt`] ?? '', 'utf8');
   const api = new Api({ ...address, ca, identity: await adminIdentity(keys), servername: 'kubernetes' });
   return using(api, async () => {
     const [endpoint, second] = await readEndpoints(api);

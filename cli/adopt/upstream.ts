@@ -1,6 +1,6 @@
-import { proxyName } from '../../services/slot-placer/distributions/kubernetes/apiserver.ts';
 import { type ClusterSpec, clusterSpec } from '../../shared/contract/cluster.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
+import { proxyName } from '../../shared/control-plane/distributions/kubernetes/apiserver.ts';
 import type { HostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { frontAddress } from '../../shared/host/record.ts';

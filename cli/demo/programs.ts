@@ -1,6 +1,6 @@
 import type { ClusterSpec } from '../../shared/contract/cluster.ts';
 import { testedVersions } from '../../shared/contract/support.ts';
-import { hasCode, messageOf } from '../../shared/errors.ts';
+import { hasCode, messageOf } from '../../shared/system/errors.ts';
 import {
   ensureTool,
   listTools,

@@ -5,7 +5,7 @@ import {
   parseVersion,
   tryParseVersion,
 } from '../../shared/contract/version.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 
 export interface DemoVersions {
   from: string;

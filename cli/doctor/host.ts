@@ -5,7 +5,7 @@ import { suspension } from '../../services/host-authority/liveness.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess } from '../../shared/host/processes.ts';
 import { liveRecords, recordedClusters, slotOf } from '../../shared/host/record.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { availableMemory, slotBytes } from '../../shared/system/memory.ts';
 import { bindProblem } from '../../shared/system/ports.ts';

@@ -2,7 +2,6 @@ import { busAddress, readLocalNats } from '../../shared/bus/address.ts';
 import { Bus } from '../../shared/bus/connection.ts';
 import { discover } from '../../shared/bus/discovery.ts';
 import { type StreamHealth, serverVersion, streamHealth } from '../../shared/bus/health.ts';
-import { findLogin } from '../../shared/bus/login.ts';
 import { healthSubject } from '../../shared/bus/roles.ts';
 import { explain, requireJetStream } from '../../shared/bus/streams.ts';
 import {
@@ -12,8 +11,9 @@ import {
   jetStreamState,
 } from '../../shared/bus/trouble.ts';
 import { serviceNames, streams } from '../../shared/contract/subjects.ts';
-import { messageOf } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
+import { findLogin } from '../../shared/host/login.ts';
+import { messageOf } from '../../shared/system/errors.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
 import { loopback } from '../../shared/system/ports.ts';
 import { natsHasRoom } from '../local/nats-store.ts';

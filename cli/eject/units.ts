@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { BatonError } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import {
   type ClusterRecord,
@@ -10,9 +9,10 @@ import {
   serverPort,
   slotOf,
 } from '../../shared/host/record.ts';
-import type { Unit } from '../../shared/runner/runner.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
 import { loopback } from '../../shared/system/ports.ts';
+import type { Unit } from '../../shared/system/runner/runner.ts';
 import { readStored } from '../../shared/system/stored.ts';
 
 const storedUnit = z.object({

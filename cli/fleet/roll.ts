@@ -1,7 +1,7 @@
 import { newRollId } from '../../shared/client/client.ts';
 import { apiVerbs } from '../../shared/contract/api.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { untilInterrupted, userName, withClient } from '../context.ts';
 import { print, progress } from '../output.ts';
 import type { RollFlags } from '../request.ts';

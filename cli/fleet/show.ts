@@ -1,7 +1,7 @@
 import type { Client } from '../../shared/client/client.ts';
 import type { FleetMember, FleetSummary } from '../../shared/contract/fleet.ts';
-import { hasCode } from '../../shared/errors.ts';
-import { sleep } from '../../shared/time.ts';
+import { hasCode } from '../../shared/system/errors.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { progress, table } from '../output.ts';
 
 const lookMs = 1000;

@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { execa } from 'execa';
-import { BatonError } from '../../shared/errors.ts';
 import { checkAccount, usualAccount } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { listIfPresent, makePrivateDir } from '../../shared/system/files.ts';
-import { becomes } from '../../shared/time.ts';
+import { becomes } from '../../shared/system/time.ts';
 import { userName } from '../context.ts';
 import { type Account, become, findAccount, isRoot, otherOwner } from '../local/owner.ts';
 import { progress } from '../output.ts';

@@ -1,15 +1,15 @@
 import { execa } from 'execa';
 import { serviceNames } from '../../shared/contract/subjects.ts';
-import { BatonError, hasCode, messageOf } from '../../shared/errors.ts';
+import { probeFront } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess } from '../../shared/host/processes.ts';
 import { liveRecords } from '../../shared/host/record.ts';
-import { entryPoint } from '../../shared/installation.ts';
-import { probeFront } from '../../shared/kube/access.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
+import { BatonError, hasCode, messageOf } from '../../shared/system/errors.ts';
+import { entryPoint } from '../../shared/system/own-package.ts';
 import { argumentsOf } from '../../shared/system/procfs.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
-import { sleep, timestamp } from '../../shared/time.ts';
+import { sleep, timestamp } from '../../shared/system/time.ts';
 import { awaitAnswers, startProcesses } from '../local/start.ts';
 import { stopProcesses } from '../local/stop.ts';
 import { progress } from '../output.ts';
@@ -18,7 +18,7 @@ import { pointLinks } from './release.ts';
 
 const successionBoundMs = 20_000;
 /** Long enough for each service to have gone through its clusters. */
-const settleMs = 1500;
+const steadyMs = 1500;
 
 /** Runs a part of the self-check, and records how it went. */
 async function checking(journal: Journal, version: string, check: () => Promise<unknown>): Promise<void> {
@@ -109,7 +109,7 @@ export async function activation(
         await startProcesses(layout, signal, process.env);
         await healthy();
         await changeRelay(journal, version);
-        await sleep(settleMs, signal);
+        await sleep(steadyMs, signal);
         await healthy();
         const selfCheck = { version, passed: true, at: timestamp() };
         journal.update({ selfCheck, installedVersion: version, previousVersion: previous });

@@ -1,7 +1,7 @@
 import { readRoutes } from '../../services/front-agent/relay/relay.ts';
 import { readLocalNats } from '../../shared/bus/address.ts';
-import { findLogin } from '../../shared/bus/login.ts';
 import { readHostConfig } from '../../shared/host/config.ts';
+import { findLogin } from '../../shared/host/login.ts';
 import { liveRecords } from '../../shared/host/record.ts';
 import { hostTools } from '../../shared/host/tools.ts';
 import { ownLayout } from '../local/owner.ts';

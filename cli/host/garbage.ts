@@ -1,6 +1,6 @@
 import { join, relative } from 'node:path';
-import { isInside, resolvePath } from '../../services/slot-placer/allowed.ts';
 import { readLocalNats } from '../../shared/bus/address.ts';
+import { isInside, resolvePath } from '../../shared/control-plane/allowed.ts';
 import { readHostConfig } from '../../shared/host/config.ts';
 import { readRelease } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
@@ -8,7 +8,7 @@ import { readRecord, recordedClusters } from '../../shared/host/record.ts';
 import { hostTools } from '../../shared/host/tools.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { allPids, argumentsOf, programOf } from '../../shared/system/procfs.ts';
-import { timestamp } from '../../shared/time.ts';
+import { timestamp } from '../../shared/system/time.ts';
 import { cacheEntries, removeEntry } from '../../shared/tools/cache.ts';
 import type { Journal } from './journal.ts';
 import { discard } from './release.ts';

@@ -1,15 +1,15 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { addressIn } from '../../shared/bus/address.ts';
-import { findLogin, loginFiles } from '../../shared/bus/login.ts';
 import { busVariables } from '../../shared/bus/options.ts';
-import { BatonError } from '../../shared/errors.ts';
 import { readHostConfig } from '../../shared/host/config.ts';
 import { findInstall, type Install } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
+import { findLogin, loginFiles } from '../../shared/host/login.ts';
 import { inBothCases, proxyIn, proxyNames, proxyProblem } from '../../shared/host/proxy.ts';
 import { recordedClusters } from '../../shared/host/record.ts';
 import { digestOf } from '../../shared/system/digest.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { localLayout, untilInterrupted } from '../context.ts';

@@ -1,6 +1,6 @@
-import { BatonError } from '../../shared/errors.ts';
 import { findInstall, type Install, readRelease } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { writeStored } from '../../shared/system/stored.ts';
 import { progress } from '../output.ts';
 
@@ -40,7 +40,7 @@ export class Journal {
   }
 
   /** Whether the installed release is the one that runs: no operation is half done, or failed and not undone. */
-  get settled(): boolean {
+  get isComplete(): boolean {
     const { steps, installedVersion, account } = this.#record;
     const linked = readRelease(this.layout, account).current === installedVersion;
     return linked && !this.interrupted && (steps.undo ?? 'Done') === 'Done';

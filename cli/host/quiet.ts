@@ -1,9 +1,9 @@
 import { formatDuration } from '../../shared/contract/duration.ts';
-import { BatonError } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess, marked, marks } from '../../shared/host/processes.ts';
 import { liveRecords } from '../../shared/host/record.ts';
-import { sleep } from '../../shared/time.ts';
+import { BatonError } from '../../shared/system/errors.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { progress } from '../output.ts';
 
 const lookMs = 250;
@@ -12,7 +12,7 @@ const quietLooks = 4;
 /** Longer than slot-placer takes to be restarted. */
 const absenceMs = 10_000;
 /** One long roll must not keep the others waiting until they are refused, so they are let through now and then. */
-const [holdBackMs, letThroughMs] = [120_000, 5000];
+const [deferRollsMs, letThroughMs] = [120_000, 5000];
 
 function workUnderWay(layout: Layout): string | undefined {
   for (const { name, state, roll } of liveRecords(layout)) {
@@ -53,6 +53,6 @@ export async function betweenRolls(
   }
 
   const attempt = async (): Promise<boolean> =>
-    (await becomesQuiet(performance.now() + holdBackMs)) && work().then(() => true);
+    (await becomesQuiet(performance.now() + deferRollsMs)) && work().then(() => true);
   while (!(await marked(layout, marks.upgrading, attempt))) await sleep(letThroughMs, signal);
 }

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { ownPackage } from '../../shared/installation.ts';
 import { digestOf } from '../../shared/system/digest.ts';
 import { makePrivateDir, replaceFile, syncPath } from '../../shared/system/files.ts';
+import { ownPackage } from '../../shared/system/own-package.ts';
 import type { Journal } from './journal.ts';
 
 export interface Release {

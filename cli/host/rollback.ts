@@ -1,4 +1,4 @@
-import { BatonError } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { activation, preflight, restoreRelay } from './activate.ts';
 import { changeInstall } from './change.ts';
 import type { Journal } from './journal.ts';
@@ -8,10 +8,10 @@ import { unsupervised } from './unsupervised.ts';
 const verb = 'roll back to ';
 
 /** The release to go back to. A half-done upgrade has not left the installed one. */
-function targetOf({ record, settled }: Journal): string | undefined {
+function targetOf({ record, isComplete }: Journal): string | undefined {
   const { operation = '', installedVersion, previousVersion, steps } = record;
-  if (operation.startsWith(verb) && !settled) return operation.slice(verb.length);
-  return settled || steps.selfCheck === 'Done' ? previousVersion : installedVersion;
+  if (operation.startsWith(verb) && !isComplete) return operation.slice(verb.length);
+  return isComplete || steps.selfCheck === 'Done' ? previousVersion : installedVersion;
 }
 
 async function rollBack(journal: Journal): Promise<void> {

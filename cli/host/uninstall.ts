@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
-import { BatonError } from '../../shared/errors.ts';
 import { liveRecords } from '../../shared/host/record.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { untilInterrupted } from '../context.ts';
 import { exclusively } from '../local/lock.ts';
 import { ownLayout } from '../local/owner.ts';

@@ -1,5 +1,5 @@
-import { BatonError, failureOf, messageOf } from '../../shared/errors.ts';
 import { readRelease } from '../../shared/host/install.ts';
+import { BatonError, failureOf, messageOf } from '../../shared/system/errors.ts';
 import { progress } from '../output.ts';
 import { activation, preflight, undo } from './activate.ts';
 import { changeInstall } from './change.ts';
@@ -14,7 +14,7 @@ async function upgrade(journal: Journal, release: Release): Promise<void> {
   const { installedVersion: installed, previousVersion } = journal.record;
   if (!installed)
     throw new BatonError('NotInstalled', 'the install was not finished: run `baton host install` again');
-  if (installed === version && journal.settled) return progress(`${version} is installed already`);
+  if (installed === version && journal.isComplete) return progress(`${version} is installed already`);
   try {
     await journal.run(`upgrade to ${version}`, {
       release: () => storeRelease(journal, release),

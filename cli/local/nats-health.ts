@@ -1,16 +1,16 @@
 import { busAddress } from '../../shared/bus/address.ts';
 import { Bus } from '../../shared/bus/connection.ts';
 import { describeCause, jetStreamState } from '../../shared/bus/trouble.ts';
-import { hasCode, messageOf } from '../../shared/errors.ts';
 import { findInstall } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess } from '../../shared/host/processes.ts';
-import type { Logger } from '../../shared/log.ts';
+import { hasCode, messageOf } from '../../shared/system/errors.ts';
+import type { Logger } from '../../shared/system/log.ts';
 import { identify, type ProcessId } from '../../shared/system/procfs.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { unitName, unitProperties } from '../../shared/system/systemd.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { hungAfterMs, untilHung } from '../../shared/system/vigil.ts';
-import { sleep } from '../../shared/time.ts';
 import { natsHasRoom } from './nats-store.ts';
 import { processesOf } from './processes.ts';
 

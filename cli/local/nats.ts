@@ -4,14 +4,14 @@ import { type LocalNats, type LocalUser, localNatsPath, readLocalNats } from '..
 import type { Role } from '../../shared/bus/roles.ts';
 import { serverSettings } from '../../shared/bus/server-config.ts';
 import { compareVersions } from '../../shared/contract/version.ts';
-import { BatonError } from '../../shared/errors.ts';
 import type { HostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { hostTools } from '../../shared/host/tools.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { readIfPresent, replaceFile } from '../../shared/system/files.ts';
 import { canBind, findFreePort, loopback } from '../../shared/system/ports.ts';
 import { writeStored } from '../../shared/system/stored.ts';
-import { becomes } from '../../shared/time.ts';
+import { becomes } from '../../shared/system/time.ts';
 import { ensureTool } from '../../shared/tools/index.ts';
 import { progress } from '../output.ts';
 import { linkGlobalStreams } from './nats-store.ts';

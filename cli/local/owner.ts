@@ -1,8 +1,8 @@
 import { lstatSync, statSync } from 'node:fs';
-import { BatonError } from '../../shared/errors.ts';
 import { findInstall } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { askProgram } from '../../shared/system/ask.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { localLayout } from '../context.ts';
 import { servicesEnv } from './environment.ts';
 

@@ -1,8 +1,8 @@
-import { findLogin } from '../../shared/bus/login.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
-import { BatonError } from '../../shared/errors.ts';
 import { findInstall } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
+import { findLogin } from '../../shared/host/login.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 
 export const processNames = ['nats-server', ...serviceNames];
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { BatonError } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { type ClusterRecord, findRecord, requireServing } from '../../shared/host/record.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../context.ts';
 
 /** For the commands that read a host's own files, because a key never crosses NATS. */

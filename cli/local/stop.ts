@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
-import { haltClusters } from '../../services/slot-placer/halt.ts';
+import { haltClusters } from '../../services/slot-placer/lifecycle/halt.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
-import { BatonError, messageOf } from '../../shared/errors.ts';
 import { findInstall } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { ownProcesses } from '../../shared/host/processes.ts';
-import { createLogger } from '../../shared/log.ts';
+import { isTerminator } from '../../shared/host/terminator/client.ts';
+import { BatonError, messageOf } from '../../shared/system/errors.ts';
 import { acquireLock } from '../../shared/system/lock.ts';
+import { createLogger } from '../../shared/system/log.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
-import { isTerminator } from '../../shared/terminator/client.ts';
 import { configOrDefaults } from './config.ts';
 import { exclusively } from './lock.ts';
 import { stopSupervisor } from './supervisor.ts';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { findInstall } from '../../shared/host/install.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess, launch, ownProcesses } from '../../shared/host/processes.ts';
-import { entryPoint } from '../../shared/installation.ts';
+import { entryPoint } from '../../shared/system/own-package.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
 import { launchEnv } from './environment.ts';
 

@@ -1,6 +1,6 @@
 import type { Role } from '../../shared/bus/roles.ts';
 import { dnsLabel } from '../../shared/contract/fields.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 
 export interface RoleFlags {
   host?: string[];

@@ -1,9 +1,9 @@
 import { lstatSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
-import { BatonError, hasCode, messageOf } from '../../shared/errors.ts';
 import { discard } from '../../shared/host/removal.ts';
 import { digestOf } from '../../shared/system/digest.ts';
+import { BatonError, hasCode, messageOf } from '../../shared/system/errors.ts';
 import { makePrivateDir } from '../../shared/system/files.ts';
 import { encodeStored, NewerFormat, readStored } from '../../shared/system/stored.ts';
 import { startFile } from './bundle.ts';

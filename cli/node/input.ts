@@ -1,6 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 import { quote } from '../../shared/contract/fields.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 
 export interface Node {
   name: string;

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import { agentTokenFile, passwordIn } from '../../services/slot-placer/distributions/k3s/token.ts';
-import { BatonError, messageOf } from '../../shared/errors.ts';
+import { agentTokenFile, passwordIn } from '../../shared/control-plane/distributions/k3s/token.ts';
+import { accessFiles, frontEndpoint } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { advertisedOf, type ClusterRecord } from '../../shared/host/record.ts';
-import { accessFiles, frontEndpoint } from '../../shared/kube/access.ts';
 import { Api, using } from '../../shared/kube/api.ts';
+import { BatonError, messageOf } from '../../shared/system/errors.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
 import type { Bundle } from './bundle.ts';
 import type { Node } from './input.ts';

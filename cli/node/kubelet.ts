@@ -1,9 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { issue } from '../../services/slot-placer/pki.ts';
+import { issue } from '../../shared/control-plane/pki/certificates.ts';
+import { accessFiles } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { advertisedOf, type ClusterRecord } from '../../shared/host/record.ts';
-import { accessFiles } from '../../shared/kube/access.ts';
 import { portableYaml } from '../../shared/kube/yaml.ts';
 import type { Bundle } from './bundle.ts';
 import type { Node } from './input.ts';

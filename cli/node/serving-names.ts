@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
-import { serviceAddress } from '../../services/slot-placer/distributions/kubernetes/flags.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { serviceAddress } from '../../shared/control-plane/distributions/kubernetes/flags.ts';
 import { type ClusterRecord, slotOf } from '../../shared/host/record.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import type { Node } from './input.ts';
 
 const apiName = /^(localhost|127(\.\d+){3}|kubernetes(\.default(\.svc(\..+)?)?)?)$/;

@@ -1,9 +1,9 @@
 import { serviceNames } from '../../shared/contract/subjects.ts';
-import { messageOf } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { ownProcesses } from '../../shared/host/processes.ts';
 import { feelPulse } from '../../shared/host/pulse.ts';
-import type { Logger } from '../../shared/log.ts';
+import { messageOf } from '../../shared/system/errors.ts';
+import type { Logger } from '../../shared/system/log.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { anySign, type Charge, keepVigils } from '../../shared/system/vigils.ts';
 

@@ -1,9 +1,9 @@
-import { messageOf } from '../../shared/errors.ts';
 import { Layout, stateDirFrom } from '../../shared/host/layout.ts';
 import { keepLogsSmall } from '../../shared/host/logs.ts';
 import { registerPid } from '../../shared/host/processes.ts';
-import { createLogger } from '../../shared/log.ts';
+import { messageOf } from '../../shared/system/errors.ts';
 import { acquireLock } from '../../shared/system/lock.ts';
+import { createLogger } from '../../shared/system/log.ts';
 import { untilInterrupted } from '../context.ts';
 import { keepNatsWell } from '../local/nats-health.ts';
 import { watchForHangs } from './life.ts';

@@ -1,18 +1,18 @@
 import { startRelay } from '../../services/front-agent/keeper.ts';
-import { messageOf } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess, isRegistered, marks } from '../../shared/host/processes.ts';
-import type { Logger } from '../../shared/log.ts';
+import { messageOf } from '../../shared/system/errors.ts';
 import { acquireLock } from '../../shared/system/lock.ts';
+import type { Logger } from '../../shared/system/log.ts';
 import { lastWords } from '../../shared/system/logs.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { configOrDefaults } from '../local/config.ts';
 import { installationLock } from '../local/lock.ts';
 import { processesOf } from '../local/processes.ts';
 import { startProcesses } from '../local/start.ts';
 import { Ward } from './ward.ts';
 
-const [lookMs, heldOffMs, afterErrorMs] = [50, 100, 5000];
+const [lookMs, lockedOutMs, afterErrorMs] = [50, 100, 5000];
 /** How long the relay has the CPU to itself, before the services start too. */
 const relayAloneMs = 1000;
 
@@ -24,7 +24,7 @@ export async function supervise(layout: Layout, log: Logger, signal: AbortSignal
   // The relay is front-agent's to start, but clients should not wait for that to start first.
   const due = (): Ward[] =>
     [...(agent && !agent.runs() ? [relay] : []), ...wards].filter((ward) => ward.isDue());
-  let heldOff = false;
+  let lockedOut = false;
 
   async function start(ward: Ward): Promise<void> {
     const { name } = ward;
@@ -47,20 +47,20 @@ export async function supervise(layout: Layout, log: Logger, signal: AbortSignal
   /** Returns whether to go on. */
   async function look(): Promise<boolean> {
     if (due().length === 0) {
-      heldOff = false;
+      lockedOut = false;
       return true;
     }
     const release = await acquireLock(installationLock(layout), { wait: false });
     try {
       // An upgrade holds the lock while it waits for rolls, and stops us before it changes anything.
       if (!release && !findProcess(layout, marks.upgrading)) {
-        heldOff = true;
-        await sleep(heldOffMs, signal);
+        lockedOut = true;
+        await sleep(lockedOutMs, signal);
         return true;
       }
       // That was the `baton down` of a release that knows no supervisor.
-      if (heldOff && ![relay, ...wards].some((ward) => ward.runs())) return false;
-      heldOff = false;
+      if (lockedOut && ![relay, ...wards].some((ward) => ward.runs())) return false;
+      lockedOut = false;
       for (const ward of due()) if (!signal.aborted) await start(ward);
       return true;
     } finally {

@@ -1,6 +1,6 @@
-import { backOffMs } from '../../shared/back-off.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess } from '../../shared/host/processes.ts';
+import { backOffMs } from '../../shared/system/back-off.ts';
 import { isAlive, type ProcessId } from '../../shared/system/procfs.ts';
 
 /** A process that ends sooner than this after its start has failed to start. */

@@ -1,6 +1,6 @@
 import { meantBy } from '../../shared/contract/spelling.ts';
 import { recordedClusters } from '../../shared/host/record.ts';
-import { within } from '../../shared/time.ts';
+import { within } from '../../shared/system/time.ts';
 import { localLayout, withClient } from '../context.ts';
 
 const boundMs = 1500;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { BatonError } from '../../shared/errors.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 
 /** Of a flag that takes one value, Commander keeps the last and drops the others in silence. This refuses instead. */
 export function refuseRepeats(command: Command): void {

@@ -5,8 +5,8 @@ import * as z from 'zod';
 import { surveyJson } from '../../shared/contract/json.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import type { InputOf, OutputOf, Verb, Verbs } from '../../shared/contract/verbs.ts';
-import { BatonError, failureOf } from '../../shared/errors.ts';
-import { withSocketPath } from '../../shared/relay/socket-path.ts';
+import { withSocketPath } from '../../shared/host/relay/socket-path.ts';
+import { BatonError, failureOf } from '../../shared/system/errors.ts';
 
 const longestLine = 64 * 1024;
 const deepestLine = 32;

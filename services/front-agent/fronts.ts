@@ -1,5 +1,4 @@
 import { terminates } from '../../shared/contract/front.ts';
-import { hasCode } from '../../shared/errors.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import {
   awaitsItsPort,
@@ -10,10 +9,11 @@ import {
   serverOf,
   slotOf,
 } from '../../shared/host/record.ts';
-import type { RelayClient } from '../../shared/relay/client.ts';
-import { type RouteStatus, switchLapseMs } from '../../shared/relay/protocol.ts';
-import { Serial } from '../../shared/serial.ts';
+import type { RelayClient } from '../../shared/host/relay/client.ts';
+import { type RouteStatus, switchLapseMs } from '../../shared/host/relay/protocol.ts';
+import { hasCode } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
+import { Serial } from '../../shared/system/serial.ts';
 import type { Terminators } from './terminators.ts';
 
 /** The front is pointed at a server only while that, and its slot's own store, have passed their gates and live. */

@@ -1,13 +1,13 @@
-import { backOffMs } from '../../shared/back-off.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess, register } from '../../shared/host/processes.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
 import { hostRunner } from '../../shared/host/runner.ts';
-import { entryPoint } from '../../shared/installation.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
+import { backOffMs } from '../../shared/system/back-off.ts';
 import { lastWords } from '../../shared/system/logs.ts';
+import { entryPoint } from '../../shared/system/own-package.ts';
 import { isAlive, type ProcessId } from '../../shared/system/procfs.ts';
-import { becomes, sleep } from '../../shared/time.ts';
+import { becomes, sleep } from '../../shared/system/time.ts';
 
 const checkMs = 50;
 /** A relay that is handing over keeps its connection, though its successor may have died. */
@@ -19,11 +19,11 @@ const longestPauseMs = 5000;
 async function comesUp(layout: Layout, boundMs: number, signal: AbortSignal): Promise<boolean> {
   const relay = new RelayClient(layout.relaySocket);
   let answered = false;
-  const settled = async (): Promise<boolean> => {
+  const isDecided = async (): Promise<boolean> => {
     answered = (await relay.send('list', {}).catch(() => undefined)) !== undefined;
     return answered || !findProcess(layout, 'relay');
   };
-  await becomes(settled, boundMs, signal);
+  await becomes(isDecided, boundMs, signal);
   return answered;
 }
 

@@ -1,9 +1,9 @@
 import { ownProcesses } from '../../shared/host/processes.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
+import { isTerminator, TerminatorClient } from '../../shared/host/terminator/client.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { anySign, type Charge, keepVigils } from '../../shared/system/vigils.ts';
-import { isTerminator, TerminatorClient } from '../../shared/terminator/client.ts';
 
 /** Ends a relay or a terminator that hangs. It is then started again like one that has died. */
 export function watchForHangs({ layout, log, signal }: ServiceContext): void {

@@ -1,8 +1,8 @@
-import { messageOf } from '../../shared/errors.ts';
 import { followRecords } from '../../shared/host/follow.ts';
 import { recordedClusters } from '../../shared/host/record.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
-import { type ServiceContext, serveHost } from '../../shared/service.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
+import { type ServiceContext, serveHost } from '../../shared/service/service.ts';
+import { messageOf } from '../../shared/system/errors.ts';
 import { Fronts } from './fronts.ts';
 import { keepRelay } from './keeper.ts';
 import { watchForHangs } from './life.ts';
@@ -43,6 +43,6 @@ export async function run(context: ServiceContext): Promise<void> {
   });
   if (context.config.metrics) (await import('./metrics.ts')).exposeMetrics(context, relay);
   await serveHost(context, 'front-agent', {
-    switch: (ticket, call) => switchFront(layout, relay, fronts, ticket, call.signal),
+    switch: (permit, call) => switchFront(layout, relay, fronts, permit, call.signal),
   });
 }

@@ -1,7 +1,7 @@
+import type { RelayClient } from '../../shared/host/relay/client.ts';
 import { slotsInUse } from '../../shared/host/slots.ts';
-import { serveMetrics } from '../../shared/metrics/serve.ts';
-import type { RelayClient } from '../../shared/relay/client.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import { serveMetrics } from '../../shared/service/metrics.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
 
 export function exposeMetrics(context: ServiceContext, relay: RelayClient): void {
   serveMetrics(context, async (scrape) => {

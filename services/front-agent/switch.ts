@@ -1,12 +1,12 @@
 import { terminates } from '../../shared/contract/front.ts';
-import type { Ticket } from '../../shared/contract/host.ts';
+import type { Permit } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { probeFront } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { backendOf, readFenced, slotOf } from '../../shared/host/record.ts';
-import { probeFront } from '../../shared/kube/access.ts';
-import type { RelayClient } from '../../shared/relay/client.ts';
-import { timestamp } from '../../shared/time.ts';
+import type { RelayClient } from '../../shared/host/relay/client.ts';
+import { BatonError } from '../../shared/system/errors.ts';
+import { timestamp } from '../../shared/system/time.ts';
 import type { Fronts } from './fronts.ts';
 
 /** Switches the front to the record's slot, and confirms it with the relay and with a request. */
@@ -14,10 +14,10 @@ export async function switchFront(
   layout: Layout,
   relay: RelayClient,
   fronts: Fronts,
-  ticket: Ticket,
+  permit: Permit,
   signal: AbortSignal,
 ): Promise<Findings> {
-  const record = readFenced(layout, ticket);
+  const record = readFenced(layout, permit);
   await fronts.converge(record.name);
   const { backend, via } = await relay.send('status', { route: record.name });
   const flippedAt = timestamp();

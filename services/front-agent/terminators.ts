@@ -1,16 +1,16 @@
 import { rmSync } from 'node:fs';
 import { terminates } from '../../shared/contract/front.ts';
-import { BatonError, hasCode, messageOf } from '../../shared/errors.ts';
 import { register } from '../../shared/host/processes.ts';
 import { type ClusterRecord, slotOf } from '../../shared/host/record.ts';
 import { hostRunner } from '../../shared/host/runner.ts';
-import { entryPoint } from '../../shared/installation.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import { TerminatorClient, terminatorName, terminatorsOf } from '../../shared/host/terminator/client.ts';
+import { courseOf } from '../../shared/host/terminator/course.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
+import { BatonError, hasCode, messageOf } from '../../shared/system/errors.ts';
+import { entryPoint } from '../../shared/system/own-package.ts';
 import { argumentsOf, isAlive, type ProcessId } from '../../shared/system/procfs.ts';
 import { signalProcess } from '../../shared/system/signals.ts';
-import { TerminatorClient, terminatorName, terminatorsOf } from '../../shared/terminator/client.ts';
-import { courseOf } from '../../shared/terminator/course.ts';
-import { becomes } from '../../shared/time.ts';
+import { becomes } from '../../shared/system/time.ts';
 
 const checkMs = 100;
 const startBoundMs = 10_000;

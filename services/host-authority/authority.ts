@@ -1,12 +1,12 @@
 import type { HostSurvey, InstallationStatus } from '../../shared/contract/authority.ts';
 import { conditionsFrom, unreadableVerdicts } from '../../shared/contract/conditions.ts';
-import type { Slot } from '../../shared/contract/fields.ts';
+import type { SlotName } from '../../shared/contract/fields.ts';
 import type { Condition } from '../../shared/contract/status.ts';
-import { failureOf } from '../../shared/errors.ts';
 import { readInstall, readRelease } from '../../shared/host/install.ts';
 import { findRecord, recordedClusters } from '../../shared/host/record.ts';
-import type { ServiceContext } from '../../shared/service.ts';
-import { timestamp } from '../../shared/time.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
+import { failureOf } from '../../shared/system/errors.ts';
+import { timestamp } from '../../shared/system/time.ts';
 import { type Installation, judge } from './conditions.ts';
 import { type Foreign, observeForeign } from './foreign.ts';
 import { observeInstallation } from './installation.ts';
@@ -35,7 +35,7 @@ export class Authority {
   /** `selected` counts for a foreign installation alone: one of Baton's follows its record. */
   async assess(
     name: string | undefined,
-    selected: Slot | undefined,
+    selected: SlotName | undefined,
     previous: Condition[],
     signal: AbortSignal,
   ): Promise<Assessment> {
@@ -65,7 +65,7 @@ export class Authority {
 
   async #observe(
     name: string | undefined,
-    selectedSlot: Slot | undefined,
+    selectedSlot: SlotName | undefined,
     signal: AbortSignal,
   ): Promise<Installation> {
     const { layout, config } = this.context;

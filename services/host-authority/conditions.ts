@@ -1,10 +1,10 @@
 import type { Verdict } from '../../shared/contract/conditions.ts';
-import type { Slot } from '../../shared/contract/fields.ts';
+import type { SlotName } from '../../shared/contract/fields.ts';
 
 /** What is really true of one cluster on this host. */
 export interface Installation {
-  selectedSlot?: Slot;
-  activeSlot?: Slot;
+  selectedSlot?: SlotName;
+  activeSlot?: SlotName;
   frontBackend?: string;
   /** How a process differs from its unit, if one does. */
   drift?: string;

@@ -1,5 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import type { Slot } from '../../shared/contract/fields.ts';
+import type { SlotName } from '../../shared/contract/fields.ts';
 import type { ForeignInstallation } from '../../shared/host/definitions.ts';
 import { Api, type Endpoint, using } from '../../shared/kube/api.ts';
 import { readKubeconfig } from '../../shared/kube/kubeconfig.ts';
@@ -71,7 +71,7 @@ export async function observeForeign(
   const slots = await Promise.all(
     Object.entries(foreign.slots).map(async ([slot, unit]) => ({
       ...unit,
-      slot: slot as Slot,
+      slot: slot as SlotName,
       instance: await listenerOn(unit.port),
     })),
   );

@@ -1,5 +1,5 @@
-import type { Slot } from '../../shared/contract/fields.ts';
-import { messageOf } from '../../shared/errors.ts';
+import type { SlotName } from '../../shared/contract/fields.ts';
+import { slotApi, unreadiness } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import {
   backendOf,
@@ -10,10 +10,10 @@ import {
   serverOf,
   slotOf,
 } from '../../shared/host/record.ts';
-import { slotApi, unreadiness } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
 import { readLease } from '../../shared/kube/objects.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
+import { messageOf } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { type Installation, judge, leaseAge } from './conditions.ts';
 import { driftOf } from './drift.ts';
@@ -29,15 +29,20 @@ const carriesRequests = ({ role }: MemberRecord): boolean => role === 'server' |
 function askServer(
   layout: Layout,
   record: ClusterRecord,
-  slot: Slot,
+  slot: SlotName,
   leases: string[],
   signal: AbortSignal,
 ): Promise<{ renewals?: string[]; fault?: string }> {
-  const recipe = slotOf(record, slot);
+  const slotConfig = slotOf(record, slot);
   const name = serverOf(record, slot)?.name;
   return using(slotApi(layout, record, slot), async (api) => {
     try {
-      const complaint = await unreadiness(api, recipe, signal, recipe.custom ? [200, 401, 403] : [200]);
+      const complaint = await unreadiness(
+        api,
+        slotConfig,
+        signal,
+        slotConfig.custom ? [200, 401, 403] : [200],
+      );
       if (complaint) return { fault: `${name} is not ready: ${complaint}` };
       const found = await Promise.all(leases.map((lease) => readLease(api, lease, signal)));
       return { renewals: found.flatMap((lease) => lease?.spec?.renewTime ?? []) };

@@ -1,10 +1,11 @@
 // A process that is alive may still do nothing. These looks name the part that does not answer.
-import { hasCode } from '../../shared/errors.ts';
+
 import type { Layout } from '../../shared/host/layout.ts';
 import { findProcess } from '../../shared/host/processes.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
+import { terminatorsOf } from '../../shared/host/terminator/client.ts';
+import { hasCode } from '../../shared/system/errors.ts';
 import { isSuspended, type ProcessId } from '../../shared/system/procfs.ts';
-import { terminatorsOf } from '../../shared/terminator/client.ts';
 
 export function suspension(name: string, id: ProcessId): string | undefined {
   return isSuspended(id) ? `${name} (pid ${id.pid}) is stopped by a signal` : undefined;

@@ -1,10 +1,10 @@
 import { readIndexCopy, writeIndexCopy } from '../../shared/host/index-copy.ts';
-import { type ServiceContext, serveHost } from '../../shared/service.ts';
+import { type ServiceContext, serveHost } from '../../shared/service/service.ts';
 import { Authority } from './authority.ts';
 import { startController } from './controller/controller.ts';
 import { openForeign } from './foreign.ts';
-import { holdingsOf } from './holdings.ts';
 import { statusOf } from './status.ts';
+import { storedClustersOn } from './stored-clusters.ts';
 
 export async function run(context: ServiceContext): Promise<void> {
   const { config, layout } = context;
@@ -15,7 +15,7 @@ export async function run(context: ServiceContext): Promise<void> {
     observe: ({ cluster }, { signal }) => statusOf(context, cluster, signal),
     survey: async ({ account }, { signal }) => ({
       ...(await authority.survey(account, signal)),
-      holdings: holdingsOf(layout),
+      storedClusters: storedClustersOn(layout),
     }),
     readIndexCopy: async () => ({ copy: readIndexCopy(layout, 'host-authority') }),
     async writeIndexCopy(copy) {

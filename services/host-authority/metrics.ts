@@ -1,5 +1,5 @@
-import { serveMetrics } from '../../shared/metrics/serve.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import { serveMetrics } from '../../shared/service/metrics.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
 import { statusOf } from './status.ts';
 
 export function exposeMetrics(context: ServiceContext): void {
@@ -11,7 +11,7 @@ export function exposeMetrics(context: ServiceContext): void {
       'version',
       'slot',
     );
-    const holds = scrape.gauge(
+    const conditionGauge = scrape.gauge(
       'baton_cluster_condition',
       '1 if the condition is True; 0 if False or Unknown.',
       'cluster',
@@ -33,7 +33,7 @@ export function exposeMetrics(context: ServiceContext): void {
       } = await statusOf(context, cluster, scrape.signal);
       info.set({ cluster, version, slot }, 1);
       for (const { type, status } of conditions)
-        holds.set({ cluster, condition: type }, Number(status === 'True'));
+        conditionGauge.set({ cluster, condition: type }, Number(status === 'True'));
       for (const [kind, at] of Object.entries({
         leaf: certificates?.expireAt,
         authority: certificates?.authoritiesExpireAt,

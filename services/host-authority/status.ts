@@ -3,7 +3,6 @@ import * as z from 'zod';
 import { linksOf } from '../../shared/contract/cluster.ts';
 import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
 import { type ClusterStatus, type Condition, condition } from '../../shared/contract/status.ts';
-import { hasCode, messageOf } from '../../shared/errors.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
 import {
   type ClusterRecord,
@@ -13,12 +12,13 @@ import {
   slotOf,
   ticketOf,
 } from '../../shared/host/record.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
 import { slotsInUse } from '../../shared/host/slots.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
+import { hasCode, messageOf } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { readStored, writeStored } from '../../shared/system/stored.ts';
-import { timestamp, within } from '../../shared/time.ts';
+import { timestamp, within } from '../../shared/system/time.ts';
 import { type Installation, judge } from './conditions.ts';
 import { observeInstallation } from './installation.ts';
 

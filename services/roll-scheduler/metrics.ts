@@ -1,9 +1,9 @@
 import { Counter, Histogram } from 'prom-client';
 import type { Phase } from '../../shared/contract/event.ts';
 import { type Outcome, outcome } from '../../shared/contract/report.ts';
-import { serveMetrics } from '../../shared/metrics/serve.ts';
-import type { ServiceContext } from '../../shared/service.ts';
-import { within } from '../../shared/time.ts';
+import { serveMetrics } from '../../shared/service/metrics.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
+import { within } from '../../shared/system/time.ts';
 
 const lookMs = 3000;
 

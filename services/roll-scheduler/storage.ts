@@ -4,12 +4,12 @@ import { Bucket } from '../../shared/bus/bucket.ts';
 import type { Bus } from '../../shared/bus/connection.ts';
 import { type Place, place } from '../../shared/bus/consumer.ts';
 import { ensureStreams, isJetStreamError, requireJetStream } from '../../shared/bus/streams.ts';
-import { BatonError } from '../../shared/errors.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { type Fleet, fleetState } from './fleet/state.ts';
-import { type Roll, rollState } from './machine/state.ts';
-import { decision } from './machine/steer.ts';
 import type { Meter } from './metrics.ts';
+import { type Roll, rollState } from './operations/state.ts';
+import { decision } from './operations/steer.ts';
 
 const placement = z.object({
   host: z.string(),

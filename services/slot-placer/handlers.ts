@@ -1,21 +1,19 @@
 import { policy, policyOf } from '../../shared/contract/cluster.ts';
-import type { Ending, HostVerbs, Ticket } from '../../shared/contract/host.ts';
+import type { Ending, HostVerbs, Permit } from '../../shared/contract/host.ts';
 import type { CallContext, Handlers } from '../../shared/contract/verbs.ts';
-import { BatonError, type Failure } from '../../shared/errors.ts';
+import type { Host } from '../../shared/control-plane/host.ts';
+import { idOf } from '../../shared/control-plane/stores/identity.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
 import { checkFence, requireServing, slotOf } from '../../shared/host/record.ts';
+import { BatonError, type Failure } from '../../shared/system/errors.ts';
 import { availableMemory } from '../../shared/system/memory.ts';
 import { backupsIn } from './backups/manifest.ts';
 import { checkBackup } from './backups/open.ts';
 import { beginRestore } from './backups/restore.ts';
 import { checkBackupPolicy } from './backups/targets.ts';
-import type { Cluster } from './cluster.ts';
-import type { Clusters } from './clusters.ts';
-import { historyOf } from './history.ts';
-import type { Host } from './host.ts';
-import { idOf } from './identity.ts';
-import { rollLink } from './links/roll.ts';
-import { readLogs } from './logs.ts';
+import type { Cluster } from './lifecycle/cluster.ts';
+import type { Clusters } from './lifecycle/clusters.ts';
+import { vet } from './lifecycle/vet.ts';
 import { rehearse } from './rehearsal/rehearse.ts';
 import { rehearseRestore } from './rehearsal/restore.ts';
 import { displaceRoll, undoCommitted } from './roll/abort.ts';
@@ -23,12 +21,14 @@ import { backUp } from './roll/backup.ts';
 import { claim, endingOf, runStep } from './roll/claim.ts';
 import { commit } from './roll/commit.ts';
 import { plainSpec } from './roll/emulation.ts';
-import { hold } from './roll/hold.ts';
+import { finishRoll } from './roll/finish.ts';
+import { historyOf } from './roll/history.ts';
+import { rollLink } from './roll/link.ts';
+import { keepPaused } from './roll/pause.ts';
 import { place } from './roll/place.ts';
 import { plan, preview } from './roll/plan.ts';
-import { settle } from './roll/settle.ts';
 import { sendCanary } from './roll/terminating.ts';
-import { vet } from './vet.ts';
+import { readLogs } from './upkeep/logs.ts';
 
 function requireEnding(cluster: Cluster, id: string): Ending {
   const ending = endingOf(cluster, id);
@@ -38,14 +38,14 @@ function requireEnding(cluster: Cluster, id: string): Ending {
 
 export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs['slot-placer']> {
   function step<T>(
-    ticket: Ticket,
+    permit: Permit,
     { signal, note }: CallContext,
     work: (cluster: Cluster, context: CallContext) => Promise<T>,
   ): Promise<T> {
-    const cluster = clusters.get(ticket.cluster);
-    return runStep(cluster, ticket, (cancelled) => {
-      if (cluster.roll.id !== ticket.id)
-        throw new BatonError('RollEnded', `the host has ended roll ${ticket.id}`);
+    const cluster = clusters.get(permit.cluster);
+    return runStep(cluster, permit, (cancelled) => {
+      if (cluster.roll.id !== permit.id)
+        throw new BatonError('RollEnded', `the host has ended roll ${permit.id}`);
       return work(cluster, { signal: AbortSignal.any([signal, cancelled]), note });
     });
   }
@@ -57,18 +57,18 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
   }
 
   /** Ends the roll, or says how it ended. With a failure it is undone, if it still can be. */
-  async function finish(ticket: Ticket, failure?: Failure): Promise<Ending> {
-    const cluster = clusters.get(ticket.cluster);
-    if (!endingOf(cluster, ticket.id)) {
-      checkFence(cluster.record, ticket);
+  async function finish(permit: Permit, failure?: Failure): Promise<Ending> {
+    const cluster = clusters.get(permit.cluster);
+    if (!endingOf(cluster, permit.id)) {
+      checkFence(cluster.record, permit);
       if (failure) void cluster.commands.cancel('the roll was aborted');
-      await runStep(cluster, ticket, async () => {
-        if (cluster.record.roll?.id !== ticket.id) return;
+      await runStep(cluster, permit, async () => {
+        if (cluster.record.roll?.id !== permit.id) return;
         if (failure) await undoCommitted(cluster, failure);
-        await settle(cluster, failure ?? { code: 'RollEnded', message: 'the roll was never committed' });
+        await finishRoll(cluster, failure ?? { code: 'RollEnded', message: 'the roll was never committed' });
       });
     }
-    return requireEnding(cluster, ticket.id);
+    return requireEnding(cluster, permit.id);
   }
 
   return {
@@ -121,17 +121,17 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
       return claim(cluster, input.id, input.digest);
     },
     plan: (input, context) => step(input, context, (cluster, call) => plan(cluster, input, call)),
-    backUp: (ticket, context) => step(ticket, context, backUp),
-    place: (ticket, context) => step(ticket, context, place),
-    hold: (ticket, context) => step(ticket, context, hold),
+    backUp: (permit, context) => step(permit, context, backUp),
+    place: (permit, context) => step(permit, context, place),
+    keepPaused: (permit, context) => step(permit, context, keepPaused),
     canary: (input, context) => step(input, context, (cluster) => sendCanary(cluster, input.share)),
     async restore(input, context) {
       if (!endingOf(clusters.get(input.cluster), input.id))
         await step(input, context, (cluster, call) => beginRestore(cluster, input, call));
       return finish(input);
     },
-    commit: (ticket, context) => step(ticket, context, commit),
-    retire: (ticket) => finish(ticket),
+    commit: (permit, context) => step(permit, context, commit),
+    retire: (permit) => finish(permit),
     async rollLink(input, context) {
       const cluster = clusters.get(input.cluster);
       if (!endingOf(cluster, input.id))

@@ -1,8 +1,8 @@
-import { type ServiceContext, serveHost } from '../../shared/service.ts';
-import { Clusters } from './clusters.ts';
+import { openHost } from '../../shared/control-plane/host.ts';
+import { type ServiceContext, serveHost } from '../../shared/service/service.ts';
 import { handlersFor } from './handlers.ts';
-import { openHost } from './host.ts';
-import { supervise } from './supervisor.ts';
+import { Clusters } from './lifecycle/clusters.ts';
+import { supervise } from './upkeep/upkeep.ts';
 
 export async function run(context: ServiceContext): Promise<void> {
   const host = openHost(context);

@@ -1,7 +1,7 @@
 import { backupIntervalMs } from '../../shared/contract/backup.ts';
 import { expectedMembers, slotOf } from '../../shared/host/record.ts';
-import { serveMetrics } from '../../shared/metrics/serve.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import { serveMetrics } from '../../shared/service/metrics.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 
 export function exposeMetrics(context: ServiceContext): void {

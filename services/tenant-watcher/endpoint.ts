@@ -1,4 +1,5 @@
 import type { KubernetesObject, V1EndpointSlice, V1Endpoints } from '@kubernetes/client-node';
+import { slotApi } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import {
   advertisedOf,
@@ -8,10 +9,9 @@ import {
   hasKubernetesApi,
   serverOf,
 } from '../../shared/host/record.ts';
-import { slotApi } from '../../shared/kube/access.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
 import { paths, readEndpoints } from '../../shared/kube/objects.ts';
-import { Serial } from '../../shared/serial.ts';
+import { Serial } from '../../shared/system/serial.ts';
 
 async function put(api: Api, collection: string, object: KubernetesObject): Promise<void> {
   const path = `${collection}/${object.metadata?.name}`;
@@ -52,7 +52,7 @@ export class EndpointKeeper {
   /** For each cluster: the server last asked, when, and whether the endpoint was wrong. */
   readonly #looks = new Map<string, { pid: number; at: number; wrong: boolean }>();
 
-  readonly #unsettled = new Set<string>();
+  readonly #unconfirmed = new Set<string>();
 
   constructor(layout: Layout, resyncMs: number) {
     this.#layout = layout;
@@ -63,7 +63,7 @@ export class EndpointKeeper {
   hasLooked(cluster: string): boolean {
     const last = this.#looks.get(cluster);
     return (
-      last !== undefined && !this.#unsettled.has(cluster) && performance.now() - last.at < this.#resyncMs
+      last !== undefined && !this.#unconfirmed.has(cluster) && performance.now() - last.at < this.#resyncMs
     );
   }
 
@@ -81,7 +81,7 @@ export class EndpointKeeper {
       const last = record.state === 'creating' ? undefined : this.#looks.get(cluster);
       if (last?.pid === pid && performance.now() - last.at < this.#resyncMs) return;
 
-      this.#unsettled.add(cluster);
+      this.#unconfirmed.add(cluster);
       const wrong = await using(slotApi(this.#layout, record), async (api) => {
         if ((await readEndpoints(api)).join() === advertisedOf(record)) return false;
         // Another writer's change stays for one period, so that a roll meanwhile is refused for it.
@@ -89,7 +89,7 @@ export class EndpointKeeper {
         await writeEndpoint(api, record);
         return false;
       });
-      if (record.state !== 'creating') this.#unsettled.delete(cluster);
+      if (record.state !== 'creating') this.#unconfirmed.delete(cluster);
       this.#looks.set(cluster, { pid, at: performance.now(), wrong });
     });
   }

@@ -1,7 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { BatonError, messageOf } from '../../shared/errors.ts';
 import { type Api, isStatus, withQuery } from '../../shared/kube/api.ts';
 import { mirror } from '../../shared/kube/mirror.ts';
+import { BatonError, messageOf } from '../../shared/system/errors.ts';
 
 const mostExamples = 5;
 

@@ -3,7 +3,7 @@ import type { Inspection } from '../../shared/contract/host.ts';
 import { advertisedOf, type ClusterRecord, hasKubernetesApi } from '../../shared/host/record.ts';
 import type { Api } from '../../shared/kube/api.ts';
 import { paths, readEndpoints } from '../../shared/kube/objects.ts';
-import { redact } from '../../shared/redact.ts';
+import { redact } from '../../shared/system/redact.ts';
 import { kubeProxies } from './kube-proxies.ts';
 import { leadersIn, leaseProblem } from './proof/leases.ts';
 import { readMetrics } from './server-metrics.ts';

@@ -1,5 +1,5 @@
-import type { Ticket } from '../../shared/contract/host.ts';
-import { BatonError, messageOf } from '../../shared/errors.ts';
+import type { Permit } from '../../shared/contract/host.ts';
+import { probeFront, slotApi } from '../../shared/host/access.ts';
 import { followRecords } from '../../shared/host/follow.ts';
 import { marked, marks } from '../../shared/host/processes.ts';
 import {
@@ -10,10 +10,10 @@ import {
   requireServing,
   slotOf,
 } from '../../shared/host/record.ts';
-import { probeFront, slotApi } from '../../shared/kube/access.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
-import { type ServiceContext, serveHost } from '../../shared/service.ts';
-import { timestamp } from '../../shared/time.ts';
+import { type ServiceContext, serveHost } from '../../shared/service/service.ts';
+import { BatonError, messageOf } from '../../shared/system/errors.ts';
+import { timestamp } from '../../shared/system/time.ts';
 import { EndpointKeeper } from './endpoint.ts';
 import { awaitIdle } from './idle.ts';
 import { inspect } from './inspect.ts';
@@ -49,7 +49,7 @@ export async function run(context: ServiceContext): Promise<void> {
   }
 
   /** A server without Kubernetes's own resources has nothing inside to look at. */
-  const isPlain = (ticket: Ticket): boolean => !hasKubernetesApi(readFenced(layout, ticket));
+  const isPlain = (permit: Permit): boolean => !hasKubernetesApi(readFenced(layout, permit));
 
   if (context.config.metrics) (await import('./metrics.ts')).exposeMetrics(context);
   await serveHost(context, 'tenant-watcher', {
@@ -65,19 +65,19 @@ export async function run(context: ServiceContext): Promise<void> {
           ? await awaitIdle(api, { selector: slotOf(record).spec.idle?.selector, waitMs: 0 }, signal)
           : { working: 0, examples: [] }),
       })),
-    async checkWatches(ticket) {
-      if (!isPlain(ticket))
-        await inside(readFenced(layout, ticket), (api) => checkWatches(api, config.bounds.watchLag));
+    async checkWatches(permit) {
+      if (!isPlain(permit))
+        await inside(readFenced(layout, permit), (api) => checkWatches(api, config.bounds.watchLag));
       return {};
     },
     vitals: (input, { signal }) => takeVitals(layout, readFenced(layout, input), input, signal),
-    inspect: (ticket, { signal }) =>
-      inside(readFenced(layout, ticket), (api, record) => inspect(api, record, signal)),
+    inspect: (permit, { signal }) =>
+      inside(readFenced(layout, permit), (api, record) => inspect(api, record, signal)),
     awaitIdle: (input, { signal }) =>
       inside(readFenced(layout, input), (api) => awaitIdle(api, input, signal)),
     prove: async (input, call) => (isPlain(input) ? {} : prove(layout, input, call)),
-    observe: async (ticket, { signal }) =>
-      isPlain(ticket) ? { at: timestamp(), holders: {}, nodes: {} } : observer.begin(ticket, signal),
+    observe: async (permit, { signal }) =>
+      isPlain(permit) ? { at: timestamp(), holders: {}, nodes: {} } : observer.begin(permit, signal),
     conclude: async (input, { signal }) =>
       isPlain(input)
         ? {}

@@ -1,6 +1,6 @@
-import { probeFront } from '../../shared/kube/access.ts';
-import { serveMetrics } from '../../shared/metrics/serve.ts';
-import type { ServiceContext } from '../../shared/service.ts';
+import { probeFront } from '../../shared/host/access.ts';
+import { serveMetrics } from '../../shared/service/metrics.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
 
 export function exposeMetrics(context: ServiceContext): void {
   serveMetrics(context, (scrape) => {

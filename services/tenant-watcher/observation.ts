@@ -4,7 +4,7 @@ import type { Findings, LeaseHandover, NodeTransition } from '../../shared/contr
 import { type Api, withQuery } from '../../shared/kube/api.ts';
 import { keyOf, mirror } from '../../shared/kube/mirror.ts';
 import { addressesIn, type Lease, paths } from '../../shared/kube/objects.ts';
-import { becomes, secondsBetween, timestamp } from '../../shared/time.ts';
+import { becomes, secondsBetween, timestamp } from '../../shared/system/time.ts';
 
 const mostTransitions = 500;
 const lastLookMs = 5000;

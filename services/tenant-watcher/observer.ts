@@ -1,12 +1,12 @@
-import type { Baseline, HostVerbs, Ticket } from '../../shared/contract/host.ts';
+import type { Baseline, HostVerbs, Permit } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
 import type { InputOf } from '../../shared/contract/verbs.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { slotApi } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { advertisedOf, findRecord, readFenced } from '../../shared/host/record.ts';
-import { slotApi } from '../../shared/kube/access.ts';
 import { using } from '../../shared/kube/api.ts';
-import { becomes } from '../../shared/time.ts';
+import { BatonError } from '../../shared/system/errors.ts';
+import { becomes } from '../../shared/system/time.ts';
 import { Observation, takeBaseline } from './observation.ts';
 
 const firstSightMs = 5000;
@@ -21,13 +21,13 @@ export class Observer {
   }
 
   /** It looks through the new slot, whose connections outlive the handover. */
-  async begin(ticket: Ticket, signal: AbortSignal): Promise<Baseline> {
-    const record = readFenced(this.#layout, ticket);
-    if (!record.roll) throw new BatonError('RollEnded', `the host has ended roll ${ticket.id}`);
+  async begin(permit: Permit, signal: AbortSignal): Promise<Baseline> {
+    const record = readFenced(this.#layout, permit);
+    if (!record.roll) throw new BatonError('RollEnded', `the host has ended roll ${permit.id}`);
     const { to } = record.roll;
     const baseline = await using(slotApi(this.#layout, record, to), (api) => takeBaseline(api, signal));
     this.#keep(
-      ticket,
+      permit,
       new Observation(slotApi(this.#layout, record, to), baseline, advertisedOf(record), false),
     );
     return baseline;
@@ -67,7 +67,7 @@ export class Observer {
     if (!wanted || record?.state !== 'running') this.#drop(cluster);
   }
 
-  #keep({ cluster, id }: Ticket, observation: Observation): Observation {
+  #keep({ cluster, id }: Permit, observation: Observation): Observation {
     this.#drop(cluster);
     this.#running.set(cluster, { id, observation });
     return observation;

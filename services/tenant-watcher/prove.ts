@@ -1,29 +1,29 @@
 import { formatDuration } from '../../shared/contract/duration.ts';
-import type { Ticket } from '../../shared/contract/host.ts';
+import type { Permit } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
 import type { CallContext } from '../../shared/contract/verbs.ts';
-import { BatonError } from '../../shared/errors.ts';
+import { slotApi } from '../../shared/host/access.ts';
 import { withBound } from '../../shared/host/bounds.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { readFenced, serverOf } from '../../shared/host/record.ts';
-import { slotApi } from '../../shared/kube/access.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
-import { redact } from '../../shared/redact.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
-import { bounded } from '../../shared/time.ts';
+import { redact } from '../../shared/system/redact.ts';
+import { bounded } from '../../shared/system/time.ts';
 import { proveForUsers } from './proof/users.ts';
 import { proveSharedStore } from './shared-store.ts';
 
 /** The gates that need the API. They fail at once if the new slot's server exits. */
 export async function prove(
   layout: Layout,
-  ticket: Ticket & { canary?: boolean },
+  permit: Permit & { canary?: boolean },
   { signal: deadline, note }: CallContext,
 ): Promise<Findings> {
-  const record = readFenced(layout, ticket);
+  const record = readFenced(layout, permit);
   const { roll } = record;
   const server = roll && serverOf(record, roll.to);
-  if (!server) throw new BatonError('RollEnded', `the host has ended roll ${ticket.id}`);
+  if (!server) throw new BatonError('RollEnded', `the host has ended roll ${permit.id}`);
 
   const pointless = new AbortController();
   const signal = AbortSignal.any([deadline, pointless.signal]);
@@ -35,7 +35,7 @@ export async function prove(
           proveSharedStore(old, fresh, signal),
           proveForUsers({ old, fresh, signal, note }, record, {
             ...roll,
-            canary: ticket.canary,
+            canary: permit.canary,
           }),
         ]),
       ),

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { V1ConfigMap } from '@kubernetes/client-node';
-import { BatonError, messageOf } from '../../shared/errors.ts';
 import { type Api, isStatus, withQuery } from '../../shared/kube/api.ts';
 import { mirror } from '../../shared/kube/mirror.ts';
 import { applyObject } from '../../shared/kube/objects.ts';
 import { isFilling } from '../../shared/kube/readable.ts';
+import { BatonError, messageOf } from '../../shared/system/errors.ts';
 
 const collection = '/api/v1/namespaces/kube-system/configmaps';
 const name = 'baton-probe';

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { BatonError } from '../errors.ts';
 import type { Layout } from '../host/layout.ts';
+import { findLogin } from '../host/login.ts';
+import { BatonError } from '../system/errors.ts';
 import { loopback } from '../system/ports.ts';
 import { readStored } from '../system/stored.ts';
-import { findLogin } from './login.ts';
 import { type BusAddress, busVariables } from './options.ts';
 import { inboxOf } from './roles.ts';
 

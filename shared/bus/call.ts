@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { formatDuration } from '../contract/duration.ts';
+import { answerEnvelope, pollMs } from '../contract/envelope.ts';
 import type { InputOf, OutputOf, Verb } from '../contract/verbs.ts';
-import { BatonError } from '../errors.ts';
-import { sleep } from '../time.ts';
+import { BatonError } from '../system/errors.ts';
+import { sleep } from '../system/time.ts';
 import type { Bus } from './connection.ts';
-import { answerEnvelope, pollMs } from './envelope.ts';
 
 export interface CallOptions {
   /** The command's deadline. */

@@ -10,7 +10,7 @@ import {
   type NatsConnection,
   NatsError,
 } from 'nats';
-import { BatonError, messageOf } from '../errors.ts';
+import { BatonError, messageOf } from '../system/errors.ts';
 import { connectionError, explainDenial } from './failures.ts';
 import { type BusAddress, connectionOptions } from './options.ts';
 

@@ -8,7 +8,7 @@ import {
   RetentionPolicy,
 } from 'nats';
 import * as z from 'zod';
-import { timestamp } from '../time.ts';
+import { timestamp } from '../system/time.ts';
 import type { Bucket } from './bucket.ts';
 import type { Bus } from './connection.ts';
 import { isJetStreamError } from './streams.ts';

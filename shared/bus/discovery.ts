@@ -1,7 +1,7 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { type ServiceInfo, serviceInfo } from '../contract/status.ts';
 import { subjects } from '../contract/subjects.ts';
-import { sleep } from '../time.ts';
+import { sleep } from '../system/time.ts';
 import type { Bus } from './connection.ts';
 
 /** Answers Baton's pings, and those of the NATS services API, as from `nats micro ls`. */

@@ -1,6 +1,6 @@
 import { AckPolicy, type Consumer, type JsMsg, NatsError, nanos } from 'nats';
-import { BatonError } from '../errors.ts';
-import { sleep } from '../time.ts';
+import { BatonError } from '../system/errors.ts';
+import { sleep } from '../system/time.ts';
 import type { Bus } from './connection.ts';
 import { explain, explained, isJetStreamError, jsonIn } from './streams.ts';
 
@@ -50,11 +50,11 @@ export async function* readDurably(
       consumer = undefined;
       await sleep(pullMs);
     }
-    if (message) yield* hold(bus, message);
+    if (message) yield* lend(bus, message);
   }
 }
 
-async function* hold(bus: Bus, message: JsMsg): AsyncGenerator<unknown> {
+async function* lend(bus: Bus, message: JsMsg): AsyncGenerator<unknown> {
   const isOpen = (): boolean => !bus.nats.isClosed();
   const beat = setInterval(() => isOpen() && message.working(), ackWaitMs / 4).unref();
   let read = false;

@@ -1,6 +1,6 @@
 import { NatsError } from 'nats';
-import { BatonError, messageOf } from '../errors.ts';
-import { redact } from '../redact.ts';
+import { BatonError, messageOf } from '../system/errors.ts';
+import { redact } from '../system/redact.ts';
 import { type BusAddress, loginSettings } from './options.ts';
 
 /** A wrong setting is `BadConfig`, which is final. A server that is away is `NotRunning`, which a service waits out. */

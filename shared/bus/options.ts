@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
 import type { Authenticator, ConnectionOptions } from 'nats';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../system/errors.ts';
 import { credsAuthenticator, seedAuthenticator } from './nkeys.ts';
 
 /** The variable that gives each setting. */

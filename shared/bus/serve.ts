@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { dispatch } from '../contract/dispatch.ts';
+import { type Answer, callEnvelope, pollMs } from '../contract/envelope.ts';
 import { parseInput } from '../contract/parse.ts';
 import type { Handlers, Verbs } from '../contract/verbs.ts';
-import { BatonError, failureOf } from '../errors.ts';
-import type { Logger } from '../log.ts';
-import { redact } from '../redact.ts';
-import { within } from '../time.ts';
+import { BatonError, failureOf } from '../system/errors.ts';
+import type { Logger } from '../system/log.ts';
+import { redact } from '../system/redact.ts';
+import { within } from '../system/time.ts';
 import type { Bus } from './connection.ts';
-import { type Answer, callEnvelope, pollMs } from './envelope.ts';
 import { explained } from './streams.ts';
 
 const keepAnswerMs = 30_000;

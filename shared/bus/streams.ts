@@ -1,6 +1,6 @@
 import { type JsMsg, NatsError, nanos, StorageType } from 'nats';
 import { streams, subjects } from '../contract/subjects.ts';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../system/errors.ts';
 import type { Bus } from './connection.ts';
 import { explainDenial } from './failures.ts';
 import { describeCause, jetStreamFailure, jetStreamState } from './trouble.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { BatonError, hasCode } from '../errors.ts';
-import { sleep } from '../time.ts';
+import { BatonError, hasCode } from '../system/errors.ts';
+import { sleep } from '../system/time.ts';
 import type { Bus } from './connection.ts';
 import { healthSubject } from './roles.ts';
 

@@ -15,11 +15,6 @@ import { type FleetSummary, fleetSummary } from '../contract/fleet.ts';
 import { parseInput } from '../contract/parse.ts';
 import { type Report, report } from '../contract/report.ts';
 import { type RollRequest, rollRequest } from '../contract/request.ts';
-import type { ClusterStatus, ServiceInfo } from '../contract/status.ts';
-import { serviceNames, streams, subjects } from '../contract/subjects.ts';
-import type { InputOf, OutputOf } from '../contract/verbs.ts';
-import { BatonError, hasCode, messageOf } from '../errors.ts';
-import { Layout, stateDirFrom } from '../host/layout.ts';
 import {
   type Asked,
   answersAnother,
@@ -28,8 +23,13 @@ import {
   isBare,
   refusalId,
   requireSameCluster,
-} from '../request-identity.ts';
-import { becomes, timestamp, within } from '../time.ts';
+} from '../contract/request-identity.ts';
+import type { ClusterStatus, ServiceInfo } from '../contract/status.ts';
+import { serviceNames, streams, subjects } from '../contract/subjects.ts';
+import type { InputOf, OutputOf } from '../contract/verbs.ts';
+import { Layout, stateDirFrom } from '../host/layout.ts';
+import { BatonError, hasCode, messageOf } from '../system/errors.ts';
+import { becomes, timestamp, within } from '../system/time.ts';
 
 type Api = typeof apiVerbs;
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { redact } from '../redact.ts';
+import { redact } from '../system/redact.ts';
 import { hostSurvey } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
 import { forecast, rehearsal, restoreRehearsal } from './check.ts';

@@ -34,13 +34,13 @@ export const installationStatus = z.object({
 export type InstallationStatus = z.infer<typeof installationStatus>;
 
 /** A cluster of which a host has a record or a directory. */
-export const holding = z.object({
+export const storedCluster = z.object({
   cluster: z.string(),
   path: z.string(),
   state: z.enum(['live', 'stopped', 'unrecorded']),
   movedTo: z.string().optional(),
 });
-export type Holding = z.infer<typeof holding>;
+export type StoredCluster = z.infer<typeof storedCluster>;
 
 /** Each cluster's host, as the scheduler's index had it at one time. */
 export const indexCopy = z.object({ at: z.string(), hosts: z.record(dnsLabel, dnsLabel) });

@@ -1,4 +1,4 @@
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../system/errors.ts';
 import { parseInput } from './parse.ts';
 import type { CallContext, Handlers, Verbs } from './verbs.ts';
 

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { errorCodes } from '../errors.ts';
-import { redactRefused } from '../redact.ts';
+import { errorCodes } from '../system/errors.ts';
+import { redactRefused } from '../system/redact.ts';
 import { longestDurationMs, tryParseDuration } from './duration.ts';
 import { parseVersion, tagOf, tryParseVersion } from './version.ts';
 
@@ -63,9 +63,9 @@ export const time = text('an RFC 3339 time such as 2030-01-31T22:00:00Z', (value
 export const port = z.int().min(1).max(65_535);
 
 export const slot = z.enum(['a', 'b']);
-export type Slot = z.infer<typeof slot>;
+export type SlotName = z.infer<typeof slot>;
 
-export function otherSlot(one: Slot): Slot {
+export function otherSlot(one: SlotName): SlotName {
   return one === 'a' ? 'b' : 'a';
 }
 

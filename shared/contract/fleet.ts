@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { redact } from '../redact.ts';
+import { redact } from '../system/redact.ts';
 import { duration, text } from './fields.ts';
 import { rollRequest } from './request.ts';
 import { tagOf, tryParseVersion } from './version.ts';

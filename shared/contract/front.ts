@@ -9,7 +9,7 @@ interface Settings extends ServerSettings {
   front?: FrontKind;
 }
 
-/** For a spec that a host has stored. Its front was settled by `frontFor`, and none means pass-through. */
+/** For a spec that a host has stored. Its front was chosen by `frontFor`, and none means pass-through. */
 export const terminates = (spec: Settings | undefined): boolean => spec?.front === 'terminate';
 
 /** The apiserver's setting that a terminating front cannot honour, if there is one. */

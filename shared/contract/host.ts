@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { holding, hostSurvey, indexCopy } from './authority.ts';
+import { hostSurvey, indexCopy, storedCluster } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
 import { check, rehearsal, restoreRehearsal } from './check.ts';
 import { clusterSpec, policy } from './cluster.ts';
@@ -20,8 +20,8 @@ export const front = z.object({ port: z.number(), bindAddress: z.string(), adver
 export type Front = z.infer<typeof front>;
 
 /** Every command of a roll carries the number that the host issued at the latest claim. */
-export const ticket = named.extend({ id: rollId, fence: z.int() });
-export type Ticket = z.infer<typeof ticket>;
+export const permit = named.extend({ id: rollId, fence: z.int() });
+export type Permit = z.infer<typeof permit>;
 
 /** How a roll ended on its host. */
 export const ending = z.object({
@@ -189,25 +189,25 @@ const slotPlacer = {
     input: named.extend({ id: rollId, displace: z.boolean().optional(), digest: z.string().optional() }),
     output: grant,
   },
-  plan: { input: ticket.extend(intent.shape), output: plan },
-  backUp: { input: ticket, output: findings },
-  place: { input: ticket, output: findings },
+  plan: { input: permit.extend(intent.shape), output: plan },
+  backUp: { input: permit, output: findings },
+  place: { input: permit, output: findings },
   /** Keeps a proven slot waiting, and says where its kubeconfig is. */
-  hold: { input: ticket, output: z.object({ kubeconfig: z.string() }) },
+  keepPaused: { input: permit, output: z.object({ kubeconfig: z.string() }) },
   /** Sends a share of the requests to a proven slot for a few seconds, and gives the front's counts. */
-  canary: { input: ticket.extend({ share: z.number().min(0).max(1) }), output: requestCounts },
+  canary: { input: permit.extend({ share: z.number().min(0).max(1) }), output: requestCounts },
   /** The whole of a restore. */
-  restore: { input: ticket.extend(backupSource.shape), output: ending },
-  commit: { input: ticket, output: findings },
-  retire: { input: ticket, output: ending },
+  restore: { input: permit.extend(backupSource.shape), output: ending },
+  commit: { input: permit, output: findings },
+  retire: { input: permit, output: ending },
   /** The whole of a link's roll. */
-  rollLink: { input: ticket.extend({ request: rollRequest }), output: ending },
-  abort: { input: ticket.extend({ failure }), output: ending },
+  rollLink: { input: permit.extend({ request: rollRequest }), output: ending },
+  abort: { input: permit.extend({ failure }), output: ending },
 } satisfies Verbs;
 
 const frontAgent = {
   /** Points the front at the record's slot, and confirms that it answers. */
-  switch: { input: ticket, output: findings },
+  switch: { input: permit, output: findings },
 } satisfies Verbs;
 
 const tenantWatcher = {
@@ -215,18 +215,18 @@ const tenantWatcher = {
   /** As `inspect`, outside a roll. */
   survey: { input: named, output: inspection.extend(working.shape) },
   /** Fails if the old slot's watches trail its own writes. */
-  checkWatches: { input: ticket, output: nothing },
-  vitals: { input: ticket.extend({ baseline, since: z.string() }), output: vitals },
-  inspect: { input: ticket, output: inspection },
+  checkWatches: { input: permit, output: nothing },
+  vitals: { input: permit.extend({ baseline, since: z.string() }), output: vitals },
+  inspect: { input: permit, output: inspection },
   awaitIdle: {
-    input: ticket.extend({ selector: z.string().optional(), waitMs: z.number() }),
+    input: permit.extend({ selector: z.string().optional(), waitMs: z.number() }),
     output: working,
   },
   /** With `canary`, the two slots will share the clients' requests. */
-  prove: { input: ticket.extend({ canary: z.boolean().optional() }), output: findings },
-  observe: { input: ticket, output: baseline },
+  prove: { input: permit.extend({ canary: z.boolean().optional() }), output: findings },
+  observe: { input: permit, output: baseline },
   conclude: {
-    input: ticket.extend({ baseline, holdersStoppedAt: ending.shape.holdersStoppedAt, waitMs: z.number() }),
+    input: permit.extend({ baseline, holdersStoppedAt: ending.shape.holdersStoppedAt, waitMs: z.number() }),
     output: findings,
   },
 } satisfies Verbs;
@@ -235,7 +235,7 @@ const hostAuthority = {
   observe: { input: named, output: clusterStatus },
   survey: {
     input: z.object({ account: z.string().optional() }),
-    output: hostSurvey.extend({ holdings: z.array(holding).optional() }),
+    output: hostSurvey.extend({ storedClusters: z.array(storedCluster).optional() }),
   },
   /** The host keeps a copy of the scheduler's index, for the day that NATS loses it. */
   readIndexCopy: { input: nothing, output: z.object({ copy: indexCopy.optional() }) },

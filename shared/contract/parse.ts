@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { BatonError, type ErrorCode } from '../errors.ts';
+import { BatonError, type ErrorCode } from '../system/errors.ts';
 import { quote } from './fields.ts';
 import { meantBy } from './spelling.ts';
 import { typographyIn } from './text.ts';

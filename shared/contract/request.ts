@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { BatonError } from '../errors.ts';
-import { redact } from '../redact.ts';
+import { BatonError } from '../system/errors.ts';
+import { redact } from '../system/redact.ts';
 import { absolutePath, duration, rollId, text, time, version } from './fields.ts';
 import { surveyJson } from './json.ts';
 import { decodeText, lineAt, unreadable, unreadableAdvice } from './text.ts';

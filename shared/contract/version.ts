@@ -1,4 +1,4 @@
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../system/errors.ts';
 
 export interface Version {
   major: number;

@@ -14,7 +14,7 @@ import {
   type Pair,
   Parser,
 } from 'yaml';
-import { redact } from '../redact.ts';
+import { redact } from '../system/redact.ts';
 import { quote } from './fields.ts';
 import { lineAt, typographyIn, unreadable, unreadableAdvice } from './text.ts';
 

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { isMap, isScalar, isSeq, type Pair, type YAMLMap } from 'yaml';
 import type * as z from 'zod';
-import { BatonError, type ErrorCode, messageOf } from '../errors.ts';
+import { BatonError, type ErrorCode, messageOf } from '../system/errors.ts';
 import { parseInput } from './parse.ts';
 import { decodeText, lineAt } from './text.ts';
 import { documentIn, offsetOf, YamlFault, yamlLimits } from './yaml-document.ts';

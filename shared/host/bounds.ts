@@ -1,5 +1,5 @@
 // An operator who reads that time ran out must learn which setting gives more.
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../system/errors.ts';
 import type { Bounds } from './config.ts';
 
 export type BoundName = keyof Bounds;

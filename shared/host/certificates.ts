@@ -1,9 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import type { Expiry } from '../contract/status.ts';
-import { accessFiles } from '../kube/access.ts';
 import { listIfPresent, readIfPresent } from '../system/files.ts';
-import { timestamp } from '../time.ts';
+import { timestamp } from '../system/time.ts';
+import { accessFiles } from './access.ts';
 import type { Layout } from './layout.ts';
 import type { ClusterRecord } from './record.ts';
 

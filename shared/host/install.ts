@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import * as z from 'zod';
 import { type InstallStatus, type ReleaseStatus, releaseStatus, stepPhase } from '../contract/authority.ts';
 import { quote } from '../contract/fields.ts';
-import { BatonError, hasCode } from '../errors.ts';
+import { BatonError, hasCode } from '../system/errors.ts';
 import { listIfPresent } from '../system/files.ts';
 import { readStored } from '../system/stored.ts';
 import type { Layout } from './layout.ts';

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import type { Slot } from '../contract/fields.ts';
+import type { SlotName } from '../contract/fields.ts';
 
 export function stateDirFrom(env: NodeJS.ProcessEnv): string {
   if (env.BATON_STATE_DIR) return resolve(env.BATON_STATE_DIR);
@@ -79,16 +79,16 @@ export class Layout {
   }
 
   /** A slot's own directory. Members without a slot have `shared`. */
-  slot(cluster: string, slot: Slot | undefined, ...segments: string[]): string {
+  slot(cluster: string, slot: SlotName | undefined, ...segments: string[]): string {
     return this.cluster(cluster, 'slots', slot ?? 'shared', ...segments);
   }
 
   /** How a member was last started. */
-  memberUnit(cluster: string, slot: Slot | undefined, member: string): string {
+  memberUnit(cluster: string, slot: SlotName | undefined, member: string): string {
     return this.slot(cluster, slot, 'units', `${member}.json`);
   }
 
-  memberLog(cluster: string, slot: Slot | undefined, member: string): string {
+  memberLog(cluster: string, slot: SlotName | undefined, member: string): string {
     return this.slot(cluster, slot, 'logs', `${member}.log`);
   }
 }

@@ -5,18 +5,18 @@ import { chmodSync, rmSync } from 'node:fs';
 import { connect, createServer, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import * as z from 'zod';
-import type { Answer } from '../bus/envelope.ts';
-import { answerEnvelope, callEnvelope, pollMs } from '../bus/envelope.ts';
 import { dispatch } from '../contract/dispatch.ts';
+import type { Answer } from '../contract/envelope.ts';
+import { answerEnvelope, callEnvelope, pollMs } from '../contract/envelope.ts';
 import type { HostService, HostVerbs } from '../contract/host.ts';
 import { hostVerbs } from '../contract/host.ts';
 import { parseInput } from '../contract/parse.ts';
 import type { Handlers, InputOf, OutputOf, Verb } from '../contract/verbs.ts';
-import { BatonError, failureOf } from '../errors.ts';
-import { redact } from '../redact.ts';
-import { withSocketPath } from '../relay/socket-path.ts';
-import { bounded, sleep } from '../time.ts';
+import { BatonError, failureOf } from '../system/errors.ts';
+import { redact } from '../system/redact.ts';
+import { bounded, sleep } from '../system/time.ts';
 import type { Layout } from './layout.ts';
+import { withSocketPath } from './relay/socket-path.ts';
 
 const command = z.object({ verb: z.string(), timeoutMs: callEnvelope.shape.timeoutMs, input: z.unknown() });
 

@@ -1,7 +1,7 @@
-import { messageOf } from '../errors.ts';
-import type { Logger } from '../log.ts';
+import { messageOf } from '../system/errors.ts';
 import { listIfPresent } from '../system/files.ts';
 import { acquireLock } from '../system/lock.ts';
+import type { Logger } from '../system/log.ts';
 import { isLarge, rotateIfLarge } from '../system/logs.ts';
 import type { Layout } from './layout.ts';
 

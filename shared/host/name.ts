@@ -1,11 +1,11 @@
 import { hostname } from 'node:os';
 import * as z from 'zod';
-import { findLogin } from '../bus/login.ts';
 import { dnsLabel } from '../contract/fields.ts';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../system/errors.ts';
 import { readStored, writeStored } from '../system/stored.ts';
 import type { HostConfig } from './config.ts';
 import type { Layout } from './layout.ts';
+import { findLogin } from './login.ts';
 
 const stored = z.object({ host: dnsLabel });
 

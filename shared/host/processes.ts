@@ -2,11 +2,11 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, existsSync, openSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import * as z from 'zod';
-import { BatonError, hasCode } from '../errors.ts';
-import { type Instance, instance } from '../runner/runner.ts';
+import { BatonError, hasCode } from '../system/errors.ts';
 import { listIfPresent, makePrivateDir } from '../system/files.ts';
 import { rotateIfLarge } from '../system/logs.ts';
 import { identify, isAlive, type ProcessId } from '../system/procfs.ts';
+import { type Instance, instance } from '../system/runner/runner.ts';
 import { NewerFormat, readStored, writeStored } from '../system/stored.ts';
 import type { Layout } from './layout.ts';
 

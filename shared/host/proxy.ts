@@ -1,5 +1,5 @@
 import { unescape as percentDecode } from 'node:querystring';
-import { conceal } from '../redact.ts';
+import { conceal } from '../system/redact.ts';
 
 /** The proxy variables, by their names in capitals. Programs differ in the case that they read. */
 export const proxyNames = ['HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY'] as const;

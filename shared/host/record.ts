@@ -1,13 +1,13 @@
 import * as z from 'zod';
 import { clusterSpec, type LinkName, linkName, linksOf } from '../contract/cluster.ts';
-import { failure, type Slot, slot } from '../contract/fields.ts';
-import { clusterState, ending, type Front, front, type Ticket } from '../contract/host.ts';
+import { failure, type SlotName, slot } from '../contract/fields.ts';
+import { clusterState, ending, type Front, front, type Permit } from '../contract/host.ts';
 import { findings } from '../contract/report.ts';
 import { storeStatus } from '../contract/status.ts';
-import { BatonError, hasCode, messageOf } from '../errors.ts';
-import { instance } from '../runner/runner.ts';
+import { BatonError, hasCode, messageOf } from '../system/errors.ts';
 import { listIfPresent } from '../system/files.ts';
 import { loopback } from '../system/ports.ts';
+import { instance } from '../system/runner/runner.ts';
 import { NewerFormat, readStored } from '../system/stored.ts';
 import { adoption } from './adoption.ts';
 import { customDistribution } from './definitions.ts';
@@ -23,9 +23,9 @@ const ports = z.record(z.string(), z.number());
 
 /** SHA-256 of each CA that a server was running with when it passed its gate. */
 const authorities = z.object({ server: z.string(), client: z.string(), requestHeader: z.string() });
-export type Authorities = z.infer<typeof authorities>;
+export type CaDigests = z.infer<typeof authorities>;
 
-const recipe = z.object({
+const slotConfig = z.object({
   spec: clusterSpec,
   /** As the host's config had it when the slot was planned, so that a later edit cannot break a restart. */
   custom: customDistribution.optional(),
@@ -33,13 +33,13 @@ const recipe = z.object({
   emulates: z.string().optional(),
 });
 /** All that decides which members a slot has. */
-export type Recipe = z.infer<typeof recipe>;
+export type SlotConfig = z.infer<typeof slotConfig>;
 
 /** A recipe with its programs. */
-export const setup = recipe.extend({ programs });
-export type Setup = z.infer<typeof setup>;
+export const pinnedConfig = slotConfig.extend({ programs });
+export type PinnedConfig = z.infer<typeof pinnedConfig>;
 
-const slotRecord = recipe.extend({
+const slotRecord = slotConfig.extend({
   programs,
   ports,
   /** The names of the members that run while this slot serves. */
@@ -82,7 +82,7 @@ const roll = z.object({
    */
   stage: z.enum(['claimed', 'placing', 'placed', 'committed', 'retiring', 'stopping', 'undoing']),
   /** `shared` has the programs of the members without a slot that the roll adds. */
-  target: setup.extend({ shared: programs.optional(), rollback: z.boolean().optional() }).optional(),
+  target: pinnedConfig.extend({ shared: programs.optional(), rollback: z.boolean().optional() }).optional(),
   undo: z.object({ outcome: z.enum(['aborted', 'rolledBack']), failure }).optional(),
   findings,
   holdersStoppedAt: ending.shape.holdersStoppedAt,
@@ -94,7 +94,7 @@ const restoring = z.object({
   /** `loaded`: the data is the backup's. `starting`: so are the keys and settings. */
   stage: z.enum(['saving', 'loading', 'loaded', 'starting']),
   source: z.string(),
-  target: setup,
+  target: pinnedConfig,
   /** Without it, the store is left as it is. */
   withData: z.boolean(),
   /** Whether the backup's copies stand in for the user's audit policy and encryption config. */
@@ -129,7 +129,7 @@ const record = z.object({
   recentRolls: z.array(z.object({ id: z.string(), ending })),
   lastBackup: z.string().optional(),
   /** What served before the roll `by` changed it. */
-  previous: setup.extend({ by: z.string() }).optional(),
+  previous: pinnedConfig.extend({ by: z.string() }).optional(),
   restoring: restoring.optional(),
   /** The answer to the call that last brought it up from a backup, in case that is made again. */
   recreated: z.object({ call: z.string(), restored: z.string(), backup: z.string() }).partial().optional(),
@@ -208,7 +208,7 @@ export function readRecord(layout: Layout, cluster: string): ClusterRecord {
   return found;
 }
 
-export function slotOf(cluster: ClusterRecord, name: Slot = cluster.activeSlot): SlotRecord {
+export function slotOf(cluster: ClusterRecord, name: SlotName = cluster.activeSlot): SlotRecord {
   const found = cluster.slots[name];
   if (!found) throw new BatonError('DamagedState', `the record of ${cluster.name} has no slot ${name}`);
   return found;
@@ -224,7 +224,7 @@ export function awaitsItsPort({ adoption }: ClusterRecord): boolean {
   return adoption !== undefined && adoption.stage !== 'switched';
 }
 
-export function linkSlotOf(cluster: ClusterRecord, link: LinkName): Slot {
+export function linkSlotOf(cluster: ClusterRecord, link: LinkName): SlotName {
   return cluster.links?.[link]?.activeSlot ?? 'a';
 }
 
@@ -237,12 +237,12 @@ export function ticketOf(
 }
 
 /** The name under which a link's listener is recorded. */
-export function listenerName(link: LinkName, where: Slot): string {
+export function listenerName(link: LinkName, where: SlotName): string {
   return `link-${link}-${where}`;
 }
 
 /** The names of the members that should run while a slot serves. */
-export function expectedMembers(cluster: ClusterRecord, name: Slot = cluster.activeSlot): string[] {
+export function expectedMembers(cluster: ClusterRecord, name: SlotName = cluster.activeSlot): string[] {
   const { stack = [], spec } = slotOf(cluster, name);
   return [...stack, ...linksOf(spec).map((link) => listenerName(link, linkSlotOf(cluster, link)))];
 }
@@ -250,23 +250,26 @@ export function expectedMembers(cluster: ClusterRecord, name: Slot = cluster.act
 export function memberOf(
   cluster: ClusterRecord,
   name: string,
-  where: Slot | undefined,
+  where: SlotName | undefined,
 ): MemberRecord | undefined {
   return cluster.members.find((each) => each.name === name && each.slot === where);
 }
 
-export function serverOf(cluster: ClusterRecord, where: Slot = cluster.activeSlot): MemberRecord | undefined {
+export function serverOf(
+  cluster: ClusterRecord,
+  where: SlotName = cluster.activeSlot,
+): MemberRecord | undefined {
   return cluster.members.find((each) => each.role === 'server' && each.slot === where);
 }
 
 /** The port of a slot's server, whatever the distribution. */
-export function serverPort(cluster: ClusterRecord, name: Slot = cluster.activeSlot): number {
+export function serverPort(cluster: ClusterRecord, name: SlotName = cluster.activeSlot): number {
   const port = slotOf(cluster, name).ports.server;
   if (!port) throw new BatonError('NotAnswering', `slot ${name} of ${cluster.name} has not started yet`);
   return port;
 }
 
-export function backendOf(cluster: ClusterRecord, name: Slot = cluster.activeSlot): string {
+export function backendOf(cluster: ClusterRecord, name: SlotName = cluster.activeSlot): string {
   return `${loopback}:${serverPort(cluster, name)}`;
 }
 
@@ -282,7 +285,7 @@ export function frontAddress({ front }: { front: Pick<Front, 'bindAddress' | 'po
   return { host: front.bindAddress === '0.0.0.0' ? loopback : front.bindAddress, port: front.port };
 }
 
-export function checkFence(cluster: ClusterRecord, { id, fence }: Ticket): void {
+export function checkFence(cluster: ClusterRecord, { id, fence }: Permit): void {
   const known = cluster.roll?.id === id || cluster.recentRolls.some((each) => each.id === id);
   if (fence !== cluster.fence || !known) {
     throw new BatonError(
@@ -292,10 +295,10 @@ export function checkFence(cluster: ClusterRecord, { id, fence }: Ticket): void 
   }
 }
 
-/** The record, for a command that may act only while its ticket is the latest. */
-export function readFenced(layout: Layout, ticket: Ticket): ClusterRecord {
-  const cluster = readRecord(layout, ticket.cluster);
-  checkFence(cluster, ticket);
+/** The record, for a command that may act only while its permit is the latest. */
+export function readFenced(layout: Layout, permit: Permit): ClusterRecord {
+  const cluster = readRecord(layout, permit.cluster);
+  checkFence(cluster, permit);
   return cluster;
 }
 

@@ -1,7 +1,7 @@
 // Every way in which Baton removes data, keys or backups. Each function says what gives it the right.
 import { cpSync, existsSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasCode } from '../errors.ts';
+import { hasCode } from '../system/errors.ts';
 import { listIfPresent, makePrivateDir, syncPath } from '../system/files.ts';
 import type { Layout } from './layout.ts';
 

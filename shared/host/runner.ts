@@ -1,6 +1,6 @@
-import { processRunner } from '../runner/process.ts';
-import type { Runner } from '../runner/runner.ts';
-import { systemdRunner } from '../runner/systemd.ts';
+import { processRunner } from '../system/runner/process.ts';
+import type { Runner } from '../system/runner/runner.ts';
+import { systemdRunner } from '../system/runner/systemd.ts';
 import type { HostConfig } from './config.ts';
 import { findInstall } from './install.ts';
 import type { Layout } from './layout.ts';

@@ -1,9 +1,9 @@
 import { slot } from '../contract/fields.ts';
 import type { SlotStatus } from '../contract/status.ts';
-import type { RouteStatus } from '../relay/protocol.ts';
-import { askEach, terminatorsOf } from '../terminator/client.ts';
 import type { Layout } from './layout.ts';
 import { backendOf, type ClusterRecord, serverOf, slotOf } from './record.ts';
+import type { RouteStatus } from './relay/protocol.ts';
+import { askEach, terminatorsOf } from './terminator/client.ts';
 
 /** The slots that have a server, each with what the front has open on it. */
 export function slotsInUse(

@@ -5,7 +5,7 @@ import type { Layout } from './layout.ts';
 import type { ClusterRecord } from './record.ts';
 
 /** In a cluster's `pki/`. */
-export const vaultFiles = { authority: 'vault-ca', ca: 'vault-ca.crt', keys: 'vault-keys.json' } as const;
+export const vaultFiles = { caName: 'vault-ca', ca: 'vault-ca.crt', keys: 'vault-keys.json' } as const;
 
 const keys = z.object({ unsealKey: z.string(), rootToken: z.string() });
 export type VaultKeys = z.infer<typeof keys>;

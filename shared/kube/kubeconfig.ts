@@ -1,6 +1,6 @@
 import type { RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../system/errors.ts';
 import type { Endpoint } from './api.ts';
 
 async function load(path: string): Promise<KubeConfig> {

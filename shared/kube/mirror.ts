@@ -1,5 +1,5 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
-import { sleep } from '../time.ts';
+import { sleep } from '../system/time.ts';
 import type { Api } from './api.ts';
 import { watch } from './watch.ts';
 

@@ -1,6 +1,6 @@
 // Finds out whether a server can read all of its objects, without fetching any of them.
 import type { V1APIGroupList, V1APIResourceList } from '@kubernetes/client-node';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../system/errors.ts';
 import { type Api, ApiError } from './api.ts';
 
 const atOnce = 8;

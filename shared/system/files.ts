@@ -11,7 +11,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { hasCode } from '../errors.ts';
+import { hasCode } from './errors.ts';
 
 /** Flushes a file, or a directory's entries, to the disk. */
 export function syncPath(path: string): void {

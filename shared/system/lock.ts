@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
-import { BatonError, hasCode } from '../errors.ts';
+import { BatonError, hasCode } from './errors.ts';
 
 const heldByAnother = 75;
 

@@ -9,9 +9,9 @@ import {
   truncateSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
-import { hasCode } from '../errors.ts';
-import { redact } from '../redact.ts';
+import { hasCode } from './errors.ts';
 import { makePrivateDir } from './files.ts';
+import { redact } from './redact.ts';
 
 const generations = 3;
 const largestLogBytes = 16 << 20;

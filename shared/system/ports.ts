@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { createSocket } from 'node:dgram';
 import { connect, createServer } from 'node:net';
-import { BatonError } from '../errors.ts';
+import { BatonError } from './errors.ts';
 import { readIfPresent } from './files.ts';
 
 export const loopback = '127.0.0.1';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
-import { hasCode } from '../errors.ts';
-import type { Instance } from '../runner/runner.ts';
+import { hasCode } from './errors.ts';
 import { isAlive, leadsSession, type ProcessId } from './procfs.ts';
+import type { Instance } from './runner/runner.ts';
 import { askSystemd } from './systemd.ts';
 
 /** About nine times the usual share, and a fifth of it. */
@@ -45,19 +45,19 @@ function weighSession(id: ProcessId): void {
 }
 
 function wish(processes: Instance[], nice: number): () => void {
-  function change(edit: (held: number[]) => number[]): void {
+  function change(edit: (wished: number[]) => number[]): void {
     for (const id of processes) {
-      const held = edit(wishes.get(id.pid) ?? []);
-      if (held.length === 0) wishes.delete(id.pid);
-      else wishes.set(id.pid, held);
+      const wished = edit(wishes.get(id.pid) ?? []);
+      if (wished.length === 0) wishes.delete(id.pid);
+      else wishes.set(id.pid, wished);
       weighSession(id);
       if (id.unit) void weighUnit(id, id.unit);
     }
   }
   let ended = false;
-  change((held) => [...held, nice]);
+  change((wished) => [...wished, nice]);
   return () => {
-    if (!ended) change((held) => held.toSpliced(held.indexOf(nice), 1));
+    if (!ended) change((wished) => wished.toSpliced(wished.indexOf(nice), 1));
     ended = true;
   };
 }

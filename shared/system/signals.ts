@@ -1,6 +1,6 @@
-import { BatonError, hasCode } from '../errors.ts';
-import { becomes } from '../time.ts';
+import { BatonError, hasCode } from './errors.ts';
 import { isAlive, type ProcessId } from './procfs.ts';
+import { becomes } from './time.ts';
 
 const killWaitMs = 30_000;
 

@@ -1,4 +1,4 @@
-import { BatonError, messageOf } from '../errors.ts';
+import { BatonError, messageOf } from './errors.ts';
 import { readIfPresent, replaceFile } from './files.ts';
 
 /** The version of everything that Baton stores, on disk and in JetStream. */

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { BatonError } from '../errors.ts';
 import { askProgram } from './ask.ts';
 import { digestOf } from './digest.ts';
+import { BatonError } from './errors.ts';
 
 /** Root uses the system's manager. Any other account has its own, `systemd --user`. */
 export function usesSystemManager(): boolean {

@@ -1,6 +1,7 @@
 // Tells a process that hangs from one that is only slow.
-import { sleep } from '../time.ts';
+
 import { cpuMs, isAlive, isBusy, type ProcessId } from './procfs.ts';
+import { sleep } from './time.ts';
 
 const askEveryMs = 10_000;
 const lookEveryMs = 1000;

@@ -1,4 +1,4 @@
-import { hasCode, messageOf } from '../errors.ts';
+import { hasCode, messageOf } from './errors.ts';
 import { isSuspended, type ProcessId } from './procfs.ts';
 import { type Question, untilHung } from './vigil.ts';
 

@@ -1,6 +1,6 @@
 import { watch } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { hasCode } from '../errors.ts';
+import { hasCode } from './errors.ts';
 
 /**
  * Calls `changed` when the path is written, made, removed or replaced, or a directory above it is;

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../system/errors.ts';
 import { installConda, scratchHome } from './conda.ts';
 import { runInstaller } from './installer.ts';
 import type { Job } from './job.ts';

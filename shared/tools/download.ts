@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { open } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { unescape as percentDecode } from 'node:querystring';
-import { messageOf } from '../errors.ts';
-import { redact } from '../redact.ts';
+import { messageOf } from '../system/errors.ts';
+import { redact } from '../system/redact.ts';
 import type { Watch } from './job.ts';
 import type { ProxyRoutes } from './proxy.ts';
 

@@ -1,5 +1,5 @@
 import { basename, join } from 'node:path';
-import { BatonError, hasCode, messageOf } from '../errors.ts';
+import { BatonError, hasCode, messageOf } from '../system/errors.ts';
 import { fillEntry, type Manifest } from './cache.ts';
 import { catalog, programsIn, type Source, type Tool, type ToolName } from './catalog.ts';
 import { NotFound } from './download.ts';

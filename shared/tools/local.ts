@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../system/errors.ts';
 import { programsIn, type Tool, type ToolName } from './catalog.ts';
 import type { Watch } from './job.ts';
 import { childrenOf, isProgram, pathDirs } from './paths.ts';

@@ -1,6 +1,6 @@
 import { accessSync, constants, readdirSync, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
-import { hasCode } from '../errors.ts';
+import { hasCode } from '../system/errors.ts';
 
 export function isProgram(path: string): boolean {
   try {

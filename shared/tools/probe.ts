@@ -1,6 +1,6 @@
 import { basename, resolve } from 'node:path';
 import { tryParseVersion, versionIn } from '../contract/version.ts';
-import { BatonError, hasCode, messageOf } from '../errors.ts';
+import { BatonError, hasCode, messageOf } from '../system/errors.ts';
 import { catalog, programsIn, type ToolName } from './catalog.ts';
 import { lastLines, type Outcome, run } from './subprocess.ts';
 import { unstamped } from './wanted.ts';

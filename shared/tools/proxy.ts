@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
-import { conceal } from '../redact.ts';
+import { conceal } from '../system/redact.ts';
 
 // Node's own fetch comes with another undici in each release, and may refuse this one's dispatchers.
 export { fetch } from 'undici';

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../system/errors.ts';
 import type { Source } from './catalog.ts';
 import { findMicromamba } from './paths.ts';
 

@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
-import { hasCode } from '../errors.ts';
-import { redact } from '../redact.ts';
-import { within } from '../time.ts';
+import { hasCode } from '../system/errors.ts';
+import { redact } from '../system/redact.ts';
+import { within } from '../system/time.ts';
 
 const keptChars = 16_384;
 const drainMs = 1_000;

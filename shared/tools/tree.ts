@@ -1,6 +1,6 @@
 import { chmod, lstat, mkdir, open, readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { hasCode } from '../errors.ts';
+import { hasCode } from '../system/errors.ts';
 
 const filesAtOnce = 16;
 

@@ -5,7 +5,7 @@ import { Api, using } from '../../shared/kube/api.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
 import { identify } from '../../shared/system/procfs.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
-import { becomes } from '../../shared/time.ts';
+import { becomes } from '../../shared/system/time.ts';
 import { timed } from './ratio.ts';
 
 /** A cluster's server and controllers. `running` holds those that have not been stopped. */

@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
-import { http2 } from '../../shared/load/transports.ts';
-import { sleep } from '../../shared/time.ts';
+import { http2 } from '../../shared/kube/load/transports.ts';
+import { sleep } from '../../shared/system/time.ts';
 
 const collection = '/apis/apps/v1/namespaces/default/deployments';
 const labels = { app: 'probe' };

@@ -2,10 +2,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Layout } from '../../shared/host/layout.ts';
-import { entryPoint } from '../../shared/installation.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
+import { entryPoint } from '../../shared/system/own-package.ts';
 import { acceptsConnections, findFreePort, loopback } from '../../shared/system/ports.ts';
-import { becomes } from '../../shared/time.ts';
+import { becomes } from '../../shared/system/time.ts';
 import { batonPath } from '../support/installation.ts';
 
 async function started(name, test) {

@@ -1,5 +1,5 @@
 import { text } from 'node:stream/consumers';
-import { http2 } from '../../shared/load/transports.ts';
+import { http2 } from '../../shared/kube/load/transports.ts';
 
 /** Reads an object at a steady rate, without waiting for the last answer. Returns a function that stops and gives the samples. */
 export function pulse(endpoint, everyMs) {

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { table } from '../../cli/output.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
 import { acceptsConnections } from '../../shared/system/ports.ts';
-import { becomes, sleep } from '../../shared/time.ts';
+import { becomes, sleep } from '../../shared/system/time.ts';
 import { Installation } from '../support/installation.ts';
 import { median, timed } from './ratio.ts';
 import { cluster, interrupted } from './stage.ts';

@@ -4,7 +4,7 @@
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { table } from '../../cli/output.ts';
-import { standardMix } from '../../shared/load/load.ts';
+import { standardMix } from '../../shared/kube/load/load.ts';
 
 import { Installation, versions } from '../support/installation.ts';
 import { takeOver } from './by-hand.ts';

@@ -4,7 +4,7 @@ import { serve } from '../../shared/bus/serve.ts';
 import { clusterSpec } from '../../shared/contract/cluster.ts';
 import { hostVerbs } from '../../shared/contract/host.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
-import { createLogger } from '../../shared/log.ts';
+import { createLogger } from '../../shared/system/log.ts';
 import { healthyHost } from '../services/roll-scheduler/support.ts';
 
 const front = { port: 6443, bindAddress: '127.0.0.1', advertiseAddress: '127.0.0.1' };

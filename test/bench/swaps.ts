@@ -1,5 +1,5 @@
-import { Load } from '../../shared/load/load.ts';
-import { sleep } from '../../shared/time.ts';
+import { Load } from '../../shared/kube/load/load.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { probeControllers } from './controller-probe.ts';
 import { cluster, interrupted } from './stage.ts';
 

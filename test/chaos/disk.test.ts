@@ -3,7 +3,7 @@ import { appendFileSync, rmSync, statfsSync, statSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { listIfPresent } from '../../shared/system/files.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { afterRelay, beforeCommand, duringCommand, isCommand } from '../support/chaos/aim.ts';
 import { cluster, useRig } from '../support/chaos/rig.ts';
 import { between } from '../support/chaos/seed.ts';

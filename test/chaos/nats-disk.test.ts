@@ -6,7 +6,7 @@ import { keeperOf } from '../../shared/bus/accounts.ts';
 import { Client } from '../../shared/client/client.ts';
 import { streams } from '../../shared/contract/subjects.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { eventually } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
 import { natsVersions, withNats } from '../support/logins.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { beforeCommand, duringCommand, inEachPhase } from '../support/chaos/aim.ts';
 import { patiently, useRig } from '../support/chaos/rig.ts';
 import { between } from '../support/chaos/seed.ts';

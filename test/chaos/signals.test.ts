@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { serviceNames } from '../../shared/contract/subjects.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { afterRelay, beforeRelay, inEachPhase } from '../support/chaos/aim.ts';
 import { useRig } from '../support/chaos/rig.ts';
 import { between, shuffled } from '../support/chaos/seed.ts';

@@ -7,7 +7,7 @@ import { parse } from 'yaml';
 import { parseNode } from '../../cli/node/input.ts';
 import { k3sBundle } from '../../cli/node/k3s.ts';
 import { secureToken } from '../../cli/node/k3s-token.ts';
-import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
+import { ensureCa, issueTo } from '../../shared/control-plane/pki/certificates.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { writeStored } from '../../shared/system/stored.ts';
 import { minimalSpec, modeOf, refusal, tempDir, writeFile } from '../shared/support.ts';
@@ -32,7 +32,7 @@ async function hostWith({ front, ...fields } = {}) {
     ...fields,
   };
   writeStored(layout.record(record.name), record);
-  for (const name of ['server-ca', 'client-ca']) await ensureAuthority(layout.pki(record.name, name), name);
+  for (const name of ['server-ca', 'client-ca']) await ensureCa(layout.pki(record.name, name), name);
   const options = { env: { BATON_STATE_DIR: layout.root }, reject: false };
   const run = (...args) => execa(process.execPath, [batonPath, 'node-config', ...args], options);
   return { layout, record, run, out: join(tempDir(), 'out') };
@@ -205,7 +205,7 @@ describe('for k3s', () => {
 
   it('hashes the root of a chain, and the whole of a file that holds no chain', async () => {
     const dir = tempDir();
-    for (const name of ['root', 'other']) await ensureAuthority(join(dir, name), name);
+    for (const name of ['root', 'other']) await ensureCa(join(dir, name), name);
     await issueTo(join(dir, 'signed.pem'), join(dir, 'root'), { commonName: 'signed' });
     const signed = new X509Certificate(read(dir, 'signed.pem')).toString();
     const [root, other] = [read(dir, 'root.crt'), read(dir, 'other.crt')];

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { errorCodes } from '../../shared/errors.ts';
+import { errorCodes } from '../../shared/system/errors.ts';
 
 test('docs/errors.md has one row for each code, in alphabetical order, with a meaning and a remedy', () => {
   const page = readFileSync(new URL('../../docs/errors.md', import.meta.url), 'utf8');

@@ -3,8 +3,8 @@ import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
 import { otherSlot } from '../../shared/contract/fields.ts';
+import { ensureCa, issueTo } from '../../shared/control-plane/pki/certificates.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
 import { identify } from '../../shared/system/procfs.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
@@ -81,7 +81,7 @@ describe('before the commit, the old slot serves on and nothing of the new one i
     ['client CA', `--client-ca-file=${scratch}/other.crt`],
     ['request-header CA', `--requestheader-client-ca-file=${scratch}/other.crt`],
   ])('when the new server has another %s', async (title, flags) => {
-    await ensureAuthority(join(scratch, 'other'), 'other');
+    await ensureCa(join(scratch, 'other'), 'other');
     await issueTo(join(scratch, 'other.pem'), join(scratch, 'other'), {
       commonName: 'other',
       hosts: ['127.0.0.1'],

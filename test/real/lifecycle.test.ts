@@ -8,7 +8,7 @@ import { serviceNames } from '../../shared/contract/subjects.ts';
 import { canBind } from '../../shared/system/ports.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { expectOnlySlot, pidsOf, processesUsing, unnoticed, untouched } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
 

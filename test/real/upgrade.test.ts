@@ -4,11 +4,11 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect } from 'nats';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { standardMix } from '../../shared/kube/load/load.ts';
+import { http2 } from '../../shared/kube/load/transports.ts';
 import { eventsIn } from '../../shared/kube/watch.ts';
-import { standardMix } from '../../shared/load/load.ts';
-import { http2 } from '../../shared/load/transports.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { addCustomResource, eventually, expectOnlySlot, unnoticed, untouched } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
 

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } 
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { markKey } from '../../services/slot-placer/stores/contents.ts';
+import { markKey } from '../../shared/control-plane/stores/contents.ts';
 import { addNotes, eventually, notesIn, smallStack } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
 import { editRecord, reboot } from '../support/records.ts';

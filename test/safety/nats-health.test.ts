@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, it } from 'vitest';
 import { signalProcess } from '../../shared/system/signals.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { Installation } from '../support/installation.ts';
 
 const replacedWithinMs = 45_000;

@@ -1,7 +1,7 @@
 // The new slot must read every object that the old one can, in a cluster of any size.
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { proveResources } from '../../services/tenant-watcher/proof/resources.ts';
-import { slotApi } from '../../shared/kube/access.ts';
+import { slotApi } from '../../shared/host/access.ts';
 import { using } from '../../shared/kube/api.ts';
 import { wholeRead } from '../../shared/kube/readable.ts';
 import { awaitExit } from '../../shared/system/signals.ts';

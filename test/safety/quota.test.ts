@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { addNotes, eventually, notes, notesIn, smallStack } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
 import { reboot } from '../support/records.ts';

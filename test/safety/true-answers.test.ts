@@ -7,7 +7,7 @@ import { busAddress } from '../../shared/bus/address.ts';
 import { connectionOptions } from '../../shared/bus/options.ts';
 import { standingOf } from '../../shared/contract/conditions.ts';
 import { signalProcess } from '../../shared/system/signals.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { allReports, smallStack, startRoll, untouched } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
 

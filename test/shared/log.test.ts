@@ -1,7 +1,7 @@
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { createLogger } from '../../shared/log.ts';
+import { createLogger } from '../../shared/system/log.ts';
 import { tempDir } from './support.ts';
 
 const linesOf = (path) =>

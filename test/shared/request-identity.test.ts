@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { answersAnother, askedIn } from '../../shared/request-identity.ts';
+import { answersAnother, askedIn } from '../../shared/contract/request-identity.ts';
 
 const asked = (fields) => askedIn(Buffer.from(JSON.stringify({ id: 'r1', kind: 'cluster', ...fields })));
 const upgrade = { version: 'v1.34.3', now: true };

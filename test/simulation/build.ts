@@ -27,20 +27,22 @@ const swaps = {
   'stored.ts': ['shared/system/stored.ts'],
   'procfs.ts': ['shared/system/procfs.ts'],
   'system.ts': [
-    'shared/log.ts',
+    'shared/system/log.ts',
     'shared/host/runner.ts',
-    'shared/relay/client.ts',
+    'shared/host/relay/client.ts',
     'shared/system/digest.ts',
     'shared/system/ports.ts',
     'shared/system/vigils.ts',
     'shared/tools/index.ts',
-    'services/slot-placer/members/cue.ts',
+    'shared/control-plane/members/cue.ts',
     'services/slot-placer/backups/cipher.ts',
     'services/slot-placer/roll/capacity.ts',
     'shared/host/local-calls.ts',
   ],
   'kubernetes.ts': [
-    ...['distributions/index', 'stores/index', 'pki'].map((name) => `services/slot-placer/${name}.ts`),
+    ...['distributions/index', 'stores/index', 'pki/certificates'].map(
+      (name) => `shared/control-plane/${name}.ts`,
+    ),
     ...['endpoint', 'idle', 'observation', 'shared-store', 'proof/users'].map(
       (name) => `services/tenant-watcher/${name}.ts`,
     ),
@@ -53,18 +55,22 @@ export const mutants = {
   'switch-first': [
     'services/slot-placer/roll/commit.ts',
     'if (dead) throw dead;',
-    "$& await cluster.host.relay.send('set', { route: cluster.name, backend: '127.0.0.1:' + site.port('server') });",
+    "$& await cluster.host.relay.send('set', { route: cluster.name, backend: '127.0.0.1:' + slot.port('server') });",
   ],
   'no-flush': ['shared/system/files.ts', 'syncPath(draft);', ''],
   'lease-first': [
-    'services/slot-placer/members/leases.ts',
-    'each.lease === lease && each.slot !== site.slot',
+    'shared/control-plane/members/leases.ts',
+    'each.lease === lease && each.slot !== slot.name',
     'false',
   ],
-  'no-pause': ['services/roll-scheduler/phases/pausing.ts', 'return roll.request.pause ?', 'return false ?'],
+  'no-pause': [
+    'services/roll-scheduler/operations/phases/pausing.ts',
+    'return roll.request.pause ?',
+    'return false ?',
+  ],
   'no-saving': ['services/slot-placer/backups/restore.ts', "stage: 'saving'", "stage: 'loading'"],
-  'erase-all': ['services/slot-placer/lifecycle.ts', "erase('made')", "erase('all')"],
-  'any-store': ['services/slot-placer/identity.ts', 'requireBelonging(found, spec, claim);', ''],
+  'erase-all': ['services/slot-placer/lifecycle/start-stop.ts', "erase('made')", "erase('all')"],
+  'any-store': ['shared/control-plane/stores/identity.ts', 'requireBelonging(found, spec, claim);', ''],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

@@ -1,7 +1,7 @@
 // One seed: a cluster is made, rolls are asked for while faults strike, and then all must come to rest.
 
 import { Client } from '../../shared/client/client.ts';
-import { hasCode } from '../../shared/errors.ts';
+import { hasCode } from '../../shared/system/errors.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { armFaults, disarmFaults } from './faults.ts';
 import { cluster, Guarantees, windows } from './guarantees.ts';

@@ -4,7 +4,7 @@ import { run as scheduler } from '../../services/roll-scheduler/main.ts';
 import { run as slotPlacer } from '../../services/slot-placer/main.ts';
 import { run as tenantWatcher } from '../../services/tenant-watcher/main.ts';
 import { hostConfig } from '../../shared/host/config.ts';
-import { createLogger } from '../../shared/log.ts';
+import { createLogger } from '../../shared/system/log.ts';
 import { layout } from './world/host.ts';
 import { later, note, Process, world } from './world/kernel.ts';
 

@@ -1,8 +1,8 @@
 import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { expect, vi } from 'vitest';
-import { Load, standardMix } from '../../shared/load/load.ts';
-import { http1 } from '../../shared/load/transports.ts';
+import { Load, standardMix } from '../../shared/kube/load/load.ts';
+import { http1 } from '../../shared/kube/load/transports.ts';
 import { allPids, argumentsOf } from '../../shared/system/procfs.ts';
 
 export const lightMix = { ...standardMix, streams: 2, eager: 1, paced: 1 };

@@ -5,7 +5,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { stringify } from 'yaml';
-import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
+import { ensureCa, issueTo } from '../../shared/control-plane/pki/certificates.ts';
 import { Api, using } from '../../shared/kube/api.ts';
 
 /** Writes a file that a cluster file may name. */
@@ -18,7 +18,7 @@ export function userFile(baton, name, content) {
 /** `answer` gets the path and the body, and gives JSON, a bare status, or nothing so that the caller hangs. */
 export async function startHttps(baton, answer) {
   const stem = baton.layout.path('outside-ca');
-  await ensureAuthority(stem, 'outside');
+  await ensureCa(stem, 'outside');
   const pem = readFileSync(
     await issueTo(`${stem}.pem`, stem, { commonName: 'outside', hosts: ['127.0.0.1'] }),
   );

@@ -6,12 +6,12 @@ import { execa } from 'execa';
 import { stringify } from 'yaml';
 import { busAddress } from '../../shared/bus/address.ts';
 import { Client } from '../../shared/client/client.ts';
+import { frontEndpoint } from '../../shared/host/access.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { ownProcesses } from '../../shared/host/processes.ts';
 import { readRecord } from '../../shared/host/record.ts';
-import { frontEndpoint } from '../../shared/kube/access.ts';
+import { RelayClient } from '../../shared/host/relay/client.ts';
 import { Api, using } from '../../shared/kube/api.ts';
-import { RelayClient } from '../../shared/relay/client.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
 

@@ -1,10 +1,10 @@
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { isolate } from '../../services/slot-placer/distributions/k3s/isolation.ts';
+import { isolate } from '../../shared/control-plane/distributions/k3s/isolation.ts';
 import { Api, using } from '../../shared/kube/api.ts';
 import { acceptsConnections, findFreePort } from '../../shared/system/ports.ts';
-import { becomes } from '../../shared/time.ts';
+import { becomes } from '../../shared/system/time.ts';
 import { programVersion } from '../../shared/tools/index.ts';
 import { eventually } from './cluster.ts';
 import { versions } from './installation.ts';

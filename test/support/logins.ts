@@ -1,8 +1,8 @@
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { connect } from 'nats';
-import { findLogin } from '../../shared/bus/login.ts';
 import { connectionOptions } from '../../shared/bus/options.ts';
+import { findLogin } from '../../shared/host/login.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
 import { batonPath, Installation } from './installation.ts';
 import { startNats } from './nats.ts';

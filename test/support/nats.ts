@@ -5,7 +5,7 @@ import { base32nopad } from '@scure/base';
 import { execa } from 'execa';
 import { nkeys } from 'nats';
 import { acceptsConnections } from '../../shared/system/ports.ts';
-import { becomes } from '../../shared/time.ts';
+import { becomes } from '../../shared/system/time.ts';
 import { installGo } from '../../shared/tools/go-install.ts';
 import { findGo, toolSettings } from '../../shared/tools/index.ts';
 import { removeTree } from '../../shared/tools/tree.ts';

@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import pg from 'pg';
-import { unprivileged } from '../../services/slot-placer/stores/account.ts';
+import { unprivileged } from '../../shared/control-plane/stores/account.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
-import { becomes } from '../../shared/time.ts';
+import { becomes } from '../../shared/system/time.ts';
 
 /** A Postgres that is not Baton's. */
 export async function startPostgres(programs, password) {

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { defaultLimits } from '../../services/front-agent/terminator/limits.ts';
 import { startTerminator } from '../../services/front-agent/terminator/terminator.ts';
-import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
+import { ensureCa, issueTo } from '../../shared/control-plane/pki/certificates.ts';
 import { identify } from '../../shared/system/procfs.ts';
 import { address, openRelay, route } from '../services/front-agent/relay/support.ts';
 import { tempDir } from '../shared/support.ts';
@@ -11,8 +11,8 @@ import { tempDir } from '../shared/support.ts';
 export async function makeKeys() {
   const dir = tempDir();
   const [stem, proxies] = [join(dir, 'ca'), join(dir, 'proxies')];
-  await ensureAuthority(stem, 'ca');
-  await ensureAuthority(proxies, 'proxies');
+  await ensureCa(stem, 'ca');
+  await ensureCa(proxies, 'proxies');
   return {
     serving: await issueTo(join(dir, 'serving.pem'), stem, { commonName: 'server', hosts: ['127.0.0.1'] }),
     proxy: await issueTo(join(dir, 'proxy.pem'), proxies, { commonName: 'proxy' }),

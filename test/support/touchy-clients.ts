@@ -1,8 +1,8 @@
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
-import { http1 } from '../../shared/load/transports.ts';
-import { becomes } from '../../shared/time.ts';
+import { http1 } from '../../shared/kube/load/transports.ts';
+import { becomes } from '../../shared/system/time.ts';
 import { kubectlProgram } from './host/kubectl.ts';
 
 /**

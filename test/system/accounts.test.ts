@@ -9,7 +9,7 @@ import { busAddress } from '../../shared/bus/address.ts';
 import { Bus } from '../../shared/bus/connection.ts';
 import { Client } from '../../shared/client/client.ts';
 import { streams } from '../../shared/contract/subjects.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { eventually } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
 import { Logins, natsVersions, withNats } from '../support/logins.ts';

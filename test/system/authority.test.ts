@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { argumentsOf, programOf } from '../../shared/system/procfs.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { listen } from '../shared/support.ts';
 import { eventually, mergePatch } from '../support/cluster.ts';
 import { examplePath } from '../support/examples.ts';

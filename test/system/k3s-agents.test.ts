@@ -3,9 +3,9 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs
 import { join } from 'node:path';
 import { connect } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { slotApi } from '../../shared/kube/access.ts';
+import { slotApi } from '../../shared/host/access.ts';
 import { using } from '../../shared/kube/api.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { writeFile } from '../shared/support.ts';
 import { addNode, eventually, startRoll } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';

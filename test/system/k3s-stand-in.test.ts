@@ -7,7 +7,7 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
+import { ensureCa, issueTo } from '../../shared/control-plane/pki/certificates.ts';
 import { Api, using } from '../../shared/kube/api.ts';
 import { acceptsConnections, findFreePort } from '../../shared/system/ports.ts';
 import { installStandIn } from '../support/k3s/install.ts';
@@ -88,7 +88,7 @@ async function refusal(...args) {
 
 beforeAll(async () => {
   for (const [age, version] of Object.entries(versions)) k3s[age] = await installStandIn(at(age), version);
-  await ensureAuthority(at('ca'), 'store');
+  await ensureCa(at('ca'), 'store');
   await issueTo(at('store.pem'), at('ca'), { commonName: 'store', hosts: ['127.0.0.1'], mutual: true });
 });
 

@@ -2,9 +2,9 @@ import { chownSync, cpSync, existsSync, mkdirSync, readFileSync, writeFileSync }
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { Api, using } from '../../shared/kube/api.ts';
-import { Load } from '../../shared/load/load.ts';
+import { Load } from '../../shared/kube/load/load.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { writeFile } from '../shared/support.ts';
 import { beginUpload, eventually, startRoll } from '../support/cluster.ts';
 import { eject } from '../support/eject.ts';

@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { missingForContainerd, startContainerd } from '../support/host/containerd.ts';
 import { TestHost } from '../support/host/host.ts';
 import { image } from '../support/host/image.ts';

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { connect } from 'nats';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
 import { newSeed, publicKeyOf } from '../../shared/bus/nkeys.ts';
+import { ensureCa, issueTo } from '../../shared/control-plane/pki/certificates.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
 import { eventually } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
@@ -46,7 +46,7 @@ async function runServices(baton) {
 
 async function certificates(baton) {
   const stem = baton.layout.path('ca');
-  await ensureAuthority(stem, 'ca');
+  await ensureCa(stem, 'ca');
   const server = await issueTo(baton.layout.path('server.pem'), stem, {
     commonName: 'nats',
     hosts: ['127.0.0.1'],

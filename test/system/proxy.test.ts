@@ -3,7 +3,7 @@ import { createServer } from 'node:https';
 import { userInfo } from 'node:os';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { ensureAuthority, issueTo } from '../../services/slot-placer/pki.ts';
+import { ensureCa, issueTo } from '../../shared/control-plane/pki/certificates.ts';
 import { listen } from '../shared/support.ts';
 import { addRunningPod, notes, patchStatus, smallStack } from '../support/cluster.ts';
 import { startForwardProxy } from '../support/forward-proxy.ts';
@@ -44,7 +44,7 @@ async function addWebhook(name, clientConfig) {
 /** A webhook under a name that only the proxy can reach must be heard. */
 async function expectWebhookThroughProxy(name) {
   const [host, authority] = [`${name}.example.test`, baton.layout.path('hook-ca')];
-  await ensureAuthority(authority, 'hook-ca');
+  await ensureCa(authority, 'hook-ca');
   const pem = readFileSync(await issueTo(`${authority}.pem`, authority, { commonName: host, hosts: [host] }));
   const port = await listen(
     createServer({ cert: pem, key: pem }, async (incoming, outgoing) => {

@@ -4,7 +4,7 @@ import { serviceNames } from '../../shared/contract/subjects.ts';
 import { ownProcesses } from '../../shared/host/processes.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { tempDir } from '../shared/support.ts';
 import { eventually, unnoticed, untouched } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';

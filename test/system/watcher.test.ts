@@ -6,7 +6,7 @@ import { advertisedOf } from '../../shared/host/record.ts';
 import { Api } from '../../shared/kube/api.ts';
 import { mirror } from '../../shared/kube/mirror.ts';
 import { signalProcess } from '../../shared/system/signals.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { addNode, patchStatus, startRoll } from '../support/cluster.ts';
 import { exampleFile } from '../support/examples.ts';
 import { Installation, versions } from '../support/installation.ts';

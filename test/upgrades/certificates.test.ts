@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { expiryOf } from '../../shared/host/certificates.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
-import { sleep } from '../../shared/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { allReports, expectOnlySlot, smallStack, unnoticed } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
 

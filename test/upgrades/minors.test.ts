@@ -2,7 +2,7 @@ import { connect } from 'nats';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { busAddress } from '../../shared/bus/address.ts';
 import { connectionOptions } from '../../shared/bus/options.ts';
-import { standardMix } from '../../shared/load/load.ts';
+import { standardMix } from '../../shared/kube/load/load.ts';
 import {
   addDeadWebhook,
   addNode,

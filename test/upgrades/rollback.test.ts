@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { standardMix } from '../../shared/load/load.ts';
+import { standardMix } from '../../shared/kube/load/load.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
 import {
   addDeadWebhook,

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { Load, standardMix } from '../../shared/load/load.ts';
+import { Load, standardMix } from '../../shared/kube/load/load.ts';
 import { writeFile } from '../shared/support.ts';
 import { expectNoHarm, expectOnlySlot } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { withSocketPath } from '../../../shared/relay/socket-path.ts';
+import { withSocketPath } from '../../../shared/host/relay/socket-path.ts';
 import { offersHttp2 } from './client-hello.ts';
 import { Flow } from './flow.ts';
 import { lendingSocket, stopReading } from './sockets.ts';

@@ -1,4 +1,4 @@
-import { lapseMs } from '../../../shared/relay/protocol.ts';
+import { lapseMs } from '../../../shared/host/relay/protocol.ts';
 import type { Connection } from './connection.ts';
 import type { Route } from './route.ts';
 

@@ -1,5 +1,5 @@
-import { messageOf } from '../../../shared/errors.ts';
 import { Layout, stateDirFrom } from '../../../shared/host/layout.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
 import { collectYoungHeapAlone, keepYoungHeapSmall } from '../../../shared/system/heap.ts';
 import { acquireLock } from '../../../shared/system/lock.ts';

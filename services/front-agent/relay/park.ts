@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { lapseMs } from '../../../shared/relay/protocol.ts';
-import { becomes, sleep } from '../../../shared/time.ts';
+import { lapseMs } from '../../../shared/host/relay/protocol.ts';
+import { becomes, sleep } from '../../../shared/system/time.ts';
 import type { Connection } from './connection.ts';
 import type { Flow } from './flow.ts';
 import type { Route } from './route.ts';
@@ -31,7 +31,7 @@ export async function settle(front: Route, backend: string, boundMs: number): Pr
 
 /**
  * A Go server that shuts down closes idle HTTP/1.1 connections, which races with their next
- * request. A request already in its handler is answered with `Connection: close` instead. Holding
+ * request. A request already in its handler is answered with `Connection: close` instead. StoredCluster
  * back the store's replies leaves one such request on each busy connection.
  */
 export class Park {

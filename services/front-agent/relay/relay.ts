@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { OutputOf } from '../../../shared/contract/verbs.ts';
-import { BatonError } from '../../../shared/errors.ts';
-import { type RelayVerbs, type RouteConfig, routeConfig } from '../../../shared/relay/protocol.ts';
+import { type RelayVerbs, type RouteConfig, routeConfig } from '../../../shared/host/relay/protocol.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { readStored, writeStored } from '../../../shared/system/stored.ts';
 import type { ControlHandlers } from '../control.ts';
 import { Dismissal } from './dismissal.ts';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
-import type { RouteConfig, RouteStatus } from '../../../shared/relay/protocol.ts';
+import type { RouteConfig, RouteStatus } from '../../../shared/host/relay/protocol.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { connectionLimit } from './capacity.ts';
 import { Connection, dial, introduce } from './connection.ts';
 import { acceptLending } from './sockets.ts';

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { messageOf } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { loopback } from '../../../shared/system/ports.ts';
-import { within } from '../../../shared/time.ts';
+import { within } from '../../../shared/system/time.ts';
 import { acceptLending, isLent, stopReading, writeAtOnce } from './sockets.ts';
 
 /** Each step takes a millisecond. The bound is for a Node on which it never ends. */

@@ -1,9 +1,9 @@
 import { type ClientRequest, type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { connect, type TLSSocket } from 'node:tls';
-import type { Slot } from '../../../shared/contract/fields.ts';
+import type { SlotName } from '../../../shared/contract/fields.ts';
+import type { Server } from '../../../shared/host/terminator/protocol.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
-import type { Server } from '../../../shared/terminator/protocol.ts';
 import { asFront } from './introduction.ts';
 import type { Credential, Keyring } from './keyring.ts';
 import { Pool } from './pool.ts';
@@ -52,7 +52,7 @@ export class Backend {
     this.#keys = keys;
   }
 
-  get slot(): Slot {
+  get slot(): SlotName {
     return this.server.slot;
   }
 

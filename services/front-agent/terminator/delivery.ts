@@ -1,7 +1,7 @@
 // Gets a request to a server, and tells whether the server can have seen one that got no answer.
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { TLSSocket } from 'node:tls';
-import { messageOf } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { answerTo, type Backend } from './backend.ts';
 import type { Call } from './call.ts';
 

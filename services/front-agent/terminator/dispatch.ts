@@ -1,4 +1,4 @@
-import { messageOf } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { type Call, refuse } from './call.ts';
 import { Unanswered } from './delivery.ts';
 import { forward } from './forward.ts';

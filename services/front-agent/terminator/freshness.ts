@@ -1,6 +1,6 @@
 // A server answers a list from its cache once that has reached the store's revision. Some releases of kine know
 // that only as of their last poll, so a list could lack a write that the other slot has just answered.
-import { becomes } from '../../../shared/time.ts';
+import { becomes } from '../../../shared/system/time.ts';
 import type { Backend } from './backend.ts';
 
 const boundMs = 3000;

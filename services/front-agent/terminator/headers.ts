@@ -1,5 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
-import type { RequestHeaders } from '../../../shared/terminator/protocol.ts';
+import type { RequestHeaders } from '../../../shared/host/terminator/protocol.ts';
 import type { Call } from './call.ts';
 
 const hopByHop = new Set([

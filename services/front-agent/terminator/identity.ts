@@ -34,11 +34,11 @@ function chainOf(leaf: DetailedPeerCertificate): X509Certificate[] {
  * OpenSSL has verified a chain to one of two CAs, and does not say which. Node's chain is linked by names alone,
  * and a client can add any certificate to it, so each signature is checked again here.
  */
-function leadsTo(chain: X509Certificate[], authorities: X509Certificate[]): boolean {
+function leadsTo(chain: X509Certificate[], cas: X509Certificate[]): boolean {
   for (const [at, each] of chain.entries()) {
-    const vouches = (authority: X509Certificate): boolean =>
-      authority.raw.equals(each.raw) || (each.checkIssued(authority) && each.verify(authority.publicKey));
-    if (authorities.some(vouches)) return true;
+    const vouches = (ca: X509Certificate): boolean =>
+      ca.raw.equals(each.raw) || (each.checkIssued(ca) && each.verify(ca.publicKey));
+    if (cas.some(vouches)) return true;
     const above = chain[at + 1];
     if (!above?.ca || !each.verify(above.publicKey)) return false;
   }
@@ -46,7 +46,7 @@ function leadsTo(chain: X509Certificate[], authorities: X509Certificate[]): bool
 }
 
 /** Undefined if the client has shown no certificate. */
-export function identify(socket: TLSSocket, { users, proxies }: Keys['authorities']): Identity | undefined {
+export function identify(socket: TLSSocket, { users, proxies }: Keys['cas']): Identity | undefined {
   // Read first: on some releases of Node, the next call takes the intermediate certificates away.
   const certificate = socket.authorized ? socket.getPeerCertificate(true) : undefined;
   // This call also clears an error that a bad signature leaves in OpenSSL, for the next read to find.

@@ -1,5 +1,5 @@
 // Tells a server who a client is, in the words of Kubernetes's request-header authentication.
-import type { RequestHeaders, Server } from '../../../shared/terminator/protocol.ts';
+import type { RequestHeaders, Server } from '../../../shared/host/terminator/protocol.ts';
 import type { Call } from './call.ts';
 import { headerOf, headersWhere, namesAUser } from './headers.ts';
 import type { User } from './identity.ts';

@@ -2,7 +2,7 @@ import { constants, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
 import { certificatesIn } from '../../../shared/host/certificates.ts';
-import type { Course } from '../../../shared/terminator/protocol.ts';
+import type { Course } from '../../../shared/host/terminator/protocol.ts';
 import { chooser } from './named-certificates.ts';
 import { openSslOptions } from './tls-settings.ts';
 
@@ -18,7 +18,7 @@ export interface Keys {
   forName(name: string): SecureContext | undefined;
   forServers: Record<Credential, SecureContext>;
   /** The CAs of users, and those of authenticating proxies. */
-  authorities: { users: X509Certificate[]; proxies: X509Certificate[] };
+  cas: { users: X509Certificate[]; proxies: X509Certificate[] };
 }
 
 type Source = Pick<Course, 'keys' | 'tls'>;
@@ -59,7 +59,7 @@ function keysFrom({ keys: files, tls }: Source): Keys {
     forName: chooser(new X509Certificate(serving), named),
     // A serving certificate is not good for a client, whichever CA has signed it.
     forServers: { proxy: showing(read(files.proxy)), none: showing(), unfit: showing(serving) },
-    authorities: { users: certificatesIn(files.clientCa), proxies: certificatesIn(files.requestHeaderCa) },
+    cas: { users: certificatesIn(files.clientCa), proxies: certificatesIn(files.requestHeaderCa) },
   };
 }
 

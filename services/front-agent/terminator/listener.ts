@@ -4,8 +4,8 @@ import { createServer as createHttp1Server, type IncomingMessage, ServerResponse
 import { type IncomingHttpHeaders, performServerHandshake, type ServerHttp2Stream } from 'node:http2';
 import { createServer, isIPv4, type Socket } from 'node:net';
 import { createServer as createTlsServer, type SecureContextOptions, type TLSSocket } from 'node:tls';
-import { withSocketPath } from '../../../shared/relay/socket-path.ts';
-import { becomes, sleep } from '../../../shared/time.ts';
+import { withSocketPath } from '../../../shared/host/relay/socket-path.ts';
+import { becomes, sleep } from '../../../shared/system/time.ts';
 import { type Call, overHttp1, overHttp2, type Peer } from './call.ts';
 import { Client } from './client.ts';
 import { identify } from './identity.ts';
@@ -118,12 +118,12 @@ export class Listener {
   #secured(socket: TLSSocket): void {
     const client = this.#clientOf(socket);
     socket.on('error', () => socket.destroy());
-    const authorities = this.#keys.keys?.authorities;
-    if (!client || !authorities) return void socket.destroy();
+    const cas = this.#keys.keys?.cas;
+    if (!client || !cas) return void socket.destroy();
     socket.disableRenegotiation();
     client.peer = {
       address: client.address,
-      identity: identify(socket, authorities),
+      identity: identify(socket, cas),
       dismiss: () => client.dismiss(),
     };
     client.dismissed ||= this.#leaving.signal.aborted;

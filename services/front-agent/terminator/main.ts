@@ -1,10 +1,10 @@
 // The terminator: one cluster's terminating front. It knows no record and no NATS, and goes where front-agent tells it.
 import { rmSync } from 'node:fs';
-import { messageOf } from '../../../shared/errors.ts';
 import { Layout, stateDirFrom } from '../../../shared/host/layout.ts';
+import { terminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
 import { collectYoungHeapAlone } from '../../../shared/system/heap.ts';
-import { terminatorVerbs } from '../../../shared/terminator/protocol.ts';
 import { serveControl } from '../control.ts';
 import { startTerminator } from './terminator.ts';
 

@@ -1,8 +1,8 @@
 import type { RequestCounts } from '../../../shared/contract/counts.ts';
 import type { OutputOf } from '../../../shared/contract/verbs.ts';
-import { BatonError } from '../../../shared/errors.ts';
-import type { Course, Server, TerminatorVerbs } from '../../../shared/terminator/protocol.ts';
-import { canaryLapseMs } from '../../../shared/terminator/protocol.ts';
+import type { Course, Server, TerminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
+import { canaryLapseMs } from '../../../shared/host/terminator/protocol.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { Backend, type Question } from './backend.ts';
 import type { Call } from './call.ts';
 import { Freshness } from './freshness.ts';

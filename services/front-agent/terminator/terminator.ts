@@ -1,6 +1,6 @@
-import { BatonError, messageOf } from '../../../shared/errors.ts';
-import type { TerminatorVerbs } from '../../../shared/terminator/protocol.ts';
-import { within } from '../../../shared/time.ts';
+import type { TerminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
+import { within } from '../../../shared/system/time.ts';
 import type { ControlHandlers } from '../control.ts';
 import { dispatcher } from './dispatch.ts';
 import { Keyring } from './keyring.ts';

@@ -1,6 +1,6 @@
 // Puts an apiserver's TLS settings, which are in Go's words, into OpenSSL's.
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
-import type { TlsSettings } from '../../../shared/terminator/protocol.ts';
+import type { TlsSettings } from '../../../shared/host/terminator/protocol.ts';
 
 /** Go lets no setting change the suites of TLS 1.3. */
 const tls13Suites = ['TLS_AES_128_GCM_SHA256', 'TLS_AES_256_GCM_SHA384', 'TLS_CHACHA20_POLY1305_SHA256'];

@@ -1,4 +1,4 @@
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import type { Call } from './call.ts';
 import { headerOf } from './headers.ts';
 import { bodyWindowBytes, type Limits } from './limits.ts';

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import { messageOf } from '../../../shared/errors.ts';
+import { slotApi } from '../../../shared/host/access.ts';
 import { findRecord, hasKubernetesApi, recordedClusters, serverOf } from '../../../shared/host/record.ts';
-import { slotApi } from '../../../shared/kube/access.ts';
 import { Api, using, withQuery } from '../../../shared/kube/api.ts';
 import { mirror } from '../../../shared/kube/mirror.ts';
 import { type Lease, paths } from '../../../shared/kube/objects.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { listIfPresent } from '../../../shared/system/files.ts';
 import { watchPath } from '../../../shared/system/watch-path.ts';
 import type { Authority } from '../authority.ts';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../../../shared/errors.ts';
 import { type Api, isStatus } from '../../../shared/kube/api.ts';
 import { mirror } from '../../../shared/kube/mirror.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import type { Authority } from '../authority.ts';
 import { apiVersion, hostKcp, type Kind, kcpInstallation, type Watched } from './kinds.ts';
 import { type Again, Worker } from './worker.ts';

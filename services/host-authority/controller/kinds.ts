@@ -1,9 +1,9 @@
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { unreadableMessage } from '../../../shared/contract/conditions.ts';
-import type { Slot } from '../../../shared/contract/fields.ts';
+import type { SlotName } from '../../../shared/contract/fields.ts';
 import type { Condition } from '../../../shared/contract/status.ts';
-import { failureOf } from '../../../shared/errors.ts';
 import { readInstall, readRelease } from '../../../shared/host/install.ts';
+import { failureOf } from '../../../shared/system/errors.ts';
 import type { Authority } from '../authority.ts';
 import type { Again } from './worker.ts';
 
@@ -14,7 +14,7 @@ export interface Watched extends KubernetesObject {
   spec?: {
     host?: string;
     installation?: string;
-    selectedSlot?: Slot;
+    selectedSlot?: SlotName;
     frontBackend?: string;
     account?: string;
   };

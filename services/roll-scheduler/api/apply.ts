@@ -1,18 +1,18 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import { type ClusterSpec, type Policy, policyOf } from '../../../shared/contract/cluster.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
+import { digestOfOrder } from '../../../shared/contract/request-identity.ts';
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
-import { BatonError, hasCode } from '../../../shared/errors.ts';
-import { digestOfOrder } from '../../../shared/request-identity.ts';
-import { findOwner, freshCensus } from '../census.ts';
-import { askHost, type Description, describeOn } from '../hosts.ts';
-import { readCopies, writeCopies } from '../index-copies.ts';
-import { checkId, enqueue } from '../queue.ts';
+import { BatonError, hasCode } from '../../../shared/system/errors.ts';
+import { askHost, type Description, describeOn } from '../hosts/calls.ts';
+import { findOwner, freshCensus } from '../hosts/census.ts';
+import { readCopies, writeCopies } from '../hosts/index-copies.ts';
+import { chooseHost } from '../hosts/placement.ts';
+import { checkId, enqueue } from '../queue/queue.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
 import { changesBetween, needsRoll } from './changes.ts';
 import { refusalOfRoll, vetOn } from './dry-run.ts';
-import { chooseHost } from './placement.ts';
 
 type Apply = typeof apiVerbs.apply;
 

@@ -2,7 +2,7 @@ import type { SpecChange } from '../../../shared/contract/api.ts';
 import { type ClusterSpec, linksOf, policy, stackOf } from '../../../shared/contract/cluster.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
 import type { Front } from '../../../shared/contract/host.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 
 /** What can change, field by field, with defaults filled in so that spelling one out is no change. */
 function changeable(spec: ClusterSpec): Map<string, unknown> {

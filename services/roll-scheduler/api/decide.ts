@@ -1,13 +1,13 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
-import { BatonError } from '../../../shared/errors.ts';
-import { hostOf } from '../census.ts';
-import { hasMoreMinors } from '../machine/legs.ts';
-import { goOn, phaseOf } from '../machine/machine.ts';
-import type { Roll } from '../machine/state.ts';
-import { type Decision, steer, waitOf } from '../machine/steer.ts';
-import { withdraw } from '../queue.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
+import { hostOf } from '../hosts/census.ts';
+import { hasMoreMinors } from '../operations/legs.ts';
+import { goOn, phaseOf } from '../operations/machine.ts';
+import type { Roll } from '../operations/state.ts';
+import { type Decision, steer, waitOf } from '../operations/steer.ts';
+import { withdraw } from '../queue/queue.ts';
 import { queueOf, rollKey, type Scheduler } from '../storage.ts';
 
 type Order = InputOf<typeof apiVerbs.abort>;
@@ -51,11 +51,11 @@ export async function decide(
   const decision = { verb, during: waitOf(roll), by, onlyIn };
   const world = { now: Date.now(), bounds: scheduler.config.bounds };
   const steered = steer(roll, { decision }, world);
-  const holdsLater =
+  const appliesLater =
     verb === 'abort' &&
     !roll.reverting &&
     (roll.position.step === 'claim' || hasMoreMinors(roll.request, roll.findings));
-  if (!(steered || holdsLater)) throw refusal(roll, verb);
+  if (!(steered || appliesLater)) throw refusal(roll, verb);
   if (steered && entry !== entries[0] && (await withdraw(scheduler, goOn(steered, world).roll, revision)))
     return { id };
   await scheduler.queues.change(

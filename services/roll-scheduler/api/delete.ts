@@ -1,9 +1,9 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
-import { BatonError, hasCode } from '../../../shared/errors.ts';
-import { hostOf } from '../census.ts';
-import { askHost } from '../hosts.ts';
-import type { Roster } from '../roster.ts';
+import { BatonError, hasCode } from '../../../shared/system/errors.ts';
+import { askHost } from '../hosts/calls.ts';
+import { hostOf } from '../hosts/census.ts';
+import type { Roster } from '../hosts/roster.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
 import { surveyHosts } from './status.ts';
 

@@ -3,9 +3,9 @@ import type { Check } from '../../../shared/contract/check.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { type ErrorCode, type Failure, failureOf, hasCode } from '../../../shared/errors.ts';
-import { askHost, type Description, fetchOptions } from '../hosts.ts';
-import { serverSkew } from '../machine/skew.ts';
+import { type ErrorCode, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
+import { askHost, type Description, fetchOptions } from '../hosts/calls.ts';
+import { serverSkew } from '../operations/checks/skew.ts';
 import type { Scheduler } from '../storage.ts';
 import { foresee } from './plan.ts';
 

@@ -6,15 +6,15 @@ import {
   fleetSummary,
   parseTarget,
 } from '../../../shared/contract/fleet.ts';
+import { idTaken } from '../../../shared/contract/request-identity.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
-import { BatonError, hasCode } from '../../../shared/errors.ts';
-import { idTaken } from '../../../shared/request-identity.ts';
-import { timestamp } from '../../../shared/time.ts';
+import { BatonError, hasCode } from '../../../shared/system/errors.ts';
+import { timestamp } from '../../../shared/system/time.ts';
 import { steerBy } from '../fleet/machine.ts';
 import { type Candidate, select } from '../fleet/select.ts';
 import { digestOfFleet, type Fleet, membersIn, summaryOf } from '../fleet/state.ts';
-import { describeOn } from '../hosts.ts';
+import { describeOn } from '../hosts/calls.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
 
 const atOnce = 32;

@@ -7,14 +7,20 @@ import { forHost, isUrgent, type RollRequest } from '../../../shared/contract/re
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { minorsBetween } from '../../../shared/contract/version.ts';
 import { nextOpening } from '../../../shared/contract/window.ts';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
-import { timestamp } from '../../../shared/time.ts';
-import { hostOf } from '../census.ts';
-import { askHost, fetchOptions } from '../hosts.ts';
-import { checkOf, clusterChecks, endpointProblem, objections, versionProblem } from '../machine/checks.ts';
-import { targetNotices } from '../machine/notices.ts';
-import { heedsWindows, misplacedField } from '../machine/request.ts';
-import { kubeletSkew } from '../machine/skew.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import { askHost, fetchOptions } from '../hosts/calls.ts';
+import { hostOf } from '../hosts/census.ts';
+import {
+  checkOf,
+  clusterChecks,
+  endpointProblem,
+  objections,
+  versionProblem,
+} from '../operations/checks/checks.ts';
+import { targetNotices } from '../operations/checks/notices.ts';
+import { kubeletSkew } from '../operations/checks/skew.ts';
+import { heedsWindows, misplacedField } from '../operations/request.ts';
 import type { Scheduler } from '../storage.ts';
 
 type Proposal = InputOf<typeof apiVerbs.plan>;

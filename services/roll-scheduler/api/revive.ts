@@ -6,14 +6,14 @@ import type { Recreation } from '../../../shared/contract/host.ts';
 import { report } from '../../../shared/contract/report.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
-import { BatonError, hasCode } from '../../../shared/errors.ts';
-import { freshCensus } from '../census.ts';
-import { askHost, describeOn } from '../hosts.ts';
-import { awaitOldHost } from '../old-copies.ts';
-import { restoreOrder } from '../phases/restoring.ts';
-import { enqueue } from '../queue.ts';
+import { BatonError, hasCode } from '../../../shared/system/errors.ts';
+import { askHost, describeOn } from '../hosts/calls.ts';
+import { freshCensus } from '../hosts/census.ts';
+import { awaitOldHost } from '../hosts/old-copies.ts';
+import { chooseHost } from '../hosts/placement.ts';
+import { restoreOrder } from '../operations/phases/restoring.ts';
+import { enqueue } from '../queue/queue.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
-import { chooseHost } from './placement.ts';
 
 type Standing = 'running' | 'absent' | 'silent';
 

@@ -1,16 +1,16 @@
 import type { HostStatus, Leftover } from '../../../shared/contract/api.ts';
-import type { Holding } from '../../../shared/contract/authority.ts';
+import type { StoredCluster } from '../../../shared/contract/authority.ts';
 import { conditionsFrom, unreadableVerdicts } from '../../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
-import { failureOf, hasCode, messageOf } from '../../../shared/errors.ts';
-import { timestamp } from '../../../shared/time.ts';
-import { hostOf } from '../census.ts';
-import { askHost } from '../hosts.ts';
-import { phaseOf } from '../machine/machine.ts';
-import type { Roll } from '../machine/state.ts';
-import type { Roster } from '../roster.ts';
+import { failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import { askHost } from '../hosts/calls.ts';
+import { hostOf } from '../hosts/census.ts';
+import { listHosts } from '../hosts/placement.ts';
+import type { Roster } from '../hosts/roster.ts';
+import { phaseOf } from '../operations/machine.ts';
+import type { Roll } from '../operations/state.ts';
 import { queueOf, rollKey, type Scheduler } from '../storage.ts';
-import { listHosts } from './placement.ts';
 
 function progressOf(roll: Roll): ClusterStatus['roll'] {
   const {
@@ -60,8 +60,8 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
 }
 
 /** Of all that a host holds, what is not a cluster that serves from there. */
-export function leftoversOn(host: string, holdings: Holding[], hosts: HostStatus[]): Leftover[] {
-  return holdings.flatMap(({ cluster, path, state, movedTo }): Leftover[] => {
+export function leftoversOn(host: string, storedClusters: StoredCluster[], hosts: HostStatus[]): Leftover[] {
+  return storedClusters.flatMap(({ cluster, path, state, movedTo }): Leftover[] => {
     const home = hosts.find(({ clusters }) => clusters.includes(cluster))?.name;
     const found = { cluster, host, path, live: state === 'live' };
     if (state === 'unrecorded') return [{ ...found, why: 'unrecorded' }];
@@ -85,14 +85,14 @@ export async function surveyHosts(
     // On a busy host, a late answer must not pass for none.
     const options = { timeoutMs: 15_000, patienceMs: wasHeard ? 15_000 : host.up ? 3000 : 0, absenceMs: 0 };
     try {
-      const { holdings, ...found } = await askHost(
+      const { storedClusters, ...found } = await askHost(
         scheduler,
         host.name,
         ['host-authority', 'survey'],
         { account },
         options,
       );
-      return { ...host, ...found, stored: holdings && leftoversOn(host.name, holdings, hosts) };
+      return { ...host, ...found, stored: storedClusters && leftoversOn(host.name, storedClusters, hosts) };
     } catch (error) {
       // An earlier release has no such verb.
       return hasCode(error, 'Unreachable', 'Timeout', 'BadRequest')

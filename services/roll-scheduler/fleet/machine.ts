@@ -2,7 +2,7 @@ import { durationMs } from '../../../shared/contract/duration.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
-import { timestamp } from '../../../shared/time.ts';
+import { timestamp } from '../../../shared/system/time.ts';
 import { type Fleet, type Member, membersIn } from './state.ts';
 
 // A fleet's roll, as a pure function of its state and of what was seen of its clusters.

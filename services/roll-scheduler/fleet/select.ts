@@ -7,7 +7,7 @@ import {
   type Target,
 } from '../../../shared/contract/fleet.ts';
 import { compareVersions, minorOf, minorsBetween } from '../../../shared/contract/version.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import type { Member } from './state.ts';
 
 /** With its errors, a fleet's state must fit in one NATS message. */

@@ -5,9 +5,9 @@ import {
   fleetMember,
   fleetRequest,
 } from '../../../shared/contract/fleet.ts';
-import { canonicalJson } from '../../../shared/request-identity.ts';
+import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
-import { timestamp } from '../../../shared/time.ts';
+import { timestamp } from '../../../shared/system/time.ts';
 
 const member = fleetMember.extend({
   /** How many of its rolls have been withdrawn for a pause, and whether the present one may be. */

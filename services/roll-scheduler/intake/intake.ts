@@ -1,6 +1,6 @@
 import { consume, findStored } from '../../../shared/bus/consumer.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
-import { messageOf } from '../../../shared/errors.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import type { Scheduler } from '../storage.ts';
 import { take } from './take.ts';
 

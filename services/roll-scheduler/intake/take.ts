@@ -8,17 +8,17 @@ import {
   rollRequest,
   salvageRequest,
 } from '../../../shared/contract/request.ts';
+import { askedIn } from '../../../shared/contract/request-identity.ts';
 import { subjects } from '../../../shared/contract/subjects.ts';
-import { type Failure, failureOf, hasCode } from '../../../shared/errors.ts';
-import { redact } from '../../../shared/redact.ts';
-import { askedIn } from '../../../shared/request-identity.ts';
-import { timestamp } from '../../../shared/time.ts';
-import { hostForRequest } from '../census.ts';
-import type { Asking } from '../ids.ts';
-import { publishReport } from '../publish.ts';
-import { checkId, enqueue, refuse } from '../queue.ts';
+import { type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
+import { redact } from '../../../shared/system/redact.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import { hostForRequest } from '../hosts/census.ts';
+import type { Asking } from '../queue/ids.ts';
+import { publishReport } from '../queue/publish.ts';
+import { checkId, enqueue, refuse } from '../queue/queue.ts';
+import { refuseTaken } from '../queue/verdict.ts';
 import { rollKey, type Scheduler } from '../storage.ts';
-import { refuseTaken } from '../verdict.ts';
 
 const longestEcho = 1024;
 const mostDeliveries = 10;

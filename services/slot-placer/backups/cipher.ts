@@ -6,7 +6,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { ReadableStream as NodeStream } from 'node:stream/web';
 import { decodeText } from '../../../shared/contract/text.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 
 type Change = (input: ReadableStream<Uint8Array>) => Promise<ReadableStream<Uint8Array>>;
 

@@ -1,6 +1,6 @@
-import { BatonError } from '../../../shared/errors.ts';
-import type { Claim } from '../stores/belonging.ts';
-import { namespacesPrefix } from '../stores/contents.ts';
+import type { Claim } from '../../../shared/control-plane/stores/belonging.ts';
+import { namespacesPrefix } from '../../../shared/control-plane/stores/contents.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 
 /** Reads the bytes to their end, and returns those of the texts that occur in them. */
 export async function textsIn(bytes: AsyncIterable<Uint8Array>, texts: string[]): Promise<Set<string>> {

@@ -3,11 +3,11 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { split } from '../../../shared/contract/flags.ts';
+import { allowedFile } from '../../../shared/control-plane/allowed.ts';
+import { filesNamedBy } from '../../../shared/control-plane/distributions/kubernetes/flags.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { replaceFile } from '../../../shared/system/files.ts';
-import { allowedFile } from '../allowed.ts';
-import { filesNamedBy } from '../distributions/kubernetes/flags.ts';
-import type { Host } from '../host.ts';
 
 /** In base64, by path. */
 type Files = Record<string, string>;

@@ -5,11 +5,11 @@ import type { BackupInfo } from '../../../shared/contract/backup.ts';
 import { backupCause } from '../../../shared/contract/backup.ts';
 import { absolutePath } from '../../../shared/contract/fields.ts';
 import { front } from '../../../shared/contract/host.ts';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
-import { setup } from '../../../shared/host/record.ts';
+import { pinnedConfig } from '../../../shared/host/record.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { listIfPresent } from '../../../shared/system/files.ts';
 import { NewerFormat, readStored } from '../../../shared/system/stored.ts';
-import { timestamp } from '../../../shared/time.ts';
+import { timestamp } from '../../../shared/system/time.ts';
 
 const fileName = z.string().regex(/^\w[\w.-]*$/);
 const innerPath = z.string().refine((path) => !path.split('/').includes('..'));
@@ -33,7 +33,7 @@ const manifest = z.object({
 export type Manifest = z.infer<typeof manifest>;
 
 /** All that a new host needs besides the data. */
-export const identity = setup.extend({
+export const identity = pinnedConfig.extend({
   front,
   /** Files by name: those of `pki/`, and the slot's copies of the user's settings. */
   pki: z.record(fileName, z.string()),

@@ -6,23 +6,23 @@ import type { Recreation } from '../../../shared/contract/host.ts';
 import { parseInput } from '../../../shared/contract/parse.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
+import { checkSettings } from '../../../shared/control-plane/distributions/settings.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
+import { membersOf } from '../../../shared/control-plane/stack.ts';
+import { claimFrom } from '../../../shared/control-plane/stores/identity.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
+import type { Ownership } from '../../../shared/control-plane/stores/ownership.ts';
 import { hostName } from '../../../shared/host/name.ts';
-import type { Recipe } from '../../../shared/host/record.ts';
+import type { SlotConfig } from '../../../shared/host/record.ts';
 import { slotOf } from '../../../shared/host/record.ts';
 import { entriesOf } from '../../../shared/host/removal.ts';
-import { timestamp } from '../../../shared/time.ts';
-import { Cluster } from '../cluster.ts';
-import { newRecord } from '../create.ts';
-import { checkSettings } from '../distributions/settings.ts';
-import { findAgain, missingPrograms } from '../earlier-programs.ts';
-import type { Host } from '../host.ts';
-import { claimFrom } from '../identity.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import { Cluster } from '../lifecycle/cluster.ts';
+import { newRecord } from '../lifecycle/create.ts';
+import { slotConfigFor, slotFor } from '../lifecycle/slot-config.ts';
 import { emulating, plainSpec } from '../roll/emulation.ts';
-import { recipeFor, slotFor } from '../spec.ts';
-import { membersOf } from '../stack.ts';
-import { storeOf } from '../stores/index.ts';
-import type { Ownership } from '../stores/ownership.ts';
+import { findAgain, missingPrograms } from './earlier-programs.ts';
 import { withRestoredFiles } from './files.ts';
 import type { Identity } from './manifest.ts';
 import type { Opened } from './open.ts';
@@ -31,7 +31,7 @@ import { requireReplaceable } from './replaceable.ts';
 
 type Writer = { version: string; emulates?: string };
 
-const writerOf = ({ spec: { version }, emulates }: Recipe): Writer => ({ version, emulates });
+const writerOf = ({ spec: { version }, emulates }: SlotConfig): Writer => ({ version, emulates });
 
 /** Live data needs the version that last wrote it, which may be later than the backup's. */
 function lastWriter(
@@ -52,7 +52,7 @@ function lastWriter(
 }
 
 /** The backup's setup, for this host and for data that `known` wrote. */
-function wantedFrom(host: Host, input: Recreation, kept: Identity, known: Writer): Recipe {
+function wantedFrom(host: Host, input: Recreation, kept: Identity, known: Writer): SlotConfig {
   const { withData, dsnFile = kept.spec.store.dsnFile } = input;
 
   const version = input.version ?? known.version;
@@ -147,15 +147,15 @@ export async function recordFromBackup(
   );
   const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped, mark);
   const { spec, emulates } = wantedFrom(host, input, kept, writer);
-  const recipe = { ...recipeFor(host, spec, spec, { dir: stagingOf(host, name) }), emulates };
+  const slotConfig = { ...slotConfigFor(host, spec, spec, { dir: stagingOf(host, name) }), emulates };
   const store = storeOf(spec);
   if (withData) await store.loader(host, spec, context);
-  const target = { ...recipe, programs: await findAgain(host, recipe, kept.programs, context) };
+  const target = { ...slotConfig, programs: await findAgain(host, slotConfig, kept.programs, context) };
   const present = stopped?.record.shared.programs ?? {};
   const shared = {
     ...(await store.backupPrograms(host, spec, context)),
     ...present,
-    ...(await missingPrograms(host, recipe, present, context)),
+    ...(await missingPrograms(host, slotConfig, present, context)),
   };
   const ownership = store.ownership?.(spec);
   if (ownership) await requireAbandoned(ownership, input, context);
@@ -164,7 +164,7 @@ export async function recordFromBackup(
   const owner = ownership && { mark: randomUUID(), host: hostName(host.layout, host.config) };
   if (owner) await ownership.take(owner);
   // A record can be lost while the data is still there.
-  const hasFiles = membersOf(recipe).some(
+  const hasFiles = membersOf(slotConfig).some(
     ({ data }) => data && entriesOf(host.layout.cluster(name, data)).length > 0,
   );
   const keepsDirectory =

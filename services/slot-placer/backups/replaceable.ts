@@ -1,8 +1,8 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
-import { belongingOf, type Claim } from '../stores/belonging.ts';
-import { type Mark, markIn } from '../stores/contents.ts';
-import { storeOf } from '../stores/index.ts';
+import { belongingOf, type Claim } from '../../../shared/control-plane/stores/belonging.ts';
+import { type Mark, markIn } from '../../../shared/control-plane/stores/contents.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 
 /**
  * Looks at the user's database before a restore or a recovery writes to it, and refuses one that holds another

@@ -2,13 +2,13 @@ import type { BackupSource } from '../../../shared/contract/backup.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { policyOf } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { slotOf } from '../../../shared/host/record.ts';
-import type { Cluster } from '../cluster.ts';
-import { findAgain, missingPrograms } from '../earlier-programs.ts';
-import { claimOf } from '../identity.ts';
-import { recipeFor } from '../spec.ts';
-import { storeOf } from '../stores/index.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
+import { slotConfigFor } from '../lifecycle/slot-config.ts';
+import { findAgain, missingPrograms } from './earlier-programs.ts';
 import { withRestoredFiles } from './files.ts';
 import { discardStaging, openBackup, requireSameIdentity, stagingOf } from './open.ts';
 import { requireReplaceable } from './replaceable.ts';
@@ -35,14 +35,14 @@ export async function beginRestore(
       ...placeOf(serving.spec),
       store: { ...kept.spec.store, dsnFile },
     };
-    const recipe = {
-      ...recipeFor(host, spec, serving.spec, { dir: stagingOf(host, name) }),
+    const slotConfig = {
+      ...slotConfigFor(host, spec, serving.spec, { dir: stagingOf(host, name) }),
       emulates: kept.emulates,
     };
     await requireReplaceable(spec, claimOf(host.layout, cluster.record));
     await storeOf(spec).loader(host, spec, context);
-    const target = { ...recipe, programs: await findAgain(host, recipe, kept.programs, context) };
-    const shared = await missingPrograms(host, recipe, cluster.record.shared.programs, context);
+    const target = { ...slotConfig, programs: await findAgain(host, slotConfig, kept.programs, context) };
+    const shared = await missingPrograms(host, slotConfig, cluster.record.shared.programs, context);
     context.signal.throwIfAborted();
     if (cluster.roll.id !== id) throw new BatonError('Fenced', `another roll has claimed ${name}`);
     cluster.updateRoll((roll, draft) => {

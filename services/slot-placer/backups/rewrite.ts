@@ -1,28 +1,28 @@
 import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { policyOf, stackOf } from '../../../shared/contract/cluster.ts';
-import type { Failure } from '../../../shared/errors.ts';
-import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/errors.ts';
-import type { ClusterRecord, Recipe, Restoring } from '../../../shared/host/record.ts';
+import { loadVault, vaultDump } from '../../../shared/control-plane/addons/vault/database.ts';
+import { isInside } from '../../../shared/control-plane/allowed.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import type { Member } from '../../../shared/control-plane/members/member.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { ensureMember } from '../../../shared/control-plane/members/start.ts';
+import { stopStack } from '../../../shared/control-plane/members/stop.ts';
+import { membersOf } from '../../../shared/control-plane/stack.ts';
+import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
+import { requireOurs } from '../../../shared/control-plane/stores/ownership.ts';
+import { hasOwnPostgres, postgres } from '../../../shared/control-plane/stores/postgres.ts';
+import type { ClusterRecord, Restoring, SlotConfig } from '../../../shared/host/record.ts';
 import { slotOf } from '../../../shared/host/record.ts';
 import { clearForRestore, entriesOf, moveAside } from '../../../shared/host/removal.ts';
 import { vaultFiles } from '../../../shared/host/vault.ts';
+import type { Failure } from '../../../shared/system/errors.ts';
+import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir, replaceFile, syncPath } from '../../../shared/system/files.ts';
-import { bounded } from '../../../shared/time.ts';
-import { isInside } from '../allowed.ts';
-import type { Cluster } from '../cluster.ts';
-import { distributionOf } from '../distributions/index.ts';
-import { claimOf } from '../identity.ts';
-import type { Member } from '../members/member.ts';
-import { Site } from '../members/member.ts';
-import { ensureMember } from '../members/start.ts';
-import { stopStack } from '../members/stop.ts';
-import { slotFor } from '../spec.ts';
-import { membersOf } from '../stack.ts';
-import { storeOf } from '../stores/index.ts';
-import { requireOurs } from '../stores/ownership.ts';
-import { hasOwnPostgres, postgres } from '../stores/postgres.ts';
-import { loadVault, vaultDump } from '../vault/database.ts';
+import { bounded } from '../../../shared/system/time.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
+import { slotFor } from '../lifecycle/slot-config.ts';
 import { restoreInnerFiles } from './files.ts';
 import { timeAsName } from './manifest.ts';
 import { discardStaging, stagedIdentity, stagingOf } from './open.ts';
@@ -43,22 +43,22 @@ function advance(cluster: Cluster, news: Partial<Restoring>, also?: (draft: Clus
   });
 }
 
-const dataKeepers = (recipe: Recipe): Member[] => membersOf(recipe).filter(({ data }) => data);
+const dataKeepers = (slotConfig: SlotConfig): Member[] => membersOf(slotConfig).filter(({ data }) => data);
 
 /** Moves the stores' own directories out of the way, whatever state they are in. */
-async function setAside(site: Site): Promise<string | undefined> {
+async function setAside(slot: Slot<Cluster>): Promise<string | undefined> {
   const {
     cluster,
     host: { layout },
-  } = site;
+  } = slot;
   await stopStack(cluster, { closeFront: false });
   const aside = layout.cluster(cluster.name, 'damaged', timeAsName());
-  const present = dataKeepers(site.recipe).flatMap(({ data }) =>
+  const present = dataKeepers(slot.config).flatMap(({ data }) =>
     data && entriesOf(layout.cluster(cluster.name, data)).length > 0 ? data : [],
   );
   if (present.length === 0) return undefined;
   makePrivateDir(aside);
-  cpSync(site.pki(''), join(aside, 'pki'), { recursive: true });
+  cpSync(slot.pki(''), join(aside, 'pki'), { recursive: true });
   for (const data of present) moveAside(layout.cluster(cluster.name, data), join(aside, data));
   syncPath(aside);
   return aside;
@@ -68,34 +68,39 @@ const wontStart = (error: unknown): boolean =>
   hasCode(error, 'MemberExited', 'GateFailed', 'DamagedState', 'WrongStore');
 
 /** One death says little about a store's files: it may have been killed. */
-async function startKeeper(site: Site, member: Member, signal: AbortSignal, tries = 3): Promise<void> {
-  await ensureMember(site, member, signal).catch((error) => {
+async function startKeeper(
+  slot: Slot<Cluster>,
+  member: Member,
+  signal: AbortSignal,
+  tries = 3,
+): Promise<void> {
+  await ensureMember(slot, member, signal).catch((error) => {
     if (tries === 1 || !hasCode(error, 'MemberExited')) throw error;
-    return startKeeper(site, member, signal, tries - 1);
+    return startKeeper(slot, member, signal, tries - 1);
   });
 }
 
 /** Nothing writes any more, so this holds every write that was acknowledged. Returns where it is. */
-async function savePresent(site: Site, signal: AbortSignal): Promise<string | undefined> {
-  const { store } = site.spec;
-  let { force } = journalOf(site.cluster);
+async function savePresent(slot: Slot<Cluster>, signal: AbortSignal): Promise<string | undefined> {
+  const { store } = slot.spec;
+  let { force } = journalOf(slot.cluster);
   // The user's database may have nothing to save, and the vault's files are then kept as they are.
-  const { isAbsent } = await requireReplaceable(site.spec, claimOf(site.host.layout, site.record));
-  if (isAbsent) return setAside(site);
+  const { isAbsent } = await requireReplaceable(slot.spec, claimOf(slot.host.layout, slot.record));
+  if (isAbsent) return setAside(slot);
   try {
-    for (const member of dataKeepers(site.recipe)) {
+    for (const member of dataKeepers(slot.config)) {
       // On a new host there is only the user's database.
-      if (store.dsnFile && !hasOwnPostgres(site)) continue;
-      await startKeeper(site, member, signal).catch((error) => {
+      if (store.dsnFile && !hasOwnPostgres(slot)) continue;
+      await startKeeper(slot, member, signal).catch((error) => {
         // Moving its files saves all of a store that will not start, but nothing of the user's database.
         force ||= !store.dsnFile && wontStart(error);
         throw error;
       });
     }
-    return (await takeBackup(site.cluster, 'restore', { signal, note() {} })).path;
+    return (await takeBackup(slot.cluster, 'restore', { signal, note() {} })).path;
   } catch (error) {
-    const holdsOtherData = !store.dsnFile && error instanceof Error && hasCode(error.cause, 'WrongStore');
-    if (force || holdsOtherData) return setAside(site);
+    const hasOtherData = !store.dsnFile && error instanceof Error && hasCode(error.cause, 'WrongStore');
+    if (force || hasOtherData) return setAside(slot);
     throw new BatonError(
       'BackupFailed',
       `the present state could not be saved, so nothing was restored (--force goes on without a dump of it): ${messageOf(error)}`,
@@ -103,62 +108,62 @@ async function savePresent(site: Site, signal: AbortSignal): Promise<string | un
   }
 }
 
-async function load(site: Site, signal: AbortSignal): Promise<void> {
-  const { withData, target } = journalOf(site.cluster);
-  const staging = stagingOf(site.host, site.record.name);
+async function load(slot: Slot<Cluster>, signal: AbortSignal): Promise<void> {
+  const { withData, target } = journalOf(slot.cluster);
+  const staging = stagingOf(slot.host, slot.record.name);
   if (withData)
-    await (await storeOf(site.spec).loader(site.host, site.spec, { signal, note() {} }))(
-      site,
+    await (await storeOf(slot.spec).loader(slot.host, slot.spec, { signal, note() {} }))(
+      slot,
       staging,
       signal,
     );
   if (!stackOf(target.spec).includes('vault') || !existsSync(join(staging, vaultDump))) return;
   try {
-    await ensureMember(site, { ...postgres, role: site.spec.store.dsnFile ? 'vault' : 'store' }, signal);
-    await loadVault(site, staging, signal);
-    const keys = stagedIdentity(site.host, site.record.name)?.pki[vaultFiles.keys];
-    if (keys) replaceFile(site.pki(vaultFiles.keys), keys);
+    await ensureMember(slot, { ...postgres, role: slot.spec.store.dsnFile ? 'vault' : 'store' }, signal);
+    await loadVault(slot, staging, signal);
+    const keys = stagedIdentity(slot.host, slot.record.name)?.pki[vaultFiles.keys];
+    if (keys) replaceFile(slot.pki(vaultFiles.keys), keys);
   } catch (error) {
     // The cluster's own data is in, so there is only the way forward.
     const failure: Failure = {
       code: 'RestoreFailed',
       message: `the vault was not restored: ${messageOf(error)}`,
     };
-    advance(site.cluster, { fault: { outcome: 'failed', failure } });
+    advance(slot.cluster, { fault: { outcome: 'failed', failure } });
   }
 }
 
 /** Writes those of the backup's keys that `wanted` names. */
-function putKeys(site: Site, wanted: (file: string) => boolean): void {
-  for (const [file, text] of Object.entries(stagedIdentity(site.host, site.record.name)?.pki ?? {}))
-    if (wanted(file)) replaceFile(site.pki(file), text);
+function putKeys(slot: Slot<Cluster>, wanted: (file: string) => boolean): void {
+  for (const [file, text] of Object.entries(stagedIdentity(slot.host, slot.record.name)?.pki ?? {}))
+    if (wanted(file)) replaceFile(slot.pki(file), text);
 }
 
 /** What a failed load has made must not stand in for the store that was set aside. */
-async function dropUnloaded(site: Site, aside: string): Promise<void> {
-  await stopStack(site.cluster, { closeFront: false });
-  for (const { data = '' } of dataKeepers(site.recipe))
-    if (existsSync(join(aside, data))) clearForRestore(site.host.layout.cluster(site.record.name, data));
+async function dropUnloaded(slot: Slot<Cluster>, aside: string): Promise<void> {
+  await stopStack(slot.cluster, { closeFront: false });
+  for (const { data = '' } of dataKeepers(slot.config))
+    if (existsSync(join(aside, data))) clearForRestore(slot.host.layout.cluster(slot.record.name, data));
 }
 
-async function replaceData(site: Site, signal: AbortSignal): Promise<void> {
-  const { cluster, host } = site;
+async function replaceData(slot: Slot<Cluster>, signal: AbortSignal): Promise<void> {
+  const { cluster, host } = slot;
   const resumed = journalOf(cluster).stage === 'loading';
   try {
-    putKeys(site, (file) => !existsSync(site.pki(file)));
-    if (!resumed) advance(cluster, { saved: await savePresent(site, signal), stage: 'loading' });
+    putKeys(slot, (file) => !existsSync(slot.pki(file)));
+    if (!resumed) advance(cluster, { saved: await savePresent(slot, signal), stage: 'loading' });
     // This may be a host that died in the middle of a restore, and has lost the cluster since.
-    await requireOurs(storeOf(site.spec).ownership?.(site.spec), site.record);
+    await requireOurs(storeOf(slot.spec).ownership?.(slot.spec), slot.record);
     if (resumed)
-      await requireReplaceable(site.spec, { ...claimOf(host.layout, site.record), wasMarked: false });
+      await requireReplaceable(slot.spec, { ...claimOf(host.layout, slot.record), wasMarked: false });
     // The vault's keys go with the vault's data.
-    if (journalOf(cluster).withData) putKeys(site, (file) => file !== vaultFiles.keys);
-    await load(site, signal);
+    if (journalOf(cluster).withData) putKeys(slot, (file) => file !== vaultFiles.keys);
+    await load(slot, signal);
   } catch (error) {
     const { saved } = journalOf(cluster);
     const { code, message } = failureOf(error);
     const isAside = saved !== undefined && isInside(saved, host.layout.cluster(cluster.name, 'damaged'));
-    if (isAside) await dropUnloaded(site, saved);
+    if (isAside) await dropUnloaded(slot, saved);
     const intact = !resumed && !isAside;
     const failure = {
       code,
@@ -182,7 +187,7 @@ async function replaceData(site: Site, signal: AbortSignal): Promise<void> {
 
 /** Stops the cluster, saves its data and replaces it. The caller starts the cluster, and then ends the journal. */
 export async function rewrite(cluster: Cluster): Promise<Restoring> {
-  const site = new Site(cluster);
+  const slot = new Slot(cluster);
   const { host } = cluster;
   if (journalOf(cluster).stage !== 'starting') {
     await cluster.stopTending('the cluster is being restored');
@@ -192,12 +197,12 @@ export async function rewrite(cluster: Cluster): Promise<Restoring> {
     await bounded(
       'the restore, which may take twice bounds.backup,',
       2 * host.config.bounds.backup,
-      (signal) => replaceData(site, signal),
+      (signal) => replaceData(slot, signal),
     );
   const { stage, withSettings } = journalOf(cluster);
   if (stage === 'loaded') {
     restoreInnerFiles(host, cluster.name, stagedIdentity(host, cluster.name)?.innerFiles);
-    await distributionOf(site.spec).furnish(site, withSettings ? stagingOf(host, cluster.name) : undefined);
+    await distributionOf(slot.spec).furnish(slot, withSettings ? stagingOf(host, cluster.name) : undefined);
     advance(cluster, { stage: 'starting' });
   }
   discardStaging(host, cluster.name);

@@ -1,13 +1,13 @@
 import { backupIntervalMs } from '../../../shared/contract/backup.ts';
-import { messageOf } from '../../../shared/errors.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { type ClusterRecord, slotOf } from '../../../shared/host/record.ts';
-import { redact } from '../../../shared/redact.ts';
-import { Serial } from '../../../shared/serial.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { freeBytes } from '../../../shared/system/files.ts';
-import { bounded, timestamp } from '../../../shared/time.ts';
-import type { Cluster } from '../cluster.ts';
-import { Site } from '../members/member.ts';
-import { storeOf } from '../stores/index.ts';
+import { redact } from '../../../shared/system/redact.ts';
+import { Serial } from '../../../shared/system/serial.ts';
+import { bounded, timestamp } from '../../../shared/system/time.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 import { isSteady, takeBackup } from './take.ts';
 import { copyPending } from './targets.ts';
 
@@ -36,10 +36,10 @@ export function isBackupDue({ record, backups: task }: Cluster): boolean {
 }
 
 /** A backup that nobody has asked for must not fill the store's own disk. */
-async function requireRoom(site: Site): Promise<void> {
-  const free = freeBytes(site.host.layout.cluster(site.record.name));
-  const bytes = await storeOf(site.spec)
-    .bytes(site)
+async function requireRoom(slot: Slot): Promise<void> {
+  const free = freeBytes(slot.host.layout.cluster(slot.record.name));
+  const bytes = await storeOf(slot.spec)
+    .bytes(slot)
     .catch(() => undefined);
   if (free < 3 * (bytes ?? 0))
     throw new Error(
@@ -54,13 +54,13 @@ async function backUp(cluster: Cluster, signal: AbortSignal): Promise<void> {
     });
   // First, so that a disk that is too full to note the try is not tried.
   note({ scheduledAt: timestamp(), unfinished: true });
-  const [site, context] = [new Site(cluster), { signal, note() {} }];
+  const [slot, context] = [new Slot(cluster), { signal, note() {} }];
   try {
-    await requireRoom(site);
+    await requireRoom(slot);
     await takeBackup(cluster, 'schedule', context);
     note({ unfinished: undefined });
     // A cluster that an earlier release created may lack them.
-    const programs = await storeOf(site.spec).backupPrograms(site.host, site.spec, context);
+    const programs = await storeOf(slot.spec).backupPrograms(slot.host, slot.spec, context);
     cluster.update(({ shared }) => Object.assign(shared.programs, { ...programs, ...shared.programs }));
   } catch (error) {
     // It was called off for a deletion or a restore.

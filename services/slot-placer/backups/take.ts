@@ -3,22 +3,22 @@ import { basename, join } from 'node:path';
 import type { BackupCause, BackupInfo } from '../../../shared/contract/backup.ts';
 import { stackOf } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
+import { dumpVault, vaultDump } from '../../../shared/control-plane/addons/vault/database.ts';
+import { settingsIn } from '../../../shared/control-plane/distributions/settings.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
+import { hasOwnPostgres, passwordFile } from '../../../shared/control-plane/stores/postgres.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { requireServing, slotOf } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
 import { digestOfFile } from '../../../shared/system/digest.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { listIfPresent, makePrivateDir, syncPath } from '../../../shared/system/files.ts';
 import { writeStored } from '../../../shared/system/stored.ts';
-import { timestamp } from '../../../shared/time.ts';
-import type { Cluster } from '../cluster.ts';
-import { settingsIn } from '../distributions/settings.ts';
-import { claimOf } from '../identity.ts';
-import { Site } from '../members/member.ts';
-import { setupOf } from '../spec.ts';
-import { storeOf } from '../stores/index.ts';
-import { hasOwnPostgres, passwordFile } from '../stores/postgres.ts';
-import { dumpVault, vaultDump } from '../vault/database.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
+import { pinnedConfigOf } from '../lifecycle/slot-config.ts';
 import { encryptionTo, transfer } from './cipher.ts';
 import { requireContent, textsIn } from './content.ts';
 import { innerFiles, namedFiles } from './files.ts';
@@ -35,33 +35,33 @@ import { copyPending, prune } from './targets.ts';
 
 const mostBackups = 100;
 
-function identityOf(site: Site): Identity {
+function identityOf(slot: Slot): Identity {
   // The password belongs to this host's Postgres, and a new host makes its own.
-  const files = listIfPresent(site.pki('')).filter((file) => file !== passwordFile && !file.endsWith('.tmp'));
+  const files = listIfPresent(slot.pki('')).filter((file) => file !== passwordFile && !file.endsWith('.tmp'));
   return {
-    ...setupOf(slotOf(site.record, site.slot)),
-    front: site.record.front,
-    pki: Object.fromEntries(files.map((file) => [file, site.readPki(file)])),
-    settings: settingsIn(site.file('')),
-    files: namedFiles(site.host, site.spec),
-    innerFiles: innerFiles(site.host, site.record.name),
+    ...pinnedConfigOf(slotOf(slot.record, slot.name)),
+    front: slot.record.front,
+    pki: Object.fromEntries(files.map((file) => [file, slot.readPki(file)])),
+    settings: settingsIn(slot.file('')),
+    files: namedFiles(slot.host, slot.spec),
+    innerFiles: innerFiles(slot.host, slot.record.name),
   };
 }
 
-async function fill(site: Site, draft: string, cause: BackupCause, context: CallContext): Promise<void> {
-  const { spec } = site;
+async function fill(slot: Slot, draft: string, cause: BackupCause, context: CallContext): Promise<void> {
+  const { spec } = slot;
   const takenAt = timestamp();
   const store = storeOf(spec);
-  const hasVault = stackOf(spec).includes('vault') && (cause !== 'restore' || hasOwnPostgres(site));
-  const claim = claimOf(site.host.layout, site.record);
-  writeStored(join(draft, identityFile), identityOf(site));
-  await store.dump(site, draft, context);
+  const hasVault = stackOf(spec).includes('vault') && (cause !== 'restore' || hasOwnPostgres(slot));
+  const claim = claimOf(slot.host.layout, slot.record);
+  writeStored(join(draft, identityFile), identityOf(slot));
+  await store.dump(slot, draft, context);
   if (!statSync(join(draft, store.dumpFile), { throwIfNoEntry: false })?.size)
     throw new Error(`the dump ${store.dumpFile} is empty`);
-  const dump = store.readDump(site, draft, context);
+  const dump = store.readDump(slot, draft, context);
   // The user's table cannot be moved aside, so a restore saves whatever is left in it.
   await (cause === 'restore' && spec.store.dsnFile ? textsIn(dump, []) : requireContent(dump, claim));
-  if (hasVault) await textsIn(await dumpVault(site, draft, context.signal), []);
+  if (hasVault) await textsIn(await dumpVault(slot, draft, context.signal), []);
 
   const encrypt = spec.backup?.encryptTo && (await encryptionTo(spec.backup.encryptTo));
   const files: Manifest['files'] = {};
@@ -89,11 +89,11 @@ async function fill(site: Site, draft: string, cause: BackupCause, context: Call
 }
 
 /** It enters `backups/` only when it is whole and on disk. */
-async function write(site: Site, cause: BackupCause, context: CallContext): Promise<string> {
-  const { layout } = site.host;
+async function write(slot: Slot, cause: BackupCause, context: CallContext): Promise<string> {
+  const { layout } = slot.host;
   const [backups, drafts] = [
-    layout.cluster(site.record.name, 'backups'),
-    layout.cluster(site.record.name, 'unfinished-backups'),
+    layout.cluster(slot.record.name, 'backups'),
+    layout.cluster(slot.record.name, 'unfinished-backups'),
   ];
   const time = timeAsName();
   // Its own directory, since a dump that outlived a crash of ours may still be writing.
@@ -105,11 +105,11 @@ async function write(site: Site, cause: BackupCause, context: CallContext): Prom
         `${backups} holds ${mostBackups} backups, and Baton deletes only scheduled ones: move some away`,
       );
     makePrivateDir(draft);
-    await fill(site, draft, cause, context);
+    await fill(slot, draft, cause, context);
     makePrivateDir(backups);
     renameSync(draft, backup);
     syncPath(backups);
-    if (cause === 'schedule') prune(backups, site, backup);
+    if (cause === 'schedule') prune(backups, slot, backup);
     return backup;
   } catch (error) {
     throw new BatonError('BackupFailed', `the store could not be backed up: ${messageOf(error)}`, {
@@ -137,10 +137,10 @@ export function requireSteady({ record }: Cluster): void {
 export function takeBackup(cluster: Cluster, cause: BackupCause, context: CallContext): Promise<BackupInfo> {
   return cluster.backups.runFor(context, async (call) => {
     if ((cause === 'manual' || cause === 'schedule') && !cluster.record.storeOpen) requireSteady(cluster);
-    const site = new Site(cluster);
-    const path = await write(site, cause, call);
+    const slot = new Slot(cluster);
+    const path = await write(slot, cause, call);
     // The cluster is down for a restore's backup, and does not wait for a copy.
-    const isToCopy = cause !== 'restore' && site.spec.backup?.copyTo;
+    const isToCopy = cause !== 'restore' && slot.spec.backup?.copyTo;
     cluster.update((draft) => {
       const uncopied = [...(draft.backups?.uncopied ?? []), ...(isToCopy ? [basename(path)] : [])];
       draft.backups = { ...draft.backups, lastAt: timestamp(), uncopied, problem: undefined };

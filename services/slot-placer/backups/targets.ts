@@ -2,19 +2,18 @@ import { existsSync, renameSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { bech32 } from '@scure/base';
 import type { Policy } from '../../../shared/contract/cluster.ts';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { idOf } from '../../../shared/control-plane/stores/identity.ts';
 import { readHostConfig } from '../../../shared/host/config.ts';
 import type { BackupTarget } from '../../../shared/host/definitions.ts';
 import { discard, expire } from '../../../shared/host/removal.ts';
-import { conceal, redact } from '../../../shared/redact.ts';
+import { runToEnd } from '../../../shared/system/command.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { listIfPresent, makePrivateDir, syncPath } from '../../../shared/system/files.ts';
-import { timestamp } from '../../../shared/time.ts';
-import type { Cluster } from '../cluster.ts';
-import { runToEnd } from '../command.ts';
-import type { Host } from '../host.ts';
-import { idOf } from '../identity.ts';
-import { Site } from '../members/member.ts';
-import { secretsIn } from '../secrets.ts';
+import { conceal, redact, secretsIn } from '../../../shared/system/redact.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 import { transfer } from './cipher.ts';
 import { backupsIn, readManifest } from './manifest.ts';
 
@@ -51,7 +50,7 @@ export function checkBackupPolicy(host: Host, { backup }: Policy, serving?: Poli
  * Removes all but the newest of the cluster's scheduled backups in `dir`. A target may be shared with another cluster
  * of the same name, so a backup counts there only by its id. `latest` stays, even if the clock has been put back.
  */
-export function prune(dir: string, { host, record, spec }: Site, latest: string): void {
+export function prune(dir: string, { host, record, spec }: Slot, latest: string): void {
   const id = idOf(host.layout, record);
   const unnamed = dir === host.layout.cluster(record.name, 'backups') ? id : undefined;
   const others = backupsIn(dir).filter(
@@ -75,15 +74,15 @@ async function copyInto(copy: string, backup: string, signal: AbortSignal): Prom
   }
 }
 
-async function copyAway(site: Site, target: string, backup: string, signal: AbortSignal): Promise<void> {
-  const { host, spec } = site;
+async function copyAway(slot: Slot, target: string, backup: string, signal: AbortSignal): Promise<void> {
+  const { host, spec } = slot;
   const { dir, command = [], env } = targetNamed(host, target);
   if (dir) {
     // It is not made: the disk that it is on may not be mounted.
     if (!existsSync(dir)) throw new Error(`there is no directory ${dir}`);
     const copy = join(dir, spec.name, basename(backup));
     if (!existsSync(copy)) await copyInto(copy, backup, signal);
-    if (readManifest(copy).cause === 'schedule') prune(dirname(copy), site, copy);
+    if (readManifest(copy).cause === 'schedule') prune(dirname(copy), slot, copy);
     return;
   }
   const values = { dir: backup, cluster: spec.name, name: basename(backup) };
@@ -96,17 +95,17 @@ async function copyAway(site: Site, target: string, backup: string, signal: Abor
 
 /** Copies off the host the backups that are still to be copied, oldest first. Returns why that failed, if it did. */
 export async function copyPending(cluster: Cluster, signal: AbortSignal): Promise<string | undefined> {
-  const site = new Site(cluster);
-  const { copyTo, encryptTo } = site.spec.backup ?? {};
+  const slot = new Slot(cluster);
+  const { copyTo, encryptTo } = slot.spec.backup ?? {};
   // One that was taken in plain must not leave the host once the file asks for encryption.
-  const pending = backupsIn(site.host.layout.cluster(cluster.name, 'backups')).filter(
+  const pending = backupsIn(slot.host.layout.cluster(cluster.name, 'backups')).filter(
     ({ name, encrypted }) =>
       copyTo && cluster.record.backups?.uncopied?.includes(name) && (encrypted || !encryptTo),
   );
   let problem: string | undefined;
   try {
     for (let next = pending[0]; next && copyTo; next = pending[0]) {
-      await copyAway(site, copyTo, next.path, signal);
+      await copyAway(slot, copyTo, next.path, signal);
       pending.shift();
     }
   } catch (error) {

@@ -6,12 +6,12 @@ import type {
   V1CustomResourceDefinition,
 } from '@kubernetes/client-node';
 import type { Rehearsal } from '../../../shared/contract/check.ts';
-import { messageOf } from '../../../shared/errors.ts';
 import type { Api } from '../../../shared/kube/api.ts';
 import { paths } from '../../../shared/kube/objects.ts';
-import { redact } from '../../../shared/redact.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
-import { becomes } from '../../../shared/time.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
+import { redact } from '../../../shared/system/redact.ts';
+import { becomes } from '../../../shared/system/time.ts';
 
 const mostExamples = 50;
 /** A server writes these about itself as it starts, or they expire by themselves. */

@@ -2,22 +2,22 @@ import type { Rehearsal } from '../../../shared/contract/check.ts';
 import type { Intent } from '../../../shared/contract/host.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { minorsBetween } from '../../../shared/contract/version.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import { settingsIn } from '../../../shared/control-plane/distributions/settings.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { stopMember } from '../../../shared/control-plane/members/stop.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { slotOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
 import { requireSteady } from '../backups/take.ts';
-import type { Cluster } from '../cluster.ts';
-import { settingsIn } from '../distributions/settings.ts';
-import { Site } from '../members/member.ts';
-import { stopMember } from '../members/stop.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 import { preview } from '../roll/plan.ts';
-import { storeOf } from '../stores/index.ts';
 import type { Inventory } from './inventory.ts';
 import { awaitDiscovery, compare, takeInventory } from './inventory.ts';
 import { onAStage, setStage, startOnStage } from './stage.ts';
 
-async function perform(real: Site, intent: Intent, context: CallContext): Promise<Rehearsal> {
+async function perform(real: Slot<Cluster>, intent: Intent, context: CallContext): Promise<Rehearsal> {
   const { signal, note } = context;
   const { cluster, host } = real;
   const {
@@ -40,34 +40,34 @@ async function perform(real: Site, intent: Intent, context: CallContext): Promis
   }
 
   /** The times that stay are the target's, which goes last. */
-  async function read(site: Site): Promise<Inventory> {
-    note(`starting ${site.spec.version} on the copy`);
-    await timed('start', () => startOnStage(site, signal));
-    note(`listing every resource with ${site.spec.version}`);
-    const inventory = await using(site.api(), async (api) => {
+  async function read(slot: Slot<Cluster>): Promise<Inventory> {
+    note(`starting ${slot.spec.version} on the copy`);
+    await timed('start', () => startOnStage(slot, signal));
+    note(`listing every resource with ${slot.spec.version}`);
+    const inventory = await using(slot.api(), async (api) => {
       await awaitDiscovery(api, host.config.bounds.gate, signal);
       return timed('list', () => takeInventory(api, signal));
     });
-    for (const member of site.record.members.filter(({ slot }) => slot).reverse())
-      await stopMember(site.cluster, member, { graceMs: 0 });
+    for (const member of slot.record.members.filter(({ slot }) => slot).reverse())
+      await stopMember(slot.cluster, member, { graceMs: 0 });
     return inventory;
   }
 
   const differences = await timed('total', async () => {
     const copy = await setStage(real, [slotOf(real.record), target], settingsIn(real.file('')), context);
-    const site = new Site(copy);
-    const store = storeOf(site.spec);
-    const load = await store.loader(host, site.spec, context);
+    const slot = new Slot(copy);
+    const store = storeOf(slot.spec);
+    const load = await store.loader(host, slot.spec, context);
     note('copying the data');
     await timed('copy', async () => {
       requireSteady(cluster);
-      const dir = site.sharedFile('dump');
+      const dir = slot.sharedFile('dump');
       makePrivateDir(dir);
       await store.dump(real, dir, context);
-      await load(site, dir, signal);
+      await load(slot, dir, signal);
     });
     // The present programs read the copy first, so that what is written meanwhile does not count as a difference.
-    return compare(await read(site), await read(new Site(copy, 'b')));
+    return compare(await read(slot), await read(new Slot(copy, 'b')));
   });
   return { cluster: cluster.name, fromVersion, toVersion, ...differences, seconds };
 }
@@ -80,5 +80,5 @@ export function rehearse(cluster: Cluster, intent: Intent, context: CallContext)
       'NotAllowed',
       `a ${distribution} server cannot be started without its controllers, so only distribution kubernetes can be rehearsed`,
     );
-  return onAStage(cluster, context, (call) => perform(new Site(cluster), intent, call));
+  return onAStage(cluster, context, (call) => perform(new Slot(cluster), intent, call));
 }

@@ -3,49 +3,49 @@ import { join } from 'node:path';
 import type { BackupSource } from '../../../shared/contract/backup.ts';
 import type { RestoreRehearsal } from '../../../shared/contract/check.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
+import { loadVault, vaultDump } from '../../../shared/control-plane/addons/vault/database.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { ensureMember } from '../../../shared/control-plane/members/start.ts';
+import { belongingOf } from '../../../shared/control-plane/stores/belonging.ts';
+import { claimFrom } from '../../../shared/control-plane/stores/identity.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { using } from '../../../shared/kube/api.ts';
-import { redact } from '../../../shared/redact.ts';
+import { redact } from '../../../shared/system/redact.ts';
+import { findAgain } from '../backups/earlier-programs.ts';
 import { withCopiedFiles } from '../backups/files.ts';
 import { damaged } from '../backups/manifest.ts';
 import { type Opened, openBackup, requireSameIdentity } from '../backups/open.ts';
-import type { Cluster } from '../cluster.ts';
-import { findAgain } from '../earlier-programs.ts';
-import { claimFrom } from '../identity.ts';
-import { Site } from '../members/member.ts';
-import { ensureMember } from '../members/start.ts';
-import { belongingOf } from '../stores/belonging.ts';
-import { storeOf } from '../stores/index.ts';
-import { loadVault, vaultDump } from '../vault/database.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 import { awaitDiscovery, takeInventory } from './inventory.ts';
 import { onAStage, onStage, setStage, startOnStage } from './stage.ts';
 
 /** Loads the backup as a restore would, and checks the store as a start would. */
 async function load(
-  site: Site,
+  slot: Slot<Cluster>,
   { source, identity, id }: Opened,
   dir: string,
   context: CallContext,
 ): Promise<void> {
   const { signal, note } = context;
-  const store = storeOf(site.spec);
+  const store = storeOf(slot.spec);
   note('loading the data');
-  await (await store.loader(site.host, site.spec, context))(site, dir, signal);
-  if (existsSync(join(dir, vaultDump))) await loadVault(site, dir, signal);
-  for (const member of store.members(site.spec)) await ensureMember(site, member, signal);
+  await (await store.loader(slot.host, slot.spec, context))(slot, dir, signal);
+  if (existsSync(join(dir, vaultDump))) await loadVault(slot, dir, signal);
+  for (const member of store.members(slot.spec)) await ensureMember(slot, member, signal);
   const claim = claimFrom(id, identity.spec, (file) => identity.pki[file]);
-  const found = belongingOf(await store.read(site), claim);
+  const found = belongingOf(await store.read(slot), claim);
   if ('why' in found) throw damaged(source, `its data ${found.why}`);
 }
 
 async function list(
-  site: Site,
+  slot: Slot<Cluster>,
   { signal, note }: CallContext,
 ): Promise<Pick<RestoreRehearsal, 'listed' | 'unreadable'>> {
-  note(`starting ${site.spec.version} on the copy`);
-  await startOnStage(site, signal);
+  note(`starting ${slot.spec.version} on the copy`);
+  await startOnStage(slot, signal);
   note('listing every resource');
-  const { resources } = await using(site.api(), async (api) => {
-    await awaitDiscovery(api, site.host.config.bounds.gate, signal);
+  const { resources } = await using(slot.api(), async (api) => {
+    await awaitDiscovery(api, slot.host.config.bounds.gate, signal);
     return takeInventory(api, signal);
   });
   const objects = [...resources.values()].reduce(
@@ -73,15 +73,15 @@ export function rehearseRestore(
     const opened = await openBackup(host, name, wanted, context, dir);
     requireSameIdentity(host, name, opened);
     const { spec, custom, emulates, programs, files, settings } = opened.identity;
-    const setup = {
+    const pinnedConfig = {
       spec: withCopiedFiles(spec, files, onStage(host, name, 'files')),
       emulates,
       programs: await findAgain(host, { spec, custom, emulates }, programs, context),
     };
-    const site = new Site(await setStage(new Site(cluster), [setup, setup], settings, context));
-    await load(site, opened, dir, context);
+    const slot = new Slot(await setStage(new Slot(cluster), [pinnedConfig, pinnedConfig], settings, context));
+    await load(slot, opened, dir, context);
     // Any other server would start its controllers, which could act on the world outside.
-    const found = spec.distribution === 'kubernetes' ? await list(site, context) : { unreadable: [] };
+    const found = spec.distribution === 'kubernetes' ? await list(slot, context) : { unreadable: [] };
     return {
       cluster: name,
       backup: opened.source,

@@ -1,24 +1,24 @@
 import type { CallContext } from '../../../shared/contract/verbs.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import { writeSettings } from '../../../shared/control-plane/distributions/settings.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
+import { Ledger } from '../../../shared/control-plane/ledger.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { ensureMember } from '../../../shared/control-plane/members/start.ts';
+import { stopMember } from '../../../shared/control-plane/members/stop.ts';
+import { ensureCa } from '../../../shared/control-plane/pki/certificates.ts';
+import { membersOf } from '../../../shared/control-plane/stack.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
+import { storeCa } from '../../../shared/control-plane/stores/tls.ts';
 import { Layout } from '../../../shared/host/layout.ts';
-import type { Setup } from '../../../shared/host/record.ts';
+import type { PinnedConfig } from '../../../shared/host/record.ts';
 import { findRecord, recordedClusters, slotOf } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
 import { hostRunner } from '../../../shared/host/runner.ts';
 import { listIfPresent, replaceFile } from '../../../shared/system/files.ts';
-import { Cluster } from '../cluster.ts';
-import { distributionOf } from '../distributions/index.ts';
-import { writeSettings } from '../distributions/settings.ts';
-import { missingPrograms } from '../earlier-programs.ts';
-import type { Host } from '../host.ts';
-import { Ledger } from '../ledger.ts';
-import { Site } from '../members/member.ts';
-import { ensureMember } from '../members/start.ts';
-import { stopMember } from '../members/stop.ts';
-import { ensureAuthority } from '../pki.ts';
-import { slotFor } from '../spec.ts';
-import { membersOf } from '../stack.ts';
-import { storeOf } from '../stores/index.ts';
-import { storeAuthority } from '../stores/tls.ts';
+import { missingPrograms } from '../backups/earlier-programs.ts';
+import { Cluster } from '../lifecycle/cluster.ts';
+import { slotFor } from '../lifecycle/slot-config.ts';
 
 // A rehearsal's copy is a cluster of its own, in a corner of the state directory that no other service reads.
 
@@ -72,7 +72,7 @@ const outward =
   /^--(audit-|authentication-|authorization-|oidc-|tracing-|egress-selector-|(en|dis)able-admission-plugins|admission-control|peer-)/;
 
 /** The server and its store, and nothing else. Every call to a webhook or an aggregated API leads to a socket that does not exist. */
-function isolated({ spec, ...rest }: Setup, egress: string): Setup {
+function isolated({ spec, ...rest }: PinnedConfig, egress: string): PinnedConfig {
   const { name, version, featureGates, encryption, storeQuota } = spec;
   const apiserver = [
     ...(spec.args?.apiserver ?? []).filter((flag) => !outward.test(flag)),
@@ -107,8 +107,8 @@ const deadEnd = JSON.stringify({
 
 /** An empty copy of the cluster, with one setup in each slot. */
 export async function setStage(
-  real: Site,
-  [first, second]: [Setup, Setup],
+  real: Slot<Cluster>,
+  [first, second]: [PinnedConfig, PinnedConfig],
   settings: Record<string, string>,
   context: CallContext,
 ): Promise<Cluster> {
@@ -132,11 +132,11 @@ export async function setStage(
   copy.update(() => {});
   replaceFile(egress, deadEnd);
   // With CAs of its own, the copy could not reach the real store even by mistake.
-  const site = new Site(copy);
+  const slot = new Slot(copy);
 
-  await ensureAuthority(site.pki(storeAuthority), storeAuthority);
-  await distributionOf(a.spec).initialise(site);
-  for (const slot of ['a', 'b'] as const) writeSettings(new Site(copy, slot).file(''), settings);
+  await ensureCa(slot.pki(storeCa), storeCa);
+  await distributionOf(a.spec).initialise(slot);
+  for (const slot of ['a', 'b'] as const) writeSettings(new Slot(copy, slot).file(''), settings);
   return copy;
 }
 
@@ -155,13 +155,13 @@ export function onAStage<T>(
 }
 
 /** Starts one slot of the copy. Its server goes straight to the store, since nothing is handed over. */
-export async function startOnStage(site: Site, signal: AbortSignal): Promise<void> {
-  site.cluster.update((draft) => Object.assign(draft, { activeSlot: site.slot }));
-  for (const member of membersOf(site.recipe)) {
+export async function startOnStage(slot: Slot<Cluster>, signal: AbortSignal): Promise<void> {
+  slot.cluster.update((draft) => Object.assign(draft, { activeSlot: slot.name }));
+  for (const member of membersOf(slot.config)) {
     if (member.role === 'server') {
-      const storeRoute = Number(storeOf(site.spec).backend(site).split(':')[1]);
-      site.cluster.update((draft) => Object.assign(slotOf(draft).ports, { storeRoute }));
+      const storeRoute = Number(storeOf(slot.spec).backend(slot).split(':')[1]);
+      slot.cluster.update((draft) => Object.assign(slotOf(draft).ports, { storeRoute }));
     }
-    await ensureMember(site, member, signal);
+    await ensureMember(slot, member, signal);
   }
 }

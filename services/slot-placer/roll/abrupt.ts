@@ -1,8 +1,8 @@
+import type { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { backendOf } from '../../../shared/host/record.ts';
+import { lapseMs } from '../../../shared/host/relay/protocol.ts';
 import { type Api, using } from '../../../shared/kube/api.ts';
-import { lapseMs } from '../../../shared/relay/protocol.ts';
-import { becomes, sleep } from '../../../shared/time.ts';
-import type { Site } from '../members/member.ts';
+import { becomes, sleep } from '../../../shared/system/time.ts';
 
 /** Time for bytes that the relay has already passed on to reach a handler, and for an answer to come back. */
 const marginMs = 25;
@@ -20,14 +20,14 @@ async function isIdle(api: Api): Promise<boolean> {
 }
 
 /** Keeps new requests from a server that will exit at its signal, and lets those in flight finish. Returns when that lapses. */
-export async function quiesce(site: Site): Promise<number> {
-  const { relay, config } = site.host;
-  const leaving = { route: site.record.name, backend: backendOf(site.record, site.slot) };
+export async function quiesce(slot: Slot): Promise<number> {
+  const { relay, config } = slot.host;
+  const leaving = { route: slot.record.name, backend: backendOf(slot.record, slot.name) };
 
   let lapsesAt = Number.POSITIVE_INFINITY;
   await relay.send('settle', { ...leaving, boundMs: 0 });
   const arrivedAt = performance.now() + arrivalMs;
-  await using(site.api(), async (api) => {
+  await using(slot.api(), async (api) => {
     const isQuiet = (holdHttp2: boolean) => async (): Promise<boolean> => {
       const sentAt = performance.now();
       const { unanswered } = await relay.send('dismiss', { ...leaving, holdHttp2 });

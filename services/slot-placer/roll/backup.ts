@@ -1,8 +1,8 @@
 import type { Findings } from '../../../shared/contract/report.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { redact } from '../../../shared/redact.ts';
+import { redact } from '../../../shared/system/redact.ts';
 import { takeBackup } from '../backups/take.ts';
-import type { Cluster } from '../cluster.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 
 export async function backUp(cluster: Cluster, context: CallContext): Promise<Findings> {
   const { id, findings } = cluster.roll;

@@ -1,12 +1,12 @@
 import type { Check } from '../../../shared/contract/check.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { hasCode, messageOf } from '../../../shared/errors.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import type { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { expiryOf, renewBeforeMs } from '../../../shared/host/certificates.ts';
+import { hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { freeBytes } from '../../../shared/system/files.ts';
 import { availableMemory, privateMemory, slotBytes } from '../../../shared/system/memory.ts';
-import { distributionOf } from '../distributions/index.ts';
-import type { Site } from '../members/member.ts';
-import { storeOf } from '../stores/index.ts';
 
 /** For the new slot's logs, keys and records. */
 const slotDiskBytes = 8 << 20;
@@ -22,9 +22,9 @@ function room(name: string, what: string, needed: number, free: number): Check {
 }
 
 /** A second slot fills the same caches as the first. */
-function memory({ record, slot }: Site): Check {
+function memory({ record, name }: Slot): Check {
   const used = record.members
-    .filter((member) => member.slot === slot && member.role !== 'controller')
+    .filter((member) => member.slot === name && member.role !== 'controller')
     .map(({ instance }) => privateMemory(instance.pid));
   return room(
     'memory',
@@ -37,23 +37,23 @@ function memory({ record, slot }: Site): Check {
   );
 }
 
-async function disk(site: Site, takesBackup: boolean): Promise<Check> {
-  const free = freeBytes(site.host.layout.cluster(site.record.name));
+async function disk(slot: Slot, takesBackup: boolean): Promise<Check> {
+  const free = freeBytes(slot.host.layout.cluster(slot.record.name));
   const dump = takesBackup
-    ? ((await storeOf(site.spec)
-        .bytes(site)
+    ? ((await storeOf(slot.spec)
+        .bytes(slot)
         .catch(() => 0)) ?? 0)
     : 0;
   return room(
     'disk',
     takesBackup ? 'a second slot and the backup need' : 'a second slot needs',
-    slotDiskBytes + (distributionOf(site.spec).unpackedBytes ?? 0) + dump,
+    slotDiskBytes + (distributionOf(slot.spec).unpackedBytes ?? 0) + dump,
     free,
   );
 }
 
 /** A roll cures the one kind of expiry and cannot cure the other, so neither stops it. */
-function certificates({ host, record }: Site): Check {
+function certificates({ host, record }: Slot): Check {
   const { expireAt = 'an unknown time', authoritiesExpireAt = 'an unknown time' } = expiryOf(
     host.layout,
     record,
@@ -66,9 +66,9 @@ function certificates({ host, record }: Site): Check {
   };
 }
 
-async function connections(site: Site, spec: ClusterSpec): Promise<Check[]> {
+async function connections(slot: Slot, spec: ClusterSpec): Promise<Check[]> {
   try {
-    const message = await storeOf(spec).checkRoom?.(site, spec);
+    const message = await storeOf(spec).checkRoom?.(slot, spec);
     return message ? [{ name: 'connections', level: 'ok', message }] : [];
   } catch (error) {
     if (!hasCode(error, 'DatabaseFull')) throw error;
@@ -77,7 +77,7 @@ async function connections(site: Site, spec: ClusterSpec): Promise<Check[]> {
 }
 
 /** Whether the host can carry a second slot with `spec` beside the one that serves. */
-export async function hostChecks(serving: Site, spec: ClusterSpec, takesBackup: boolean): Promise<Check[]> {
+export async function hostChecks(serving: Slot, spec: ClusterSpec, takesBackup: boolean): Promise<Check[]> {
   return [
     memory(serving),
     await disk(serving, takesBackup),

@@ -1,10 +1,10 @@
 import { otherSlot } from '../../../shared/contract/fields.ts';
-import type { Ending, Grant, Ticket } from '../../../shared/contract/host.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import type { Ending, Grant, Permit } from '../../../shared/contract/host.ts';
 import { findProcess, marks } from '../../../shared/host/processes.ts';
 import { checkFence, requireServing } from '../../../shared/host/record.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { isSteady } from '../backups/take.ts';
-import type { Cluster } from '../cluster.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 
 export function endingOf({ record }: Cluster, id: string): Ending | undefined {
   return record.recentRolls.find((each) => each.id === id)?.ending;
@@ -47,15 +47,15 @@ export function claim(cluster: Cluster, id: string, requestDigest?: string): Gra
   return { fence: fence + 1, known: ending !== undefined || (resumed && roll.target !== undefined), ending };
 }
 
-/** Runs one step of a roll in its turn, if its ticket is still the latest when that turn comes. */
+/** Runs one step of a roll in its turn, if its permit is still the latest when that turn comes. */
 export async function runStep<T>(
   cluster: Cluster,
-  ticket: Ticket,
+  permit: Permit,
   step: (cancelled: AbortSignal) => Promise<T>,
 ): Promise<T> {
-  checkFence(cluster.record, ticket);
+  checkFence(cluster.record, permit);
   return cluster.commands.run(async (cancelled) => {
-    checkFence(cluster.record, ticket);
+    checkFence(cluster.record, permit);
     try {
       return await step(cancelled);
     } finally {

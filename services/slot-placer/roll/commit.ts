@@ -1,17 +1,17 @@
 import type { Findings } from '../../../shared/contract/report.ts';
-import { BatonError } from '../../../shared/errors.ts';
-import { timestamp } from '../../../shared/time.ts';
-import type { Cluster } from '../cluster.ts';
-import { casualty } from '../members/guard.ts';
-import { Site } from '../members/member.ts';
-import { servingMembers } from '../stack.ts';
+import { casualty } from '../../../shared/control-plane/members/guard.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { servingMembers } from '../../../shared/control-plane/stack.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 
 /** The commit point: one write makes the new slot the active one, and front-agent follows it. */
 export async function commit(cluster: Cluster): Promise<Findings> {
   const { stage, to } = cluster.roll;
   if (stage === 'placed') {
-    const site = new Site(cluster, to);
-    const dead = casualty(site, servingMembers(site.recipe));
+    const slot = new Slot(cluster, to);
+    const dead = casualty(slot, servingMembers(slot.config));
     if (dead) throw dead;
     cluster.updateRoll((roll, draft) => {
       draft.activeSlot = to;

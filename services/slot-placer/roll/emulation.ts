@@ -2,8 +2,8 @@ import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { emulatedVersion } from '../../../shared/contract/flags.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
-import { BatonError } from '../../../shared/errors.ts';
-import type { Recipe } from '../../../shared/host/record.ts';
+import type { SlotConfig } from '../../../shared/host/record.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 
 // A reversible upgrade runs the new programs with flags that make them behave, and store, as the old minor.
 
@@ -21,7 +21,7 @@ export function emulating(spec: ClusterSpec, minor: string | undefined): Cluster
 }
 
 /** The spec as its user wrote it. */
-export function plainSpec({ spec, emulates }: Recipe): ClusterSpec {
+export function plainSpec({ spec, emulates }: SlotConfig): ClusterSpec {
   if (!emulates) return spec;
   const args = Object.entries(spec.args ?? {})
     .map(([each, flags = []]) => [each, flags.filter((flag) => flag !== flagFor(emulates))] as const)
@@ -31,7 +31,7 @@ export function plainSpec({ spec, emulates }: Recipe): ClusterSpec {
 
 /** The minor that a new slot with this plain spec is to emulate. Only `finalize`, or going back, ends an emulation. */
 export function nextEmulation(
-  serving: Recipe,
+  serving: SlotConfig,
   spec: ClusterSpec,
   { finalize, reversible = spec.reversible }: Pick<RollRequest, 'finalize' | 'reversible'>,
 ): string | undefined {

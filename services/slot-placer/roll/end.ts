@@ -1,9 +1,9 @@
 import type { Ending } from '../../../shared/contract/host.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
-import type { Failure } from '../../../shared/errors.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
-import type { Cluster } from '../cluster.ts';
+import type { Failure } from '../../../shared/system/errors.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 
 const keptRolls = 20;
 

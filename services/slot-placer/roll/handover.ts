@@ -1,12 +1,12 @@
 import type { Findings } from '../../../shared/contract/report.ts';
-import { messageOf } from '../../../shared/errors.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { clearSlot, stopMember, stopMembers } from '../../../shared/control-plane/members/stop.ts';
 import { backendOf, type ClusterRecord, serverOf, serverPort } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { acceptsConnections } from '../../../shared/system/ports.ts';
-import { becomes, timestamp } from '../../../shared/time.ts';
-import { distributionOf } from '../distributions/index.ts';
-import { Site } from '../members/member.ts';
-import { clearSlot, stopMember, stopMembers } from '../members/stop.ts';
+import { becomes, timestamp } from '../../../shared/system/time.ts';
 import { directClients, noteHarm, withMishaps } from './mishaps.ts';
 import { signalParked } from './parking.ts';
 import { leaveSlot } from './terminating.ts';
@@ -19,10 +19,10 @@ export interface Hooks {
   signalled(): void;
 }
 
-async function answers(site: Site): Promise<boolean> {
-  const { config } = site.host;
+async function answers(slot: Slot): Promise<boolean> {
+  const { config } = slot.host;
   const ask = (timeoutMs: number): Promise<boolean> =>
-    using(site.api(), (api) => api.fetch('/livez/ping', { timeoutMs })).then(
+    using(slot.api(), (api) => api.fetch('/livez/ping', { timeoutMs })).then(
       () => true,
       () => false,
     );
@@ -31,9 +31,9 @@ async function answers(site: Site): Promise<boolean> {
 }
 
 /** Gives the connections to a dead server time to close, then closes them. */
-async function drain(site: Site): Promise<Findings> {
-  const { relay, config } = site.host;
-  const [route, backend] = [site.record.name, backendOf(site.record, site.slot)];
+async function drain(slot: Slot): Promise<Findings> {
+  const { relay, config } = slot.host;
+  const [route, backend] = [slot.record.name, backendOf(slot.record, slot.name)];
   let open = 0;
   await becomes(async () => {
     open = (await relay.send('status', { route })).connections[backend] ?? 0;
@@ -46,29 +46,29 @@ async function drain(site: Site): Promise<Findings> {
 }
 
 /** Stops a slot that the front has left, failing none of the requests that are still on it. */
-export async function retireSlot(site: Site, hooks: Hooks, mishaps: string[] = []): Promise<Findings> {
-  const { cluster, slot } = site;
-  const { runner, config } = site.host;
-  await stopMembers(cluster, slot, ['controller']);
+export async function retireSlot(slot: Slot, hooks: Hooks, mishaps: string[] = []): Promise<Findings> {
+  const { cluster, name } = slot;
+  const { runner, config } = slot.host;
+  await stopMembers(cluster, name, ['controller']);
   const findings: Findings = {};
-  const server = serverOf(site.record, slot);
-  if (!server) Object.assign(findings, await leaveSlot(site, 0, mishaps));
+  const server = serverOf(slot.record, name);
+  if (!server) Object.assign(findings, await leaveSlot(slot, 0, mishaps));
 
   if (server) {
     // A running server that has closed its port was signalled before a crash of ours.
-    const stopping = server.ready && !(await acceptsConnections(serverPort(site.record, slot)));
-    const answering = !stopping && cluster.isServing(server) && (await answers(site));
+    const stopping = server.ready && !(await acceptsConnections(serverPort(slot.record, name)));
+    const answering = !stopping && cluster.isServing(server) && (await answers(slot));
     if (!answering && !stopping)
-      mishaps.push(`the server in slot ${slot} did not answer, so its clients were not handed over`);
-    const left = await leaveSlot(site, answering ? config.bounds.streams : 0, mishaps, hooks.lastCheck);
+      mishaps.push(`the server in slot ${name} did not answer, so its clients were not handed over`);
+    const left = await leaveSlot(slot, answering ? config.bounds.streams : 0, mishaps, hooks.lastCheck);
     Object.assign(findings, left);
-    if (answering && (!left || (await directClients(site)))) {
-      Object.assign(findings, await signalParked(site, server, hooks.lastCheck, mishaps));
+    if (answering && (!left || (await directClients(slot)))) {
+      Object.assign(findings, await signalParked(slot, server, hooks.lastCheck, mishaps));
     } else if (!stopping) {
-      const closing = await directClients(site);
+      const closing = await directClients(slot);
       hooks.lastCheck();
       runner.signal(server.instance, server.stopSignal);
-      if (!left || closing) noteHarm(site, { connectionsClosed: closing });
+      if (!left || closing) noteHarm(slot, { connectionsClosed: closing });
     }
     const signalledAt = performance.now();
     hooks.signalled();
@@ -76,7 +76,7 @@ export async function retireSlot(site: Site, hooks: Hooks, mishaps: string[] = [
     const stoppedAt = timestamp();
     const noteLeases = ({ roll }: ClusterRecord): void => {
       for (const lease of server.innerLeases ?? [])
-        if (roll?.from === slot) roll.holdersStoppedAt[lease] ??= stoppedAt;
+        if (roll?.from === name) roll.holdersStoppedAt[lease] ??= stoppedAt;
     };
     findings.oldKilled = (
       await stopMember(cluster, server, { graceMs, signalled: true, also: noteLeases })
@@ -85,14 +85,14 @@ export async function retireSlot(site: Site, hooks: Hooks, mishaps: string[] = [
   }
   findings.oldStoppedAt = timestamp();
   // The requests that the server still had are answered only now, by it or by the front.
-  if (server && findings.requests) Object.assign(findings, await leaveSlot(site, 0, []));
-  await distributionOf(site.spec)
-    .takeOver?.(new Site(cluster))
+  if (server && findings.requests) Object.assign(findings, await leaveSlot(slot, 0, []));
+  await distributionOf(slot.spec)
+    .takeOver?.(new Slot(cluster))
     .catch((error) => mishaps.push(`the new slot's take-over was not complete: ${messageOf(error)}`));
 
-  const drained = await drain(site).catch((error) => {
-    mishaps.push(`the connections to slot ${slot} were not drained: ${messageOf(error)}`);
+  const drained = await drain(slot).catch((error) => {
+    mishaps.push(`the connections to slot ${name} were not drained: ${messageOf(error)}`);
   });
-  await clearSlot(cluster, slot);
-  return withMishaps(site, { ...findings, ...drained }, mishaps);
+  await clearSlot(cluster, name);
+  return withMishaps(slot, { ...findings, ...drained }, mishaps);
 }

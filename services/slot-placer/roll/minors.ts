@@ -1,9 +1,9 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import { compareVersions, minorsBetween, parseVersion } from '../../../shared/contract/version.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { listTools } from '../../../shared/tools/index.ts';
-import type { Host } from '../host.ts';
 
 /** The versions that a request goes through, one for each minor, and last its own. */
 export async function versionsTo(

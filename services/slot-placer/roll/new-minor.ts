@@ -1,20 +1,20 @@
 // Once clients have written through a new minor, an older server must not serve the store again.
 import { minorsBetween } from '../../../shared/contract/version.ts';
-import type { Failure } from '../../../shared/errors.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import { coreMembers } from '../../../shared/control-plane/stack.ts';
 import {
   backendOf,
   type HostRoll,
   type MemberRecord,
   memberOf,
-  type Setup,
+  type PinnedConfig,
   slotOf,
 } from '../../../shared/host/record.ts';
-import { switchLapseMs } from '../../../shared/relay/protocol.ts';
-import { askEach, terminatorsOf } from '../../../shared/terminator/client.ts';
-import { sleep } from '../../../shared/time.ts';
-import type { Cluster } from '../cluster.ts';
-import { distributionOf } from '../distributions/index.ts';
-import { coreMembers } from '../stack.ts';
+import { switchLapseMs } from '../../../shared/host/relay/protocol.ts';
+import { askEach, terminatorsOf } from '../../../shared/host/terminator/client.ts';
+import type { Failure } from '../../../shared/system/errors.ts';
+import { sleep } from '../../../shared/system/time.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 
 /** Whether the new slot stores data in a form that the old one may not read. One that emulates the old minor does not. */
 export function raisesMinor({ record, roll: { from, to } }: Cluster): boolean {
@@ -49,13 +49,15 @@ export async function keepClientsOff(cluster: Cluster, undo: HostRoll['undo']): 
   return !(await frontHasMoved(cluster));
 }
 
-const controllersOf = (setup: Setup): string[] =>
-  coreMembers(setup).flatMap(({ name, role }) => (role === 'controller' ? name : []));
+const controllersOf = (pinnedConfig: PinnedConfig): string[] =>
+  coreMembers(pinnedConfig).flatMap(({ name, role }) => (role === 'controller' ? name : []));
 
 /** The controllers of a slot that run the programs of the minor before. */
-export function olderControllers(setup: Setup): string[] {
-  const { programs, spec } = setup;
-  return controllersOf(setup).filter((name) => programs[name] && programs[name].version !== spec.version);
+export function olderControllers(pinnedConfig: PinnedConfig): string[] {
+  const { programs, spec } = pinnedConfig;
+  return controllersOf(pinnedConfig).filter(
+    (name) => programs[name] && programs[name].version !== spec.version,
+  );
 }
 
 /** Gives the new slot's controllers the old slot's programs where `isOld` says so, and else their own. */

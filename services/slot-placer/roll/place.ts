@@ -1,17 +1,17 @@
 import type { Findings } from '../../../shared/contract/report.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import { whileAlive } from '../../../shared/control-plane/members/guard.ts';
+import { leasePorts } from '../../../shared/control-plane/members/ports.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { clearSlot } from '../../../shared/control-plane/members/stop.ts';
+import { checkRunningVersion, tryOut, tryOutDuring } from '../../../shared/control-plane/members/trial.ts';
+import { bringUp, isExtra, servingMembers, wholeStack } from '../../../shared/control-plane/stack.ts';
 import { expectedMembers } from '../../../shared/host/record.ts';
-import type { Cluster } from '../cluster.ts';
-import { distributionOf } from '../distributions/index.ts';
-import { whileAlive } from '../members/guard.ts';
-import { Site } from '../members/member.ts';
-import { leasePorts } from '../members/ports.ts';
-import { clearSlot } from '../members/stop.ts';
-import { checkRunningVersion, tryOut, tryOutDuring } from '../members/trial.ts';
-import { slotFor } from '../spec.ts';
-import { bringUp, isExtra, servingMembers, wholeStack } from '../stack.ts';
-import { stopStrays } from '../strays.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
+import { slotFor } from '../lifecycle/slot-config.ts';
+import { stopStrays } from '../upkeep/strays.ts';
 import { previousDir } from './previous.ts';
 
 /** Starts the new slot's store and server behind their gates, tries out its controllers, and starts what the stack gains. */
@@ -28,26 +28,26 @@ export async function place(cluster: Cluster, { signal, note }: CallContext): Pr
     draft.slots[to] = slotFor(target, target.programs);
     Object.assign(draft.shared.programs, target.shared);
   });
-  const site = new Site(cluster, to);
-  await distributionOf(site.spec).furnish(site, target.rollback ? previousDir(cluster) : undefined);
+  const slot = new Slot(cluster, to);
+  await distributionOf(slot.spec).furnish(slot, target.rollback ? previousDir(cluster) : undefined);
   // An extra that the cluster already has is left as it is, even if it is down.
   const present = expectedMembers(cluster.record);
-  const members = wholeStack(site.recipe, cluster.record).filter(
+  const members = wholeStack(slot.config, cluster.record).filter(
     (member) => !(isExtra(member) && present.includes(member.name)),
   );
   const clients = members.filter(({ role }) => role === 'addon' || role === 'link');
-  const serving = servingMembers(site.recipe);
-  for (const member of members) if (!member.shared) await leasePorts(site, member);
+  const serving = servingMembers(slot.config);
+  for (const member of members) if (!member.shared) await leasePorts(slot, member);
 
   const first = [...members.filter((member) => member.shared && !clients.includes(member)), ...serving];
-  const tried = await tryOutDuring(site, members, signal, () => bringUp(site, first, signal, note));
-  await whileAlive(site, serving, signal, async (alive) => {
-    for (const member of serving) await checkRunningVersion(site, member, alive);
+  const tried = await tryOutDuring(slot, members, signal, () => bringUp(slot, first, signal, note));
+  await whileAlive(slot, serving, signal, async (alive) => {
+    for (const member of serving) await checkRunningVersion(slot, member, alive);
     if (!tried) {
       note('trying out the controllers');
-      await tryOut(site, members, alive);
+      await tryOut(slot, members, alive);
     }
-    await bringUp(site, clients, alive, note);
+    await bringUp(slot, clients, alive, note);
   });
 
   cluster.updateRoll((roll) => Object.assign(roll, { stage: 'placed' }));

@@ -1,24 +1,35 @@
 import { policyOf } from '../../../shared/contract/cluster.ts';
 import { otherSlot } from '../../../shared/contract/fields.ts';
 import { frontFor, terminates } from '../../../shared/contract/front.ts';
-import type { Intent, Plan, Ticket } from '../../../shared/contract/host.ts';
+import type { Intent, Permit, Plan } from '../../../shared/contract/host.ts';
 import { changesMinor, findingsOf } from '../../../shared/contract/plan.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { BatonError } from '../../../shared/errors.ts';
-import type { HostRoll, Setup } from '../../../shared/host/record.ts';
-import { checkFence, expectedMembers, type Recipe, serverOf, slotOf } from '../../../shared/host/record.ts';
+import { allowedProgram } from '../../../shared/control-plane/allowed.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import { encryptionFor } from '../../../shared/control-plane/distributions/settings.ts';
+import type { Member } from '../../../shared/control-plane/members/member.ts';
+import {
+  readPrograms,
+  runningVersion,
+  sharedPrograms,
+} from '../../../shared/control-plane/members/programs.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { isExtra, wholeStack } from '../../../shared/control-plane/stack.ts';
+import { postgres } from '../../../shared/control-plane/stores/postgres.ts';
+import type { HostRoll, PinnedConfig } from '../../../shared/host/record.ts';
+import {
+  checkFence,
+  expectedMembers,
+  type SlotConfig,
+  serverOf,
+  slotOf,
+} from '../../../shared/host/record.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
-import { allowedProgram } from '../allowed.ts';
-import type { Cluster } from '../cluster.ts';
-import { distributionOf } from '../distributions/index.ts';
-import { encryptionFor } from '../distributions/settings.ts';
-import { type Member, Site } from '../members/member.ts';
-import { readPrograms, runningVersion, sharedPrograms } from '../programs.ts';
-import { recipeFor, versionOf } from '../spec.ts';
-import { isExtra, wholeStack } from '../stack.ts';
-import { postgres } from '../stores/postgres.ts';
-import { isChanged } from '../strays.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
+import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
+import { isChanged } from '../upkeep/strays.ts';
 import { hostChecks } from './capacity.ts';
 import { emulating, nextEmulation, plainSpec } from './emulation.ts';
 import { versionsTo } from './minors.ts';
@@ -41,14 +52,14 @@ function namedPrograms({ host, name, record }: Cluster, request: RollRequest): R
 }
 
 /** The members without a slot that a recipe adds or changes. */
-function addedMembers({ record }: Cluster, recipe: Recipe): Member[] {
+function addedMembers({ record }: Cluster, slotConfig: SlotConfig): Member[] {
   const present = expectedMembers(record);
-  return wholeStack(recipe, record).filter((member) => {
+  return wholeStack(slotConfig, record).filter((member) => {
     // One that has run before keeps its program, as its data needs.
     if (member.name === postgres.name) return !record.shared.programs[member.name];
     return (
       isExtra(member) &&
-      (!present.includes(member.name) || isChanged(member, slotOf(record).spec, recipe.spec))
+      (!present.includes(member.name) || isChanged(member, slotOf(record).spec, slotConfig.spec))
     );
   });
 }
@@ -67,30 +78,30 @@ async function wayForward(
   cluster: Cluster,
   { request, spec: given }: Intent,
   context: CallContext,
-): Promise<Setup & { ahead: string[] }> {
+): Promise<PinnedConfig & { ahead: string[] }> {
   const { host } = cluster;
   const serving = slotOf(cluster.record);
   const wanted = given ? { ...given, front: frontFor(given, serving.spec) } : plainSpec(serving);
   const distribution = distributionOf(wanted);
-  const recipe = recipeFor(host, wanted, serving.spec);
-  const moved = recipe.custom?.command[0] !== serving.custom?.command[0];
+  const slotConfig = slotConfigFor(host, wanted, serving.spec);
+  const moved = slotConfig.custom?.command[0] !== serving.custom?.command[0];
   const goal =
     request.version ?? (moved || olderControllers(serving).length > 0 ? wanted.version : undefined);
   // Before any fetch, and whatever minors lie between.
   if (goal) nextEmulation(serving, { ...wanted, version: goal }, { ...request, reversible: false });
   const [version, ...ahead] = goal ? await versionsTo(host, serving.spec, goal, request) : [];
   const named = namedPrograms(cluster, request);
-  for (const later of ahead) await distribution.findPrograms(host, recipe, later, context);
+  for (const later of ahead) await distribution.findPrograms(host, slotConfig, later, context);
   const paths = {
     ...Object.fromEntries(Object.entries(serving.programs).map(([name, { path }]) => [name, path])),
-    ...(version && !named.k3s && (await distribution.findPrograms(host, recipe, version, context))),
+    ...(version && !named.k3s && (await distribution.findPrograms(host, slotConfig, version, context))),
     ...named,
   };
-  const programs = await readPrograms(paths, recipe, context.signal);
-  const spec = { ...wanted, version: versionOf(recipe, programs, version) };
+  const programs = await readPrograms(paths, slotConfig, context.signal);
+  const spec = { ...wanted, version: versionOf(slotConfig, programs, version) };
   // Only the last minor of several can be undone.
   const emulates = ahead.length > 0 ? undefined : nextEmulation(serving, spec, request);
-  return { ...recipe, spec: emulating(spec, emulates), emulates, programs, ahead };
+  return { ...slotConfig, spec: emulating(spec, emulates), emulates, programs, ahead };
 }
 
 /** Works out what the new slot would run. It fetches programs, and changes nothing of the cluster. */
@@ -107,7 +118,7 @@ export async function preview(
       'Busy',
       `process ${foreign.pid} of the adopted control plane may still lead: stop it first`,
     );
-  const serving = new Site(cluster);
+  const serving = new Slot(cluster);
   const [{ ahead, ...chosen }, fromVersion] = await Promise.all([
     rollback
       ? wayBack(cluster, intent.undoes, context).then((back) => ({ ...back, ahead: [] }))
@@ -132,8 +143,8 @@ export async function preview(
   return {
     target: { ...chosen, shared, rollback },
     plan: {
-      from: serving.slot,
-      to: otherSlot(serving.slot),
+      from: serving.name,
+      to: otherSlot(serving.name),
       distribution: spec.distribution,
       ...versions,
       emulates,
@@ -148,7 +159,7 @@ export async function preview(
 }
 
 /** Notes the preview as the roll's target. It starts nothing. */
-export async function plan(cluster: Cluster, input: Ticket & Intent, context: CallContext): Promise<Plan> {
+export async function plan(cluster: Cluster, input: Permit & Intent, context: CallContext): Promise<Plan> {
   if (cluster.roll.stage !== 'claimed' || cluster.record.restoring)
     throw new BatonError('RollEnded', `roll ${input.id} had already begun on the host`);
   const { plan: made, target } = await preview(cluster, input, context);

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { policyOf } from '../../../shared/contract/cluster.ts';
-import type { Slot } from '../../../shared/contract/fields.ts';
+import type { SlotName } from '../../../shared/contract/fields.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { BatonError } from '../../../shared/errors.ts';
-import type { ClusterRecord, Setup } from '../../../shared/host/record.ts';
+import { settingsIn, writeSettings } from '../../../shared/control-plane/distributions/settings.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import type { ClusterRecord, PinnedConfig } from '../../../shared/host/record.ts';
 import { slotOf } from '../../../shared/host/record.ts';
-import type { Cluster } from '../cluster.ts';
-import { settingsIn, writeSettings } from '../distributions/settings.ts';
-import { findAgain } from '../earlier-programs.ts';
-import { Site } from '../members/member.ts';
-import { recipeFor, setupOf } from '../spec.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
+import { findAgain } from '../backups/earlier-programs.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
+import { pinnedConfigOf, slotConfigFor } from '../lifecycle/slot-config.ts';
 /** It holds the previous slot's copies of the user's settings. */
 export const previousDir = ({ host, name }: Cluster): string => host.layout.cluster(name, 'previous');
 
@@ -18,7 +18,7 @@ export async function wayBack(
   cluster: Cluster,
   undoes: string | undefined,
   context: CallContext,
-): Promise<Setup> {
+): Promise<PinnedConfig> {
   const {
     host,
     name,
@@ -33,14 +33,14 @@ export async function wayBack(
     );
   }
   const serving = slotOf(cluster.record).spec;
-  const recipe = recipeFor(host, { ...previous.spec, ...policyOf(serving) }, serving, {
+  const slotConfig = slotConfigFor(host, { ...previous.spec, ...policyOf(serving) }, serving, {
     dir: previousDir(cluster),
     custom: previous.custom,
   });
   return {
-    ...recipe,
+    ...slotConfig,
     emulates: previous.emulates,
-    programs: await findAgain(host, recipe, previous.programs, context),
+    programs: await findAgain(host, slotConfig, previous.programs, context),
   };
 }
 
@@ -50,8 +50,8 @@ export function keepPrevious(cluster: Cluster): (draft: ClusterRecord) => void {
     record,
     roll: { id, from, to, target },
   } = cluster;
-  const settingsOf = (slot: Slot): Record<string, string> => settingsIn(new Site(cluster, slot).file(''));
-  const essence = (slot: Slot): object => {
+  const settingsOf = (slot: SlotName): Record<string, string> => settingsIn(new Slot(cluster, slot).file(''));
+  const essence = (slot: SlotName): object => {
     const { spec, custom, programs } = slotOf(record, slot);
 
     const digests = Object.entries(programs).map(([name, { digest }]) => `${name} ${digest}`);
@@ -68,5 +68,5 @@ export function keepPrevious(cluster: Cluster): (draft: ClusterRecord) => void {
   );
   if (replacesFailure) return (draft) => Object.assign(draft.previous ?? {}, { by: id });
   writeSettings(previousDir(cluster), settingsOf(from));
-  return (draft) => Object.assign(draft, { previous: { ...setupOf(slotOf(record, from)), by: id } });
+  return (draft) => Object.assign(draft, { previous: { ...pinnedConfigOf(slotOf(record, from)), by: id } });
 }

@@ -2,20 +2,20 @@
 
 import type { RequestCounts } from '../../../shared/contract/counts.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
-import { BatonError } from '../../../shared/errors.ts';
+import type { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { askEach, countRequests, terminatorsOf } from '../../../shared/host/terminator/client.ts';
+import { serverIn } from '../../../shared/host/terminator/course.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
-import { askEach, countRequests, terminatorsOf } from '../../../shared/terminator/client.ts';
-import { serverIn } from '../../../shared/terminator/course.ts';
-import { becomes } from '../../../shared/time.ts';
-import type { Cluster } from '../cluster.ts';
-import type { Site } from '../members/member.ts';
-import { requireProven } from './hold.ts';
+import { becomes } from '../../../shared/system/time.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 import { noteHarm } from './mishaps.ts';
 import { raisesMinor } from './new-minor.ts';
+import { requireProven } from './pause.ts';
 
 export async function sendCanary(cluster: Cluster, share: number): Promise<RequestCounts> {
-  const { slot, record, host } = requireProven(cluster, 'be a canary');
-  const server = serverIn(record, slot);
+  const { name, record, host } = requireProven(cluster, 'be a canary');
+  const server = serverIn(record, name);
   // A canary may be aborted, and the old minor would then have to read what clients had written through the new one.
   const onlyReads = raisesMinor(cluster);
   await askEach(terminatorsOf(host.layout, cluster.name), (each) =>
@@ -31,7 +31,7 @@ export async function sendCanary(cluster: Cluster, share: number): Promise<Reque
  * what is left. `check` throws if the slot must stay after all. Undefined if the cluster has no terminator.
  */
 export async function leaveSlot(
-  site: Site,
+  slot: Slot,
   boundMs: number,
   mishaps: string[],
   check: () => void = () => {},
@@ -39,11 +39,11 @@ export async function leaveSlot(
   const {
     host: { layout },
     record,
-    slot,
-  } = site;
+    name,
+  } = slot;
   const terminators = terminatorsOf(layout, record.name);
-  if (terminators.length === 0 || !record.slots[slot]?.ports.server) return undefined;
-  const server = serverIn(record, slot);
+  if (terminators.length === 0 || !record.slots[name]?.ports.server) return undefined;
+  const server = serverIn(record, name);
   const { backend } = server;
   await askEach(terminators, (each) => each.send('canary', { ...server, share: 0 }));
   await becomes(async () => {
@@ -54,7 +54,7 @@ export async function leaveSlot(
   }, boundMs);
 
   const released = await askEach(terminators, (each) => each.send('release', { backend }));
-  for (const counts of released) noteHarm(site, counts);
+  for (const counts of released) noteHarm(slot, counts);
   if (released.length < terminators.filter(({ id }) => isAlive(id)).length)
     mishaps.push('a terminator did not answer, so what its clients saw is not counted');
   return { requests: await countRequests(layout, record.name) };

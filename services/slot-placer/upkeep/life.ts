@@ -4,17 +4,17 @@
 import { once } from 'node:events';
 import type { ClientHttp2Session } from 'node:http2';
 import { connect } from 'node:net';
+import { page } from '../../../shared/control-plane/addons/external-secrets/program.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { wholeStack } from '../../../shared/control-plane/stack.ts';
+import { callsOn, connectToStore } from '../../../shared/control-plane/stores/grpc.ts';
 import type { MemberRecord } from '../../../shared/host/record.ts';
 import { vaultFiles } from '../../../shared/host/vault.ts';
 import type { Api } from '../../../shared/kube/api.ts';
 import { encode } from '../../../shared/kube/protobuf.ts';
 import { loopback } from '../../../shared/system/ports.ts';
 import { anySign, type Charge } from '../../../shared/system/vigils.ts';
-import { page } from '../addons/external-secrets/program.ts';
-import type { Cluster } from '../cluster.ts';
-import { Site } from '../members/member.ts';
-import { wholeStack } from '../stack.ts';
-import { callsOn, connectToStore } from '../stores/grpc.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 
 type Ask = (signal: AbortSignal) => Promise<unknown>;
 
@@ -28,12 +28,12 @@ function overHttps(open: () => Api, path: string, ended: AbortSignal): Ask {
   };
 }
 
-function overGrpc(site: Site, name: 'etcd' | 'kine', ended: AbortSignal): Ask {
+function overGrpc(slot: Slot, name: 'etcd' | 'kine', ended: AbortSignal): Ask {
   let session: ClientHttp2Session | undefined;
   ended.addEventListener('abort', () => session?.destroy());
   return async (signal) => {
     if (!session || session.destroyed || session.closed)
-      session = connectToStore(site, `https://${loopback}:${site.port(name)}`);
+      session = connectToStore(slot, `https://${loopback}:${slot.port(name)}`);
     // etcd reads this from its own file. kine would ask Postgres, but refuses a serializable read at once.
     const request = encode({ 1: '/baton/life', 7: 1 });
     return callsOn(session)('KV/Range', request, signal);
@@ -43,24 +43,24 @@ function overGrpc(site: Site, name: 'etcd' | 'kine', ended: AbortSignal): Ask {
 /** The first message of Postgres's protocol, which asks for TLS and needs no login. */
 const sslRequest = Buffer.from('0000000804d2162f', 'hex');
 
-async function knockAtPostgres(site: Site, signal: AbortSignal): Promise<void> {
-  const socket = connect({ host: loopback, port: site.port('postgres') });
+async function knockAtPostgres(slot: Slot, signal: AbortSignal): Promise<void> {
+  const socket = connect({ host: loopback, port: slot.port('postgres') });
   socket.write(sslRequest);
   await once(socket, 'readable', { signal }).finally(() => socket.destroy());
 }
 
 /** Undefined for a member with no port to ask at, which is ended only if it has been stopped. */
-function askOf(site: Site, { name, role }: MemberRecord, ended: AbortSignal): Ask | undefined {
-  if (role === 'server') return overHttps(() => site.api(), '/livez/ping', ended);
-  if (name === 'etcd' || name === 'kine') return overGrpc(site, name, ended);
-  if (name === 'postgres') return (signal) => knockAtPostgres(site, signal);
-  const port = wholeStack(site.recipe, site.record)
+function askOf(slot: Slot, { name, role }: MemberRecord, ended: AbortSignal): Ask | undefined {
+  if (role === 'server') return overHttps(() => slot.api(), '/livez/ping', ended);
+  if (name === 'etcd' || name === 'kine') return overGrpc(slot, name, ended);
+  if (name === 'postgres') return (signal) => knockAtPostgres(slot, signal);
+  const port = wholeStack(slot.config, slot.record)
     .find((each) => each.name === name)
     ?.ports.at(-1);
   if (!port || role === 'link') return undefined;
-  if (role === 'addon') return (signal) => page(site.port(port), '/readyz', signal);
+  if (role === 'addon') return (signal) => page(slot.port(port), '/readyz', signal);
   const [path, ca] = role === 'vault' ? ['/v1/sys/seal-status', vaultFiles.ca] : ['/healthz'];
-  return overHttps(() => site.apiAt(port, ca), path, ended);
+  return overHttps(() => slot.apiAt(port, ca), path, ended);
 }
 
 /** The members that serve. Those of a slot that is being placed or retired have the roll's own bounds. */
@@ -71,7 +71,7 @@ export function chargesOf(cluster: Cluster): Charge[] {
     .filter(({ ready, slot = record.activeSlot }) => ready && slot === record.activeSlot)
     .map((member) => ({
       id: member.instance,
-      question: (ended) => anySign(member.instance, askOf(new Site(cluster), member, ended)),
+      question: (ended) => anySign(member.instance, askOf(new Slot(cluster), member, ended)),
       end() {
         host.log.error(
           { cluster: cluster.name, member: member.name },

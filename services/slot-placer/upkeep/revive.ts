@@ -1,29 +1,30 @@
 // Starts the members of a running cluster that are down.
 import { isDeepStrictEqual } from 'node:util';
-import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/errors.ts';
-import { redact } from '../../../shared/redact.ts';
-import type { Member, Site } from '../members/member.ts';
-import { recorded } from '../members/start.ts';
-import { bringUp, membersOf } from '../stack.ts';
+import type { Member } from '../../../shared/control-plane/members/member.ts';
+import type { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { recorded } from '../../../shared/control-plane/members/start.ts';
+import { bringUp, membersOf } from '../../../shared/control-plane/stack.ts';
+import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
+import { redact } from '../../../shared/system/redact.ts';
 
 const lookMs = 250;
 
 /** At a boot the vault starts in its turn, but the API does not stay down for it. */
-async function boot(site: Site, members: Member[], signal: AbortSignal): Promise<void> {
-  const all = membersOf(site.recipe);
+async function boot(slot: Slot, members: Member[], signal: AbortSignal): Promise<void> {
+  const all = membersOf(slot.config);
   const vaultAt = all.findLastIndex(({ role }) => role === 'vault');
-  if (vaultAt >= 0 && !site.record.members.some((member) => site.cluster.isRunning(member))) {
-    await bringUp(site, all.slice(0, vaultAt + 1), signal).catch((error) =>
-      site.host.log.error({ cluster: site.record.name }, messageOf(error)),
+  if (vaultAt >= 0 && !slot.record.members.some((member) => slot.cluster.isRunning(member))) {
+    await bringUp(slot, all.slice(0, vaultAt + 1), signal).catch((error) =>
+      slot.host.log.error({ cluster: slot.record.name }, messageOf(error)),
     );
   }
-  await bringUp(site, members, signal);
+  await bringUp(slot, members, signal);
 }
 
 /** If a start fails, the record gets the reason, for the status. */
-export async function revive(site: Site, members: Member[], cancelled: AbortSignal): Promise<void> {
+export async function revive(slot: Slot, members: Member[], cancelled: AbortSignal): Promise<void> {
   const firstDown = (): number =>
-    members.findIndex((member) => !site.cluster.isServing(recorded(site, member)));
+    members.findIndex((member) => !slot.cluster.isServing(recorded(slot, member)));
   // A member in its gate may be waiting for an earlier one that has died since, which must not wait for that gate.
   const overtaken = new AbortController();
   let reached = firstDown();
@@ -34,13 +35,13 @@ export async function revive(site: Site, members: Member[], cancelled: AbortSign
     reached = Math.max(reached, down);
   }, lookMs);
   try {
-    await boot(site, members, AbortSignal.any([cancelled, overtaken.signal]));
+    await boot(slot, members, AbortSignal.any([cancelled, overtaken.signal]));
   } catch (error) {
     const down = members[firstDown()];
     const { code, message } = failureOf(error);
     const trouble = down && { member: down.name, failure: { code, message: redact(message) } };
-    if (!hasCode(error, 'Cancelled') && !isDeepStrictEqual(trouble, site.record.trouble))
-      site.cluster.update((draft) => Object.assign(draft, { trouble }));
+    if (!hasCode(error, 'Cancelled') && !isDeepStrictEqual(trouble, slot.record.trouble))
+      slot.cluster.update((draft) => Object.assign(draft, { trouble }));
     throw error;
   } finally {
     clearInterval(timer);

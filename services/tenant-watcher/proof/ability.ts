@@ -1,6 +1,6 @@
-import { BatonError, messageOf } from '../../../shared/errors.ts';
 import type { Api } from '../../../shared/kube/api.ts';
-import { sleep } from '../../../shared/time.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
+import { sleep } from '../../../shared/system/time.ts';
 
 /** The two servers of a roll. */
 export interface Slots {

@@ -1,11 +1,11 @@
 import { durationMs, formatDuration } from '../../../shared/contract/duration.ts';
-import type { Slot } from '../../../shared/contract/fields.ts';
+import type { SlotName } from '../../../shared/contract/fields.ts';
 import { duration } from '../../../shared/contract/fields.ts';
 import { valueIn } from '../../../shared/contract/flags.ts';
-import { messageOf } from '../../../shared/errors.ts';
 import { type ClusterRecord, serverOf, slotOf } from '../../../shared/host/record.ts';
 import { type Api, ApiError, isStatus } from '../../../shared/kube/api.ts';
 import { paths, readLease } from '../../../shared/kube/objects.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { listWebhooks, onLeases } from '../webhooks.ts';
 import { requireAbility, type Slots } from './ability.ts';
 
@@ -24,7 +24,7 @@ const usualRenewDeadlineMs = 10_000;
 const mostConflicts = 5;
 
 /** The controllers of a slot, each of which must write its lease in a handover. */
-export function leadersIn(record: ClusterRecord, slot: Slot): Leader[] {
+export function leadersIn(record: ClusterRecord, slot: SlotName): Leader[] {
   const { stack = [], spec } = slotOf(record, slot);
   const present = [...stack, ...(serverOf(record, slot)?.innerLeases ?? [])];
   return Object.entries(controllers)

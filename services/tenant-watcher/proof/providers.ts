@@ -4,8 +4,8 @@ import type { V1SubjectAccessReview } from '@kubernetes/client-node';
 import * as z from 'zod';
 import { listIn, valueIn } from '../../../shared/contract/flags.ts';
 import { readYaml } from '../../../shared/contract/yaml.ts';
-import { messageOf } from '../../../shared/errors.ts';
 import type { Api } from '../../../shared/kube/api.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { type Ability, requireAbility, type Slots } from './ability.ts';
 import { admissionMs, reviewToken } from './review.ts';
 

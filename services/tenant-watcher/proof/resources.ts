@@ -1,5 +1,4 @@
 import type { V1APIService, V1CustomResourceDefinition } from '@kubernetes/client-node';
-import { BatonError } from '../../../shared/errors.ts';
 import { paths } from '../../../shared/kube/objects.ts';
 import {
   failingReads,
@@ -9,6 +8,7 @@ import {
   summaryOf,
   wholeRead,
 } from '../../../shared/kube/readable.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { pauseAfter, type Slots } from './ability.ts';
 
 /** This often, the old slot is asked whether it can do what the new one cannot. */
@@ -17,7 +17,7 @@ const askOldEveryMs = 2000;
 const patienceMs = 10_000;
 
 type Conditions = { type: string; status: string }[] | undefined;
-const holds = (conditions: Conditions, wanted: string): boolean =>
+const isTrue = (conditions: Conditions, wanted: string): boolean =>
   conditions?.some(({ type, status }) => type === wanted && status === 'True') ?? false;
 
 /** One request for each resource that the new slot is meant to serve, and for each aggregated API. */
@@ -29,7 +29,7 @@ async function readsOf({ fresh, signal }: Slots): Promise<string[]> {
     for (const { metadata, spec, status } of items) {
       const versions = spec.versions.flatMap(({ name, served }) => (served ? `${spec.group}/${name}` : []));
       notBuiltIn.push(...versions);
-      if (metadata?.deletionTimestamp || !holds(status?.conditions, 'Established')) continue;
+      if (metadata?.deletionTimestamp || !isTrue(status?.conditions, 'Established')) continue;
       reads.push(...versions.map((version) => wholeRead(`/apis/${version}/${spec.names.plural}`)));
     }
   }
@@ -37,7 +37,7 @@ async function readsOf({ fresh, signal }: Slots): Promise<string[]> {
   for (const { spec, status } of services.items) {
     if (!spec?.service) continue;
     notBuiltIn.push(`${spec.group}/${spec.version}`);
-    if (holds(status?.conditions, 'Available')) reads.push(`/apis/${spec.group}/${spec.version}`);
+    if (isTrue(status?.conditions, 'Available')) reads.push(`/apis/${spec.group}/${spec.version}`);
   }
   return [...reads, ...(await storedCollections(fresh, signal, notBuiltIn)).map(wholeRead)];
 }

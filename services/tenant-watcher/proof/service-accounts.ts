@@ -1,6 +1,6 @@
 import type { AuthenticationV1TokenRequest, V1ServiceAccount } from '@kubernetes/client-node';
-import { BatonError, messageOf } from '../../../shared/errors.ts';
 import type { Api } from '../../../shared/kube/api.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { requireAbility, type Slots } from './ability.ts';
 import { admissionMs, reviewToken } from './review.ts';
 

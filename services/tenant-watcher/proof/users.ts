@@ -1,4 +1,4 @@
-import type { Slot } from '../../../shared/contract/fields.ts';
+import type { SlotName } from '../../../shared/contract/fields.ts';
 import { type ClusterRecord, serverOf, slotOf } from '../../../shared/host/record.ts';
 import type { Slots } from './ability.ts';
 import { leadersIn, proveLeases } from './leases.ts';
@@ -10,10 +10,10 @@ import { proveServiceAccounts, proveSharedTokens } from './service-accounts.ts';
 export async function proveForUsers(
   slots: Slots,
   record: ClusterRecord,
-  { from, to, canary }: { from: Slot; to: Slot; canary?: boolean },
+  { from, to, canary }: { from: SlotName; to: SlotName; canary?: boolean },
 ): Promise<string[]> {
   // k3s hands the flags of the spec on to a server within itself.
-  const argsOf = (slot: Slot): string[] => [
+  const argsOf = (slot: SlotName): string[] => [
     ...(serverOf(record, slot)?.args ?? []),
     ...(slotOf(record, slot).spec.args?.apiserver ?? []),
   ];

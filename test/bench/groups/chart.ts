@@ -1,6 +1,6 @@
 // Draws what one steady client sees of a restart and of a roll with each front.
 import { writeFileSync } from 'node:fs';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { takeOver } from '../by-hand.ts';
 import { chart } from '../chart.ts';
 import { pulse } from '../pulse.ts';

@@ -1,7 +1,7 @@
 // Many rolls of the newest Kubernetes under load, on each store and with each front.
 
-import { Load, standardMix } from '../../../shared/load/load.ts';
-import { sleep } from '../../../shared/time.ts';
+import { Load, standardMix } from '../../../shared/kube/load/load.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { startTouchyClients } from '../../support/touchy-clients.ts';
 import { newestKubectl, supportedVersions } from '../../support/upstream.ts';
 import { countRow } from '../ratio.ts';

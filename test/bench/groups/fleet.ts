@@ -1,7 +1,7 @@
 // A fleet roll of real control planes, by two schedulers.
 import { availableParallelism } from 'node:os';
 import { availableMemory, slotBytes } from '../../../shared/system/memory.ts';
-import { becomes } from '../../../shared/time.ts';
+import { becomes } from '../../../shared/system/time.ts';
 import { batonPath, versions } from '../../support/installation.ts';
 import { pulse } from '../pulse.ts';
 import { countRow } from '../ratio.ts';

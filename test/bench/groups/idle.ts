@@ -1,12 +1,12 @@
 // What Baton costs while it has nothing to do, with five clusters.
 import { execa } from 'execa';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { alternate, ratioRow, styles, timed } from '../ratio.ts';
 import { interrupted } from '../stage.ts';
 import { cpuMs, pssMegabytes, servicesAndRelay } from '../usage.ts';
 
 const names = ['one', 'two', 'three', 'four', 'five'];
-const settleMs = 30_000;
+const steadyMs = 30_000;
 const windowMs = 5000;
 
 export async function run(stage, { rounds }) {
@@ -16,7 +16,7 @@ export async function run(stage, { rounds }) {
   const own = servicesAndRelay(baton);
   const bare = own.map(() => stage.spawn(node, ['-e', 'setInterval(() => {}, 1e9)']));
   const members = names.flatMap((name) => baton.record(name).members.map(({ instance }) => instance));
-  await sleep(settleMs, interrupted);
+  await sleep(steadyMs, interrupted);
 
   const cpuAtFirst = own.map((each) => cpuMs([each]));
   const [memory, cpu] = [

@@ -1,6 +1,6 @@
 // The slowest answer during a roll behind the terminating front, beside the same time without one.
-import { standardMix } from '../../../shared/load/load.ts';
-import { sleep } from '../../../shared/time.ts';
+import { standardMix } from '../../../shared/kube/load/load.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { alternate, ratioRow, timed } from '../ratio.ts';
 import { measure, roller } from '../swaps.ts';
 

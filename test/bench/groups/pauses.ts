@@ -1,5 +1,5 @@
 // What clients and controllers wait for in a pass-through roll, beside a restart and a plain flip.
-import { standardMix } from '../../../shared/load/load.ts';
+import { standardMix } from '../../../shared/kube/load/load.ts';
 import { takeOver } from '../by-hand.ts';
 import { alternate, ratioRow, styles } from '../ratio.ts';
 import { cluster } from '../stage.ts';

@@ -5,7 +5,7 @@ import { execa } from 'execa';
 import { connectionLimit } from '../../../services/front-agent/relay/capacity.ts';
 import { serverPort } from '../../../shared/host/record.ts';
 import { loopback } from '../../../shared/system/ports.ts';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { startHaproxy, startRelay } from '../proxies.ts';
 import { alternate, ratioRow } from '../ratio.ts';
 import { cluster, interrupted, staged } from '../stage.ts';

@@ -1,10 +1,10 @@
 // How a roll's time and Baton's memory grow with a cluster ten times as large, beside the apiserver's own.
 import { setMaxListeners } from 'node:events';
 import { Api, using } from '../../../shared/kube/api.ts';
-import { Tally } from '../../../shared/load/tally.ts';
-import { http2 } from '../../../shared/load/transports.ts';
-import { Watcher } from '../../../shared/load/watcher.ts';
-import { sleep } from '../../../shared/time.ts';
+import { Tally } from '../../../shared/kube/load/tally.ts';
+import { http2 } from '../../../shared/kube/load/transports.ts';
+import { Watcher } from '../../../shared/kube/load/watcher.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { takeOver } from '../by-hand.ts';
 import { alternate, median, ratioRow, timed } from '../ratio.ts';
 import { cluster, interrupted } from '../stage.ts';

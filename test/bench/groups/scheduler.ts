@@ -4,7 +4,7 @@ import { Bus } from '../../../shared/bus/connection.ts';
 import { Client } from '../../../shared/client/client.ts';
 import { hostConfig } from '../../../shared/host/config.ts';
 import { findFreePort, loopback } from '../../../shared/system/ports.ts';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { batonPath } from '../../support/installation.ts';
 import { startNats } from '../../support/nats.ts';
 import { alternate, ratioRow, timed } from '../ratio.ts';

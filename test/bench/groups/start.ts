@@ -1,5 +1,5 @@
 // How long a roll takes to reach its switch, beside starting the same programs by hand.
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { timeStart } from '../by-hand.ts';
 import { alternate, ratioRow } from '../ratio.ts';
 import { cluster, interrupted } from '../stage.ts';

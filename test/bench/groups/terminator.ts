@@ -1,7 +1,7 @@
 // The terminating front's CPU, beside the server's for the same requests.
 import { text } from 'node:stream/consumers';
-import { http2 } from '../../../shared/load/transports.ts';
-import { terminatorsOf } from '../../../shared/terminator/client.ts';
+import { terminatorsOf } from '../../../shared/host/terminator/client.ts';
+import { http2 } from '../../../shared/kube/load/transports.ts';
 import { ratioRow } from '../ratio.ts';
 import { cluster, interrupted } from '../stage.ts';
 import { cpuMs } from '../usage.ts';

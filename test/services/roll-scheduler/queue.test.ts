@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { withEntry } from '../../../services/roll-scheduler/queue.ts';
+import { withEntry } from '../../../services/roll-scheduler/queue/queue.ts';
 
 /** The queue after these arrivals. An id that starts with `fix` is a repair. */
 function queueAfter(...ids) {

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Roster } from '../../../services/roll-scheduler/roster.ts';
+import { Roster } from '../../../services/roll-scheduler/hosts/roster.ts';
 import { subjects } from '../../../shared/contract/subjects.ts';
 
 const windowMs = 250;

@@ -1,4 +1,4 @@
-import { advance, phaseOf, resume } from '../../../services/roll-scheduler/machine/machine.ts';
+import { advance, phaseOf, resume } from '../../../services/roll-scheduler/operations/machine.ts';
 import { hostConfig } from '../../../shared/host/config.ts';
 
 export const { bounds } = hostConfig.parse({});

@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { relative } from 'node:path';
 import { expect, test } from 'vitest';
-import { allowedFile, allowedProgram } from '../../../services/slot-placer/allowed.ts';
+import { allowedFile, allowedProgram } from '../../../shared/control-plane/allowed.ts';
 import { thrownBy, writeFile } from '../../shared/support.ts';
 import { hostWithDirs } from './support.ts';
 

@@ -1,8 +1,8 @@
 import { symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { rollLink } from '../../../services/slot-placer/links/roll.ts';
+import { slotConfigFor } from '../../../services/slot-placer/lifecycle/slot-config.ts';
+import { rollLink } from '../../../services/slot-placer/roll/link.ts';
 import { plan } from '../../../services/slot-placer/roll/plan.ts';
-import { recipeFor } from '../../../services/slot-placer/spec.ts';
 import { clusterSpec } from '../../../shared/contract/cluster.ts';
 import { minimalSpec, refusal, thrownBy, writeFile } from '../../shared/support.ts';
 import { hostWithDirs } from './support.ts';
@@ -17,7 +17,7 @@ function check(fields, path) {
   symlinkSync(at('state/clusters/other'), at('etc/dir'));
   symlinkSync(at('state/clusters/other/missing'), at('etc/dangling'));
   symlinkSync(at('etc/a/b'), at('etc/deep'));
-  recipeFor(host, clusterSpec.parse({ ...minimalSpec, ...fields(at(path), at('etc/file')) }));
+  slotConfigFor(host, clusterSpec.parse({ ...minimalSpec, ...fields(at(path), at('etc/file')) }));
 }
 
 const k3s = { distribution: 'k3s', version: 'v1.33.4+k3s1' };

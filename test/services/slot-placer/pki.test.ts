@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect, createServer } from 'node:tls';
 import { expect, test } from 'vitest';
-import { ensureAuthority, issue, issueTo } from '../../../services/slot-placer/pki.ts';
+import { ensureCa, issue, issueTo } from '../../../shared/control-plane/pki/certificates.ts';
 import { listen, modeOf, refusal, tempDir } from '../../shared/support.ts';
 
 const serving = { commonName: 'server', hosts: ['127.0.0.1', 'kubernetes.default'] };
@@ -12,7 +12,7 @@ const admin = { commonName: 'admin', group: 'system:masters' };
 
 async function newAuthority() {
   const stem = join(tempDir(), 'ca');
-  await ensureAuthority(stem, 'test-ca');
+  await ensureCa(stem, 'test-ca');
   return stem;
 }
 
@@ -68,7 +68,7 @@ test('a CA is never replaced, even when its key is lost', async () => {
   const stem = await newAuthority();
   const before = readFileSync(`${stem}.crt`, 'utf8');
   rmSync(`${stem}.key`);
-  await ensureAuthority(stem, 'test-ca');
+  await ensureCa(stem, 'test-ca');
   expect(readFileSync(`${stem}.crt`, 'utf8')).toBe(before);
   expect(await refusal(issue(stem, admin))).toMatchObject({
     code: 'DamagedState',

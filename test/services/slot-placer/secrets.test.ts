@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { concealSecrets } from '../../../services/slot-placer/secrets.ts';
+import { concealSecrets } from '../../../shared/control-plane/secrets.ts';
 import { Layout } from '../../../shared/host/layout.ts';
-import { redact } from '../../../shared/redact.ts';
+import { redact } from '../../../shared/system/redact.ts';
 import { minimalSpec, tempDir, writeFile } from '../../shared/support.ts';
 
 test.each([

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkMembers, membersOf } from '../../../services/slot-placer/stack.ts';
+import { checkMembers, membersOf } from '../../../shared/control-plane/stack.ts';
 import { minimalSpec, thrownBy } from '../../shared/support.ts';
 
 const server = { name: 'api', role: 'server', listens: true, ports: ['server'], gate: { probe() {} } };

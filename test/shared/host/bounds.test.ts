@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { BatonError } from '../../../shared/errors.ts';
 import { namingBounds } from '../../../shared/host/bounds.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 
 const limits = { timeoutMs: 60_000, bound: 'gate', patienceMs: 30_000, patienceBound: 'hostSilence' };
 

@@ -19,7 +19,7 @@ test('only one module can remove data, keys or backups', () => {
       'services/front-agent/terminators.ts',
       'shared/host/local-calls.ts',
       'shared/host/processes.ts',
-      'shared/runner/systemd.ts',
+      'shared/system/runner/systemd.ts',
       'shared/system/files.ts',
       // Baton's own releases and units, and programs that can be fetched again.
       'cli/host/release.ts',

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Load } from '../../../shared/load/load.ts';
+import { Load } from '../../../shared/kube/load/load.ts';
 import { eventually } from '../support.ts';
 import { StandIn } from './stand-in.ts';
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { createSecureServer } from 'node:http2';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { ensureAuthority, issue } from '../../../services/slot-placer/pki.ts';
+import { ensureCa, issue } from '../../../shared/control-plane/pki/certificates.ts';
 import { listen, tempDir } from '../support.ts';
 
 const line = (type, object) => `${JSON.stringify({ type, object })}\n`;
@@ -20,7 +20,7 @@ export class StandIn {
 
   async start() {
     const stem = join(tempDir(), 'ca');
-    await ensureAuthority(stem, 'stand-in-ca');
+    await ensureCa(stem, 'stand-in-ca');
     const { pem } = await issue(stem, { commonName: 'stand-in', hosts: ['127.0.0.1'] });
     const server = createSecureServer({ cert: pem, key: pem, allowHTTP1: true }, (request, response) =>
       this.#serve(request, response).catch(() => response.destroy()),

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { processRunner as runner } from '../../../shared/runner/process.ts';
 import { identify, isAlive } from '../../../shared/system/procfs.ts';
+import { processRunner as runner } from '../../../shared/system/runner/process.ts';
 import { eventually, modeOf, startProcess, tempDir } from '../support.ts';
 
 const shell = (script, rest = {}) => ({ program: '/bin/sh', args: ['-c', script], ...rest });

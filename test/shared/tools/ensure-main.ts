@@ -1,4 +1,4 @@
-import { failureOf } from '../../../shared/errors.ts';
+import { failureOf } from '../../../shared/system/errors.ts';
 import { ensureTool, type ToolName, toolSettings } from '../../../shared/tools/index.ts';
 
 process.umask(0o077);

@@ -18,7 +18,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { onTestFinished } from 'vitest';
-import type { BatonError } from '../../../shared/errors.ts';
+import type { BatonError } from '../../../shared/system/errors.ts';
 import type { Tool, ToolSettings } from '../../../shared/tools/index.ts';
 import { removeTree } from '../../../shared/tools/tree.ts';
 

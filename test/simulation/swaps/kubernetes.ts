@@ -1,10 +1,11 @@
 // Put in place of the distribution, the store, and what tenant-watcher does inside a cluster.
-import { namespacesPrefix } from '../../../services/slot-placer/stores/contents.ts';
+
 import { emulatedVersion } from '../../../shared/contract/flags.ts';
-import { BatonError } from '../../../shared/errors.ts';
-import { accessFiles } from '../../../shared/kube/access.ts';
+import { namespacesPrefix } from '../../../shared/control-plane/stores/contents.ts';
+import { accessFiles } from '../../../shared/host/access.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { replaceFile } from '../../../shared/system/files.ts';
-import { sleep, timestamp } from '../../../shared/time.ts';
+import { sleep, timestamp } from '../../../shared/system/time.ts';
 import { effect, pass, processWith, world } from '../world/kernel.ts';
 
 export const pathOf = (version, name) => `/programs/${version}/${name}`;
@@ -15,15 +16,15 @@ function member(name, role, dials, isReady, ...flags) {
     role,
     listens: true,
     ports: [name],
-    prepare: async (site) => ({
-      program: site.program(name).path,
-      args: [dials ? site.slot : '', site.port(name), dials && site.port(dials), ...flags].map(
+    prepare: async (slot) => ({
+      program: slot.program(name).path,
+      args: [dials ? slot.name : '', slot.port(name), dials && slot.port(dials), ...flags].map(
         (each) => `${each}`,
       ),
     }),
     gate: {
-      async probe({ site, pid }) {
-        const answers = world.host.listeners.has(site.port(name)) && isReady(processWith(pid));
+      async probe({ slot, pid }) {
+        const answers = world.host.listeners.has(slot.port(name)) && isReady(processWith(pid));
         return answers ? undefined : 'it is not ready';
       },
     },
@@ -55,28 +56,28 @@ export const distributionOf = () => ({
     controller: pathOf(version, 'controller'),
   }),
   actsAs: (spec) => emulatedVersion(spec) ?? spec.version,
-  async initialise(site) {
-    for (const file of Object.values(accessFiles)) replaceFile(site.pki(file), 'key');
+  async initialise(slot) {
+    for (const file of Object.values(accessFiles)) replaceFile(slot.pki(file), 'key');
   },
   async furnish() {},
 });
 
-async function storeBehind(site) {
+async function storeBehind(slot) {
   await pass(world.random.between(0, 3));
-  if (world.host.reach(world.host.reach(site.port('store'))?.dials)?.name !== 'database')
+  if (world.host.reach(world.host.reach(slot.port('store'))?.dials)?.name !== 'database')
     throw new Error('the store does not answer');
   return world.host.volume;
 }
 
 export const storeOf = () => ({
-  backend: (site) => `127.0.0.1:${site.port('store')}`,
+  backend: (slot) => `127.0.0.1:${slot.port('store')}`,
   members: () => [database, store],
   check() {},
   findPrograms: async () => ({ store: pathOf('v1.0.0', 'store') }),
   dumpFile: 'dump',
-  read: async (site) => ({ ...(await storeBehind(site)) }),
-  async mark(site, mark, seen) {
-    const volume = await storeBehind(site);
+  read: async (slot) => ({ ...(await storeBehind(slot)) }),
+  async mark(slot, mark, seen) {
+    const volume = await storeBehind(slot);
     effect('marks the store');
     if (volume.mark !== seen.mark) return false;
     volume.mark = mark;
@@ -102,7 +103,7 @@ export const storeOf = () => ({
   },
 });
 
-export const ensureAuthority = async () => {};
+export const ensureCa = async () => {};
 export const proveForUsers = async () => [];
 
 export async function proveSharedStore(_, fresh) {

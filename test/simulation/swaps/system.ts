@@ -1,7 +1,7 @@
 // Put in place of Baton's thin layers over processes, ports, programs and the relay's socket.
 
-import { BatonError, failureOf } from '../../../shared/errors.ts';
-import { relayVerbs } from '../../../shared/relay/protocol.ts';
+import { relayVerbs } from '../../../shared/host/relay/protocol.ts';
+import { BatonError, failureOf } from '../../../shared/system/errors.ts';
 import { awaitExit, signalProcess } from '../../../shared/system/signals.ts';
 import { current, effect, later, note, pass, processWith, world } from '../world/kernel.ts';
 import { identify, isAlive } from './procfs.ts';

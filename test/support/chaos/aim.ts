@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { between, chance, pick } from './seed.ts';
 
 /** Each phase's commands, with about how many milliseconds they take. */

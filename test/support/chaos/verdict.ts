@@ -2,10 +2,10 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { expect, inject } from 'vitest';
 import { otherSlot } from '../../../shared/contract/fields.ts';
 import { expectedMembers } from '../../../shared/host/record.ts';
-import { Load } from '../../../shared/load/load.ts';
-import { storeRoute } from '../../../shared/relay/protocol.ts';
+import { storeRoute } from '../../../shared/host/relay/protocol.ts';
+import { Load } from '../../../shared/kube/load/load.ts';
 import { allPids, listensOn } from '../../../shared/system/procfs.ts';
-import { within } from '../../../shared/time.ts';
+import { within } from '../../../shared/system/time.ts';
 import { allReports, expectNoHarm, lightMix, pidsOf, processesUsing } from '../cluster.ts';
 import { cluster, patiently } from './rig.ts';
 

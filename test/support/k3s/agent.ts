@@ -7,7 +7,7 @@ import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
 import { Api, using } from '../../../shared/kube/api.ts';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { plainStream } from './tunnels.ts';
 
 const host = '127.0.0.1';

@@ -2,10 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { createCipheriv, createDecipheriv, createHash, pbkdf2Sync, randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { fatal, log, programs, write } from './process.ts';
 
-const authorities = {
+const _authorities = {
   ClientCA: 'client-ca',
   ServerCA: 'server-ca',
   RequestHeaderCA: 'request-header-ca',
@@ -15,7 +15,7 @@ const authorities = {
 /** The shared files, by their names in the store. */
 const shared = {
   ...Object.fromEntries(
-    Object.entries(authorities).flatMap(([name, stem]) => [
+    Object.entries(caNames).flatMap(([name, stem]) => [
       [name, `tls/${stem}.crt`],
       [`${name}Key`, `tls/${stem}.key`],
     ]),

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:https';
 import { hostname } from 'node:os';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { componentFailed } from './components.ts';
 import { overlay } from './flags.ts';
 import { readPair } from './pki.ts';

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, truncateSync } from 'node:fs';
 import { Api } from '../../../shared/kube/api.ts';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { load, save } from './bootstrap.ts';
 import { runApiserver, runControllerManager, runScheduler } from './components.ts';
 import { writeAccess, writeCredentials, writeOnce } from './files.ts';

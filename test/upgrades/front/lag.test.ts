@@ -2,7 +2,7 @@
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { serverPort } from '../../../shared/host/record.ts';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { listen } from '../../shared/support.ts';
 import { addNotes, notes, smallStack, startRoll } from '../../support/cluster.ts';
 import { Installation } from '../../support/installation.ts';

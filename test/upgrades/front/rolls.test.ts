@@ -3,14 +3,14 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { authorities } from '../../../services/slot-placer/distributions/kubernetes/credentials.ts';
-import { issueTo } from '../../../services/slot-placer/pki.ts';
 import { serviceNames } from '../../../shared/contract/subjects.ts';
+import { issueTo } from '../../../shared/control-plane/pki/certificates.ts';
+import { caNames } from '../../../shared/control-plane/pki/credentials.ts';
+import { slotApi } from '../../../shared/host/access.ts';
 import { serverPort } from '../../../shared/host/record.ts';
-import { slotApi } from '../../../shared/kube/access.ts';
 import { Api, using } from '../../../shared/kube/api.ts';
 import { awaitExit } from '../../../shared/system/signals.ts';
-import { sleep } from '../../../shared/time.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import {
   addCustomResource,
   addNotes,
@@ -232,7 +232,7 @@ describe('a terminating front', () => {
     await unnoticed(baton, cluster, async () => {
       await baton.kill('nats-server', ...serviceNames);
       const file = baton.layout.slot(cluster, baton.record(cluster).activeSlot, 'apiserver.pem');
-      await issueTo(file, baton.layout.pki(cluster, authorities.server), {
+      await issueTo(file, baton.layout.pki(cluster, caNames.server), {
         commonName: 'renewed',
         hosts: ['127.0.0.1'],
       });

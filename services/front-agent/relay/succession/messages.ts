@@ -1,4 +1,4 @@
-import type { RouteConfig } from '../../../../shared/relay/protocol.ts';
+import type { RouteConfig } from '../../../../shared/host/relay/protocol.ts';
 import type { Knowledge } from '../connection.ts';
 
 /**

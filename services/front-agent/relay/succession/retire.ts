@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
-import { messageOf } from '../../../../shared/errors.ts';
 import type { Layout } from '../../../../shared/host/layout.ts';
 import { findProcess, register, registerPid, unregister } from '../../../../shared/host/processes.ts';
-import { RelayClient } from '../../../../shared/relay/client.ts';
-import { type RelayVerbs, relayVerbs } from '../../../../shared/relay/protocol.ts';
-import { becomes, sleep } from '../../../../shared/time.ts';
+import { RelayClient } from '../../../../shared/host/relay/client.ts';
+import { type RelayVerbs, relayVerbs } from '../../../../shared/host/relay/protocol.ts';
+import { messageOf } from '../../../../shared/system/errors.ts';
+import { becomes, sleep } from '../../../../shared/system/time.ts';
 import { serveControl } from '../../control.ts';
 import type { Relay, RelayHandlers } from '../relay.ts';
 import { Successor } from './successor.ts';

@@ -1,6 +1,6 @@
 import { type ChildProcess, type SendHandle, spawn } from 'node:child_process';
-import { BatonError, messageOf } from '../../../../shared/errors.ts';
-import { within } from '../../../../shared/time.ts';
+import { BatonError, messageOf } from '../../../../shared/system/errors.ts';
+import { within } from '../../../../shared/system/time.ts';
 import type { Route } from '../route.ts';
 import type { Bequest, Progress } from './messages.ts';
 

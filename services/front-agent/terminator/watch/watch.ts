@@ -1,5 +1,5 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
-import { sleep } from '../../../../shared/time.ts';
+import { sleep } from '../../../../shared/system/time.ts';
 import { answerTo, type Backend, type Passage } from '../backend.ts';
 import type { Call } from '../call.ts';
 import { deliver } from '../delivery.ts';
@@ -166,7 +166,7 @@ export class Watch implements Passage {
       next,
       reading,
       Number.isFinite(secondsLeft) ? secondsLeft : undefined,
-      () => this.#settleOn(next),
+      () => this.#continueOn(next),
     );
     if (outcome !== 'later') return outcome;
     if (this.#home === next) return 'never';
@@ -176,7 +176,7 @@ export class Watch implements Passage {
     return 'later';
   }
 
-  #settleOn(backend: Backend): void {
+  #continueOn(backend: Backend): void {
     if (backend === this.#home || this.#isOver) return;
     this.#router.fates.watchesMoved++;
     this.#home.passages.delete(this);

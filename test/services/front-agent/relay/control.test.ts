@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { serveControl } from '../../../../services/front-agent/control.ts';
-import { RelayClient } from '../../../../shared/relay/client.ts';
-import { relayVerbs } from '../../../../shared/relay/protocol.ts';
+import { RelayClient } from '../../../../shared/host/relay/client.ts';
+import { relayVerbs } from '../../../../shared/host/relay/protocol.ts';
 import { eventually, modeOf, refusal, tempDir, writeFile } from '../../../shared/support.ts';
 import { openRelay, openRoute, Peer, route } from './support.ts';
 

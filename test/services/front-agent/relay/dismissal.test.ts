@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sleep } from '../../../../shared/time.ts';
+import { sleep } from '../../../../shared/system/time.ts';
 import { clientHello, openRelay, openRoute, route, switchRoute } from './support.ts';
 
 /** A front that has left a backend with one client, which has had `exchanges` answers since its hello. */

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { findFreePort } from '../../../../shared/system/ports.ts';
-import { within } from '../../../../shared/time.ts';
+import { within } from '../../../../shared/system/time.ts';
 import { eventually } from '../../../shared/support.ts';
 import { address, dial, openRelay, openRoute, route } from './support.ts';
 

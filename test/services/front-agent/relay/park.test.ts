@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sleep, within } from '../../../../shared/time.ts';
+import { sleep, within } from '../../../../shared/system/time.ts';
 import { refusal } from '../../../shared/support.ts';
 import { clientHello, openRelay, openRoute, route, switchRoute } from './support.ts';
 

@@ -6,8 +6,8 @@ import { connect as connectTls } from 'node:tls';
 import { expect, onTestFinished } from 'vitest';
 import { serveControl } from '../../../../services/front-agent/control.ts';
 import { startRelay } from '../../../../services/front-agent/relay/relay.ts';
-import { RelayClient } from '../../../../shared/relay/client.ts';
-import { relayVerbs } from '../../../../shared/relay/protocol.ts';
+import { RelayClient } from '../../../../shared/host/relay/client.ts';
+import { relayVerbs } from '../../../../shared/host/relay/protocol.ts';
 import { eventually, listen, tempDir } from '../../../shared/support.ts';
 
 export const address = '127.0.0.1';

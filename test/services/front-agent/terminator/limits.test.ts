@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
 import { Api, using } from '../../../../shared/kube/api.ts';
-import { sleep } from '../../../../shared/time.ts';
+import { sleep } from '../../../../shared/system/time.ts';
 import { eventually, listen } from '../../../shared/support.ts';
 import { makeKeys, openFront } from '../../../support/terminator.ts';
 import { Peer } from '../relay/support.ts';

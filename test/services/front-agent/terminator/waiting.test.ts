@@ -5,7 +5,7 @@ import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { Api } from '../../../../shared/kube/api.ts';
-import { sleep, within } from '../../../../shared/time.ts';
+import { sleep, within } from '../../../../shared/system/time.ts';
 import { eventually, listen } from '../../../shared/support.ts';
 import { makeKeys, openFront } from '../../../support/terminator.ts';
 

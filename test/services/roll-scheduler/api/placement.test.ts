@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { pickHost } from '../../../../services/roll-scheduler/api/placement.ts';
+import { pickHost } from '../../../../services/roll-scheduler/hosts/placement.ts';
 import { thrownBy } from '../../../shared/support.ts';
 
 const host = (name, gigabytes, fields = {}) => ({

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { yieldToRepair } from '../../../../services/roll-scheduler/machine/steer.ts';
+import { yieldToRepair } from '../../../../services/roll-scheduler/operations/steer.ts';
 import { endingOf, fails, inTurn, iso, minute, planOf, Run, start } from '../support.ts';
 
 const nextMinor = { plan: planOf('v1.33.4', 'v1.34.3') };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { targetNotices } from '../../../../services/roll-scheduler/machine/notices.ts';
+import { targetNotices } from '../../../../services/roll-scheduler/operations/checks/notices.ts';
 import { newestTested } from '../../../../shared/contract/support.ts';
 import { planOf, Run } from '../support.ts';
 

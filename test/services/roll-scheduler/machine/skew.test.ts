@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { kubeletSkew, serverSkew } from '../../../../services/roll-scheduler/machine/skew.ts';
+import { kubeletSkew, serverSkew } from '../../../../services/roll-scheduler/operations/checks/skew.ts';
 import { changesMinor } from '../../../../shared/contract/plan.ts';
 import { inspectionOf, planOf } from '../support.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { goOn } from '../../../../services/roll-scheduler/machine/machine.ts';
-import { steer, waitOf } from '../../../../services/roll-scheduler/machine/steer.ts';
+import { goOn } from '../../../../services/roll-scheduler/operations/machine.ts';
+import { steer, waitOf } from '../../../../services/roll-scheduler/operations/steer.ts';
 import { bounds, fails, inTurn, iso, planOf, Run, start, working } from '../support.ts';
 
 const paused = { hold: { kubeconfig: '/preview' }, checkWatches: {} };

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { rollState } from '../../../../services/roll-scheduler/machine/state.ts';
+import { rollState } from '../../../../services/roll-scheduler/operations/state.ts';
 import { hostVerbs } from '../../../../shared/contract/host.ts';
 import { outcome, report } from '../../../../shared/contract/report.ts';
-import { errorCodes } from '../../../../shared/errors.ts';
+import { errorCodes } from '../../../../shared/system/errors.ts';
 import { seeded } from '../../../shared/support.ts';
 import { endingOf, fails, idle, inspectionOf, inTurn, minute, planOf, Run, working } from '../support.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { nextEncryption } from '../../../../services/slot-placer/distributions/encryption.ts';
+import { nextEncryption } from '../../../../shared/control-plane/distributions/encryption.ts';
 import { thrownBy } from '../../../shared/support.ts';
 
 const identity = { identity: {} };

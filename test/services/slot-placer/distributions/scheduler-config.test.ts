@@ -3,7 +3,7 @@ import { parse } from 'yaml';
 import {
   checkSchedulerConfig,
   connectScheduler,
-} from '../../../../services/slot-placer/distributions/scheduler-config.ts';
+} from '../../../../shared/control-plane/distributions/scheduler-config.ts';
 import { thrownBy } from '../../../shared/support.ts';
 
 const head = 'apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n';

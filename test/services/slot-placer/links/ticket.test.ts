@@ -1,7 +1,11 @@
 import { base32nopad } from '@scure/base';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseTicket, sameKey, ticketForPorts } from '../../../../services/slot-placer/links/ticket.ts';
+import {
+  parseTicket,
+  sameKey,
+  ticketForPorts,
+} from '../../../../shared/control-plane/addons/links/ticket.ts';
 import { seeded } from '../../../shared/support.ts';
 
 const ticketOf = (key, ...addresses) =>

@@ -3,8 +3,8 @@ import { closeSync, openSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { Cue } from '../../../../services/slot-placer/members/cue.ts';
-import { within } from '../../../../shared/time.ts';
+import { Cue } from '../../../../shared/control-plane/members/cue.ts';
+import { within } from '../../../../shared/system/time.ts';
 import { eventually, modeOf, startProcess, tempDir, writeFile } from '../../../shared/support.ts';
 
 async function placeCue() {

@@ -1,19 +1,19 @@
 import { expect, test } from 'vitest';
-import { proxyVariables } from '../../../../services/slot-placer/members/proxy.ts';
+import { proxyVariables } from '../../../../shared/control-plane/members/proxy.ts';
 import { concealProxy, proxyIn, proxyProblem } from '../../../../shared/host/proxy.ts';
-import { redact } from '../../../../shared/redact.ts';
+import { redact } from '../../../../shared/system/redact.ts';
 import { minimalSpec } from '../../../shared/support.ts';
 
 const url = 'http://proxy.example.test:3128';
 const server = { name: 'kube-apiserver', role: 'server' };
 
 function variables(env, { member = server, spec = {}, own = {}, warnings = [] } = {}) {
-  const site = {
+  const slot = {
     host: { proxy: proxyIn(env), log: { warn: (_, words) => warnings.push(words) } },
     record: { name: 'prod', front: { advertiseAddress: '192.0.2.1', bindAddress: '0.0.0.0', port: 6443 } },
     spec: { ...minimalSpec, ...spec },
   };
-  return proxyVariables(site, member, { env: own });
+  return proxyVariables(slot, member, { env: own });
 }
 
 test("a member gets both cases of either, with the cluster's own names added to NO_PROXY", () => {

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { belongingOf } from '../../../../services/slot-placer/stores/belonging.ts';
+import { belongingOf } from '../../../../shared/control-plane/stores/belonging.ts';
 
 const pem = (body) => `-----BEGIN CERTIFICATE-----\n${body}\n-----END CERTIFICATE-----\n`;
-const served = { id: 'ours', authority: pem('AAAA'), keepsNamespaces: true, isNew: false, wasMarked: true };
+const served = { id: 'ours', clientCa: pem('AAAA'), keepsNamespaces: true, isNew: false, wasMarked: true };
 const earlier = { ...served, wasMarked: false };
-const fresh = { ...earlier, authority: undefined, isNew: true };
+const fresh = { ...earlier, clientCa: undefined, isNew: true };
 const custom = { ...served, keepsNamespaces: false };
 const nothing = { hasObjects: false };
 const objects = { hasObjects: true };

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
-import { libpqEnvironment, readDsn } from '../../../../services/slot-placer/stores/dsn.ts';
-import { redact } from '../../../../shared/redact.ts';
+import { libpqEnvironment, readDsn } from '../../../../shared/control-plane/stores/dsn.ts';
+import { redact } from '../../../../shared/system/redact.ts';
 import { refusal, tempDir, thrownBy, writeFile } from '../../../shared/support.ts';
 
 const fileWith = (content) => writeFile(join(tempDir(), 'dsn'), content);

@@ -2,11 +2,11 @@ import { existsSync, readdirSync, readFileSync, statSync, symlinkSync } from 'no
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import {
-  holdManifests,
   resetManifests,
+  setManifestsAside,
   takeManifests,
-} from '../../../../../services/slot-placer/distributions/k3s/manifests.ts';
-import { Site } from '../../../../../services/slot-placer/members/member.ts';
+} from '../../../../../shared/control-plane/distributions/k3s/manifests.ts';
+import { Slot } from '../../../../../shared/control-plane/members/slot.ts';
 import { Layout } from '../../../../../shared/host/layout.ts';
 import { tempDir, writeFile } from '../../../../shared/support.ts';
 
@@ -22,48 +22,48 @@ function clusterWith(files) {
   const dirs = { a, b, users: layout.cluster('edge', 'manifests') };
   for (const [place, texts] of Object.entries(files))
     for (const [file, text] of Object.entries(texts)) writeFile(join(dirs[place], file), text);
-  const site = new Site({ host: { layout }, record: { name: 'edge' } }, 'b');
+  const slot = new Slot({ host: { layout }, record: { name: 'edge' } }, 'b');
   const setAside = () => Object.values(contentsOf(layout.cluster('edge', 'manifests-set-aside'))).sort();
-  return { site, dirs, setAside };
+  return { slot, dirs, setAside };
 }
 
 test("a takeover deletes only k3s's own manifests", () => {
   const mine = { 'traefik/routes.yaml': 'routes', 'metrics-server/extra.yaml': 'extra', 'app.yaml': 'newer' };
   const packaged = { 'coredns.yaml': 'packaged', 'metrics-server/auth-reader.yaml': 'packaged' };
-  const { site, dirs, setAside } = clusterWith({
+  const { slot, dirs, setAside } = clusterWith({
     a: { ...mine, ...packaged, 'both.yaml': 'in a' },
     b: { 'both.yaml': 'in b' },
     users: { 'app.yaml': 'older' },
   });
   symlinkSync(dirs.users, join(dirs.a, 'baton-users'));
-  for (let times = 0; times < 2; times++) takeManifests(site);
+  for (let times = 0; times < 2; times++) takeManifests(slot);
   expect(contentsOf(dirs.users)).toEqual(mine);
   expect(setAside()).toEqual(['in a', 'older']);
   expect(existsSync(dirs.a)).toBe(false);
 });
 
 test('a new slot sets aside what was left in it, and skips the add-ons but not the roles until it takes over', () => {
-  const { site, dirs, setAside } = clusterWith({
+  const { slot, dirs, setAside } = clusterWith({
     b: { 'stray.yaml': 'stray' },
     users: { 'app.yaml.skip': '' },
   });
-  holdManifests(site);
+  setManifestsAside(slot);
   expect(setAside()).toEqual(['stray']);
   const skips = () => readdirSync(join(dirs.b, 'baton-skips'));
   expect(skips()).toEqual(
     expect.arrayContaining(['app.yaml.skip', 'coredns.yaml.skip', 'auth-reader.yaml.skip']),
   );
   expect(skips()).not.toContain('rolebindings.yaml.skip');
-  takeManifests(site);
+  takeManifests(slot);
   expect(skips()).toEqual([]);
 });
 
 test("a restore moves the users' manifests out of the slot, and leaves what a link leads to", () => {
-  const { site, dirs } = clusterWith({ b: { 'app.yaml': 'app', 'coredns.yaml': 'packaged' } });
+  const { slot, dirs } = clusterWith({ b: { 'app.yaml': 'app', 'coredns.yaml': 'packaged' } });
   const elsewhere = tempDir();
   writeFile(join(elsewhere, 'linked.yaml'), 'linked');
   symlinkSync(elsewhere, join(dirs.b, 'repo'));
-  resetManifests(site);
+  resetManifests(slot);
   expect(readdirSync(dirs.users).sort()).toEqual(['app.yaml', 'repo']);
   expect(contentsOf(elsewhere)).toEqual({ 'linked.yaml': 'linked' });
 });

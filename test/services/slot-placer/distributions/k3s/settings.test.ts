@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { checkK3s } from '../../../../../services/slot-placer/distributions/k3s/flags.ts';
-import { initialiseTokens } from '../../../../../services/slot-placer/distributions/k3s/token.ts';
+import { checkK3s } from '../../../../../shared/control-plane/distributions/k3s/flags.ts';
+import { initialiseTokens } from '../../../../../shared/control-plane/distributions/k3s/token.ts';
 import { readIfPresent } from '../../../../../shared/system/files.ts';
 import { thrownBy, writeFile } from '../../../../shared/support.ts';
 import { hostWithDirs } from '../../support.ts';

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { commandLine } from '../../../../../services/slot-placer/command-line.ts';
+import { emulatedVersion } from '../../../../../shared/contract/flags.ts';
+import { commandLine } from '../../../../../shared/control-plane/distributions/command-line.ts';
 import {
   checkFlags,
   serviceAddress,
-} from '../../../../../services/slot-placer/distributions/kubernetes/flags.ts';
-import { emulatedVersion } from '../../../../../shared/contract/flags.ts';
+} from '../../../../../shared/control-plane/distributions/kubernetes/flags.ts';
 import { minimalSpec, thrownBy } from '../../../../shared/support.ts';
 import { hostWithDirs } from '../../support.ts';
 

@@ -1,0 +1,120 @@
+import { once, setMaxListeners } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Client } from '../shared/client/client.ts';
+import { BatonError, hasCode, messageOf } from '../shared/system/errors.ts';
+import { feed, timelineOf } from './feed.ts';
+import { foreignness, hasToken } from './guard.ts';
+import type { News } from './news.ts';
+
+interface Settings {
+  port: number;
+  bindAddress: string;
+  /** Those allowed as a Host. */
+  names: string[];
+  token: string;
+  script: Buffer;
+}
+
+const mostViewers = 32;
+const mostUnsentBytes = 32 * 2 ** 20;
+
+/** The page and its script hold no data, so they alone need no token. */
+const page = `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<link rel="icon" href="data:,">
+<title>Baton</title>
+<script type="module" src="page.js"></script>
+<body><noscript>The dashboard needs JavaScript.</noscript></body>
+`;
+
+const everyAnswer = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  'cross-origin-resource-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+  'cache-control': 'no-store',
+};
+
+function begin(response: ServerResponse, status: number, type = 'text/plain'): ServerResponse {
+  return response.writeHead(status, { ...everyAnswer, 'content-type': `${type}; charset=utf-8` });
+}
+
+async function stream(client: Client, response: ServerResponse, closed: AbortSignal): Promise<void> {
+  function send(news: News): void {
+    if (closed.aborted || response.writableEnded) return;
+    // A viewer that has stopped reading gets all anew when it comes back.
+    if (response.writableLength > mostUnsentBytes) response.destroy();
+    else response.write(`${JSON.stringify(news)}\n`);
+  }
+  begin(response, 200, 'application/x-ndjson');
+  await feed(client, send, closed).catch((error) =>
+    send({ type: 'pulse', now: Date.now(), problem: messageOf(error) }),
+  );
+  response.end();
+}
+
+export async function serveDashboard(
+  client: Client,
+  settings: Settings,
+): Promise<{ port: number; close(): void }> {
+  const { port, bindAddress: host, names, token, script } = settings;
+  let viewers = 0;
+
+  async function answer(
+    { method, url = '', headers }: IncomingMessage,
+    response: ServerResponse,
+  ): Promise<unknown> {
+    const foreign = foreignness(headers, names);
+    if (foreign) return begin(response, 403).end(foreign);
+    if (method !== 'GET')
+      return begin(response.setHeader('allow', 'GET'), 405).end('the dashboard only reads');
+    const [path, query] = url.split('?');
+    if (path === '/') return begin(response, 200, 'text/html').end(page);
+    if (path === '/page.js') return begin(response, 200, 'text/javascript').end(script);
+    if (!hasToken(headers, token))
+      return begin(response.setHeader('www-authenticate', 'Bearer'), 401).end(
+        'the token is missing or wrong',
+      );
+
+    const closed = new AbortController();
+    setMaxListeners(0, closed.signal);
+    response.on('close', () => closed.abort());
+    if (path === '/timeline') {
+      const asked = new URLSearchParams(query);
+      const timeline = await timelineOf(
+        client,
+        asked.get('cluster') ?? '',
+        asked.get('id') ?? '',
+        closed.signal,
+      );
+      return begin(response, 200, 'application/json').end(JSON.stringify(timeline));
+    }
+    if (path !== '/feed') return begin(response, 404).end('there is no such page');
+    if (viewers >= mostViewers)
+      return begin(response, 503).end(`the dashboard has its ${mostViewers} viewers`);
+    viewers++;
+    return stream(client, response, closed.signal).finally(() => viewers--);
+  }
+
+  const server = createServer((request, response) => {
+    answer(request, response).catch((error) =>
+      begin(response, hasCode(error, 'BadRequest') ? 400 : 502).end(messageOf(error)),
+    );
+  });
+  await once(server.listen({ host, port }), 'listening').catch((cause) => {
+    throw new BatonError(
+      hasCode(cause, 'EADDRINUSE') ? 'PortTaken' : 'BadRequest',
+      `the dashboard cannot listen on ${host}, port ${port}: ${messageOf(cause)}`,
+      { cause },
+    );
+  });
+  return {
+    port: (server.address() as AddressInfo).port,
+    close: () => server.close().closeAllConnections(),
+  };
+}

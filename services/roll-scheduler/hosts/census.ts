@@ -1,0 +1,149 @@
+import { discover } from '../../../shared/bus/discovery.ts';
+import type { ServiceInfo } from '../../../shared/contract/status.ts';
+import { BatonError, hasCode, messageOf } from '../../../shared/system/errors.ts';
+import { sleep } from '../../../shared/system/time.ts';
+import { indexedHost, type Scheduler } from '../storage.ts';
+import { askHost, describeOn } from './calls.ts';
+import { type Listed, readCopies, recall, writeCopies } from './index-copies.ts';
+import { retireOldCopies } from './old-copies.ts';
+
+const askOnce = { timeoutMs: 5000, patienceMs: 0 };
+const windowMs = 300;
+const reconnectMs = 3000;
+const floodMs = 3000;
+const longestPauseMs = 60_000;
+
+const latest = new WeakMap<Scheduler, { at: number; taken: Promise<ServiceInfo[]> }>();
+
+export function hostsAmong(services: ServiceInfo[]): string[] {
+  return [...new Set(services.filter(({ name }) => name === 'slot-placer').map(({ host }) => host))];
+}
+
+export function roomOn(
+  scheduler: Scheduler,
+  host: string,
+): Promise<{ availableBytes: number; clusters?: string[] } | undefined> {
+  return askHost(scheduler, host, ['slot-placer', 'room'], {}, askOnce).catch(() => undefined);
+}
+
+/** Whether a host has a record of the cluster, be it a damaged one. */
+function hasRecord(scheduler: Scheduler, host: string, cluster: string): Promise<boolean> {
+  return describeOn(scheduler, host, cluster, askOnce).then(
+    () => true,
+    (error) => hasCode(error, 'DamagedState'),
+  );
+}
+
+const contested = (cluster: string, hosts: string[]): BatonError =>
+  new BatonError(
+    'BadSpec',
+    `${hosts.join(' and ')} each have a record of ${cluster}: apply its file with the right \`host\``,
+  );
+
+async function reindex(scheduler: Scheduler, cluster: string, hosts: string[]): Promise<void> {
+  const { index, log } = scheduler;
+  const [host = '', rival] = hosts;
+  if ((await index.get(cluster)).value) return;
+  if (rival) throw contested(cluster, hosts);
+  // It may have been purged since its host answered.
+  if (!(await hasRecord(scheduler, host, cluster))) return;
+  await index.change(cluster, (known) => (known ? undefined : { host }));
+  log.warn({ cluster, host }, "the index lacked it, and has it again from its host's record");
+}
+
+/**
+ * Adds to the index what the hosts have records of, and what its copies say of the hosts that are silent.
+ * It never moves a cluster, and never chooses between two hosts that answer. Returns the services that answered.
+ */
+async function takeCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
+  const services = await discover(scheduler.bus, windowMs);
+  const listed: Listed = new Map();
+  const hostsOf = new Map<string, string[]>();
+  const ask = async (host: string): Promise<void> => {
+    const { clusters } = (await roomOn(scheduler, host)) ?? {};
+    if (clusters) listed.set(host, clusters);
+    for (const cluster of new Set(clusters)) hostsOf.set(cluster, [...(hostsOf.get(cluster) ?? []), host]);
+  };
+  const [copies] = await Promise.all([readCopies(scheduler, services), ...hostsAmong(services).map(ask)]);
+  // First, since what a host that answers has may be only the data that a move left behind.
+  await recall(scheduler, copies, listed);
+  for (const [cluster, hosts] of hostsOf)
+    if (hosts.length > 1)
+      retireOldCopies(scheduler, cluster, hosts).catch((error) =>
+        scheduler.log.warn({ cluster }, messageOf(error)),
+      );
+  for (const cluster of await scheduler.index.keys()) hostsOf.delete(cluster);
+  for (const [cluster, hosts] of hostsOf) {
+    await reindex(scheduler, cluster, hosts).catch((error) =>
+      error instanceof BatonError ? scheduler.log.error({ cluster }, error.message) : Promise.reject(error),
+    );
+  }
+  await writeCopies(scheduler, copies, listed);
+  return services;
+}
+
+/** A new census, once the hosts have had time to reconnect. */
+export function freshCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
+  return census(scheduler, Math.max(scheduler.bus.connectedAt + reconnectMs, performance.now()));
+}
+
+/** Before a cluster that the index lacks is created: the host that has it after all. Of several, only the `named`. */
+export async function findOwner(
+  scheduler: Scheduler,
+  services: ServiceInfo[],
+  cluster: string,
+  named: string | undefined,
+): Promise<string | undefined> {
+  const hosts = hostsAmong(services);
+  const has = await Promise.all(hosts.map((host) => hasRecord(scheduler, host, cluster)));
+  const owners = hosts.filter((_, at) => has[at]);
+  if (owners.length <= 1) return owners[0];
+  if (named && owners.includes(named)) return named;
+  throw contested(cluster, owners);
+}
+
+/** Returns when a census has ended that began no earlier than `since`. */
+async function census(scheduler: Scheduler, since: number): Promise<ServiceInfo[]> {
+  while (since > performance.now()) await sleep(since - performance.now(), scheduler.signal);
+  const last = latest.get(scheduler);
+  if (last && last.at >= since) return last.taken;
+  const taken = takeCensus(scheduler);
+  latest.set(scheduler, { at: performance.now(), taken });
+  return taken;
+}
+
+/** Often at first, since the hosts of a NATS that has come back empty reconnect one by one. */
+export async function keepIndex(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
+  for (let pauseMs = 1000; !signal.aborted; pauseMs = Math.min(2 * pauseMs, longestPauseMs)) {
+    await census(scheduler, performance.now());
+    await sleep(pauseMs, signal).catch(() => {});
+  }
+}
+
+/** The index is only a cache of the hosts' records, so they are asked before a cluster is called unknown. */
+export async function findHost(
+  scheduler: Scheduler,
+  cluster: string,
+  since = performance.now() - windowMs,
+): Promise<string | undefined> {
+  const indexed = (): Promise<string | undefined> => indexedHost(scheduler, cluster);
+  return (await indexed()) ?? census(scheduler, since).then(indexed);
+}
+
+/** For a request, whose refusal is final: the hosts first get time to reconnect. A flood of unknown names shares a census. */
+export function hostForRequest(scheduler: Scheduler, cluster: string): Promise<string> {
+  return hostOf(
+    scheduler,
+    cluster,
+    Math.max(scheduler.bus.connectedAt + reconnectMs, performance.now() - floodMs),
+  );
+}
+
+export async function hostOf(scheduler: Scheduler, cluster: string, since?: number): Promise<string> {
+  const host = await findHost(scheduler, cluster, since);
+  if (host) return host;
+  throw new BatonError(
+    'UnknownCluster',
+    `there is no cluster "${cluster}": \`baton status\` lists them, and \`baton apply\` creates one`,
+  );
+}

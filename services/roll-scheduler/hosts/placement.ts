@@ -1,0 +1,101 @@
+import { discover } from '../../../shared/bus/discovery.ts';
+import type { HostStatus } from '../../../shared/contract/api.ts';
+import type { ServiceInfo } from '../../../shared/contract/status.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
+import { slotBytes } from '../../../shared/system/memory.ts';
+import { indexedHost, type Scheduler } from '../storage.ts';
+import { freshCensus, hostsAmong, roomOn } from './census.ts';
+
+/** The hosts that answer, have clusters or are cordoned. */
+export async function listHosts(
+  scheduler: Scheduler,
+  discovery: ServiceInfo[] | Promise<ServiceInfo[]>,
+): Promise<HostStatus[]> {
+  const { index, cordons } = scheduler;
+  const [services, clusters, cordoned] = await Promise.all([discovery, index.keys(), cordons.keys()]);
+  const placed = await Promise.all(
+    clusters.sort().map(async (cluster) => ({ cluster, host: await indexedHost(scheduler, cluster) })),
+  );
+  const names = new Set([...hostsAmong(services), ...placed.flatMap(({ host }) => host ?? []), ...cordoned]);
+  const describe = async (name: string): Promise<HostStatus> => {
+    const room = await roomOn(scheduler, name);
+    return {
+      name,
+      up: room !== undefined,
+      cordoned: (await cordons.get(name)).value?.cordoned ?? false,
+      clusters: placed.filter(({ host }) => host === name).map(({ cluster }) => cluster),
+      availableBytes: room?.availableBytes,
+    };
+  };
+  return Promise.all([...names].sort().map(describe));
+}
+
+function obstacle({ up, cordoned, availableBytes = 0 }: HostStatus, named: boolean): string | undefined {
+  if (!up) return 'does not answer';
+  if (cordoned) return 'is cordoned';
+  // Whoever names a host knows it better than this estimate.
+  return named || availableBytes >= 2 * slotBytes
+    ? undefined
+    : `has ${availableBytes >> 20} MB free, and two slots need ${(2 * slotBytes) >> 20}`;
+}
+
+/** Of the hosts with room, the one with the fewest clusters, and then the most memory. */
+export function pickHost(hosts: HostStatus[], wanted: string | undefined): string {
+  const candidates = hosts.filter(({ name }) => name === (wanted ?? name));
+  const [best] = candidates
+    .filter((host) => !obstacle(host, wanted !== undefined))
+    .sort(
+      (a, b) => a.clusters.length - b.clusters.length || (b.availableBytes ?? 0) - (a.availableBytes ?? 0),
+    );
+  if (best) return best.name;
+  if (!candidates.some(({ up }) => up)) {
+    throw new BatonError(
+      'UnknownHost',
+      `no slot-placer answers${wanted ? ` for host ${wanted}` : ''}: run \`baton up\` on the host`,
+    );
+  }
+  throw new BatonError(
+    'NoRoom',
+    `no host can take it: ${candidates.map((host) => `${host.name} ${obstacle(host, wanted !== undefined)}`).join('; ')}`,
+  );
+}
+
+/** `services` are those that have just answered, if the caller has asked. */
+export async function chooseHost(
+  scheduler: Scheduler,
+  wanted: string | undefined,
+  services?: ServiceInfo[],
+): Promise<string> {
+  try {
+    return pickHost(await listHosts(scheduler, services ?? discover(scheduler.bus)), wanted);
+  } catch {
+    // On a loaded machine the first window can be too short.
+    return pickHost(await listHosts(scheduler, discover(scheduler.bus, 1500)), wanted);
+  }
+}
+
+function hostNamed(hosts: HostStatus[], host: string): HostStatus {
+  const found = hosts.find(({ name }) => name === host);
+  if (found) return found;
+  throw new BatonError(
+    'UnknownHost',
+    `there is no host "${host}", only: ${hosts.map(({ name }) => name).join(', ')}`,
+  );
+}
+
+export async function setCordon(scheduler: Scheduler, host: string, cordoned: boolean): Promise<void> {
+  hostNamed(await listHosts(scheduler, discover(scheduler.bus, 1000)), host);
+  await (cordoned ? scheduler.cordons.change(host, () => ({ cordoned })) : scheduler.cordons.delete(host));
+}
+
+/** Gives up a host that is gone for good, which frees the names of its clusters. Returns those names. */
+export async function forgetHost(scheduler: Scheduler, host: string): Promise<string[]> {
+  const hosts = await listHosts(scheduler, await freshCensus(scheduler));
+  const { up, clusters } = hostNamed(hosts, host);
+  if (up) throw new BatonError('Busy', `host ${host} answers, and only a host that is gone can be forgotten`);
+  for (const cluster of clusters) await scheduler.index.delete(cluster);
+  await scheduler.cordons.delete(host);
+  // This takes the names out of the index's copies too.
+  await freshCensus(scheduler);
+  return clusters;
+}

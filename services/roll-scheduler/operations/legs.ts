@@ -1,0 +1,121 @@
+import { failure } from '../../../shared/contract/fields.ts';
+import { type Findings, type Leg, leg, type Report } from '../../../shared/contract/report.ts';
+import type { RollRequest } from '../../../shared/contract/request.ts';
+import { digestOf } from '../../../shared/system/digest.ts';
+import type { Failure } from '../../../shared/system/errors.ts';
+import type { Roll, RollAt } from './state.ts';
+
+// One request, several rolls on the host: one for each minor, and one more to undo a slot that went bad.
+
+/** The id under which the host knows one of a request's rolls. */
+export function hostRollId({ request: { id }, turn = 0 }: Pick<Roll, 'request' | 'turn'>): string {
+  if (turn === 0) return id;
+  return `${id.length > 48 ? `${id.slice(0, 32)}-${digestOf(id).slice(-15)}` : id}--${turn + 1}`;
+}
+
+export function hasMoreMinors({ acrossMinors, via, version }: RollRequest, { toVersion }: Findings): boolean {
+  return Boolean(acrossMinors || via) && toVersion !== version;
+}
+
+function nextTurn(roll: Roll, legs: Leg[] | undefined, changes: Partial<Roll>): Roll {
+  return {
+    ...roll,
+    turn: (roll.turn ?? 0) + 1,
+    legs,
+    position: { step: 'queued' },
+    fence: undefined,
+    findings: {},
+    ...changes,
+  };
+}
+
+function afterRevert(roll: Roll, why: Failure, legs: Leg[], report: Report): Report {
+  const { cluster } = roll;
+  const { doneAt, frontBackend, id, kind, requestedAt, requestedBy, reason } = report;
+  const bad = legs.at(-2);
+  const common = {
+    id,
+    kind,
+    cluster,
+    requestedAt,
+    requestedBy,
+    reason,
+    ...bad,
+    legs,
+    errorCode: why.code,
+    doneAt,
+  };
+  if (report.outcome === 'succeeded')
+    return {
+      ...common,
+      frontBackend,
+      outcome: 'rolledBack',
+      error: `${why.message}. ${cluster} is back on ${report.toVersion}`,
+    };
+  // An operator's change of mind came too late, and nothing is wrong.
+  if (why.code === 'Cancelled' && report.outcome !== 'failed') {
+    const warnings = [
+      ...(bad?.warnings ?? []),
+      `${why.message}, and could not be rolled back: ${report.error}`,
+    ];
+    return { ...common, outcome: 'succeeded', error: undefined, errorCode: undefined, warnings };
+  }
+  const way = bad?.backup
+    ? `\`baton restore ${cluster} --from ${bad.backup}\`, which loses the writes since`
+    : `\`baton roll ${cluster} --repair\` with programs that work`;
+  const serving =
+    report.outcome === 'failed'
+      ? ''
+      : ` SlotName ${bad?.to} still serves ${bad?.toVersion}: see \`baton logs ${cluster}\`, and if it stays bad run ${way}`;
+  return {
+    ...common,
+    outcome: 'failed',
+    error: `${why.message}. It was not rolled back: ${report.error}.${serving}`,
+  };
+}
+
+/** The report of a request that crossed several minors, or stopped on its way. */
+function afterSeveral(legs: Leg[], report: Report): Report {
+  const { fromVersion, startedAt } = legs[0] ?? {};
+  const whole = { ...report, fromVersion, startedAt, legs };
+  if (report.outcome !== 'refused' && report.outcome !== 'aborted') return whole;
+  const reached = legs.at(-2)?.toVersion;
+  return {
+    ...whole,
+    outcome: 'aborted',
+    toVersion: reached,
+    error: `it reached ${reached}, and went no further: ${report.error}`,
+  };
+}
+
+/** For a roll that has ended on its host: the request's next roll, or else the same with the request's report. */
+export function afterLeg(roll: RollAt<'done'>): Roll {
+  const {
+    request,
+    reverting,
+    position: { report },
+  } = roll;
+  const { id, kind, requestedAt, requestedBy, reason } = request;
+  const legs = [...(roll.legs ?? []), leg.parse(report)];
+  const ended = (whole: Report): Roll => ({ ...roll, position: { step: 'done', report: whole } });
+
+  if (reverting) return ended(afterRevert(roll, reverting, legs, report));
+  if (report.errorCode === 'WindowClosed') {
+    // A wait that has reached its bound is not made again, or the roll might never start.
+    return nextTurn(roll, roll.legs, {
+      request: report.idleDeferred ? { ...request, idleBound: '0s' } : request,
+    });
+  }
+  if (report.outcome === 'rolledBack' && report.soak) {
+    return nextTurn(roll, legs.with(-1, { ...leg.parse(report), outcome: 'succeeded' }), {
+      request: { id, kind, rollback: true, watch: '0s', requestedAt, requestedBy, reason },
+      spec: undefined,
+      reverting: failure.parse({ code: report.errorCode, message: report.error }),
+    });
+  }
+  if (report.outcome === 'succeeded' && hasMoreMinors(request, report))
+    return nextTurn(roll, legs, {
+      request: { ...request, expiresAt: undefined, expectVersion: report.toVersion },
+    });
+  return legs.length > 1 ? ended(afterSeveral(legs, report)) : roll;
+}

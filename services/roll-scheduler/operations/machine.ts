@@ -1,0 +1,171 @@
+import type { Phase } from '../../../shared/contract/event.ts';
+import type { Grant, HostService } from '../../../shared/contract/host.ts';
+import type { Limits } from '../../../shared/host/bounds.ts';
+import { type Failure, failureOf } from '../../../shared/system/errors.ts';
+import { afterLeg, hostRollId } from './legs.ts';
+import { abort, askAgain, finish, withWarnings } from './moves.ts';
+import { abort as abortStep } from './phases/aborting.ts';
+import { backUp } from './phases/backing-up.ts';
+import { canary } from './phases/canary.ts';
+import { inspect, plan } from './phases/checking.ts';
+import { commit, switchFront } from './phases/committing.ts';
+import { awaitIdle, inspectAgain } from './phases/idling.ts';
+import { rollLink } from './phases/linking.ts';
+import { checkOld, hold, offer } from './phases/pausing.ts';
+import { observe, place, prove } from './phases/placing.ts';
+import { restore } from './phases/restoring.ts';
+import { retire } from './phases/retiring.ts';
+import { soak } from './phases/soaking.ts';
+import { begin, claim, granted, probe } from './phases/waiting.ts';
+import { conclude } from './phases/watching.ts';
+import type { Roll, RollAt, StepName } from './state.ts';
+import type { Step, World } from './step.ts';
+
+type Active = Exclude<StepName, 'queued' | 'done'>;
+
+const steps: { [Name in Active]: Step<Name> } = {
+  probe,
+  claim,
+  rollLink,
+  restore,
+  plan,
+  inspect,
+  awaitIdle,
+  inspectAgain,
+  backUp,
+  place,
+  prove,
+  offer,
+  hold,
+  checkOld,
+  canary,
+  observe,
+  commit,
+  switch: switchFront,
+  retire,
+  soak,
+  conclude,
+  abort: abortStep,
+};
+
+export interface Command extends Limits {
+  service: HostService;
+  verb: string;
+  input: unknown;
+  /** How long to pause before sending it. */
+  delayMs: number;
+}
+
+export type Result = { ok: true; output: unknown } | { ok: false; failure: Failure };
+
+/** A state to persist, and the command to send once it is. A roll that is done has none. */
+export interface Transition {
+  roll: Roll;
+  command?: Command;
+}
+
+const retryMs = 500;
+const mostResumptions = 10;
+
+function isActive(roll: Roll): roll is RollAt<Active> {
+  return roll.position.step !== 'queued' && roll.position.step !== 'done';
+}
+
+const stepOf = ({ position }: RollAt<Active>): Step<Active> => steps[position.step] as Step<Active>;
+
+export function phaseOf(roll: Roll): Phase {
+  if (isActive(roll)) return stepOf(roll).phase;
+  return roll.position.step === 'done' ? 'done' : 'waiting';
+}
+
+/** After a takeover, or a refusal by the fence, the next command is a claim, whatever the step. */
+const mustClaim = (roll: Roll): boolean => roll.fence === undefined && phaseOf(roll) !== 'waiting';
+
+function withCommand(roll: Roll, world: World): Transition {
+  if (!isActive(roll)) return { roll };
+  const { cluster, fence = 0 } = roll;
+  const id = hostRollId(roll);
+  const step = stepOf(roll);
+  const asked = step.ask(roll, { cluster, id, fence }, world);
+  const { input, timeoutMs, bound, delayMs = roll.reason ? retryMs : 0 } = asked;
+  const patience: Pick<Limits, 'patienceMs' | 'patienceBound'> =
+    asked.patienceMs === undefined
+      ? { patienceMs: world.bounds.hostSilence, patienceBound: 'hostSilence' }
+      : { patienceMs: asked.patienceMs, patienceBound: asked.patienceBound };
+  const command: Command = mustClaim(roll)
+    ? {
+        service: 'slot-placer',
+        verb: 'claim',
+        input: { cluster, id },
+        delayMs: roll.reason ? retryMs : 0,
+        timeoutMs: world.bounds.gate,
+        bound: 'gate',
+        ...patience,
+      }
+    : { service: step.service, verb: step.verb, input, delayMs, timeoutMs, bound, ...patience };
+  return { roll, command };
+}
+
+/** Goes on from a state that has just been reached. The end of one roll on the host may be the start of the next. */
+export function goOn(roll: Roll, world: World): Transition {
+  if (roll.position.step !== 'done') return withCommand(roll, world);
+  const next = afterLeg({ ...roll, position: roll.position });
+  return next.position.step === 'done' ? { roll: next } : goOn(begin(next, world), world);
+}
+
+/** A roll that brings down each scheduler that takes it is ended: by its host if that works, and else without. */
+function unlessFatal(roll: Roll, world: World): Roll {
+  const { resumptions = 0, position } = roll;
+  if (resumptions <= mostResumptions || position.step === 'done') return roll;
+  const failure: Failure = {
+    code: 'Internal',
+    message: `${resumptions - 1} tries to go on with this roll failed or crashed: see roll-scheduler's log`,
+  };
+  if (!isActive(roll) || phaseOf(roll) === 'waiting') return finish(roll, 'refused', failure, world);
+  if (position.step === 'soak')
+    return finish(
+      roll,
+      'succeeded',
+      undefined,
+      world,
+      withWarnings(roll, { warnings: [`the soak was cut short: ${failure.message}`] }),
+    );
+  if (position.step === 'conclude') return after(roll, { ok: false, failure }, world);
+  if (resumptions > 2 * mostResumptions) return askAgain(roll, 0, failure, world);
+  return position.step === 'abort' ? roll : abort(roll, failure, world);
+}
+
+/** Where a scheduler that has just taken a roll begins. It never uses another's fence. */
+export function resume(taken: Roll, world: World): Transition {
+  if (taken.position.step === 'done') return { roll: taken };
+  const roll = unlessFatal(taken, world);
+  return goOn(roll.position.step === 'queued' ? begin(roll, world) : { ...roll, fence: undefined }, world);
+}
+
+function after(roll: RollAt<Active>, result: Result, world: World): Roll {
+  const step = stepOf(roll);
+  if (result.ok) {
+    try {
+      return mustClaim(roll)
+        ? granted(roll, result.output as Grant, world)
+        : step.done(roll, result.output, world);
+    } catch (error) {
+      // An answer that cannot be used would be the same at each try, and block the queue.
+      return after(roll, { ok: false, failure: failureOf(error) }, world);
+    }
+  }
+  const { failure } = result;
+  if (failure.code === 'Fenced') return { ...roll, fence: undefined };
+  const gone = ['UnknownCluster', 'ClusterDeleted', 'Moved'].includes(failure.code);
+  if (gone && roll.position.step !== 'conclude' && roll.position.step !== 'soak')
+    return finish(roll, 'refused', failure, world);
+  return step.failed ? step.failed(roll, failure, world) : abort(roll, failure, world);
+}
+
+/** The roll's state machine: a pure function from a state and its command's result to the next of each. */
+export function advance(roll: Roll, result: Result, world: World): Transition {
+  if (!isActive(roll)) return { roll };
+  // A claim follows each resumption, so its result shows no progress.
+  const resumptions = mustClaim(roll) && result.ok ? roll.resumptions : undefined;
+  return goOn(after({ ...roll, resumptions }, result, world), world);
+}

@@ -1,0 +1,79 @@
+import { durationMs } from '../../../../shared/contract/duration.ts';
+import type { Plan } from '../../../../shared/contract/host.ts';
+import { changesMinor } from '../../../../shared/contract/plan.ts';
+import type { Findings } from '../../../../shared/contract/report.ts';
+import { isUrgent } from '../../../../shared/contract/request.ts';
+import { isOpen } from '../../../../shared/contract/window.ts';
+import { timestamp } from '../../../../shared/system/time.ts';
+import { kubeletSkew } from '../checks/skew.ts';
+import { abort, moveTo } from '../moves.ts';
+import { heedsWindows } from '../request.ts';
+import type { Roll, RollAt } from '../state.ts';
+import { step, type World } from '../step.ts';
+
+/** How long one command watches. Between two, the reason is brought up to date and a repair can go ahead. */
+const watchMs = 5000;
+const idleAtOnce: Findings = { idleSeconds: 0, idleDeferred: false };
+
+export function afterIdling(roll: Roll, plan: Plan, world: World, found?: Findings): Roll {
+  if (heedsWindows(roll.request) && !isOpen(plan.windows, world.now))
+    return abort(
+      moveTo(roll, roll.position, found),
+      { code: 'WindowClosed', message: 'the window closed before the roll could start' },
+      world,
+    );
+  return moveTo(roll, { step: changesMinor(plan) ? 'backUp' : 'place' }, found);
+}
+
+export function startIdling(roll: Roll, plan: Plan, world: World): Roll {
+  const { now, bounds } = world;
+  const bound = roll.request.idleBound ?? plan.idle?.bound;
+  const boundMs = bound === undefined ? bounds.idle : durationMs(bound);
+  if (isUrgent(roll.request) || roll.request.now || boundMs === 0) return afterIdling(roll, plan, world);
+  if (roll.findings.nodes === 0) return afterIdling(roll, plan, world, idleAtOnce);
+  return moveTo(roll, { step: 'awaitIdle', plan, since: now, deadline: now + boundMs, waited: false });
+}
+
+/** Ends a wait that has taken time. */
+export function endIdling(roll: RollAt<'awaitIdle'>, { now }: World, found: Findings): Roll {
+  const { plan, since } = roll.position;
+  return moveTo(roll, { step: 'inspectAgain', plan }, { idleSeconds: (now - since) / 1000, ...found });
+}
+
+function keepIdling(roll: RollAt<'awaitIdle'>, why: string, world: World): Roll {
+  const { deadline } = roll.position;
+  if (world.now >= deadline) return endIdling(roll, world, { idleDeferred: true });
+  const reason = `${why}. The roll goes on at ${timestamp(deadline)}; idleBound 0s (--idle-bound 0s) skips this wait, and \`baton promote ${roll.cluster}\` ends it`;
+  return { ...roll, position: { ...roll.position, waited: true }, reason };
+}
+
+export const awaitIdle = step('awaitIdle', 'idling', ['tenant-watcher', 'awaitIdle'], {
+  ask({ position: { plan, deadline, waited } }, permit, { now, bounds }) {
+    const waitMs = waited ? Math.max(0, Math.min(watchMs, deadline - now)) : 0;
+    return {
+      input: { ...permit, selector: plan.idle?.selector, waitMs },
+      timeoutMs: waitMs + bounds.gate,
+      bound: 'gate',
+    };
+  },
+  done(roll, { working, examples }, world) {
+    const { plan, waited } = roll.position;
+    if (working > 0) {
+      const more = working > examples.length ? ` and ${working - examples.length} more` : '';
+      return keepIdling(roll, `pods are working: ${examples.join(', ')}${more}`, world);
+    }
+    if (!waited) return afterIdling(roll, plan, world, idleAtOnce);
+    return endIdling(roll, world, { idleDeferred: false });
+  },
+  failed: (roll, failure, world) =>
+    failure.code === 'BadSpec' ? abort(roll, failure, world) : keepIdling(roll, failure.message, world),
+});
+
+/** A node may have joined during the wait. */
+export const inspectAgain = step('inspectAgain', 'idling', ['tenant-watcher', 'inspect'], {
+  ask: (_, permit, { bounds }) => ({ input: permit, timeoutMs: bounds.gate, bound: 'gate' }),
+  done(roll, { kubelets, nodes }, world) {
+    const refusal = kubeletSkew(roll.position.plan, kubelets);
+    return refusal ? abort(roll, refusal, world) : afterIdling(roll, roll.position.plan, world, { nodes });
+  },
+});

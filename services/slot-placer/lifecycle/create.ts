@@ -1,0 +1,105 @@
+import { randomUUID } from 'node:crypto';
+import { networkInterfaces } from 'node:os';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { frontFor } from '../../../shared/contract/front.ts';
+import type { CallContext } from '../../../shared/contract/verbs.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
+import { readPrograms, sharedPrograms } from '../../../shared/control-plane/members/programs.ts';
+import { wholeStack } from '../../../shared/control-plane/stack.ts';
+import { belongingOf } from '../../../shared/control-plane/stores/belonging.ts';
+import { newClaim, requireBelonging } from '../../../shared/control-plane/stores/identity.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
+import { markForNew } from '../../../shared/control-plane/stores/ownership.ts';
+import { readOffer } from '../../../shared/host/adoption.ts';
+import { hostName } from '../../../shared/host/name.ts';
+import type { ClusterRecord, PinnedConfig, Programs } from '../../../shared/host/record.ts';
+import { presentBeforeStart } from '../../../shared/host/removal.ts';
+import { isAlive } from '../../../shared/system/procfs.ts';
+import { Cluster } from './cluster.ts';
+import { refuseLeftData } from './leftovers.ts';
+import { slotConfigFor, slotFor, versionOf } from './slot-config.ts';
+
+/** Kubernetes takes no loopback endpoint. A host without a network advertises an address that is never routed. */
+function defaultAdvertiseAddress(bindAddress: string): string {
+  if (!/^(0|127)\./.test(bindAddress)) return bindAddress;
+  const addresses = Object.values(networkInterfaces()).flatMap((each) => each ?? []);
+  return (
+    addresses.find(
+      ({ family, internal, address }) => family === 'IPv4' && !internal && !address.startsWith('169.254.'),
+    )?.address ?? '192.0.2.1'
+  );
+}
+
+function adoptionOf({ layout }: Host, cluster: string): ClusterRecord['adoption'] {
+  const offer = readOffer(layout, cluster);
+  return offer && isAlive(offer.by) ? { ...offer, stage: 'proving' } : undefined;
+}
+
+/** Refuses, before anything is written, to create a cluster on the data of another. */
+export async function requireFreeStore(host: Host, spec: ClusterSpec): Promise<void> {
+  refuseLeftData(host.layout, spec.name);
+  // If Postgres is away, kine's start will say so.
+  const contents = await storeOf(spec)
+    .survey?.(spec)
+    ?.catch(() => undefined);
+  const claim = newClaim(host.layout, randomUUID(), spec, adoptionOf(host, spec.name) !== undefined);
+  if (contents) requireBelonging(belongingOf(contents, claim), spec, claim);
+}
+
+/** Checks a new cluster's spec, finds its programs and port, and writes its first record. */
+export async function recordNewCluster(
+  host: Host,
+  file: ClusterSpec,
+  context: CallContext,
+): Promise<Cluster> {
+  const spec = { ...file, front: frontFor(file) };
+  const slotConfig = slotConfigFor(host, spec);
+  await requireFreeStore(host, spec);
+  const own = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
+  const store = await storeOf(spec).findPrograms(host, context);
+  const programs = await readPrograms({ ...own, ...store }, slotConfig, context.signal);
+  versionOf(slotConfig, programs, spec.version);
+  const shared = {
+    // On the day that a restore is needed, the host may have no way to fetch anything.
+    ...(await storeOf(spec).backupPrograms(host, spec, context)),
+    ...(await sharedPrograms(host, wholeStack(slotConfig), spec, context)),
+  };
+
+  const adoption = adoptionOf(host, spec.name);
+  const ownership = storeOf(spec).ownership?.(spec);
+  const owner =
+    ownership && (await markForNew(ownership, hostName(host.layout, host.config), context.signal));
+  const record = await newRecord(host, { ...slotConfig, programs }, shared, adoption);
+  const cluster = new Cluster(host, { ...record, id: randomUUID(), owner });
+  cluster.update(() => {});
+  return cluster;
+}
+
+/** Reserves a new cluster's port. The record is not written yet. */
+export async function newRecord(
+  host: Host,
+  first: PinnedConfig,
+  shared: Programs,
+  adoption?: ClusterRecord['adoption'],
+): Promise<ClusterRecord> {
+  const {
+    name,
+    bindAddress = '0.0.0.0',
+    advertiseAddress = defaultAdvertiseAddress(bindAddress),
+  } = first.spec;
+  const port = await host.ledger.reserveFront(name, bindAddress, first.spec.port, adoption !== undefined);
+  return {
+    name,
+    state: 'creating',
+    activeSlot: 'a',
+    front: { port, bindAddress, advertiseAddress },
+    slots: { a: slotFor(first, first.programs) },
+    shared: { programs: shared, ports: {} },
+    members: [],
+    fence: 0,
+    recentRolls: [],
+    adoption,
+    foundFiles: presentBeforeStart(host.layout, name),
+  };
+}

@@ -1,0 +1,45 @@
+// What the host has against a cluster file, before it acts on it.
+
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { frontFor } from '../../../shared/contract/front.ts';
+import { canonicalJson } from '../../../shared/contract/request-identity.ts';
+import type { CallContext } from '../../../shared/contract/verbs.ts';
+import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
+import { readPrograms } from '../../../shared/control-plane/members/programs.ts';
+import { findRecord, slotOf } from '../../../shared/host/record.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
+import { checkBackupPolicy } from '../backups/targets.ts';
+import { plainSpec } from '../roll/emulation.ts';
+import { requireFreeStore } from './create.ts';
+import { slotConfigFor, versionOf } from './slot-config.ts';
+
+/** Makes the checks that need no running server. It fetches the version's programs, since only that shows that they exist. */
+export async function vet(
+  host: Host,
+  { spec: file, policyOnly }: { spec: ClusterSpec; policyOnly: boolean },
+  context: CallContext,
+): Promise<void> {
+  const record = findRecord(host.layout, file.name);
+  const serving = record && slotOf(record).spec;
+  if (policyOnly) return checkBackupPolicy(host, file, serving);
+  const spec = { ...file, front: frontFor(file, serving) };
+  const slotConfig = slotConfigFor(host, spec, serving);
+  if (!record) await requireFreeStore(host, spec);
+  const paths = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
+  versionOf(slotConfig, await readPrograms(paths, slotConfig, context.signal), spec.version);
+  if (!record) await host.ledger.frontPort(spec.name, spec.bindAddress ?? '0.0.0.0', spec.port);
+}
+
+/** Two files for one new name can both be told that it is free. The second must not pass for a repeat of the first. */
+export function requireSameFile({ layout }: Host, file: ClusterSpec): void {
+  const record = findRecord(layout, file.name);
+  if (!record) return;
+  const slot = slotOf(record);
+  const given = canonicalJson({ ...file, front: file.front ?? slot.spec.front });
+  if ([slot.spec, plainSpec(slot)].every((spec) => canonicalJson(spec) !== given))
+    throw new BatonError(
+      'Busy',
+      `another file has just been applied to ${file.name}, and this one was not: \`baton apply --diff\` shows how they differ`,
+    );
+}

@@ -1,0 +1,149 @@
+import { hostname } from 'node:os';
+import type { ClusterSpec } from '../../../contract/cluster.ts';
+import { hasFeature, listIn, valueIn } from '../../../contract/flags.ts';
+import { terminates } from '../../../contract/front.ts';
+import { minorsBetween } from '../../../contract/version.ts';
+import { serverFiles, unreadiness } from '../../../host/access.ts';
+import { failingReads, storedCollections, summaryOf, wholeRead } from '../../../kube/readable.ts';
+import { acceptsConnections, loopback } from '../../../system/ports.ts';
+import type { GateContext, Member } from '../../members/member.ts';
+import type { Slot } from '../../members/slot.ts';
+import { issueTo } from '../../pki/certificates.ts';
+import { caNames, renewAdmin, serviceAccountKeyFile } from '../../pki/credentials.ts';
+import { requireSameCas } from '../../pki/same-cas.ts';
+import { leaseOverrides, storeUrl } from '../../stores/address.ts';
+import { storeClientTls } from '../../stores/tls.ts';
+import { commandLine, type Flags } from '../command-line.ts';
+import { settingFlags } from '../settings.ts';
+import { serviceAddress, serviceRange } from './flags.ts';
+
+export const proxyName = 'front-proxy-client';
+
+export function namesOf({ record: { front }, spec }: Slot): string[] {
+  return [
+    ...['localhost', hostname().toLowerCase(), loopback, front.advertiseAddress, serviceAddress(spec)],
+    ...(spec.sans ?? []),
+    ...(front.bindAddress === '0.0.0.0' ? [] : [front.bindAddress]),
+    ...['', '.default', '.default.svc', '.default.svc.cluster.local'].map((domain) => `kubernetes${domain}`),
+  ];
+}
+
+/** Every start issues its certificates anew, so each roll and each boot renews them. */
+async function credentialFlags(slot: Slot): Promise<Flags> {
+  const [store, serving, proxy, kubelet] = await Promise.all([
+    storeClientTls(slot),
+    issueTo(slot.file(serverFiles.serving), slot.pki(caNames.server), {
+      commonName: 'kube-apiserver',
+      hosts: namesOf(slot),
+    }),
+    issueTo(slot.file(serverFiles.proxy), slot.pki(caNames.requestHeader), { commonName: proxyName }),
+    issueTo(slot.file('kubelet-client.pem'), slot.pki(caNames.client), {
+      commonName: 'kube-apiserver-kubelet-client',
+      group: 'system:masters',
+    }),
+    renewAdmin(slot),
+  ]);
+  return {
+    'etcd-cafile': store.ca,
+    'etcd-certfile': store.certificate,
+    'etcd-keyfile': store.key,
+    'tls-cert-file': serving,
+    'tls-private-key-file': serving,
+    'client-ca-file': slot.pki(`${caNames.client}.crt`),
+    'requestheader-client-ca-file': slot.pki(`${caNames.requestHeader}.crt`),
+    'proxy-client-cert-file': proxy,
+    'proxy-client-key-file': proxy,
+    'kubelet-client-certificate': kubelet,
+    'kubelet-client-key': kubelet,
+    'service-account-key-file': slot.pki(serviceAccountKeyFile),
+    'service-account-signing-key-file': slot.pki(serviceAccountKeyFile),
+  };
+}
+
+/** Whether the server will be parked, and needs its store before it can close its port. */
+function mayBeHeldUp(spec: ClusterSpec): boolean {
+  return !terminates(spec) && minorsBetween('v1.35.0', spec.version) >= 0;
+}
+
+/**
+ * From 1.36 a server is unready until all its caches are full, or for a minute. That would use up the gate, and one
+ * object that no server can read would keep the cluster from starting. The proof waits for the caches instead.
+ */
+function cacheWait({ spec, host }: Slot): string | undefined {
+  return minorsBetween('v1.36.0', spec.version) >= 0
+    ? `${Math.ceil(host.config.bounds.gate / 2000)}s`
+    : undefined;
+}
+
+/** A server that cannot read a resource which it needs itself, such as Secrets, never gets ready. */
+async function unreadableResources({ slot, signal, client }: GateContext): Promise<string | undefined> {
+  const api = client('server', () => slot.api());
+  const failing = await failingReads(api, (await storedCollections(api, signal)).map(wholeRead), signal);
+  return failing.size > 0 ? `It cannot read its store: ${summaryOf(failing)}` : undefined;
+}
+
+function requestHeaderFlags(spec: ClusterSpec): Flags {
+  const carriesUids = terminates(spec) && hasFeature(spec, 'RemoteRequestHeaderUID');
+  return {
+    'requestheader-allowed-names': proxyName,
+    'requestheader-username-headers': 'X-Remote-User',
+    'requestheader-uid-headers': carriesUids ? 'X-Remote-Uid' : undefined,
+    'requestheader-group-headers': 'X-Remote-Group',
+    'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+  };
+}
+
+/** The front and the aggregator show this name, so it is added to a list of the user's. An empty list allows any name. */
+function allowingOurProxy({ args }: ClusterSpec): string[] {
+  const allowed = listIn(args?.apiserver, 'requestheader-allowed-names') ?? [];
+  return allowed.length > 0 && !allowed.includes(proxyName)
+    ? [`--requestheader-allowed-names=${proxyName}`]
+    : [];
+}
+
+export const apiserver: Member = {
+  name: 'kube-apiserver',
+  role: 'server',
+  listens: true,
+  ports: ['server'],
+  async prepare(slot) {
+    const flags: Flags = {
+      'bind-address': loopback,
+      'secure-port': slot.port('server'),
+      'advertise-address': slot.record.front.advertiseAddress,
+      'etcd-servers': storeUrl(slot),
+      'etcd-servers-overrides': mayBeHeldUp(slot.spec) ? leaseOverrides(slot) : undefined,
+      // tenant-watcher publishes the front instead.
+      'endpoint-reconciler-type': 'none',
+      // Without it, open watches keep a stopping server alive for a minute.
+      'shutdown-watch-termination-grace-period': '5s',
+      'storage-initialization-timeout': cacheWait(slot),
+      'service-cluster-ip-range': serviceRange(slot.spec),
+      'service-account-issuer': 'https://kubernetes.default.svc.cluster.local',
+      'authorization-mode': valueIn(slot.spec.args?.apiserver, 'authorization-config')
+        ? undefined
+        : 'Node,RBAC',
+      'enable-admission-plugins': 'NodeRestriction',
+      'allow-privileged': true,
+      profiling: false,
+      'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
+      ...requestHeaderFlags(slot.spec),
+      ...settingFlags(slot),
+      ...(await credentialFlags(slot)),
+    };
+    return {
+      program: slot.program('kube-apiserver').path,
+      args: [...commandLine(flags, slot.spec.args?.apiserver), ...allowingOurProxy(slot.spec)],
+    };
+  },
+  gate: {
+    passes: 5,
+    explain: unreadableResources,
+    async probe({ slot, pid, signal, client }) {
+      if (!(await acceptsConnections(slot.port('server')))) return 'it is not listening';
+      requireSameCas(slot, pid);
+      const api = client('server', () => slot.api());
+      return unreadiness(api, slot.config, signal);
+    },
+  },
+};

@@ -1,0 +1,53 @@
+import { valueIn } from '../../contract/flags.ts';
+import { certificatesIn } from '../../host/certificates.ts';
+import { type CaDigests, slotOf } from '../../host/record.ts';
+import { digestOf } from '../../system/digest.ts';
+import { BatonError } from '../../system/errors.ts';
+import { argumentsOf } from '../../system/procfs.ts';
+import type { Slot } from '../members/slot.ts';
+
+/** The digest of a file's certificates, from one of them on. */
+export function digestOfCertificates(path: string | undefined, from = 0): string {
+  return digestOf(
+    Buffer.concat(
+      certificatesIn(path)
+        .slice(from)
+        .map(({ raw }) => raw),
+    ),
+  );
+}
+
+/** The CAs named on the running process's own command line, which a wrapper may have changed. */
+function caDigestsOf(pid: number): CaDigests | undefined {
+  const args = argumentsOf(pid);
+  if (args.length === 0) return undefined;
+  const digest = (flag: string, from = 0): string => digestOfCertificates(valueIn(args, flag), from);
+  return {
+    server: digest('tls-cert-file', -1),
+    client: digest('client-ca-file'),
+    requestHeader: digest('requestheader-client-ca-file'),
+  };
+}
+
+export const titles = {
+  server: 'server CA',
+  client: 'client CA',
+  requestHeader: 'request-header CA',
+} as const;
+
+/** Notes a server's CAs in its slot's record. A new slot's must equal the active slot's. */
+export function requireSameCas(slot: Slot, pid: number): void {
+  const { record, name } = slot;
+  const found = caDigestsOf(pid);
+  if (!found) return;
+  const expected = name === record.activeSlot ? undefined : slotOf(record).authorities;
+  for (const [key, title] of Object.entries(titles) as [keyof CaDigests, string][]) {
+    if (!expected || expected[key] === found[key]) continue;
+    throw new BatonError(
+      'CaMismatch',
+      `the ${title} of slot ${name} (${found[key]}) differs from that of slot ${record.activeSlot} (${expected[key]})`,
+    );
+  }
+  if (JSON.stringify(found) === JSON.stringify(slotOf(record, name).authorities)) return;
+  slot.cluster.update((draft) => Object.assign(slotOf(draft, name), { authorities: found }));
+}

@@ -1,0 +1,24 @@
+import { terminates } from '../../contract/front.ts';
+import { loopback } from '../../system/ports.ts';
+import type { Slot } from '../members/slot.ts';
+import { storeOf } from './index.ts';
+
+const schemeOf = ({ spec }: Slot): string =>
+  spec.store.external?.endpoint.startsWith('http:') ? 'http' : 'https';
+
+const ownUrl = (slot: Slot): string => `${schemeOf(slot)}://${storeOf(slot.spec).backend(slot)}`;
+
+/** Where a slot's server finds its store. Behind a pass-through front that is the relay, which parks requests in a handover. */
+export function storeUrl(slot: Slot): string {
+  return terminates(slot.spec) ? ownUrl(slot) : `${schemeOf(slot)}://${loopback}:${slot.port('storeRoute')}`;
+}
+
+/**
+ * The value for an apiserver's `--etcd-servers-overrides` that leads its leases around the relay. From 1.35 a stopping
+ * server deletes its identity lease, and from 1.36 its peer lease, before it closes its port. A park must not hold those up.
+ */
+export function leaseOverrides(slot: Slot): string {
+  return ['coordination.k8s.io/leases', '/apiServerPeerIPInfo']
+    .map((resource) => `${resource}#${ownUrl(slot)}`)
+    .join();
+}

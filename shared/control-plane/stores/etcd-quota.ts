@@ -1,0 +1,123 @@
+// Keeps Baton's etcd below its quota. At the quota, etcd raises its NOSPACE alarm and refuses every write, also the
+// one with which an apiserver begins a compaction.
+
+import type { ClusterSpec } from '../../contract/cluster.ts';
+import { valueIn } from '../../contract/flags.ts';
+import { bytesIn } from '../../contract/size.ts';
+import { type MemberRecord, memberOf } from '../../host/record.ts';
+import { encode, fieldOf, numberOf } from '../../kube/protobuf.ts';
+import { freeBytes } from '../../system/files.ts';
+import type { ClusterHandle } from '../cluster.ts';
+import type { Slot } from '../members/slot.ts';
+import { stopMember } from '../members/stop.ts';
+import type { Call } from './grpc.ts';
+
+const quotaFlag = 'quota-backend-bytes';
+const etcdsOwnQuota = 2 ** 31;
+const [noSpace, deactivate] = [1, 2];
+
+export const quotaFlags = ({ storeQuota }: ClusterSpec): string[] =>
+  storeQuota ? [`--${quotaFlag}=${bytesIn(storeQuota)}`] : [];
+
+const quotaIn = (args: string[]): number => Number(valueIn(args, quotaFlag) ?? etcdsOwnQuota);
+
+interface Usage {
+  revision: number;
+  /** The quota bounds the file, which only a defragmentation shrinks. */
+  fileBytes: number;
+  usedBytes: number;
+  /** The message of a NOSPACE alarm, if one is raised. */
+  alarm?: Buffer;
+}
+
+async function usageOf(call: Call): Promise<Usage> {
+  const status = await call('Maintenance/Status');
+  const alarm = fieldOf(await call('Maintenance/Alarm'), 2);
+  return {
+    revision: numberOf(fieldOf(status, 1), 3) ?? 0,
+    fileBytes: numberOf(status, 3) ?? 0,
+    usedBytes: numberOf(status, 9) ?? 0,
+    alarm: numberOf(alarm, 2) === noSpace ? alarm : undefined,
+  };
+}
+
+/** The revision at the last look, and how much was in use after the last compaction. */
+const earlier = new WeakMap<ClusterHandle, { revision: number; leastBytes: number }>();
+
+/** A compaction ends the paged lists that began before its revision, so it waits until half of the room is gone. */
+async function compact(
+  cluster: ClusterHandle,
+  call: Call,
+  quota: number,
+  signal: AbortSignal,
+): Promise<Usage> {
+  let usage = await usageOf(call);
+  const last = earlier.get(cluster);
+  let leastBytes = Math.min(last?.leastBytes ?? 0, usage.usedBytes);
+  const revision = usage.alarm
+    ? usage.revision
+    : usage.usedBytes > (leastBytes + quota) / 2 && last?.revision;
+  if (revision) {
+    await call('KV/Compact', encode({ 1: revision, 2: 1 }), signal).catch((error) =>
+      /has been compacted/.test(error.message) ? undefined : Promise.reject(error),
+    );
+    usage = await usageOf(call);
+    leastBytes = usage.usedBytes;
+  }
+  earlier.set(cluster, { revision: usage.revision, leastBytes });
+  return usage;
+}
+
+/** Requests wait while etcd copies its file, so that must be worth it. */
+function isWorthDefragmenting({ fileBytes, usedBytes, alarm }: Usage, quota: number): boolean {
+  return alarm ? usedBytes < 0.95 * fileBytes : fileBytes > 0.8 * quota && usedBytes < 0.75 * fileBytes;
+}
+
+function note(
+  { cluster, record }: Slot,
+  { usedBytes, alarm }: Usage,
+  quotaBytes: number,
+  lack?: string,
+): void {
+  const remedy = lack ?? 'delete objects, or raise storeQuota';
+  const problem = alarm && `etcd has raised its NOSPACE alarm, and refuses writes: ${remedy}`;
+  const known = record.store;
+  const isSame = known?.quotaBytes === quotaBytes && known.problem === problem;
+  if (!isSame || Math.abs(known.usedBytes - usedBytes) > quotaBytes / 100)
+    cluster.update((draft) => Object.assign(draft, { store: { usedBytes, quotaBytes, problem } }));
+}
+
+/** etcd reads its quota only as it starts. Requests wait for the restart, which the supervisor makes. */
+function needsRestart({ spec, record }: Slot, etcd: MemberRecord): boolean {
+  const isRolling = (record.roll?.stage ?? 'claimed') !== 'claimed';
+  return !isRolling && quotaIn(etcd.args) !== quotaIn(quotaFlags(spec));
+}
+
+export async function keepBelowQuota(slot: Slot, call: Call, cancelled: AbortSignal): Promise<void> {
+  const { cluster, host } = slot;
+  const etcd = memberOf(slot.record, 'etcd', undefined);
+  if (!etcd) return;
+  if (needsRestart(slot, etcd)) return void (await stopMember(cluster, etcd));
+  const quota = quotaIn(etcd.args);
+  const signal = AbortSignal.any([cancelled, AbortSignal.timeout(host.config.bounds.backup)]);
+
+  let usage = await compact(cluster, call, quota, signal);
+  let lack: string | undefined;
+  if (isWorthDefragmenting(usage, quota)) {
+    const free = freeBytes(host.layout.cluster(cluster.name, 'etcd'));
+    if (free < 2 * usage.usedBytes) lack = 'the disk has no room to defragment it';
+    else {
+      host.log.warn({ cluster: cluster.name, quota }, 'etcd is near its quota, and is being defragmented');
+      await call('Maintenance/Defragment', undefined, signal);
+      usage = await usageOf(call);
+    }
+  }
+  if (usage.alarm && usage.fileBytes < 0.95 * quota) {
+    // The request has the alarm's own fields, each one place later. The member's id is too large for a number.
+    const [, ...memberId] = usage.alarm.subarray(0, -2);
+    const request = [encode({ 1: deactivate }), Buffer.from([2 * 8, ...memberId]), encode({ 3: noSpace })];
+    await call('Maintenance/Alarm', Buffer.concat(request));
+    usage = await usageOf(call);
+  }
+  note(slot, usage, quota, lack);
+}

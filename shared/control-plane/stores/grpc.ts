@@ -1,0 +1,64 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { type ClientHttp2Session, connect } from 'node:http2';
+import type { Slot } from '../members/slot.ts';
+import { storeClientFiles, storeFiles } from './tls.ts';
+
+const prefixBytes = 5;
+
+/** Makes one of etcd's gRPC calls, such as `KV/Range`, and returns its first answer. */
+export type Call = (method: string, request?: Buffer, signal?: AbortSignal) => Promise<Buffer>;
+
+const answerMs = 5000;
+
+/** Opens a connection to etcd or kine at `url`, with the credentials that the cluster has for its store. */
+export function connectToStore(slot: Slot, url: string): ClientHttp2Session {
+  const own = slot.pki(storeFiles.server);
+  const files = slot.spec.store.external
+    ? storeClientFiles(slot)
+    : { ca: slot.pki(storeFiles.ca), certificate: own, key: own };
+  const [ca, cert, key] = [files.ca, files.certificate, files.key].map((path) => path && readFileSync(path));
+  return connect(url, { ca, cert, key }).on('error', () => {});
+}
+
+export function callsOn(session: ClientHttp2Session): Call {
+  return async (method, request = Buffer.alloc(0), signal = AbortSignal.timeout(answerMs)) => {
+    const stream = session.request(
+      {
+        ':method': 'POST',
+        ':path': `/etcdserverpb.${method}`,
+        'content-type': 'application/grpc',
+        te: 'trailers',
+      },
+      { signal },
+    );
+    let reason = '';
+    for (const event of ['response', 'trailers'])
+      stream.once(event, (headers) => {
+        reason = headers['grpc-message'] ?? reason;
+      });
+    const prefix = Buffer.alloc(prefixBytes);
+    prefix.writeUInt32BE(request.length, 1);
+    stream.write(Buffer.concat([prefix, request]));
+    // kine ends a watch whose client has no more to send.
+    if (!method.startsWith('Watch')) stream.end();
+    let answer = Buffer.alloc(0);
+    for await (const chunk of stream) {
+      answer = Buffer.concat([answer, chunk]);
+      if (answer.length >= prefixBytes && answer.length >= prefixBytes + answer.readUInt32BE(1))
+        return answer.subarray(prefixBytes);
+    }
+    throw new Error(`the store refused ${method}${reason && `: ${reason}`}`);
+  };
+}
+
+/** Makes calls on a connection of their own. */
+export async function withStore<T>(slot: Slot, url: string, use: (call: Call) => Promise<T>): Promise<T> {
+  const session = connectToStore(slot, url);
+  try {
+    await once(session, 'connect', { signal: AbortSignal.timeout(answerMs) });
+    return await use(callsOn(session));
+  } finally {
+    session.destroy();
+  }
+}

@@ -1,0 +1,45 @@
+import * as z from 'zod';
+import { processId } from '../procfs.ts';
+
+/** Everything needed to run one member. */
+export interface Unit {
+  program: string;
+  args: string[];
+  /** Never stored or shown, so it may hold secrets. */
+  env?: Record<string, string>;
+  /** A command that prepares the process, for instance by dropping root, and then execs the program. */
+  launcher?: string[];
+  stopSignal?: 'SIGTERM' | 'SIGINT';
+}
+
+/** A process. Under systemd, also its unit and the id of this run of it. */
+export const instance = processId.extend({
+  unit: z.string().optional(),
+  invocationId: z.string().optional(),
+});
+export type Instance = z.infer<typeof instance>;
+
+/** Where a process stands among the host's others. */
+export interface Standing {
+  /** The parts of its name. */
+  name: string[];
+  /** The service that would start it again. At a shutdown, that stops first. */
+  keeper: 'slot-placer' | 'front-agent';
+  /** What it may depend on. At a shutdown, these stop later. */
+  after: Instance[];
+}
+
+/** Runs members so that they outlive Baton's services. */
+export interface Runner {
+  /** The program runs only after `remember` has returned, so that no crash leaves one unrecorded. */
+  start(
+    unit: Unit,
+    logPath: string,
+    remember: (instance: Instance) => void,
+    standing: Standing,
+  ): Promise<void>;
+  isRunning(instance: Instance): boolean;
+  signal(instance: Instance, signal: NodeJS.Signals): void;
+  /** Waits until the member is gone, killing it after `graceMs`. */
+  awaitExit(instance: Instance, graceMs: number): Promise<{ killed: boolean }>;
+}
