@@ -1,6 +1,7 @@
-import { type Client, newRollId } from '../shared/client/client.ts';
+import type { Client } from '../shared/client/client.ts';
 import type { SpecChange } from '../shared/contract/api.ts';
 import { type ClusterSpec, clusterSpec } from '../shared/contract/cluster.ts';
+import { newRollId } from '../shared/contract/operation.ts';
 import type { ClusterStatus } from '../shared/contract/status.ts';
 import { readYaml } from '../shared/contract/yaml.ts';
 import { BatonError, type Failure, failureOf } from '../shared/system/errors.ts';
@@ -59,31 +60,41 @@ async function applyOne(client: Client, spec: ClusterSpec, options: Options): Pr
   const { name } = spec;
   const { diff: dryRun = false, allowDowngrade = false, repair = false, force, now, canary } = options;
   const id = newRollId();
-  const { action, changes, refusal } = await client.ask(
+  const {
+    action,
+    changes,
+    replaced = [],
+    refusal,
+  } = await client.ask(
     'apply',
     { spec, id, dryRun, allowDowngrade, repair, force, now, canary, requestedBy: userName() },
     progress,
   );
+  const calledOff = replaced.map(
+    (each) => `  roll ${each} had not started, and ${dryRun ? 'would be' : 'is'} called off`,
+  );
+  const lines = [...changes.map(describeChange), ...calledOff];
+  const result = { name, action, changes, ...(replaced.length > 0 && { replaced }) };
   if (dryRun) {
     const verdict = refusal ? `would be refused: ${refusal.message}` : wording[action][0];
     return {
-      data: { name, action, changes, error: refusal?.message, errorCode: refusal?.code },
-      text: [`${name} ${verdict}`, ...changes.map(describeChange)].join('\n'),
+      data: { ...result, error: refusal?.message, errorCode: refusal?.code },
+      text: [`${name} ${verdict}`, ...lines].join('\n'),
       failed: refusal !== undefined,
     };
   }
-  for (const change of changes) progress(describeChange(change));
+  for (const line of lines) progress(line);
   let report = action === 'roll' ? await followUntilInterrupted(client, name, id) : undefined;
   while (report?.followedBy) {
     progress(`both slots can now read with the new key; roll ${report.followedBy} starts to write with it`);
     report = await followUntilInterrupted(client, name, report.followedBy);
   }
   if (report && report.outcome !== 'succeeded')
-    return { data: { name, action, changes, report }, text: describeReport(report), failed: true };
+    return { data: { ...result, report }, text: describeReport(report), failed: true };
   const status = await awaitReady(client, name);
-  const summary = `${name} ${wording[action][1]}, and is Ready: ${status.version} on port ${status.port}`;
+  const summary = `${name} ${report?.withoutRoll ? 'matches the file' : wording[action][1]}, and is Ready: ${status.version} on port ${status.port}`;
   return {
-    data: { name, action, changes, report, status },
+    data: { ...result, report, status },
     text: report ? `${describeReport(report)}\n${summary}` : summary,
   };
 }

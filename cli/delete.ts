@@ -1,6 +1,6 @@
 import { BatonError } from '../shared/system/errors.ts';
 import { confirm } from './ask.ts';
-import { clusterName, withClient } from './context.ts';
+import { clusterName, userName, withClient } from './context.ts';
 import { type JsonOption, print, progress } from './output.ts';
 import { describeLeftover } from './standing.ts';
 
@@ -16,6 +16,7 @@ export async function run(
     if (purge && !options.yes) await confirm(cluster, `This removes the data, keys and backups of ${what}.`);
     const { stored = [] } = await client.ask('delete', {
       cluster,
+      requestedBy: userName(),
       purge: host === undefined ? purge : { host },
     });
     for (const each of stored) progress(`Still stored: ${describeLeftover(each)}`);

@@ -1,5 +1,6 @@
-import { type Client, newRollId } from '../shared/client/client.ts';
+import type { Client } from '../shared/client/client.ts';
 import type { RollEvent } from '../shared/contract/event.ts';
+import { newRollId } from '../shared/contract/operation.ts';
 import { parseInput } from '../shared/contract/parse.ts';
 import type { Report } from '../shared/contract/report.ts';
 import type { RollRequest } from '../shared/contract/request.ts';

@@ -1,8 +1,7 @@
-import { restoreOrder } from '../services/roll-scheduler/operations/phases/restoring.ts';
-import { newRollId } from '../shared/client/client.ts';
 import type { Revival } from '../shared/contract/api.ts';
 import { apiVerbs } from '../shared/contract/api.ts';
 import type { Recreated } from '../shared/contract/backup.ts';
+import { newRollId, restoreInPlace } from '../shared/contract/operation.ts';
 import { parseInput } from '../shared/contract/parse.ts';
 import { findRecord } from '../shared/host/record.ts';
 import { BatonError, hasCode, messageOf } from '../shared/system/errors.ts';
@@ -69,7 +68,11 @@ export async function run(name: string, flags: RevivalFlags): Promise<void> {
     const here = await openHere();
     if (findRecord(here.layout, cluster)?.state !== 'running')
       return printRecreated(flags, cluster, await recreateHere(here, { ...input, withData: true }));
-    return printReport(flags, await driveHere(here, { cluster, ...restoreOrder(id, requestedBy, input) }));
+    const { cluster: _, ...source } = input;
+    return printReport(
+      flags,
+      await driveHere(here, cluster, restoreInPlace({ id, requestedBy }, cluster, source)),
+    );
   }
   await withClient(async (client) => {
     const restore = (abandonNewer: boolean | undefined): Promise<{ recreated?: Recreated }> =>

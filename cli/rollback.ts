@@ -1,3 +1,5 @@
+import { operationFor } from '../shared/contract/operation.ts';
+import { digestOfRequest } from '../shared/contract/request-identity.ts';
 import { clusterName } from './context.ts';
 import { driveHere, openHere } from './local/drive.ts';
 import type { RollFlags } from './request.ts';
@@ -7,5 +9,8 @@ export async function run(name: string, { local, ...flags }: RollFlags): Promise
   if (!local) return roll(name, { ...flags, rollback: true });
   const request = requestFrom({ ...flags, rollback: true });
   const cluster = clusterName(name);
-  printReport(flags, await driveHere(await openHere(cluster), { cluster, request }));
+  printReport(
+    flags,
+    await driveHere(await openHere(cluster), cluster, operationFor(request), digestOfRequest(request)),
+  );
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { execa } from 'execa';
-import { type Client, newRollId } from '../../shared/client/client.ts';
+import type { Client } from '../../shared/client/client.ts';
+import { newRollId } from '../../shared/contract/operation.ts';
 import { offerPath } from '../../shared/host/adoption.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { findRecord, frontAddress } from '../../shared/host/record.ts';

@@ -1,5 +1,5 @@
-import { newRollId } from '../../shared/client/client.ts';
 import { apiVerbs } from '../../shared/contract/api.ts';
+import { newRollId } from '../../shared/contract/operation.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { untilInterrupted, userName, withClient } from '../context.ts';

@@ -12,6 +12,7 @@ import { keepIndex } from './hosts/census.ts';
 import { runIntake } from './intake/intake.ts';
 import { keepCertificates } from './intake/renewal.ts';
 import { Dispatcher, persevere } from './queue/dispatcher.ts';
+import { pursueAll } from './queue/pursue.ts';
 import { openScheduler, type Scheduler } from './storage.ts';
 
 const handBackMs = 3000;
@@ -52,6 +53,10 @@ export async function run(context: ServiceContext): Promise<void> {
   void inEverySession('watching the queues', (signal) =>
     scheduler.queues.watch(signal, (cluster) => dispatcher.wake(cluster)),
   );
+  void inEverySession('the wanted specs', async (signal) => {
+    await pursueAll(scheduler);
+    if (!signal.aborted) await new Promise((end) => signal.addEventListener('abort', end));
+  });
   void inEverySession('watching the fleets', (signal) => driveFleets(scheduler, signal));
   void inEverySession('renewing certificates', (signal) => keepCertificates(scheduler, signal));
   // All else that the log has of this is timeouts.

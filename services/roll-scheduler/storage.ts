@@ -4,12 +4,16 @@ import { Bucket } from '../../shared/bus/bucket.ts';
 import type { Bus } from '../../shared/bus/connection.ts';
 import { type Place, place } from '../../shared/bus/consumer.ts';
 import { ensureStreams, isJetStreamError, requireJetStream } from '../../shared/bus/streams.ts';
+import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { operation } from '../../shared/contract/operation.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { type Fleet, fleetState } from './fleet/state.ts';
 import type { Meter } from './metrics.ts';
+import { rollMigrations } from './operations/migrations.ts';
 import { type Roll, rollState } from './operations/state.ts';
 import { decision } from './operations/steer.ts';
+import type { World } from './operations/step.ts';
 
 const placement = z.object({
   host: z.string(),
@@ -20,6 +24,7 @@ const queue = z.object({
   entries: z.array(
     z.object({
       id: z.string(),
+      /** Whether it is urgent, as a repair is. */
       repair: z.boolean(),
       /** It goes ahead of a roll that waits for a window. */
       pressing: z.boolean().optional(),
@@ -27,6 +32,14 @@ const queue = z.object({
     }),
   ),
 });
+const wanted = z.object({
+  generation: z.int(),
+  spec: clusterSpec,
+  served: z.boolean(),
+  /** The roll that leads to this spec, until that has ended. */
+  order: z.object({ operation, digest: z.string() }).optional(),
+});
+export type Wanted = z.infer<typeof wanted>;
 const cordon = z.object({ cordoned: z.boolean() });
 const lock = z.object({ owner: z.string().optional() });
 
@@ -42,6 +55,7 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'l
   meter?: Meter;
   /** By cluster. */
   index: Bucket<z.infer<typeof placement>>;
+  wanted: Bucket<Wanted>;
   queues: Bucket<Queue>;
   locks: Bucket<z.infer<typeof lock>>;
   /** By host. */
@@ -65,6 +79,25 @@ export async function queueOf({ queues }: Scheduler, cluster: string): Promise<Q
   return (await queues.get(cluster)).value?.entries ?? [];
 }
 
+/** The states of a cluster's queued operations, or of those `chosen`, in the queue's order. */
+export async function queuedRolls(
+  scheduler: Scheduler,
+  cluster: string,
+  chosen: (entry: Queue['entries'][number], at: number) => boolean = () => true,
+): Promise<Roll[]> {
+  const entries = (await queueOf(scheduler, cluster)).filter(chosen);
+  const states = await Promise.all(entries.map(({ id }) => scheduler.rolls.get(rollKey(cluster, id))));
+  return states.flatMap(({ value }) => value ?? []);
+}
+
+/** Frees a cluster's name. */
+export async function forgetCluster({ index, wanted }: Scheduler, cluster: string): Promise<void> {
+  await wanted.delete(cluster);
+  await index.delete(cluster);
+}
+
+export const worldOf = ({ config }: Scheduler): World => ({ now: Date.now(), bounds: config.bounds });
+
 export async function openScheduler(
   { config, layout, log, signal }: ServiceContext,
   bus: Bus,
@@ -84,11 +117,12 @@ export async function openScheduler(
     bus,
     self: randomUUID(),
     index: await Bucket.open(bus, 'BATON_CLUSTERS', placement, natsReplicas),
+    wanted: await Bucket.open(bus, 'BATON_WANTED', wanted, natsReplicas),
     queues: await Bucket.open(bus, 'BATON_QUEUES', queue, natsReplicas),
     locks: await Bucket.open(bus, 'BATON_LOCKS', lock, natsReplicas),
     cordons: await Bucket.open(bus, 'BATON_HOSTS', cordon, natsReplicas),
     places: await Bucket.open(bus, 'BATON_LOCKS', place, natsReplicas),
     fleets: await Bucket.open(bus, 'BATON_FLEETS', fleetState, natsReplicas),
-    rolls: await Bucket.open(bus, 'BATON_ROLLS', rollState, natsReplicas),
+    rolls: await Bucket.open(bus, 'BATON_ROLLS', rollState, natsReplicas, rollMigrations),
   };
 }

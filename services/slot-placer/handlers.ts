@@ -1,10 +1,10 @@
-import { policy, policyOf } from '../../shared/contract/cluster.ts';
+import { policyOf } from '../../shared/contract/cluster.ts';
 import type { Ending, HostVerbs, Permit } from '../../shared/contract/host.ts';
 import type { CallContext, Handlers } from '../../shared/contract/verbs.ts';
 import type { Host } from '../../shared/control-plane/host.ts';
 import { idOf } from '../../shared/control-plane/stores/identity.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
-import { checkFence, requireServing, slotOf } from '../../shared/host/record.ts';
+import { checkFence, incarnationOf, requireServing, slotOf } from '../../shared/host/record.ts';
 import { BatonError, type Failure } from '../../shared/system/errors.ts';
 import { availableMemory } from '../../shared/system/memory.ts';
 import { backupsIn } from './backups/manifest.ts';
@@ -82,6 +82,7 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
         front: record.front,
         certificates: expiryOf(host.layout, record),
         id: idOf(host.layout, record),
+        incarnation: incarnationOf(record),
         recreatedAt: record.recreatedAt,
         stoppedAt: record.stoppedAt,
         createdAt: record.createdAt,
@@ -98,14 +99,15 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
         const specs = [draft.slots.a?.spec, draft.slots.b?.spec, draft.roll?.target?.spec];
         for (const spec of specs) if (spec) Object.assign(spec, policyOf(input));
       });
-      return { kept: Object.keys(policy.shape) };
+      return {};
     },
-    delete: ({ cluster, purge }) => clusters.delete(cluster, purge).then(() => ({})),
+    delete: ({ cluster, purge, incarnation }) =>
+      clusters.delete(cluster, purge, incarnation).then(() => ({})),
     standDown: async ({ cluster, movedTo }) => clusters.standDown(cluster, movedTo).then(() => ({})),
     logs: async (query) => readLogs(clusters.get(query.cluster), query),
 
-    preview: async (input, context) => (await preview(serving(input), input, context)).plan,
-    rehearse: async (input, context) => rehearse(serving(input), input, context),
+    preview: async (input, context) => (await preview(serving(input), input.operation, context)).plan,
+    rehearse: async (input, context) => rehearse(serving(input), input.operation, context),
     rehearseRestore: async (input, context) => rehearseRestore(clusters.get(input.cluster), input, context),
     takeBackup: async ({ cluster }, context) => clusters.backUp(cluster, context),
     async listBackups({ cluster }) {
@@ -135,7 +137,7 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
     async rollLink(input, context) {
       const cluster = clusters.get(input.cluster);
       if (!endingOf(cluster, input.id))
-        await step(input, context, (_, call) => rollLink(cluster, input.request, call));
+        await step(input, context, (_, call) => rollLink(cluster, input, call));
       return requireEnding(cluster, input.id);
     },
     abort: (input) => finish(input, input.failure),

@@ -1,6 +1,6 @@
 import { type KV, StorageType } from 'nats';
 import type * as z from 'zod';
-import { decodeStored, encodeStored } from '../system/stored.ts';
+import { decodeStored, encodeStored, type Migration } from '../system/stored.ts';
 import type { Bus } from './connection.ts';
 import { isConflict } from './streams.ts';
 
@@ -15,11 +15,13 @@ export class Bucket<T extends object> {
   readonly #kv: KV;
   readonly #name: string;
   readonly #schema: z.ZodType<T>;
+  readonly #migrations: Migration[];
 
-  private constructor(kv: KV, name: string, schema: z.ZodType<T>) {
+  private constructor(kv: KV, name: string, schema: z.ZodType<T>, migrations: Migration[]) {
     this.#kv = kv;
     this.#name = name;
     this.#schema = schema;
+    this.#migrations = migrations;
   }
 
   static async open<T extends object>(
@@ -27,24 +29,27 @@ export class Bucket<T extends object> {
     name: string,
     schema: z.ZodType<T>,
     replicas: number,
+    migrations: Migration[] = [],
   ): Promise<Bucket<T>> {
     // A direct get may be answered by a replica that is behind.
     const options = { history: 1, storage: StorageType.File, allow_direct: false, replicas };
-    return new Bucket(await bus.jetStream().views.kv(name, options), name, schema);
+    return new Bucket(await bus.jetStream().views.kv(name, options), name, schema, migrations);
   }
 
   async get(key: string): Promise<Entry<T>> {
     const entry = await this.#kv.get(key);
     const where = `key ${key} of bucket ${this.#name}`;
     const value =
-      entry?.operation === 'PUT' ? decodeStored(entry.string(), where, this.#schema.parse) : undefined;
+      entry?.operation === 'PUT'
+        ? decodeStored(entry.string(), where, this.#schema.parse, this.#migrations)
+        : undefined;
     return { value, revision: entry?.revision ?? 0 };
   }
 
   /** Returns the new revision, or undefined if the key was no longer at `revision`. */
   async swap(key: string, revision: number, value: T): Promise<number | undefined> {
     try {
-      return await this.#kv.put(key, encodeStored(value), { previousSeq: revision });
+      return await this.#kv.put(key, encodeStored(value, this.#migrations), { previousSeq: revision });
     } catch (error) {
       if (isConflict(error)) return undefined;
       throw error;

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import type * as z from 'zod';
 import { busAddress } from '../bus/address.ts';
 import { call } from '../bus/call.ts';
@@ -12,6 +11,7 @@ import { apiSubject, apiVerbs, type HostStatus, longestCallMs } from '../contrac
 import { type RollEvent, rollEvent } from '../contract/event.ts';
 import { dnsLabel, quote, rollId } from '../contract/fields.ts';
 import { type FleetSummary, fleetSummary } from '../contract/fleet.ts';
+import { newRollId } from '../contract/operation.ts';
 import { parseInput } from '../contract/parse.ts';
 import { type Report, report } from '../contract/report.ts';
 import { type RollRequest, rollRequest } from '../contract/request.ts';
@@ -38,11 +38,6 @@ const statusesAtOnce = 32;
 const mostRemembered = 10_000;
 /** How long a service has to answer a ping, before it is called silent. */
 const silenceMs = 2000;
-
-/** Sorts by time, and is short enough to type. */
-export function newRollId(): string {
-  return `${timestamp().replace(/[-:]|\..*/g, '')}-${randomBytes(3).toString('hex')}`;
-}
 
 /** A name as one part of a subject. With none, that part matches all. */
 function token(name: string | undefined): string {

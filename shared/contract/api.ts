@@ -81,19 +81,20 @@ export const apiVerbs = {
       force: z.boolean().optional(),
       now: z.boolean().optional(),
       canary: rollRequest.shape.canary,
-      requestedBy: z.string().max(256).optional(),
+      requestedBy,
     }),
     output: z.object({
       action: z.enum(['create', 'start', 'roll', 'update', 'none']),
       changes: z.array(specChange),
+      /** The rolls that had not started, and that this file has called off. */
+      replaced: z.array(z.string()).optional(),
       /** In a dry run: why the roll would be refused. */
       refusal: failure.optional(),
     }),
   },
   get: { input: named, output: clusterSpec },
   delete: {
-    // The host is inside `purge`, so that a scheduler which does not know it refuses, and does not purge on another.
-    input: named.extend({ purge: z.union([z.boolean(), z.strictObject({ host: dnsLabel })]) }),
+    input: named.extend({ purge: z.union([z.boolean(), z.strictObject({ host: dnsLabel })]), requestedBy }),
     /** After a purge: what other hosts still have under that name. */
     output: z.object({ stored: z.array(leftover).optional() }),
   },
@@ -122,7 +123,7 @@ export const apiVerbs = {
     input: revival.extend({ id: rollId, requestedBy, abandonNewer: z.boolean().optional() }),
     output: z.object({ recreated: recreated.optional() }),
   },
-  recover: { input: revival, output: recreated },
+  recover: { input: revival.extend({ requestedBy }), output: recreated },
   rollFleet: { input: fleetRequest.extend({ dryRun: z.boolean().optional() }), output: fleetSummary },
   steerFleet: {
     input: z.strictObject({ id: fleetId, action: z.enum(['pause', 'resume', 'cancel']) }),

@@ -66,6 +66,20 @@ export const relocation = z.strictObject({
   version: version.optional(),
 });
 
+/** How a cluster that does not run is brought up from a backup. */
+export const recreation = z.object({
+  ...backupSource.shape,
+  ...relocation.shape,
+  /** Without it, the cluster comes up on the user's database as that is. */
+  withData: z.boolean(),
+  /** Another host that has the cluster's data, which a backup from before `stoppedAt` would leave behind. */
+  former: z.object({ host: dnsLabel, stoppedAt: z.string().optional() }).optional(),
+  /** What the reports say that it last rolled to. */
+  latest: z
+    .object({ version, emulates: text('a minor', /^\d+\.\d+$/).optional(), at: z.string() })
+    .optional(),
+});
+
 /** A cluster that has been brought up from a backup. */
 export const recreated = z.object({
   version: z.string(),

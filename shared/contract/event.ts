@@ -13,6 +13,8 @@ export type Phase =
   | 'soaking'
   | 'watching'
   | 'restoring'
+  | 'creating'
+  | 'deleting'
   | 'aborting'
   | 'done';
 

@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { hostSurvey, indexCopy, storedCluster } from './authority.ts';
-import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
+import { backupInfo, backupSource, recreated, recreation } from './backup.ts';
 import { check, rehearsal, restoreRehearsal } from './check.ts';
 import { clusterSpec, policy } from './cluster.ts';
 import { requestCounts } from './counts.ts';
-import { dnsLabel, failure, rollId, slot, version } from './fields.ts';
+import { dnsLabel, failure, rollId, slot } from './fields.ts';
+import { slotChange } from './operation.ts';
 import { findings, outcome } from './report.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, expiry, logQuery, memberLog } from './status.ts';
@@ -104,21 +105,15 @@ export const vitals = z.object({
 });
 export type Vitals = z.infer<typeof vitals>;
 
-const intent = z.object({
-  request: rollRequest,
-  spec: clusterSpec.optional(),
-  /** For a rollback: the one roll that it may undo. */
-  undoes: rollId.optional(),
-});
-export type Intent = z.infer<typeof intent>;
+const intent = named.extend({ operation: slotChange });
 
 const slotPlacer = {
   room: {
     input: nothing,
     output: z.object({
       availableBytes: z.number(),
-      /** All that have a record here. 0.1.0 does not say. */
-      clusters: z.array(dnsLabel).optional(),
+      /** All that have a record here. */
+      clusters: z.array(dnsLabel),
     }),
   },
   describe: {
@@ -128,7 +123,9 @@ const slotPlacer = {
       state: clusterState,
       front,
       certificates: expiry.optional(),
-      id: z.string().optional(),
+      id: z.string(),
+      /** It changes whenever the cluster is created, or started after a delete. */
+      incarnation: z.string(),
       /** When it was last brought up on this host from a backup. */
       recreatedAt: z.string().optional(),
       stoppedAt: z.string().optional(),
@@ -142,48 +139,26 @@ const slotPlacer = {
   /** Creates the cluster, or starts one that was deleted but kept. For a repair, that need not work. */
   create: { input: z.object({ spec: clusterSpec, repair: z.boolean() }), output: nothing },
   /** Changes what no member depends on. */
-  update: {
-    input: named.extend(policy.shape),
-    /** The fields that the host knows. 0.1.0 does not say. */
-    output: z.object({ kept: z.array(z.string()).optional() }),
+  update: { input: named.extend(policy.shape), output: nothing },
+  /** With `incarnation`, it is refused if the cluster has been started anew since `describe` gave that. */
+  delete: {
+    input: named.extend({ purge: z.boolean(), incarnation: z.string().optional() }),
+    output: nothing,
   },
-  delete: { input: named.extend({ purge: z.boolean() }), output: nothing },
   /** Stops this host's copy for good, since the cluster was brought up on host `movedTo`. */
   standDown: { input: named.extend({ movedTo: dnsLabel }), output: nothing },
   logs: { input: named.extend(logQuery.shape), output: z.array(memberLog) },
 
   /** A plan that is not noted. */
-  preview: { input: named.extend(intent.shape), output: plan },
-  rehearse: { input: named.extend(intent.shape), output: rehearsal },
+  preview: { input: intent, output: plan },
+  rehearse: { input: intent, output: rehearsal },
   rehearseRestore: { input: named.extend(backupSource.shape), output: restoreRehearsal },
   takeBackup: { input: named, output: backupInfo },
   listBackups: { input: named, output: z.array(backupInfo) },
   /** Refuses a backup that is missing, damaged or another cluster's. */
   checkBackup: { input: named.extend(backupSource.shape), output: nothing },
-  /** Brings up a cluster that does not run here. Without `withData`, on the user's database as it is. */
-  recreate: {
-    input: named.extend({
-      ...backupSource.shape,
-      ...relocation.shape,
-      withData: z.boolean(),
-      /** Another host that has the cluster's data, which a backup from before `stoppedAt` would leave behind. */
-      former: z.object({ host: dnsLabel, stoppedAt: z.string().optional() }).optional(),
-      /** The same each time that one call is sent. */
-      call: z.string().optional(),
-      /** What the reports say that it last rolled to. */
-      latest: z
-        .object({
-          version,
-          emulates: z
-            .string()
-            .regex(/^\d+\.\d+$/)
-            .optional(),
-          at: z.string(),
-        })
-        .optional(),
-    }),
-    output: recreated,
-  },
+  /** Brings up a cluster that does not run here. `call` is the same each time that one operation sends this. */
+  recreate: { input: named.extend({ ...recreation.shape, call: z.string() }), output: recreated },
   /** With `displace`, another roll that has not been committed is undone. */
   claim: {
     input: named.extend({ id: rollId, displace: z.boolean().optional(), digest: z.string().optional() }),
@@ -201,7 +176,10 @@ const slotPlacer = {
   commit: { input: permit, output: findings },
   retire: { input: permit, output: ending },
   /** The whole of a link's roll. */
-  rollLink: { input: permit.extend({ request: rollRequest }), output: ending },
+  rollLink: {
+    input: permit.extend(rollRequest.pick({ service: true, dumbpipe: true }).shape),
+    output: ending,
+  },
   abort: { input: permit.extend({ failure }), output: ending },
 } satisfies Verbs;
 
@@ -235,7 +213,7 @@ const hostAuthority = {
   observe: { input: named, output: clusterStatus },
   survey: {
     input: z.object({ account: z.string().optional() }),
-    output: hostSurvey.extend({ storedClusters: z.array(storedCluster).optional() }),
+    output: hostSurvey.extend({ storedClusters: z.array(storedCluster) }),
   },
   /** The host keeps a copy of the scheduler's index, for the day that NATS loses it. */
   readIndexCopy: { input: nothing, output: z.object({ copy: indexCopy.optional() }) },

@@ -1,7 +1,9 @@
 import * as z from 'zod';
+import { BatonError } from '../system/errors.ts';
+import type { Recreated } from './backup.ts';
 import { check } from './check.ts';
 import { requestCounts } from './counts.ts';
-import { slot } from './fields.ts';
+import { failure, slot } from './fields.ts';
 
 export const outcome = z.enum(['succeeded', 'refused', 'aborted', 'rolledBack', 'failed']);
 export type Outcome = z.infer<typeof outcome>;
@@ -32,7 +34,12 @@ export const findings = z
     digests: z.record(z.string(), z.string()),
     /** The minor that the new slot emulates. */
     emulates: z.string(),
-    action: z.enum(['rollback', 'finalize', 'restore']),
+    /** Absent for an upgrade, and for a link's roll. */
+    action: z.enum(['rollback', 'finalize', 'restore', 'recover', 'create', 'delete']),
+    /** For a cluster file: the generation of the wanted spec that this rolled to. */
+    generation: z.number(),
+    /** When the file's turn came, the cluster needed no new slot to match it. */
+    withoutRoll: z.boolean(),
     /** Of the request that this answers. Another request cannot use its id. */
     requestDigest: z.string(),
     restored: z.string(),
@@ -114,3 +121,15 @@ export const report = z.looseObject({
   doneAt: z.string(),
 });
 export type Report = z.infer<typeof report>;
+
+/** Throws the report's error, unless it has succeeded. */
+export function requireSuccess(ended: Report): Report {
+  if (ended.outcome === 'succeeded') return ended;
+  const { code, message } = failure.parse({ code: ended.errorCode, message: ended.error ?? ended.outcome });
+  throw new BatonError(code, message);
+}
+
+/** What a cluster that was brought up from a backup now serves. */
+export function recreatedIn({ toVersion = '', restored, backup }: Report): Recreated {
+  return { version: toVersion, restored, backup };
+}

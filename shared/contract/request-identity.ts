@@ -2,6 +2,7 @@
 
 import { digestOf } from '../system/digest.ts';
 import { BatonError } from '../system/errors.ts';
+import type { Operation } from './operation.ts';
 import { parseInput } from './parse.ts';
 import type { Report } from './report.ts';
 import { decodeRequest, type RollRequest, rollRequest } from './request.ts';
@@ -22,17 +23,22 @@ export function canonicalJson(data: unknown): string {
 }
 
 /** It leaves out who asks, why and when, since a job that is run again sends those anew. */
-export function digestOfOrder(order: { request: RollRequest; spec?: object; restore?: object }): string {
-  const { id, requestedAt, requestedBy, reason, expiresAt, ...wanted } = order.request;
+export function digestOfRequest(request: RollRequest, file?: object): string {
+  const { id, requestedAt, requestedBy, reason, expiresAt, ...wanted } = request;
   // Only for `reversible` does false say more than nothing: it overrides the cluster file.
   const fields = Object.entries(wanted).filter(([name, value]) => value !== false || name === 'reversible');
-  return digestOf(canonicalJson([Object.fromEntries(fields), order.spec, order.restore]));
+  return digestOf(canonicalJson([Object.fromEntries(fields), file]));
+}
+
+/** The same for an operation that no request can ask for. */
+export function digestOfOperation({ id, requestedAt, requestedBy, reason, ...wanted }: Operation): string {
+  return digestOf(canonicalJson(wanted));
 }
 
 export function askedIn(message: Uint8Array): Asked {
   try {
     const request = parseInput(rollRequest, decodeRequest(message), 'BadRequest');
-    return { request, digest: digestOfOrder({ request }) };
+    return { request, digest: digestOfRequest(request) };
   } catch {
     return { digest: digestOf(Buffer.from(message)) };
   }
@@ -41,8 +47,7 @@ export function askedIn(message: Uint8Array): Asked {
 /** A request that asks for nothing in particular. With a known id, it is how a client follows any roll. */
 export function isBare(request: RollRequest | undefined): boolean {
   return (
-    request !== undefined &&
-    digestOfOrder({ request }) === digestOfOrder({ request: { id: request.id, kind: 'cluster' } })
+    request !== undefined && digestOfRequest(request) === digestOfRequest({ id: request.id, kind: 'cluster' })
   );
 }
 

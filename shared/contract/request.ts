@@ -46,24 +46,6 @@ export const rollRequest = z.strictObject({
 
 export type RollRequest = z.infer<typeof rollRequest>;
 
-/** It goes ahead of the queue, and waits for nothing. */
-export function isUrgent({ repair, rollback }: Pick<RollRequest, 'repair' | 'rollback'>): boolean {
-  return Boolean(repair || rollback);
-}
-
-/** Without the fields that only the scheduler acts on, which a host of an earlier release would refuse. */
-export function forHost({
-  force,
-  now,
-  pause,
-  pauseBound,
-  canaryFor,
-  soak,
-  ...request
-}: RollRequest): RollRequest {
-  return request;
-}
-
 /** A null for any other field is more likely a lost value, and would change what the roll does or checks. */
 const nullMeansAbsent = ['service', 'idleBound', 'watch', 'repair', 'requestedAt', 'requestedBy', 'reason'];
 

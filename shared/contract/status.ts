@@ -71,6 +71,8 @@ export const clusterStatus = z.object({
     }),
   ),
   links: z.array(z.object({ name: z.string(), activeSlot: slot, ticket: z.string().optional() })).optional(),
+  /** The wanted spec's generation and version, and whether the cluster has come to match it. */
+  wanted: z.object({ generation: z.number(), version: z.string(), served: z.boolean() }).optional(),
   /** The roll under way, and the ids of those behind it. */
   roll: z
     .object({

@@ -112,6 +112,8 @@ const record = z.object({
   name: z.string(),
   /** Also in its store and its backups. A cluster from before ids gets it when its store is first checked. */
   id: z.string().optional(),
+  /** New whenever the cluster is created, or started after a delete. */
+  incarnation: z.string().optional(),
   state: clusterState,
   /** The commit point: the front follows it. */
   activeSlot: slot,
@@ -207,6 +209,8 @@ export function readRecord(layout: Layout, cluster: string): ClusterRecord {
   if (!found) throw new BatonError('UnknownCluster', `this host has no cluster "${cluster}"`);
   return found;
 }
+
+export const incarnationOf = ({ incarnation = 'first' }: ClusterRecord): string => incarnation;
 
 export function slotOf(cluster: ClusterRecord, name: SlotName = cluster.activeSlot): SlotRecord {
   const found = cluster.slots[name];

@@ -1,27 +1,37 @@
 import { BatonError, messageOf } from './errors.ts';
 import { readIfPresent, replaceFile } from './files.ts';
 
-/** The version of everything that Baton stores, on disk and in JetStream. */
-export const format = 1;
+/**
+ * Takes a stored value from one format to the next. Each kind of value has its own list of these, and its
+ * present format is 1 plus the length of that list.
+ */
+export type Migration = (data: unknown) => object;
 
 /** What a later release has stored. It is whole, so nothing may be done about it but to run that release. */
 export class NewerFormat extends BatonError {
-  constructor(where: string, found: number) {
+  constructor(where: string, found: number, present: number) {
     super(
       'DamagedState',
-      `${where} cannot be read and was left untouched: it has format ${found}, and this Baton reads format ${format}. A newer release wrote it: run that release`,
+      `${where} cannot be read and was left untouched: it has format ${found}, and this Baton reads format ${present}. A newer release wrote it: run that release`,
     );
   }
 }
 
 /** Reads what Baton stored. `where` names it in errors. What cannot be read is never guessed at. */
-export function decodeStored<T>(text: string, where: string, parse: (data: unknown) => T): T {
+export function decodeStored<T>(
+  text: string,
+  where: string,
+  parse: (data: unknown) => T,
+  migrations: Migration[] = [],
+): T {
+  const present = migrations.length + 1;
   try {
     const data: { format?: unknown } | null = JSON.parse(text);
-    if (typeof data?.format === 'number' && data.format > format) throw new NewerFormat(where, data.format);
-    if (data?.format !== format)
-      throw new Error(`it names no known format, and this Baton reads format ${format}`);
-    return parse(data);
+    const found = data?.format;
+    if (typeof found !== 'number' || !Number.isInteger(found) || found < 1)
+      throw new Error(`it names no known format, and this Baton reads format ${present}`);
+    if (found > present) throw new NewerFormat(where, found, present);
+    return parse(migrations.slice(found - 1).reduce<unknown>((value, migrate) => migrate(value), data));
   } catch (error) {
     if (error instanceof NewerFormat) throw error;
     // JSON.parse quotes the text, which may hold a password.
@@ -33,8 +43,8 @@ export function decodeStored<T>(text: string, where: string, parse: (data: unkno
   }
 }
 
-export function encodeStored(data: object): string {
-  return JSON.stringify({ format, ...data });
+export function encodeStored(data: object, migrations: Migration[] = []): string {
+  return JSON.stringify({ format: migrations.length + 1, ...data });
 }
 
 export function readStored<T>(path: string, parse: (data: unknown) => T): T | undefined {

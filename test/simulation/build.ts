@@ -65,8 +65,8 @@ export const mutants = {
   ],
   'no-pause': [
     'services/roll-scheduler/operations/phases/pausing.ts',
-    'return roll.request.pause ?',
-    'return false ?',
+    'return optionsOf(roll.operation).pause',
+    'return false',
   ],
   'no-saving': ['services/slot-placer/backups/restore.ts', "stage: 'saving'", "stage: 'loading'"],
   'erase-all': ['services/slot-placer/lifecycle/start-stop.ts', "erase('made')", "erase('all')"],

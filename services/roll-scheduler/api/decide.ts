@@ -8,12 +8,12 @@ import { goOn, phaseOf } from '../operations/machine.ts';
 import type { Roll } from '../operations/state.ts';
 import { type Decision, steer, waitOf } from '../operations/steer.ts';
 import { withdraw } from '../queue/queue.ts';
-import { queueOf, rollKey, type Scheduler } from '../storage.ts';
+import { queueOf, rollKey, type Scheduler, worldOf } from '../storage.ts';
 
 type Order = InputOf<typeof apiVerbs.abort>;
 
 function refusal(roll: Roll, verb: Decision['verb']): BatonError {
-  const what = `roll ${roll.request.id} is ${roll.reverting ? 'being rolled back' : phaseOf(roll)}`;
+  const what = `roll ${roll.operation.id} is ${roll.reverting ? 'being rolled back' : phaseOf(roll)}`;
   return new BatonError(
     'WrongPhase',
     verb === 'promote'
@@ -49,12 +49,12 @@ export async function decide(
   }
 
   const decision = { verb, during: waitOf(roll), by, onlyIn };
-  const world = { now: Date.now(), bounds: scheduler.config.bounds };
+  const world = worldOf(scheduler);
   const steered = steer(roll, { decision }, world);
   const appliesLater =
     verb === 'abort' &&
     !roll.reverting &&
-    (roll.position.step === 'claim' || hasMoreMinors(roll.request, roll.findings));
+    (roll.position.step === 'claim' || hasMoreMinors(roll.operation, roll.findings));
   if (!(steered || appliesLater)) throw refusal(roll, verb);
   if (steered && entry !== entries[0] && (await withdraw(scheduler, goOn(steered, world).roll, revision)))
     return { id };

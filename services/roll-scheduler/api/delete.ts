@@ -1,48 +1,90 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
-import type { InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
+import type { Phase } from '../../../shared/contract/event.ts';
+import { newRollId } from '../../../shared/contract/operation.ts';
+import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
-import { askHost } from '../hosts/calls.ts';
+import { askHost, describeOn, type HostCallOptions } from '../hosts/calls.ts';
 import { hostOf } from '../hosts/census.ts';
 import type { Roster } from '../hosts/roster.ts';
-import { indexedHost, type Scheduler } from '../storage.ts';
+import { phaseOf } from '../operations/machine.ts';
+import { forgetCluster, indexedHost, queuedRolls, type Scheduler } from '../storage.ts';
+import { perform } from './perform.ts';
 import { surveyHosts } from './status.ts';
 
 type Delete = typeof apiVerbs.delete;
+
+/** A roll in one of these has started nothing, or has left only one slot, so it gives way to a delete. */
+const harmless: Phase[] = [
+  'waiting',
+  'checking',
+  'idling',
+  'soaking',
+  'watching',
+  'creating',
+  'deleting',
+  'done',
+];
+
+function patiently({ config: { bounds } }: Scheduler): HostCallOptions {
+  return {
+    timeoutMs: bounds.wait,
+    bound: 'wait',
+    patienceMs: bounds.hostSilence,
+    patienceBound: 'hostSilence',
+  };
+}
+
+/** Deletes the cluster that runs, or is kept, on its own host. Returns false if that host has no such cluster. */
+async function deleteAtHome(
+  scheduler: Scheduler,
+  place: { cluster: string; host: string },
+  { purge, requestedBy }: InputOf<Delete>,
+  context: CallContext,
+): Promise<boolean> {
+  const { cluster, host } = place;
+  const found = await describeOn(scheduler, host, cluster, patiently(scheduler)).catch((error) =>
+    hasCode(error, 'UnknownCluster', 'Moved') ? undefined : Promise.reject(error),
+  );
+  if (!found) return false;
+  const [first] = await queuedRolls(scheduler, cluster, (_, at) => at === 0);
+  if (first && first.operation.kind !== 'recreate' && !harmless.includes(phaseOf(first)))
+    throw new BatonError(
+      'Busy',
+      `${cluster} is in roll ${first.operation.id}: delete it when that has ended`,
+    );
+  const asker = { id: `delete-${newRollId()}`, requestedBy, reason: 'baton delete' };
+  const { incarnation } = found;
+  await perform(scheduler, place, { ...asker, kind: 'delete', purge: purge !== false, incarnation }, context);
+  return true;
+}
 
 /** Stops a cluster, or purges it. A purge on a named host leaves alone the cluster of that name on any other. */
 export async function deleteCluster(
   scheduler: Scheduler,
   roster: Roster,
-  { cluster, purge }: InputOf<Delete>,
+  input: InputOf<Delete>,
+  context: CallContext,
 ): Promise<OutputOf<Delete>> {
-  const {
-    index,
-    config: { bounds },
-  } = scheduler;
-  const named = typeof purge === 'object' ? purge.host : undefined;
-  const host = named ?? (await hostOf(scheduler, cluster));
-  const isHome = (await indexedHost(scheduler, cluster)) === host;
-  const options = {
-    timeoutMs: bounds.wait,
-    bound: 'wait',
-    patienceMs: bounds.hostSilence,
-    patienceBound: 'hostSilence',
-    absenceMs: isHome ? undefined : 1000,
-  } as const;
-  await askHost(
-    scheduler,
-    host,
-    ['slot-placer', 'delete'],
-    { cluster, purge: purge !== false },
-    options,
-  ).catch((error) => {
-    if (!purge || !hasCode(error, 'UnknownCluster')) throw error;
-    // At its home, an earlier try got as far as the host.
-    if (named && !isHome)
-      throw new BatonError('UnknownCluster', `host ${host} stores nothing of "${cluster}"`);
-  });
+  const { cluster, purge } = input;
+  const host = typeof purge === 'object' ? purge.host : await hostOf(scheduler, cluster);
+  const isHome = async (): Promise<boolean> => (await indexedHost(scheduler, cluster)) === host;
+  const wasHome = await isHome();
+  if (!(wasHome && (await deleteAtHome(scheduler, { cluster, host }, input, context)))) {
+    // What a move or a lost record has left behind is no cluster, so its removal is no operation.
+    const options = { ...patiently(scheduler), absenceMs: wasHome ? undefined : 1000 };
+    await askHost(
+      scheduler,
+      host,
+      ['slot-placer', 'delete'],
+      { cluster, purge: purge !== false },
+      options,
+    ).catch((error) => {
+      if (!purge || !hasCode(error, 'UnknownCluster')) throw error;
+      if (!wasHome) throw new BatonError('UnknownCluster', `host ${host} stores nothing of "${cluster}"`);
+    });
+    if (purge && (await isHome())) await forgetCluster(scheduler, cluster);
+  }
   if (!purge) return {};
-  if ((await indexedHost(scheduler, cluster)) === host) await index.delete(cluster);
   const stored = (await surveyHosts(scheduler, roster, undefined)).flatMap((each) => each.stored ?? []);
   return { stored: stored.filter((each) => each.cluster === cluster) };
 }

@@ -10,7 +10,7 @@ import { apply } from './apply.ts';
 import { decide } from './decide.ts';
 import { deleteCluster } from './delete.ts';
 import { listFleets, rollFleet, steerFleet } from './fleet.ts';
-import { foresee, requestFor } from './plan.ts';
+import { changeFor, foresee } from './plan.ts';
 import { recover, restore } from './revive.ts';
 import { status, surveyHosts } from './status.ts';
 
@@ -28,8 +28,8 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
         );
       return spec;
     },
-    delete: (input) => deleteCluster(scheduler, roster, input),
-    plan: (input, context) => foresee(scheduler, input, context),
+    delete: (input, context) => deleteCluster(scheduler, roster, input, context),
+    plan: (input, context) => foresee(scheduler, input.cluster, changeFor(input), context),
     async rehearse(input, context) {
       const { cluster } = input;
       const options = {
@@ -40,7 +40,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
         scheduler,
         await hostOf(scheduler, cluster),
         ['slot-placer', 'rehearse'],
-        { cluster, request: requestFor(input) },
+        { cluster, operation: changeFor(input) },
         options,
       );
     },

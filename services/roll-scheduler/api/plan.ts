@@ -1,13 +1,17 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Check, Forecast } from '../../../shared/contract/check.ts';
-import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { HostVerbs, Plan } from '../../../shared/contract/host.ts';
+import {
+  heedsWindows,
+  isUrgent,
+  type SlotChange,
+  slotChangeFor,
+} from '../../../shared/contract/operation.ts';
 import { changesMinor } from '../../../shared/contract/plan.ts';
-import { forHost, isUrgent, type RollRequest } from '../../../shared/contract/request.ts';
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { minorsBetween } from '../../../shared/contract/version.ts';
 import { nextOpening } from '../../../shared/contract/window.ts';
-import { BatonError, messageOf } from '../../../shared/system/errors.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { askHost, fetchOptions } from '../hosts/calls.ts';
 import { hostOf } from '../hosts/census.ts';
@@ -15,35 +19,35 @@ import {
   checkOf,
   clusterChecks,
   endpointProblem,
-  objections,
+  refusalBy,
   versionProblem,
 } from '../operations/checks/checks.ts';
 import { targetNotices } from '../operations/checks/notices.ts';
 import { kubeletSkew } from '../operations/checks/skew.ts';
-import { heedsWindows, misplacedField } from '../operations/request.ts';
 import type { Scheduler } from '../storage.ts';
 
 type Proposal = InputOf<typeof apiVerbs.plan>;
 type Survey = OutputOf<HostVerbs['tenant-watcher']['survey']>;
 
-function stepsOf(request: RollRequest, plan: Plan): string[] {
+function stepsOf(operation: SlotChange, plan: Plan): string[] {
   const { from, to, toVersion, emulates, ahead = [] } = plan;
+  const { pause, canary, soak } = operation.options;
   const raisesMinor = minorsBetween(plan.fromActsAs, plan.toActsAs) > 0;
   const steps = [
     changesMinor(plan) && 'back up the store',
     `start ${toVersion}${emulates ? `, emulating ${emulates},` : ''} in slot ${to}, and prove it`,
-    request.pause && 'pause until `baton promote`',
-    request.canary &&
-      `send ${request.canary} of the ${raisesMinor ? 'reads' : 'requests'} to slot ${to}, and abort if it fails more of them`,
+    pause && 'pause until `baton promote`',
+    canary &&
+      `send ${canary} of the ${raisesMinor ? 'reads' : 'requests'} to slot ${to}, and abort if it fails more of them`,
     `switch the front to slot ${to}, move the controllers, and retire slot ${from}`,
-    request.soak &&
-      `watch slot ${to} for ${request.soak}, and ${raisesMinor ? 'report if it goes bad: without --reversible there is no way back but the backup' : 'roll back if it goes bad'}`,
+    soak &&
+      `watch slot ${to} for ${soak}, and ${raisesMinor ? 'report if it goes bad: without --reversible there is no way back but the backup' : 'roll back if it goes bad'}`,
     ...ahead.map((version) => `check, back up and roll again, to ${version}`),
   ];
   return steps.filter((each) => typeof each === 'string');
 }
 
-function windowCheck(request: RollRequest, { windows }: Plan): Check {
+function windowCheck(operation: SlotChange, { windows }: Plan): Check {
   const now = Date.now();
   const opensAt = nextOpening(windows, now);
   if (opensAt === now)
@@ -55,11 +59,11 @@ function windowCheck(request: RollRequest, { windows }: Plan): Check {
   return {
     name: 'window',
     level: 'notice',
-    message: `the next maintenance window opens at ${timestamp(opensAt)}, and the roll ${heedsWindows(request) ? 'waits until then' : 'does not wait'}`,
+    message: `the next maintenance window opens at ${timestamp(opensAt)}, and the roll ${heedsWindows(operation) ? 'waits until then' : 'does not wait'}`,
   };
 }
 
-function insideChecks(request: RollRequest, plan: Plan, survey: Survey): Check[] {
+function insideChecks(operation: SlotChange, plan: Plan, survey: Survey): Check[] {
   const { working, examples, kubelets, advertised, nodes } = survey;
   const stop = plan.ahead
     ?.map((toVersion) => kubeletSkew({ ...plan, toVersion, toActsAs: toVersion }, kubelets))
@@ -73,7 +77,7 @@ function insideChecks(request: RollRequest, plan: Plan, survey: Survey): Check[]
     stop && nodeCheck.level === 'ok'
       ? { ...nodeCheck, level: 'notice', message: `the roll will stop on its way: ${stop.message}` }
       : nodeCheck,
-    ...(isUrgent(request)
+    ...(isUrgent(operation)
       ? []
       : [checkOf('endpoint', endpointProblem(survey), `the kubernetes endpoint is ${advertised}`)]),
     {
@@ -85,28 +89,22 @@ function insideChecks(request: RollRequest, plan: Plan, survey: Survey): Check[]
   ];
 }
 
-export function requestFor({ cluster: _, ...fields }: Proposal): RollRequest {
-  const request = { ...fields, id: 'plan', kind: 'cluster' } as const;
-  const wrong = misplacedField(request);
-  if (wrong) throw new BatonError(wrong.code, wrong.message);
-  return request;
-}
+export const changeFor = ({ cluster: _, ...fields }: Proposal): SlotChange =>
+  slotChangeFor({ ...fields, id: 'plan' });
 
 /** What a roll would do, and how its checks stand now. */
 export async function foresee(
   scheduler: Scheduler,
-  proposal: Proposal,
+  cluster: string,
+  operation: SlotChange,
   context: CallContext,
-  spec?: ClusterSpec,
 ): Promise<Forecast> {
-  const { cluster } = proposal;
-  const request = requestFor(proposal);
   const host = await hostOf(scheduler, cluster);
   const plan = await askHost(
     scheduler,
     host,
     ['slot-placer', 'preview'],
-    { cluster, request: forHost(request), spec },
+    { cluster, operation },
     fetchOptions(scheduler, context),
   );
   const inside = await askHost(
@@ -116,27 +114,25 @@ export async function foresee(
     { cluster },
     { ...fetchOptions(scheduler), timeoutMs: scheduler.config.bounds.gate, bound: 'gate' },
   ).then(
-    (survey) => insideChecks(request, plan, survey),
+    (survey) => insideChecks(operation, plan, survey),
     (error): Check[] => [
-      { name: 'answers', level: isUrgent(request) ? 'notice' : 'blocking', message: messageOf(error) },
+      { name: 'answers', level: isUrgent(operation) ? 'notice' : 'blocking', message: messageOf(error) },
     ],
   );
   const { fromVersion, toVersion } = plan;
   const checks = [
-    checkOf('skew', versionProblem(request, plan), `${fromVersion} may roll to ${toVersion}`),
+    checkOf('skew', versionProblem(operation, plan), `${fromVersion} may roll to ${toVersion}`),
     ...targetNotices(plan, Date.now()),
     ...inside,
     ...(plan.checks ?? []),
-    windowCheck(request, plan),
+    windowCheck(operation, plan),
   ];
   return {
     cluster,
     fromVersion,
     toVersion: plan.ahead?.at(-1) ?? toVersion,
-    steps: stepsOf(request, plan),
+    steps: stepsOf(operation, plan),
     checks,
-    allowed:
-      checks.every(({ level }) => level !== 'blocking') &&
-      (request.force || objections(request, checks).length === 0),
+    allowed: !refusalBy(operation, checks),
   };
 }

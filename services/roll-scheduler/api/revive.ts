@@ -1,19 +1,19 @@
-import { randomUUID } from 'node:crypto';
 import { read } from '../../../shared/bus/streams.ts';
 import type { apiVerbs, Revival } from '../../../shared/contract/api.ts';
 import type { Recreated } from '../../../shared/contract/backup.ts';
 import type { Recreation } from '../../../shared/contract/host.ts';
-import { report } from '../../../shared/contract/report.ts';
+import { newRollId, restoreInPlace } from '../../../shared/contract/operation.ts';
+import { recreatedIn, report } from '../../../shared/contract/report.ts';
+import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
-import { askHost, describeOn } from '../hosts/calls.ts';
+import { describeOn } from '../hosts/calls.ts';
 import { freshCensus } from '../hosts/census.ts';
-import { awaitOldHost } from '../hosts/old-copies.ts';
 import { chooseHost } from '../hosts/placement.ts';
-import { restoreOrder } from '../operations/phases/restoring.ts';
 import { enqueue } from '../queue/queue.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
+import { perform } from './perform.ts';
 
 type Standing = 'running' | 'absent' | 'silent';
 
@@ -32,6 +32,8 @@ async function lastRolledTo({ bus }: Scheduler, cluster: string): Promise<Recrea
   let latest: Recreation['latest'];
   for await (const stored of read(bus, streams.reports, subjects.report(cluster, '*'), { range: 'past' })) {
     const whole = report.parse(stored);
+    // A link's versions are dumbpipe's, and a cluster that was only brought up has not rolled.
+    if (whole.kind !== 'cluster' || !whole.fromVersion) continue;
     const stayed = (whole.legs ?? [whole]).findLast(
       ({ outcome, persistedAt }) => outcome === 'succeeded' || (outcome === 'failed' && persistedAt),
     );
@@ -70,45 +72,13 @@ async function destination(
 async function recreate(
   scheduler: Scheduler,
   { host, former }: { host: string; former?: string },
-  input: Recreation,
+  { cluster, requestedBy, ...source }: Omit<Recreation, 'call'> & { requestedBy?: string },
   context: CallContext,
 ): Promise<Recreated> {
-  const {
-    index,
-    config: { bounds },
-  } = scheduler;
-  const { cluster } = input;
-  // First, so that no crash leaves the index on a host that has lost the cluster.
-  await index.change(cluster, () => ({ host }));
-  await freshCensus(scheduler);
-  const options = {
-    timeoutMs: bounds.fetch + 2 * bounds.backup + bounds.wait,
-    bound: 'backup',
-    patienceMs: bounds.hostSilence,
-    patienceBound: 'hostSilence',
-    onNote: context.note,
-  } as const;
-  try {
-    const made = await askHost(
-      scheduler,
-      host,
-      ['slot-placer', 'recreate'],
-      { ...input, call: randomUUID() },
-      options,
-    );
-    if (former && former !== host) void awaitOldHost(scheduler, cluster, [host, former]);
-    return made;
-  } catch (error) {
-    // A host that is silent may still be bringing it up.
-    const state = await describeOn(scheduler, host, cluster).then(
-      (found) => found.state,
-      (cause) => (hasCode(cause, 'UnknownCluster', 'Moved') ? 'absent' : 'silent'),
-    );
-    if (former && (state === 'absent' || state === 'stopped'))
-      await index.change(cluster, () => ({ host: former }));
-    else if (state === 'absent') await index.delete(cluster);
-    throw error;
-  }
+  const verb = source.withData ? 'restore' : 'recover';
+  const asker = { id: `${verb}-${newRollId()}`, requestedBy, reason: `baton ${verb}` };
+  const operation = { ...asker, kind: 'recreate', source, formerHost: former } as const;
+  return recreatedIn(await perform(scheduler, { cluster, host }, operation, context));
 }
 
 /** The old host, if it answers and has the cluster's store. A restore saves what is in the user's own database. */
@@ -129,21 +99,28 @@ export async function restore(
   input: InputOf<typeof apiVerbs.restore>,
   context: CallContext,
 ): Promise<{ recreated?: Recreated }> {
-  const { id, requestedBy, host: _, abandonNewer, ...source } = input;
-  const { cluster } = source;
+  const { id, requestedBy, cluster, host: _, abandonNewer, ...source } = input;
   const place = await destination(scheduler, input, false);
   if (!place.running) {
     const former = abandonNewer ? undefined : await storeLeftOn(scheduler, place, cluster);
-    return { recreated: await recreate(scheduler, place, { ...source, withData: true, former }, context) };
+    return {
+      recreated: await recreate(
+        scheduler,
+        place,
+        { ...source, cluster, requestedBy, withData: true, former },
+        context,
+      ),
+    };
   }
   await scheduler.index.change(cluster, () => ({ host: place.host }));
-  await enqueue(scheduler, { cluster, host: place.host, ...restoreOrder(id, requestedBy, source) });
+  const operation = restoreInPlace({ id, requestedBy }, cluster, source);
+  await enqueue(scheduler, { cluster, host: place.host, operation, digest: digestOfOperation(operation) });
   return {};
 }
 
 export async function recover(
   scheduler: Scheduler,
-  input: Revival,
+  input: InputOf<typeof apiVerbs.recover>,
   context: CallContext,
 ): Promise<Recreated> {
   const { host: _, ...source } = input;

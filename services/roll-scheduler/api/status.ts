@@ -14,11 +14,11 @@ import { queueOf, rollKey, type Scheduler } from '../storage.ts';
 
 function progressOf(roll: Roll): ClusterStatus['roll'] {
   const {
-    request: { id },
+    operation: { id },
     position,
     reason,
   } = roll;
-  const isTimed = ['awaitIdle', 'hold', 'checkOld', 'soak'].includes(position.step);
+  const isTimed = ['awaitIdle', 'paused', 'checkOld', 'soak'].includes(position.step);
   const until =
     position.step === 'probe'
       ? position.opensAt
@@ -39,7 +39,7 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
   const host = await hostOf(scheduler, cluster);
   const observed = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }).catch(
     (error): ClusterStatus => {
-      if (!hasCode(error, 'Unreachable', 'Timeout')) throw error;
+      if (!hasCode(error, 'Unreachable', 'Timeout', 'ProtocolMismatch')) throw error;
       return {
         name: cluster,
         host,
@@ -52,8 +52,10 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
   );
   const [first, ...queued] = (await queueOf(scheduler, cluster)).map(({ id }) => id);
   const roll = first ? (await scheduler.rolls.get(rollKey(cluster, first))).value : undefined;
+  const { value: wanted } = await scheduler.wanted.get(cluster);
   return {
     ...observed,
+    wanted: wanted && { generation: wanted.generation, version: wanted.spec.version, served: wanted.served },
     roll: roll && progressOf(roll),
     queued,
   };
@@ -92,12 +94,9 @@ export async function surveyHosts(
         { account },
         options,
       );
-      return { ...host, ...found, stored: storedClusters && leftoversOn(host.name, storedClusters, hosts) };
+      return { ...host, ...found, stored: leftoversOn(host.name, storedClusters, hosts) };
     } catch (error) {
-      // An earlier release has no such verb.
-      return hasCode(error, 'Unreachable', 'Timeout', 'BadRequest')
-        ? host
-        : { ...host, unreadable: failureOf(error) };
+      return hasCode(error, 'Unreachable', 'Timeout') ? host : { ...host, unreadable: failureOf(error) };
     }
   };
   return Promise.all(hosts.map(survey));

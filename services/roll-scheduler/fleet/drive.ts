@@ -1,15 +1,16 @@
 import { lastStored, storeOnce } from '../../../shared/bus/streams.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
+import { slotChangeFor } from '../../../shared/contract/operation.ts';
 import { report } from '../../../shared/contract/report.ts';
-import { forHost } from '../../../shared/contract/request.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
 import { hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { sleep, within } from '../../../shared/system/time.ts';
 import { decide } from '../api/decide.ts';
 import { askHost, fetchOptions } from '../hosts/calls.ts';
+import { beforeStart } from '../operations/steer.ts';
 import { persevere } from '../queue/dispatcher.ts';
-import { enqueue } from '../queue/queue.ts';
+import { enqueueRequest } from '../queue/queue.ts';
 import type { Scheduler } from '../storage.ts';
 import { advanceFleet, requestFor, type Sighting, soakers } from './machine.ts';
 import { type Fleet, type Member, membersIn, summaryOf } from './state.ts';
@@ -19,12 +20,7 @@ const tickMs = 1000;
 /** A fleet that pauses or stops takes back the rolls that have started nothing. A cancel takes back all that it can. */
 function phasesToWithdraw({ stop, paused }: Fleet): Phase[] | undefined {
   if (!stop && !paused) return undefined;
-  return [
-    'waiting',
-    'checking',
-    'idling',
-    ...(stop?.outcome === 'cancelled' ? (['backingUp', 'placing'] as const) : []),
-  ];
+  return [...beforeStart, ...(stop?.outcome === 'cancelled' ? (['backingUp', 'placing'] as const) : [])];
 }
 
 /** Sees to it that a member's roll is queued, and looks for its report. Each part can be repeated. */
@@ -33,7 +29,7 @@ async function lookAtRoll(scheduler: Scheduler, fleet: Fleet, member: Member): P
   const stored = await lastStored(scheduler.bus, streams.reports, subjects.report(cluster, roll));
   try {
     // Also if there is a report, since this finds out whether it is another request's.
-    await enqueue(scheduler, { cluster, host, request: requestFor(fleet, member) });
+    await enqueueRequest(scheduler, { cluster, host, request: requestFor(fleet, member) });
     if (stored) return { of: 'roll', roll, report: report.parse(stored) };
     const phases = phasesToWithdraw(fleet);
     if (phases)
@@ -68,7 +64,10 @@ async function fetchFor(
   member: Member,
   signal: AbortSignal,
 ): Promise<Sighting> {
-  const input = { cluster: member.cluster, request: forHost({ ...requestFor(fleet, member), id: 'fetch' }) };
+  const input = {
+    cluster: member.cluster,
+    operation: slotChangeFor({ ...requestFor(fleet, member), id: 'fetch' }),
+  };
   const options = { ...fetchOptions(scheduler, { signal }), absenceMs: undefined };
   const error = await askHost(scheduler, member.host, ['slot-placer', 'preview'], input, options).then(
     () => undefined,

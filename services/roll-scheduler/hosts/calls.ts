@@ -5,7 +5,7 @@ import type { CallContext, InputOf, OutputOf, Verb } from '../../../shared/contr
 import { type Limits, namingBounds } from '../../../shared/host/bounds.ts';
 import type { Scheduler } from '../storage.ts';
 
-type HostCallOptions = CallOptions & Limits;
+export type HostCallOptions = CallOptions & Limits;
 
 const brief: CallOptions = { timeoutMs: 15_000, patienceMs: 1000 };
 

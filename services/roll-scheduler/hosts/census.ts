@@ -22,7 +22,7 @@ export function hostsAmong(services: ServiceInfo[]): string[] {
 export function roomOn(
   scheduler: Scheduler,
   host: string,
-): Promise<{ availableBytes: number; clusters?: string[] } | undefined> {
+): Promise<{ availableBytes: number; clusters: string[] } | undefined> {
   return askHost(scheduler, host, ['slot-placer', 'room'], {}, askOnce).catch(() => undefined);
 }
 

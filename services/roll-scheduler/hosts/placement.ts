@@ -1,10 +1,12 @@
 import { discover } from '../../../shared/bus/discovery.ts';
 import type { HostStatus } from '../../../shared/contract/api.ts';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { ServiceInfo } from '../../../shared/contract/status.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { slotBytes } from '../../../shared/system/memory.ts';
-import { indexedHost, type Scheduler } from '../storage.ts';
-import { freshCensus, hostsAmong, roomOn } from './census.ts';
+import { forgetCluster, indexedHost, type Scheduler } from '../storage.ts';
+import { findOwner, freshCensus, hostsAmong, roomOn } from './census.ts';
+import { readCopies, writeCopies } from './index-copies.ts';
 
 /** The hosts that answer, have clusters or are cordoned. */
 export async function listHosts(
@@ -93,9 +95,28 @@ export async function forgetHost(scheduler: Scheduler, host: string): Promise<st
   const hosts = await listHosts(scheduler, await freshCensus(scheduler));
   const { up, clusters } = hostNamed(hosts, host);
   if (up) throw new BatonError('Busy', `host ${host} answers, and only a host that is gone can be forgotten`);
-  for (const cluster of clusters) await scheduler.index.delete(cluster);
+  for (const cluster of clusters) await forgetCluster(scheduler, cluster);
   await scheduler.cordons.delete(host);
   // This takes the names out of the index's copies too.
   await freshCensus(scheduler);
   return clusters;
+}
+
+/** The host that has the cluster, or is to have it. Of two applies at once, the first to write the index decides. */
+export async function hostForFile(
+  scheduler: Scheduler,
+  { name, host: named }: ClusterSpec,
+  dryRun: boolean,
+): Promise<string> {
+  const { value: placed } = await scheduler.index.get(name);
+  if (placed && !placed.recalled) return placed.host;
+  const services = await freshCensus(scheduler);
+  const host =
+    (await indexedHost(scheduler, name)) ??
+    (await findOwner(scheduler, services, name, named)) ??
+    (await chooseHost(scheduler, named, services));
+  if (dryRun) return host;
+  const first = await scheduler.index.change(name, (known) => (known ? undefined : { host }));
+  await writeCopies(scheduler, await readCopies(scheduler, services));
+  return first?.host ?? host;
 }

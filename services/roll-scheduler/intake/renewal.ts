@@ -3,7 +3,7 @@ import { renewBeforeMs } from '../../../shared/host/certificates.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { sleep, timestamp } from '../../../shared/system/time.ts';
 import { describeOn } from '../hosts/calls.ts';
-import { enqueue } from '../queue/queue.ts';
+import { enqueueRequest } from '../queue/queue.ts';
 import { indexedHost, queueOf, type Scheduler } from '../storage.ts';
 
 /** This near to their expiry, a renewal heeds no window and no advisory check. */
@@ -31,7 +31,7 @@ async function renewIfDue(scheduler: Scheduler, cluster: string): Promise<void> 
     requestedBy: 'baton',
     reason: `certificates expire at ${expireAt}`,
   };
-  await enqueue(scheduler, { cluster, host, request }, { pressing });
+  await enqueueRequest(scheduler, { cluster, host, request }, { pressing });
 }
 
 /** Starts a roll for each cluster whose certificates are near their expiry, if no other is coming. */

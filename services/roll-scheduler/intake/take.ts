@@ -16,7 +16,7 @@ import { timestamp } from '../../../shared/system/time.ts';
 import { hostForRequest } from '../hosts/census.ts';
 import type { Asking } from '../queue/ids.ts';
 import { publishReport } from '../queue/publish.ts';
-import { checkId, enqueue, refuse } from '../queue/queue.ts';
+import { checkId, enqueueRequest, refuse } from '../queue/queue.ts';
 import { refuseTaken } from '../queue/verdict.ts';
 import { rollKey, type Scheduler } from '../storage.ts';
 
@@ -60,7 +60,7 @@ async function giveUp(scheduler: Scheduler, stored: Stored, deliveries: number):
     code: 'Internal',
     message: `${deliveries - 1} tries to queue this request failed or crashed: see roll-scheduler's log`,
   });
-  await refuse(scheduler, { id: report.id, kind: 'cluster' }, report).catch((error) =>
+  await refuse(scheduler, report).catch((error) =>
     hasCode(error, 'DamagedState') ? publishReport(scheduler, report) : Promise.reject(error),
   );
 }
@@ -81,16 +81,20 @@ async function queueOrRefuse(scheduler: Scheduler, stored: Stored, asking: Askin
     if (await checkId(scheduler, report.cluster, report.id, asking)) return;
     // If the id is that of a known roll, the one report is that roll's. NATS may have lost its place in the queue.
     const { value: known } = await scheduler.rolls.get(rollKey(report.cluster, report.id));
-    return known ? refuse(scheduler, known.request, report) : publishReport(scheduler, report);
+    return known ? refuse(scheduler, report) : publishReport(scheduler, report);
   }
 
   const { cluster, request } = order;
   try {
-    await enqueue(scheduler, { ...order, host: await hostForRequest(scheduler, cluster) }, { storedAt });
+    await enqueueRequest(
+      scheduler,
+      { ...order, host: await hostForRequest(scheduler, cluster) },
+      { storedAt },
+    );
   } catch (error) {
-    if (!hasCode(error, 'UnknownCluster', 'Busy')) throw error;
+    if (!hasCode(error, 'UnknownCluster', 'Busy', 'BadRequest')) throw error;
     if (await checkId(scheduler, cluster, request.id, asking)) return;
-    await refuse(scheduler, request, {
+    await refuse(scheduler, {
       ...refusal(scheduler, stored, request, failureOf(error)),
       requestDigest,
     });

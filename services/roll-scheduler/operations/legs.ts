@@ -1,23 +1,25 @@
 import { failure } from '../../../shared/contract/fields.ts';
+import { type Operation, originOf, targetOf } from '../../../shared/contract/operation.ts';
 import { type Findings, type Leg, leg, type Report } from '../../../shared/contract/report.ts';
-import type { RollRequest } from '../../../shared/contract/request.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
+import { withOptions } from './moves.ts';
 import type { Roll, RollAt } from './state.ts';
 
 // One request, several rolls on the host: one for each minor, and one more to undo a slot that went bad.
 
 /** The id under which the host knows one of a request's rolls. */
-export function hostRollId({ request: { id }, turn = 0 }: Pick<Roll, 'request' | 'turn'>): string {
+export function hostRollId({ operation: { id }, turn = 0 }: Pick<Roll, 'operation' | 'turn'>): string {
   if (turn === 0) return id;
   return `${id.length > 48 ? `${id.slice(0, 32)}-${digestOf(id).slice(-15)}` : id}--${turn + 1}`;
 }
 
-export function hasMoreMinors({ acrossMinors, via, version }: RollRequest, { toVersion }: Findings): boolean {
+export function hasMoreMinors(operation: Operation, { toVersion }: Findings): boolean {
+  const { acrossMinors, via, version } = targetOf(operation);
   return Boolean(acrossMinors || via) && toVersion !== version;
 }
 
-function nextTurn(roll: Roll, legs: Leg[] | undefined, changes: Partial<Roll>): Roll {
+function nextTurn(roll: Roll, legs: Leg[] | undefined, changes: Partial<Roll> = {}): Roll {
   return {
     ...roll,
     turn: (roll.turn ?? 0) + 1,
@@ -66,7 +68,7 @@ function afterRevert(roll: Roll, why: Failure, legs: Leg[], report: Report): Rep
   const serving =
     report.outcome === 'failed'
       ? ''
-      : ` SlotName ${bad?.to} still serves ${bad?.toVersion}: see \`baton logs ${cluster}\`, and if it stays bad run ${way}`;
+      : ` Slot ${bad?.to} still serves ${bad?.toVersion}: see \`baton logs ${cluster}\`, and if it stays bad run ${way}`;
   return {
     ...common,
     outcome: 'failed',
@@ -90,32 +92,23 @@ function afterSeveral(legs: Leg[], report: Report): Report {
 
 /** For a roll that has ended on its host: the request's next roll, or else the same with the request's report. */
 export function afterLeg(roll: RollAt<'done'>): Roll {
-  const {
-    request,
-    reverting,
-    position: { report },
-  } = roll;
-  const { id, kind, requestedAt, requestedBy, reason } = request;
+  const { operation, reverting } = roll;
+  const { report } = roll.position;
   const legs = [...(roll.legs ?? []), leg.parse(report)];
   const ended = (whole: Report): Roll => ({ ...roll, position: { step: 'done', report: whole } });
 
   if (reverting) return ended(afterRevert(roll, reverting, legs, report));
   if (report.errorCode === 'WindowClosed') {
     // A wait that has reached its bound is not made again, or the roll might never start.
-    return nextTurn(roll, roll.legs, {
-      request: report.idleDeferred ? { ...request, idleBound: '0s' } : request,
-    });
+    return nextTurn(withOptions(roll, report.idleDeferred ? { idleBound: '0s' } : {}), roll.legs);
   }
   if (report.outcome === 'rolledBack' && report.soak) {
     return nextTurn(roll, legs.with(-1, { ...leg.parse(report), outcome: 'succeeded' }), {
-      request: { id, kind, rollback: true, watch: '0s', requestedAt, requestedBy, reason },
-      spec: undefined,
+      operation: { ...originOf(operation), kind: 'rollback', options: { watch: '0s' } },
       reverting: failure.parse({ code: report.errorCode, message: report.error }),
     });
   }
-  if (report.outcome === 'succeeded' && hasMoreMinors(request, report))
-    return nextTurn(roll, legs, {
-      request: { ...request, expiresAt: undefined, expectVersion: report.toVersion },
-    });
+  if (report.outcome === 'succeeded' && hasMoreMinors(operation, report))
+    return nextTurn(withOptions(roll, { expiresAt: undefined, expectVersion: report.toVersion }), legs);
   return legs.length > 1 ? ended(afterSeveral(legs, report)) : roll;
 }

@@ -1,5 +1,6 @@
 import type { Phase } from '../../../shared/contract/event.ts';
 import type { Grant, HostService } from '../../../shared/contract/host.ts';
+import { isLifeCycle } from '../../../shared/contract/operation.ts';
 import type { Limits } from '../../../shared/host/bounds.ts';
 import { type Failure, failureOf } from '../../../shared/system/errors.ts';
 import { afterLeg, hostRollId } from './legs.ts';
@@ -9,9 +10,11 @@ import { backUp } from './phases/backing-up.ts';
 import { canary } from './phases/canary.ts';
 import { inspect, plan } from './phases/checking.ts';
 import { commit, switchFront } from './phases/committing.ts';
+import { compare, update } from './phases/comparing.ts';
 import { awaitIdle, inspectAgain } from './phases/idling.ts';
+import { create, deletion, recreate } from './phases/life-cycle.ts';
 import { rollLink } from './phases/linking.ts';
-import { checkOld, hold, offer } from './phases/pausing.ts';
+import { checkOld, offer, paused } from './phases/pausing.ts';
 import { observe, place, prove } from './phases/placing.ts';
 import { restore } from './phases/restoring.ts';
 import { retire } from './phases/retiring.ts';
@@ -24,6 +27,11 @@ import type { Step, World } from './step.ts';
 type Active = Exclude<StepName, 'queued' | 'done'>;
 
 const steps: { [Name in Active]: Step<Name> } = {
+  create,
+  recreate,
+  delete: deletion,
+  compare,
+  update,
   probe,
   claim,
   rollLink,
@@ -36,7 +44,7 @@ const steps: { [Name in Active]: Step<Name> } = {
   place,
   prove,
   offer,
-  hold,
+  paused,
   checkOld,
   canary,
   observe,
@@ -79,7 +87,8 @@ export function phaseOf(roll: Roll): Phase {
 }
 
 /** After a takeover, or a refusal by the fence, the next command is a claim, whatever the step. */
-const mustClaim = (roll: Roll): boolean => roll.fence === undefined && phaseOf(roll) !== 'waiting';
+const mustClaim = (roll: Roll): boolean =>
+  roll.fence === undefined && phaseOf(roll) !== 'waiting' && !isLifeCycle(roll.operation);
 
 function withCommand(roll: Roll, world: World): Transition {
   if (!isActive(roll)) return { roll };
@@ -122,6 +131,7 @@ function unlessFatal(roll: Roll, world: World): Roll {
     message: `${resumptions - 1} tries to go on with this roll failed or crashed: see roll-scheduler's log`,
   };
   if (!isActive(roll) || phaseOf(roll) === 'waiting') return finish(roll, 'refused', failure, world);
+  if (isLifeCycle(roll.operation)) return finish(roll, 'failed', failure, world);
   if (position.step === 'soak')
     return finish(
       roll,
@@ -157,7 +167,7 @@ function after(roll: RollAt<Active>, result: Result, world: World): Roll {
   const { failure } = result;
   if (failure.code === 'Fenced') return { ...roll, fence: undefined };
   const gone = ['UnknownCluster', 'ClusterDeleted', 'Moved'].includes(failure.code);
-  if (gone && roll.position.step !== 'conclude' && roll.position.step !== 'soak')
+  if (gone && !['conclude', 'soak', 'delete'].includes(roll.position.step))
     return finish(roll, 'refused', failure, world);
   return step.failed ? step.failed(roll, failure, world) : abort(roll, failure, world);
 }

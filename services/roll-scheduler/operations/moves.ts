@@ -1,10 +1,11 @@
 import { durationMs } from '../../../shared/contract/duration.ts';
 import type { Baseline, Ending } from '../../../shared/contract/host.ts';
+import { type Operation, type Options, optionsOf, originOf } from '../../../shared/contract/operation.ts';
 import type { Findings, Outcome, Report } from '../../../shared/contract/report.ts';
 import { withBound } from '../../../shared/host/bounds.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
-import type { Position, Roll, StepName } from './state.ts';
+import { fileOf, type Position, type Roll, restartFor, type StepName } from './state.ts';
 import type { World } from './step.ts';
 
 export function moveTo(roll: Roll, position: Position, found: Findings = {}): Roll {
@@ -17,6 +18,17 @@ export function withWarnings({ findings }: Roll, found: Findings): Findings {
   return warnings.length > 0 ? { ...found, warnings } : found;
 }
 
+function actionOf(operation: Operation): Report['action'] {
+  if (operation.kind === 'recreate') return operation.source.withData ? 'restore' : 'recover';
+  return operation.kind === 'upgrade' || operation.kind === 'link' ? undefined : operation.kind;
+}
+
+export function withOptions(roll: Roll, changes: Options): Roll {
+  const { operation } = roll;
+  if (!('options' in operation)) return roll;
+  return { ...roll, operation: { ...operation, options: { ...operation.options, ...changes } } };
+}
+
 export function finish(
   roll: Roll,
   outcome: Outcome,
@@ -24,20 +36,16 @@ export function finish(
   { now }: World,
   found: Findings = {},
 ): Roll {
-  const { id, kind, requestedAt, requestedBy, reason } = roll.request;
+  const { operation } = roll;
   const report: Report = {
-    id,
-    kind,
+    ...originOf(operation),
+    kind: operation.kind === 'link' ? 'link' : 'cluster',
     cluster: roll.cluster,
     outcome,
     error: failure?.message,
     errorCode: failure?.code,
-    requestedAt,
-    requestedBy,
-    reason,
-    ...((roll.request.rollback || roll.request.finalize || roll.restore) && {
-      action: roll.restore ? 'restore' : roll.request.rollback ? 'rollback' : 'finalize',
-    }),
+    action: actionOf(operation),
+    generation: fileOf(operation)?.generation,
     ...roll.findings,
     ...found,
     ...(outcome !== 'succeeded' && { followedBy: undefined }),
@@ -63,15 +71,16 @@ export function abort(roll: Roll, failure: Failure, { now, bounds }: World): Rol
 /** The record wins: whatever the scheduler meant to do, the roll ends as its host says that it did. */
 export function endAs(roll: Roll, ending: Ending, baseline: Baseline | undefined, world: World): Roll {
   const { outcome, failure, holdersStoppedAt } = ending;
+  const options = optionsOf(roll.operation);
   // slot-placer sees the switch later than front-agent made it.
   const findings = withWarnings(roll, {
     ...ending.findings,
     ...(roll.findings.flippedAt && { flippedAt: roll.findings.flippedAt }),
   });
   if (outcome === 'succeeded' && baseline && roll.fence !== undefined) {
-    const watchMs = roll.request.watch ? durationMs(roll.request.watch) : world.bounds.watch;
+    const watchMs = options.watch ? durationMs(options.watch) : world.bounds.watch;
     const watch = { baseline, holdersStoppedAt, deadline: world.now + watchMs };
-    const soakMs = durationMs(roll.request.soak ?? '0s');
+    const soakMs = durationMs(options.soak ?? '0s');
     if (soakMs === 0) return moveTo(roll, { step: 'conclude', ...watch }, findings);
     const [since, deadline] = [world.now, world.now + soakMs];
     const tally = { samples: 0, strikes: 0, lookedAt: since, blindMs: 0 };
@@ -80,13 +89,18 @@ export function endAs(roll: Roll, ending: Ending, baseline: Baseline | undefined
       reason: `until ${timestamp(deadline)}`,
     };
   }
-  if (outcome === 'succeeded' && roll.request.soak && !roll.findings.soak)
+  if (outcome === 'succeeded' && options.soak && !roll.findings.soak)
     return finish(roll, outcome, undefined, world, {
       ...findings,
       warnings: [...(findings.warnings ?? []), 'the soak was cut short by another roll'],
     });
   // After a VersionMismatch the cluster works, and the host's own message says how.
-  if (outcome !== 'failed' || !failure || roll.restore || failure.code === 'VersionMismatch')
+  if (
+    outcome !== 'failed' ||
+    !failure ||
+    roll.operation.kind === 'restore' ||
+    failure.code === 'VersionMismatch'
+  )
     return finish(roll, outcome, failure, world, findings);
   const { cluster } = roll;
   const { backup, emulates } = roll.findings;
@@ -109,9 +123,9 @@ export function askAgain(roll: Roll, deadline: number, failure: Failure, world: 
     deadline > 0 && !failure.message.endsWith(withBound('', 'wait'))
       ? withBound(failure.message, 'wait')
       : failure.message;
-  const message = roll.restore
-    ? `${why}. Host ${roll.host} finishes a restore that it has begun by itself. Run \`baton up\` there, then \`baton status ${cluster}\``
-    : `${why}. SlotName ${findings.flippedAt ? findings.to : findings.from} was serving at the last confirmation, and host ${roll.host} ` +
+  const message = !('options' in roll.operation)
+    ? `${why}. Host ${roll.host} finishes a ${roll.operation.kind === 'recreate' ? 'restore' : roll.operation.kind} that it has begun by itself. Run \`baton up\` there, then \`baton status ${cluster}\``
+    : `${why}. Slot ${findings.flippedAt ? findings.to : findings.from} was serving at the last confirmation, and host ${roll.host} ` +
       `retires the slot that its record does not name by itself. Run \`baton up\` there, then \`baton status ${cluster}\``;
   return finish(roll, 'failed', { ...failure, message }, world);
 }
@@ -123,7 +137,7 @@ export function lost(cluster: string, id: string, host: string, world: World): R
     message: "NATS has lost this roll's state: send the request again, under a new id",
   };
   return abort(
-    { cluster, host, request: { id, kind: 'cluster' }, position: { step: 'place' }, findings: {} },
+    { cluster, host, operation: restartFor({ id }), position: { step: 'place' }, findings: {} },
     failure,
     world,
   );

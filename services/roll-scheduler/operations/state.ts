@@ -1,11 +1,18 @@
 import * as z from 'zod';
-import { backupSource } from '../../../shared/contract/backup.ts';
-import { clusterSpec } from '../../../shared/contract/cluster.ts';
 import { requestCounts } from '../../../shared/contract/counts.ts';
 import { failure } from '../../../shared/contract/fields.ts';
 import { baseline, ending, plan } from '../../../shared/contract/host.ts';
+import {
+  type Operation,
+  type OperationOf,
+  type Origin,
+  operation,
+  originOf,
+  type WantedFile,
+  wantedFile,
+} from '../../../shared/contract/operation.ts';
 import { findings, leg, report } from '../../../shared/contract/report.ts';
-import { rollRequest } from '../../../shared/contract/request.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 
 const at = <Name extends string, Shape extends z.ZodRawShape>(
   step: Name,
@@ -33,6 +40,11 @@ export type Tally = z.infer<typeof tally>;
 /** The command that a roll sends next, with what that command and those after it need. */
 const position = z.discriminatedUnion('step', [
   at('queued', {}),
+  at('create', {}),
+  at('recreate', {}),
+  at('delete', {}),
+  at('compare', { deadline: instant, file: wantedFile }),
+  at('update', { deadline: instant, file: wantedFile }),
   at('probe', { deadline: instant, opensAt: instant.optional() }),
   at('claim', { deadline: instant }),
   at('rollLink', {}),
@@ -45,7 +57,7 @@ const position = z.discriminatedUnion('step', [
   at('place', {}),
   at('prove', {}),
   at('offer', {}),
-  at('hold', paused),
+  at('paused', paused),
   at('checkOld', paused),
   /** `anchor` has the front's counts at its start. */
   at('canary', { since: instant, deadline: instant, anchor: requestCounts.optional() }),
@@ -62,16 +74,13 @@ const position = z.discriminatedUnion('step', [
 export type Position = z.infer<typeof position>;
 export type StepName = Position['step'];
 
+/** An operation, and how far it has come. */
 export const rollState = z.object({
   cluster: z.string(),
   host: z.string(),
-  request: rollRequest,
-  /** Of the request as it was sent: a roll changes its own copy. */
+  operation,
+  /** Of what was asked for. The operation itself changes as it goes. */
   digest: z.string().optional(),
-  /** The spec to roll to, if `baton apply` asked for the roll. */
-  spec: clusterSpec.optional(),
-  /** The backup, if this is a restore. No request can ask for one. */
-  restore: backupSource.optional(),
   /** A request can lead to several rolls on the host: how many have ended, and those that belong in the report. */
   turn: z.number().optional(),
   legs: z.array(leg).optional(),
@@ -91,3 +100,17 @@ export const rollState = z.object({
 
 export type Roll = z.infer<typeof rollState>;
 export type RollAt<Name extends StepName> = Roll & { position: Extract<Position, { step: Name }> };
+
+/** The roll's operation, for a step that only those kinds reach. */
+export function operationIn<Kind extends Operation['kind']>(roll: Roll, ...kinds: Kind[]): OperationOf<Kind> {
+  if (kinds.some((kind) => kind === roll.operation.kind)) return roll.operation as OperationOf<Kind>;
+  throw new BatonError('Internal', `a ${roll.operation.kind} has no step ${roll.position.step}`);
+}
+
+export const fileOf = (of: Operation): WantedFile | undefined =>
+  of.kind === 'upgrade' ? of.file : undefined;
+
+/** A roll that changes nothing. It stands in where a report is due for a request that is unusable or lost. */
+export function restartFor(asker: Origin): Operation {
+  return { ...originOf(asker), kind: 'upgrade', options: {}, target: {} };
+}

@@ -2,7 +2,7 @@ import { messageOf } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { queueOf, type Scheduler } from '../storage.ts';
 import { withLock } from './lock.ts';
-import { drive } from './run.ts';
+import { runFirst } from './run.ts';
 
 const retryMs = 500;
 
@@ -60,9 +60,7 @@ export class Dispatcher {
     const head = async (): Promise<string | undefined> => (await queueOf(scheduler, cluster))[0]?.id;
     const runQueue = async (signal: AbortSignal): Promise<void> => {
       for (let id = await head(); id && !signal.aborted; id = await head())
-        await drive(scheduler, cluster, id, signal, (listener) =>
-          listener ? this.#listeners.set(cluster, listener) : this.#listeners.delete(cluster),
-        );
+        await runFirst(scheduler, cluster, id, signal, (listener) => this.#listeners.set(cluster, listener));
       signal.throwIfAborted();
     };
     while (this.#stale.delete(cluster)) {

@@ -1,13 +1,13 @@
-import { forHost } from '../../../shared/contract/request.ts';
+import { isLifeCycle, type SlotChange } from '../../../shared/contract/operation.ts';
 import { type ErrorCode, type Failure, failureOf } from '../../../shared/system/errors.ts';
 import { askHost } from '../hosts/calls.ts';
 import { versionProblem } from '../operations/checks/checks.ts';
 import { finish } from '../operations/moves.ts';
 import { begin } from '../operations/phases/waiting.ts';
-import type { Roll } from '../operations/state.ts';
+import { fileOf, type Roll } from '../operations/state.ts';
 import { hasMuchInHand, type Orders } from '../operations/steer.ts';
 import type { World } from '../operations/step.ts';
-import { queueOf, rollKey, type Scheduler } from '../storage.ts';
+import { queuedRolls, queueOf, rollKey, type Scheduler } from '../storage.ts';
 import { withdraw } from './queue.ts';
 
 const final: ErrorCode[] = [
@@ -19,22 +19,26 @@ const final: ErrorCode[] = [
   'BadBackup',
 ];
 
+/** A file's version becomes its roll's target only when its turn comes, so a preview must fill that in. */
+function aimed(change: SlotChange): SlotChange {
+  return change.kind === 'upgrade' && change.file
+    ? { ...change, target: { version: change.file.spec.version } }
+    : change;
+}
+
 /** Why the host would refuse a roll, if it can tell soon and for certain. */
 async function hostsRefusal(
   scheduler: Scheduler,
-  { host, cluster, request, spec, restore }: Roll,
+  { host, cluster, operation }: Roll,
 ): Promise<Failure | undefined> {
   try {
-    if (!restore)
+    if (operation.kind === 'restore')
+      await askHost(scheduler, host, ['slot-placer', 'checkBackup'], { cluster, ...operation.source });
+    else if (operation.kind !== 'link' && !isLifeCycle(operation))
       return versionProblem(
-        request,
-        await askHost(scheduler, host, ['slot-placer', 'preview'], {
-          cluster,
-          request: forHost(request),
-          spec,
-        }),
+        operation,
+        await askHost(scheduler, host, ['slot-placer', 'preview'], { cluster, operation: aimed(operation) }),
       );
-    await askHost(scheduler, host, ['slot-placer', 'checkBackup'], { cluster, ...restore });
   } catch (error) {
     if (final.includes(failureOf(error).code)) return failureOf(error);
   }
@@ -62,9 +66,12 @@ async function refuseIfHopeless(
 export async function ordersFor(scheduler: Scheduler, roll: Roll, world: World): Promise<Orders> {
   const { cluster } = roll;
   const [first, ...behind] = await queueOf(scheduler, cluster);
-  if (first?.id !== roll.request.id) return {};
+  if (first?.id !== roll.operation.id) return {};
   const urgent = behind[0]?.repair ? behind[0] : undefined;
+  const urgents = urgent ? await queuedRolls(scheduler, cluster, ({ repair }, at) => at > 0 && repair) : [];
   return {
+    generation: fileOf(roll.operation) && (await scheduler.wanted.get(cluster)).value?.generation,
+    nextHost: urgents.find(({ operation: { kind } }) => kind === 'create' || kind === 'recreate')?.host,
     decision: first.decision,
     urgentBehind:
       urgent && !(hasMuchInHand(roll) && (await refuseIfHopeless(scheduler, cluster, urgent.id, world))),

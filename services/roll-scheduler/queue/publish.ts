@@ -23,8 +23,9 @@ export async function publishEvent(
 
 /** Stores a roll's report, unless it has one. */
 export async function publishReport({ bus, meter }: Scheduler, report: Report): Promise<void> {
-  if (await storeOnce(bus, subjects.report(report.cluster, report.id), report))
-    meter?.reported(report.outcome);
+  const isNew = await storeOnce(bus, subjects.report(report.cluster, report.id), report);
+  // The metrics count rolls, and an alert on them must not fire for a mistake in a new cluster's file.
+  if (isNew && report.action !== 'create' && report.action !== 'delete') meter?.reported(report.outcome);
 }
 
 export async function isReported({ bus }: Scheduler, cluster: string, id: string): Promise<boolean> {

@@ -1,137 +1,103 @@
+// Runs the first operation of a cluster's queue: the driver, with JetStream as its store and NATS as its transport.
+import { isLifeCycle, optionsOf } from '../../../shared/contract/operation.ts';
 import type { Report } from '../../../shared/contract/report.ts';
-import { BatonError, failureOf, hasCode } from '../../../shared/system/errors.ts';
-import { sleep } from '../../../shared/system/time.ts';
+import { BatonError, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
 import { askHost } from '../hosts/calls.ts';
 import { findHost } from '../hosts/census.ts';
-import { advance, type Command, goOn, phaseOf, type Result, resume } from '../operations/machine.ts';
-import { lost } from '../operations/moves.ts';
+import { indexAfter, indexBefore } from '../hosts/index-updates.ts';
+import { drive, type Surroundings } from '../operations/drive.ts';
+import { finish, lost } from '../operations/moves.ts';
 import type { Roll } from '../operations/state.ts';
-import { isSteerable, steer } from '../operations/steer.ts';
-import type { World } from '../operations/step.ts';
-import { indexedHost, rollKey, type Scheduler } from '../storage.ts';
+import { indexedHost, rollKey, type Scheduler, worldOf } from '../storage.ts';
 import { ordersFor } from './orders.ts';
 import { isReported, publishEvent } from './publish.ts';
-import { dequeue, enqueue, putUrgentFirst } from './queue.ts';
+import { dequeue, enqueueRequest, putUrgentFirst, withdrawEach } from './queue.ts';
 import { reportRoll } from './verdict.ts';
 
-async function send(
-  scheduler: Scheduler,
-  roll: Roll,
-  command: Command,
-  signal: AbortSignal,
-): Promise<Result> {
-  const { service, verb, input, delayMs, ...limits } = command;
-  if (delayMs > 0) await sleep(delayMs, signal);
-  const onNote = (note: string): void =>
-    void publishEvent(scheduler, roll.cluster, roll.request.id, phaseOf(roll), note);
-  try {
-    // The step that made the command has checked its verb and input against the contract.
-    return {
-      ok: true,
-      output: await askHost(scheduler, roll.host, [service, verb as never], input as never, {
-        ...limits,
-        signal,
-        onNote,
-      }),
-    };
-  } catch (error) {
-    signal.throwIfAborted();
-    // Our own loss of NATS says nothing about the host. The roll resumes when NATS is back.
-    if (!scheduler.bus.connected) throw error;
-    return { ok: false, failure: failureOf(error) };
-  }
+function transport(scheduler: Scheduler): Surroundings['send'] {
+  return async ({ host }, { service, verb, input, delayMs: _, ...limits }, signal, onNote) => {
+    try {
+      // The step that made the command has checked its verb and input against the contract.
+      const options = { ...limits, signal, onNote };
+      return {
+        ok: true,
+        output: await askHost(scheduler, host, [service, verb as never], input as never, options),
+      };
+    } catch (error) {
+      signal.throwIfAborted();
+      // Our own loss of NATS says nothing about the host. The roll resumes when NATS is back.
+      if (!scheduler.bus.connected) throw error;
+      return { ok: false, failure: failureOf(error) };
+    }
+  };
 }
 
 async function queueSequel(
   scheduler: Scheduler,
-  { cluster, host, request }: Roll,
-  { followedBy }: Report,
+  { cluster, host, operation }: Roll,
+  id: string,
 ): Promise<void> {
-  if (!followedBy) return;
-  const { watch, now, force, requestedBy } = request;
-  const reason = `completes roll ${request.id}`;
-  await enqueue(scheduler, {
-    cluster,
-    host,
-    request: { id: followedBy, kind: 'cluster', idleBound: '0s', watch, now, force, requestedBy, reason },
-  }).catch(
-    // If it cannot be queued, the next roll does the same.
-    (error) => (hasCode(error, 'Busy', 'IdTaken') ? undefined : Promise.reject(error)),
+  const { watch, now, force } = optionsOf(operation);
+  const asker = { id, requestedBy: operation.requestedBy, reason: `completes roll ${operation.id}` };
+  const request = { ...asker, kind: 'cluster', idleBound: '0s', watch, now, force } as const;
+  // If it cannot be queued, the next roll does the same.
+  await enqueueRequest(scheduler, { cluster, host, request }).catch((error) =>
+    hasCode(error, 'Busy', 'IdTaken') ? undefined : Promise.reject(error),
   );
 }
 
-/** The one loop of a roll: persist the state, then act. It returns when the roll is reported, or has yielded. */
-export async function drive(
+/** What must follow from an operation's end. It comes before the report, since a crash after that would not return here. */
+async function followUp(scheduler: Scheduler, roll: Roll, report: Report): Promise<void> {
+  const { cluster, operation } = roll;
+  if (report.followedBy) await queueSequel(scheduler, roll, report.followedBy);
+  await indexAfter(scheduler, roll, report);
+  if (operation.kind !== 'delete' || report.outcome !== 'succeeded') return;
+  // The rolls that were waiting must not run on the next cluster of this name.
+  const failure: Failure = {
+    code: operation.purge ? 'UnknownCluster' : 'ClusterDeleted',
+    message: `${cluster} was deleted before this roll started`,
+  };
+  await withdrawEach(scheduler, cluster, (queued) =>
+    isLifeCycle(queued.operation) ? undefined : finish(queued, 'refused', failure, worldOf(scheduler)),
+  );
+}
+
+/** Returns when the operation is reported, or has let an urgent one go first. */
+export async function runFirst(
   scheduler: Scheduler,
   cluster: string,
   id: string,
   signal: AbortSignal,
-  onQueueChange: (listener: (() => void) | undefined) => void,
+  onChange: (listener: () => void) => void,
 ): Promise<void> {
-  const { rolls, config } = scheduler;
+  const { rolls } = scheduler;
   const key = rollKey(cluster, id);
-  const world = (): World => ({ now: Date.now(), bounds: config.bounds });
   let { value: stored, revision } = await rolls.get(key);
   if (await isReported(scheduler, cluster, id)) return dequeue(scheduler, cluster, id);
-  stored ??= lost(cluster, id, (await findHost(scheduler, cluster)) ?? 'unknown', world());
+  stored ??= lost(cluster, id, (await findHost(scheduler, cluster)) ?? 'unknown', worldOf(scheduler));
 
-  let announced = '';
-  const timePhase = scheduler.meter?.phaseTimer();
-  async function save(roll: Roll): Promise<void> {
-    const next = await rolls.swap(key, revision, roll);
-    if (next === undefined) throw new BatonError('Fenced', `another scheduler has taken over roll ${id}`);
-    revision = next;
-  }
-  async function persist(roll: Roll): Promise<void> {
-    await save(roll);
-    timePhase?.(phaseOf(roll));
-    const news = `${phaseOf(roll)} ${roll.reason}`;
-    if (news !== announced) await publishEvent(scheduler, cluster, id, phaseOf(roll), roll.reason);
-    announced = news;
-  }
-
-  // Counted before anything looks at the roll, in case that is what crashes.
-  stored = { ...stored, resumptions: (stored.resumptions ?? 0) + 1 };
-  await save(stored);
-  let { roll, command } = resume(stored, world());
-  while (command) {
-    // The cluster may have been recovered on another host while the roll waited.
-    if (phaseOf(roll) === 'waiting')
-      roll = { ...roll, host: (await indexedHost(scheduler, cluster)) ?? roll.host };
-    const now = roll;
-    const steered = async (): Promise<Roll | undefined> =>
-      steer(now, await ordersFor(scheduler, now, world()), world());
-    // An order also ends the wait for a command, which may be long.
-    const wait = new AbortController();
-    const hear = (): void =>
-      void steered().then(
-        (changed) => changed && wait.abort(),
-        () => {},
-      );
-    onQueueChange(isSteerable(now) ? hear : undefined);
-    const turned = isSteerable(now) && (await steered());
-    if (turned && turned.position.step === 'queued') {
-      await persist(turned);
-      return putUrgentFirst(scheduler, cluster);
-    }
-    if (turned) {
-      ({ roll, command } = goOn(turned, world()));
-      continue;
-    }
-    await persist(roll);
-    const stop = (): void => wait.abort(signal.reason);
-    signal.addEventListener('abort', stop);
-    if (signal.aborted) stop();
-    const result: Result | undefined = await send(scheduler, roll, command, wait.signal)
-      .catch((error) => (wait.signal.aborted && !signal.aborted ? undefined : Promise.reject(error)))
-      .finally(() => signal.removeEventListener('abort', stop));
-    if (result) ({ roll, command } = advance(roll, result, world()));
-  }
-  await persist(roll);
-  if (roll.position.step === 'done') {
-    // First, since a crash after the report would not come back here.
-    await queueSequel(scheduler, roll, roll.position.report);
-    await reportRoll(scheduler, roll, roll.position.report);
-  }
+  const timePhase = isLifeCycle(stored.operation) ? undefined : scheduler.meter?.phaseTimer();
+  const around: Surroundings = {
+    bounds: scheduler.config.bounds,
+    async save(roll) {
+      const next = await rolls.swap(key, revision, roll);
+      if (next === undefined) throw new BatonError('Fenced', `another scheduler has taken over roll ${id}`);
+      revision = next;
+    },
+    send: transport(scheduler),
+    publish(phase, reason) {
+      timePhase?.(phase);
+      return publishEvent(scheduler, cluster, id, phase, reason);
+    },
+    queue: {
+      home: () => indexedHost(scheduler, cluster),
+      orders: (roll, world) => ordersFor(scheduler, roll, world),
+      onChange,
+    },
+  };
+  const roll = await drive(around, await indexBefore(scheduler, stored), signal);
+  if (roll.position.step !== 'done') return putUrgentFirst(scheduler, cluster);
+  await followUp(scheduler, roll, roll.position.report);
+  await reportRoll(scheduler, roll, roll.position.report);
   await dequeue(scheduler, cluster, id);
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { ClusterHandle } from '../../../shared/control-plane/cluster.ts';
 import { volumesInSlots } from '../../../shared/control-plane/distributions/k3s/volumes.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
@@ -48,6 +49,8 @@ export class Cluster implements ClusterHandle {
   update(change: (draft: ClusterRecord) => void): void {
     const draft = structuredClone(this.record);
     change(draft);
+    if (this.record.state === 'stopped' && !['stopped', 'deleting'].includes(draft.state))
+      draft.incarnation = randomUUID();
     this.#file.write(draft);
   }
 

@@ -9,6 +9,7 @@ import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { usurperOf } from '../../../shared/control-plane/stores/ownership.ts';
 import {
   type ClusterRecord,
+  incarnationOf,
   readRecord,
   recordedClusters,
   requireServing,
@@ -82,7 +83,7 @@ export class Clusters {
     return this.#change(name, async () => {
       const known = this.#exists(name) ? this.get(name) : undefined;
       // A crash of ours makes the scheduler ask again, perhaps after the supervisor has finished.
-      if (known?.record.state === 'running' && input.call && known.record.recreated?.call === input.call)
+      if (known?.record.state === 'running' && known.record.recreated?.call === input.call)
         return outcomeOf(known);
       const resumed = known?.record.state === 'creating' && known.record.restoring;
       if (known && !resumed && known.record.state !== 'stopped')
@@ -131,11 +132,17 @@ export class Clusters {
       : take();
   }
 
-  delete(name: string, purge: boolean): Promise<void> {
+  delete(name: string, purge: boolean, incarnation?: string): Promise<void> {
     return this.#change(name, async () => {
       if (purge && !this.#exists(name) && existsSync(this.#host.layout.cluster(name)))
         return purgeLeftovers(this.#host, name);
       const cluster = this.get(name);
+      // A delete is stored, and may be sent again long afterwards. It must not reach the next cluster of that name.
+      if (incarnation !== undefined && incarnation !== incarnationOf(cluster.record))
+        throw new BatonError(
+          'Busy',
+          `${name} has been started anew since this delete was asked for, so it was left alone`,
+        );
       const refuseIfRolling = (): void => {
         const { roll } = cluster.record;
         if (roll && !isSteady(cluster.record))

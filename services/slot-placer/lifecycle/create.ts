@@ -91,6 +91,7 @@ export async function newRecord(
   const port = await host.ledger.reserveFront(name, bindAddress, first.spec.port, adoption !== undefined);
   return {
     name,
+    incarnation: randomUUID(),
     state: 'creating',
     activeSlot: 'a',
     front: { port, bindAddress, advertiseAddress },

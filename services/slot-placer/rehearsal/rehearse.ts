@@ -1,5 +1,5 @@
 import type { Rehearsal } from '../../../shared/contract/check.ts';
-import type { Intent } from '../../../shared/contract/host.ts';
+import type { SlotChange } from '../../../shared/contract/operation.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { minorsBetween } from '../../../shared/contract/version.ts';
 import { settingsIn } from '../../../shared/control-plane/distributions/settings.ts';
@@ -17,13 +17,13 @@ import type { Inventory } from './inventory.ts';
 import { awaitDiscovery, compare, takeInventory } from './inventory.ts';
 import { onAStage, setStage, startOnStage } from './stage.ts';
 
-async function perform(real: Slot<Cluster>, intent: Intent, context: CallContext): Promise<Rehearsal> {
+async function perform(real: Slot<Cluster>, change: SlotChange, context: CallContext): Promise<Rehearsal> {
   const { signal, note } = context;
   const { cluster, host } = real;
   const {
     plan: { fromVersion, toVersion, ...plan },
     target,
-  } = await preview(cluster, intent, context);
+  } = await preview(cluster, change, context);
   const step = minorsBetween(plan.fromActsAs, plan.toActsAs);
   if (step > 1)
     throw new BatonError(
@@ -73,12 +73,12 @@ async function perform(real: Slot<Cluster>, intent: Intent, context: CallContext
 }
 
 /** Starts the target on a private copy of the data, and says how it reads that. The real store is only dumped. */
-export function rehearse(cluster: Cluster, intent: Intent, context: CallContext): Promise<Rehearsal> {
+export function rehearse(cluster: Cluster, change: SlotChange, context: CallContext): Promise<Rehearsal> {
   const { distribution } = slotOf(cluster.record).spec;
   if (distribution !== 'kubernetes')
     throw new BatonError(
       'NotAllowed',
       `a ${distribution} server cannot be started without its controllers, so only distribution kubernetes can be rehearsed`,
     );
-  return onAStage(cluster, context, (call) => perform(new Slot(cluster), intent, call));
+  return onAStage(cluster, context, (call) => perform(new Slot(cluster), change, call));
 }

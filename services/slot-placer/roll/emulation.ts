@@ -13,7 +13,7 @@ const earliest = 'v1.32.0';
 
 const flagFor = (minor: string): string => `--emulated-version=${minor}`;
 
-/** The flags go into the spec, so that every release of Baton restarts the slot with them. */
+/** The flags go into the spec, so that the slot is restarted with them. */
 export function emulating(spec: ClusterSpec, minor: string | undefined): ClusterSpec {
   if (!minor) return spec;
   const flagged = components.map((each) => [each, [...(spec.args?.[each] ?? []), flagFor(minor)]]);

@@ -49,7 +49,7 @@ async function programFor(
  */
 export async function rollLink(
   cluster: Cluster,
-  request: RollRequest,
+  request: Pick<RollRequest, 'service' | 'dumbpipe'>,
   { signal, note }: CallContext,
 ): Promise<void> {
   const slot = new Slot(cluster);

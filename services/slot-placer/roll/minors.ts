@@ -1,5 +1,5 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import type { RollRequest } from '../../../shared/contract/request.ts';
+import type { Target } from '../../../shared/contract/operation.ts';
 import { compareVersions, minorsBetween, parseVersion } from '../../../shared/contract/version.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
@@ -10,7 +10,7 @@ export async function versionsTo(
   host: Host,
   serving: ClusterSpec,
   version: string,
-  { acrossMinors, via }: RollRequest,
+  { acrossMinors, via }: Target,
 ): Promise<string[]> {
   const { major, minor } = parseVersion(serving.version);
   const stray = via?.find((each) => minorsBetween(each, version) < 1);

@@ -1,9 +1,14 @@
 import { policyOf } from '../../../shared/contract/cluster.ts';
 import { otherSlot } from '../../../shared/contract/fields.ts';
 import { frontFor, terminates } from '../../../shared/contract/front.ts';
-import type { Intent, Permit, Plan } from '../../../shared/contract/host.ts';
+import type { Permit, Plan } from '../../../shared/contract/host.ts';
+import {
+  type OperationOf,
+  type SlotChange,
+  type Target,
+  targetOf,
+} from '../../../shared/contract/operation.ts';
 import { changesMinor, findingsOf } from '../../../shared/contract/plan.ts';
-import type { RollRequest } from '../../../shared/contract/request.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { allowedProgram } from '../../../shared/control-plane/allowed.ts';
 import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
@@ -37,13 +42,11 @@ import { olderControllers } from './new-minor.ts';
 import { previousDir, wayBack } from './previous.ts';
 
 /** The programs that a request names by path. Each must be allowed, and be one that the slot has. */
-function namedPrograms({ host, name, record }: Cluster, request: RollRequest): Record<string, string> {
-  const named = (['k3s', 'kine', 'dumbpipe'] as const).flatMap((program) => {
-    const given = request[program];
+function namedPrograms({ host, name, record }: Cluster, target: Target): Record<string, string> {
+  const named = (['k3s', 'kine'] as const).flatMap((program) => {
+    const given = target[program];
     if (given === undefined) return [];
     const path = allowedProgram(host, given);
-    if (program === 'dumbpipe')
-      throw new BatonError('BadRequest', 'dumbpipe: only a roll of kind "link" replaces it');
     if (!slotOf(record).programs[program])
       throw new BatonError('BadRequest', `${program}: cluster ${name} does not run ${program}`);
     return [[program, path]];
@@ -76,21 +79,22 @@ async function servingVersion(cluster: Cluster, signal: AbortSignal): Promise<st
 
 async function wayForward(
   cluster: Cluster,
-  { request, spec: given }: Intent,
+  change: OperationOf<'upgrade' | 'finalize'>,
   context: CallContext,
 ): Promise<PinnedConfig & { ahead: string[] }> {
   const { host } = cluster;
+  const [target, finalize] = [targetOf(change), change.kind === 'finalize'];
+  const given = change.kind === 'upgrade' && change.file?.spec;
   const serving = slotOf(cluster.record);
   const wanted = given ? { ...given, front: frontFor(given, serving.spec) } : plainSpec(serving);
   const distribution = distributionOf(wanted);
   const slotConfig = slotConfigFor(host, wanted, serving.spec);
   const moved = slotConfig.custom?.command[0] !== serving.custom?.command[0];
-  const goal =
-    request.version ?? (moved || olderControllers(serving).length > 0 ? wanted.version : undefined);
+  const goal = target.version ?? (moved || olderControllers(serving).length > 0 ? wanted.version : undefined);
   // Before any fetch, and whatever minors lie between.
-  if (goal) nextEmulation(serving, { ...wanted, version: goal }, { ...request, reversible: false });
-  const [version, ...ahead] = goal ? await versionsTo(host, serving.spec, goal, request) : [];
-  const named = namedPrograms(cluster, request);
+  if (goal) nextEmulation(serving, { ...wanted, version: goal }, { finalize, reversible: false });
+  const [version, ...ahead] = goal ? await versionsTo(host, serving.spec, goal, target) : [];
+  const named = namedPrograms(cluster, target);
   for (const later of ahead) await distribution.findPrograms(host, slotConfig, later, context);
   const paths = {
     ...Object.fromEntries(Object.entries(serving.programs).map(([name, { path }]) => [name, path])),
@@ -100,18 +104,19 @@ async function wayForward(
   const programs = await readPrograms(paths, slotConfig, context.signal);
   const spec = { ...wanted, version: versionOf(slotConfig, programs, version) };
   // Only the last minor of several can be undone.
-  const emulates = ahead.length > 0 ? undefined : nextEmulation(serving, spec, request);
+  const emulates = ahead.length > 0 ? undefined : nextEmulation(serving, spec, { ...target, finalize });
   return { ...slotConfig, spec: emulating(spec, emulates), emulates, programs, ahead };
 }
 
 /** Works out what the new slot would run. It fetches programs, and changes nothing of the cluster. */
 export async function preview(
   cluster: Cluster,
-  intent: Intent,
+  change: SlotChange,
   context: CallContext,
 ): Promise<{ plan: Plan; target: NonNullable<HostRoll['target']> }> {
   const { host, record } = cluster;
-  const { rollback, repair } = intent.request;
+  const { repair, canary } = change.options;
+  const rollback = change.kind === 'rollback';
   const foreign = record.adoption?.processes.find(isAlive);
   if (foreign)
     throw new BatonError(
@@ -121,12 +126,12 @@ export async function preview(
   const serving = new Slot(cluster);
   const [{ ahead, ...chosen }, fromVersion] = await Promise.all([
     rollback
-      ? wayBack(cluster, intent.undoes, context).then((back) => ({ ...back, ahead: [] }))
-      : wayForward(cluster, intent, context),
+      ? wayBack(cluster, change.undoes, context).then((back) => ({ ...back, ahead: [] }))
+      : wayForward(cluster, change, context),
     servingVersion(cluster, context.signal),
   ]);
   const { spec, programs, emulates } = chosen;
-  if (intent.request.canary && !terminates(serving.spec))
+  if (canary && !terminates(serving.spec))
     throw new BatonError(
       'BadRequest',
       `canary: ${cluster.name} needs \`front: terminate\` first, since a pass-through front sees no requests`,
@@ -159,13 +164,14 @@ export async function preview(
 }
 
 /** Notes the preview as the roll's target. It starts nothing. */
-export async function plan(cluster: Cluster, input: Permit & Intent, context: CallContext): Promise<Plan> {
+export async function plan(
+  cluster: Cluster,
+  input: Permit & { operation: SlotChange },
+  context: CallContext,
+): Promise<Plan> {
   if (cluster.roll.stage !== 'claimed' || cluster.record.restoring)
     throw new BatonError('RollEnded', `roll ${input.id} had already begun on the host`);
-  const { plan: made, target } = await preview(cluster, input, context);
-  // Here, since a scheduler of an earlier release knows no checks.
-  const full = made.checks?.find(({ name, level }) => name === 'connections' && level === 'blocking');
-  if (full) throw new BatonError('DatabaseFull', full.message);
+  const { plan: made, target } = await preview(cluster, input.operation, context);
   // Fetching may have taken long enough for another roll to claim the cluster.
   if (cluster.roll.id !== input.id) checkFence(cluster.record, input);
   cluster.updateRoll((roll) => {
@@ -173,7 +179,12 @@ export async function plan(cluster: Cluster, input: Permit & Intent, context: Ca
     const present = policyOf(slotOf(cluster.record).spec);
     roll.target = {
       ...target,
-      spec: { ...target.spec, ...(input.spec ? { windows: present.windows } : present) },
+      spec: {
+        ...target.spec,
+        ...(input.operation.kind === 'upgrade' && input.operation.file
+          ? { windows: present.windows }
+          : present),
+      },
     };
     // If NATS loses the roll, its report is made from the record alone.
     Object.assign(roll.findings, findingsOf(made));

@@ -5,8 +5,8 @@ import { world } from '../world/kernel.ts';
 
 export * from '../../../shared/system/stored.ts';
 
-export function encodeStored(data) {
-  const text = encode(data);
+export function encodeStored(data, migrations) {
+  const text = encode(data, migrations);
   world.lastEncoded = { text: `${text}\n`, value: data };
   return text;
 }

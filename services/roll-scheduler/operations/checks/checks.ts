@@ -1,9 +1,9 @@
 import type { Check } from '../../../../shared/contract/check.ts';
 import type { Inspection, Plan } from '../../../../shared/contract/host.ts';
+import { isUrgent, type Operation, optionsOf } from '../../../../shared/contract/operation.ts';
 import { changesMinor } from '../../../../shared/contract/plan.ts';
-import { isUrgent, type RollRequest } from '../../../../shared/contract/request.ts';
 import { minorsBetween, tryParseVersion } from '../../../../shared/contract/version.ts';
-import type { Failure } from '../../../../shared/system/errors.ts';
+import type { ErrorCode, Failure } from '../../../../shared/system/errors.ts';
 import { nodeSkew, serverSkew } from './skew.ts';
 
 // The checks of a roll. `baton plan` shows the same ones.
@@ -14,7 +14,8 @@ export function checkOf(name: string, failure: Failure | undefined, fine: string
   return failure ? { name, level: 'blocking', message: failure.message } : ok(name, fine);
 }
 
-export function versionProblem({ expectVersion }: RollRequest, plan: Plan): Failure | undefined {
+export function versionProblem(operation: Operation, plan: Plan): Failure | undefined {
+  const { expectVersion } = optionsOf(operation);
   if (!expectVersion || expectVersion === plan.fromVersion) return serverSkew(plan);
   return {
     code: 'UnexpectedVersion',
@@ -109,6 +110,24 @@ export function clusterChecks(plan: Plan, inspection: Inspection): Check[] {
 }
 
 /** The advisory checks that do not pass. An urgent roll is not held up by any. */
-export function objections(request: RollRequest, checks: Check[]): Check[] {
-  return isUrgent(request) ? [] : checks.filter(({ level }) => level === 'advisory');
+export function objections(operation: Operation, checks: Check[]): Check[] {
+  return isUrgent(operation) ? [] : checks.filter(({ level }) => level === 'advisory');
+}
+
+/** The code with which a roll fails at a check, where that is not `CheckFailed`. */
+const codes: Record<string, ErrorCode> = {
+  skew: 'VersionSkew',
+  kubelets: 'VersionSkew',
+  endpoint: 'EndpointMismatch',
+  connections: 'DatabaseFull',
+  answers: 'NotAnswering',
+};
+
+/** Why these checks stop the roll, if they do. */
+export function refusalBy(operation: Operation, checks: Check[]): Failure | undefined {
+  const blocking = checks.find(({ level }) => level === 'blocking');
+  if (blocking) return { code: codes[blocking.name] ?? 'CheckFailed', message: blocking.message };
+  const unmet = objections(operation, checks).map(({ name, message }) => `${name}: ${message}`);
+  if (unmet.length === 0 || optionsOf(operation).force) return undefined;
+  return { code: 'CheckFailed', message: `${unmet.join('. ')}. To roll all the same, pass --force` };
 }

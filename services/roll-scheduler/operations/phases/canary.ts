@@ -1,6 +1,7 @@
 import { addCounts, type RequestCounts, tallyOf } from '../../../../shared/contract/counts.ts';
 import { durationMs } from '../../../../shared/contract/duration.ts';
 import { otherSlot } from '../../../../shared/contract/fields.ts';
+import { optionsOf } from '../../../../shared/contract/operation.ts';
 import type { Findings } from '../../../../shared/contract/report.ts';
 import { timestamp } from '../../../../shared/system/time.ts';
 import { abort, moveTo, withWarnings } from '../moves.ts';
@@ -16,7 +17,7 @@ const isError = (status: number): boolean => status >= 500 || [401, 403, 429].in
 
 /** Goes on to the commit, by way of a canary if the request has one. */
 export function towardsCommit(roll: Roll, found: Findings, { now, bounds }: World): Roll {
-  const { canary, canaryFor } = roll.request;
+  const { canary, canaryFor } = optionsOf(roll.operation);
   if (!canary) return moveTo(roll, { step: 'observe' }, found);
   const deadline = now + (canaryFor ? durationMs(canaryFor) : bounds.canary);
   return {
@@ -54,8 +55,8 @@ function evidence(
 }
 
 export const canary = step('canary', 'canary', ['slot-placer', 'canary'], {
-  ask: ({ request, position }, permit, { bounds }) => ({
-    input: { ...permit, share: Number.parseInt(request.canary ?? '0', 10) / 100 },
+  ask: ({ operation, position }, permit, { bounds }) => ({
+    input: { ...permit, share: Number.parseInt(optionsOf(operation).canary ?? '0', 10) / 100 },
     timeoutMs: bounds.gate,
     bound: 'gate',
     delayMs: position.anchor ? lookMs : 0,
@@ -63,7 +64,11 @@ export const canary = step('canary', 'canary', ['slot-placer', 'canary'], {
   done(before, counts, world) {
     const { since, deadline, anchor = counts } = before.position;
     const requests = addCounts(counts, anchor, -1);
-    const seen = { share: before.request.canary ?? '', seconds: (world.now - since) / 1000, requests };
+    const seen = {
+      share: optionsOf(before.operation).canary ?? '',
+      seconds: (world.now - since) / 1000,
+      requests,
+    };
     const roll = {
       ...before,
       position: { ...before.position, anchor },

@@ -1,10 +1,11 @@
+import { isUrgent, optionsOf } from '../../../../shared/contract/operation.ts';
 import { findingsOf } from '../../../../shared/contract/plan.ts';
-import { forHost, isUrgent } from '../../../../shared/contract/request.ts';
-import { clusterChecks, endpointProblem, objections, versionProblem } from '../checks/checks.ts';
+import { clusterChecks, endpointProblem, objections, refusalBy, versionProblem } from '../checks/checks.ts';
 import { targetNotices } from '../checks/notices.ts';
 import { kubeletSkew } from '../checks/skew.ts';
 import { hostRollId } from '../legs.ts';
 import { abort, moveTo } from '../moves.ts';
+import { operationIn } from '../state.ts';
 import { step } from '../step.ts';
 import { afterIdling, startIdling } from './idling.ts';
 
@@ -12,19 +13,16 @@ import { afterIdling, startIdling } from './idling.ts';
 const lookMs = { repair: 3000, rollback: 10_000 };
 
 export const plan = step('plan', 'checking', ['slot-placer', 'plan'], {
-  ask: (roll, permit, { bounds }) => ({
-    input: {
-      ...permit,
-      request: forHost(roll.request),
-      spec: roll.spec,
-      undoes: roll.reverting && hostRollId({ ...roll, turn: (roll.turn ?? 1) - 1 }),
-    },
-    timeoutMs: bounds.fetch,
-    bound: 'fetch',
-  }),
+  ask(roll, permit, { bounds }) {
+    const change = operationIn(roll, 'upgrade', 'rollback', 'finalize');
+    const undoes = roll.reverting && hostRollId({ ...roll, turn: (roll.turn ?? 1) - 1 });
+    const operation = change.kind === 'rollback' ? { ...change, undoes } : change;
+    return { input: { ...permit, operation }, timeoutMs: bounds.fetch, bound: 'fetch' };
+  },
   done(planning, plan, world) {
     const roll = moveTo(planning, { step: 'inspect', plan }, findingsOf(plan));
-    const refusal = versionProblem(roll.request, plan);
+    const blocking = plan.checks?.filter(({ level }) => level === 'blocking') ?? [];
+    const refusal = versionProblem(roll.operation, plan) ?? refusalBy(roll.operation, blocking);
     if (refusal) return abort(roll, refusal, world);
     const notices = targetNotices(plan, world.now).filter(({ level }) => level === 'notice');
     return { ...roll, reason: notices.map(({ message }) => `warning: ${message}`).join('; ') || undefined };
@@ -32,14 +30,16 @@ export const plan = step('plan', 'checking', ['slot-placer', 'plan'], {
 });
 
 export const inspect = step('inspect', 'checking', ['tenant-watcher', 'inspect'], {
-  ask: ({ request }, permit, { bounds }) => ({
+  ask: ({ operation }, permit, { bounds }) => ({
     input: permit,
-    timeoutMs: isUrgent(request) ? lookMs[request.repair ? 'repair' : 'rollback'] : bounds.gate,
-    bound: isUrgent(request) ? undefined : 'gate',
+    timeoutMs: isUrgent(operation)
+      ? lookMs[optionsOf(operation).repair ? 'repair' : 'rollback']
+      : bounds.gate,
+    bound: isUrgent(operation) ? undefined : 'gate',
   }),
   done(inspecting, inspection, world) {
     const {
-      request,
+      operation,
       position: { plan },
     } = inspecting;
     const roll = {
@@ -47,16 +47,17 @@ export const inspect = step('inspect', 'checking', ['tenant-watcher', 'inspect']
       errorRate: inspection.errorRate,
     };
     const refusal =
-      kubeletSkew(plan, inspection.kubelets) ?? (isUrgent(request) ? undefined : endpointProblem(inspection));
+      kubeletSkew(plan, inspection.kubelets) ??
+      (isUrgent(operation) ? undefined : endpointProblem(inspection));
     if (refusal) return abort(roll, refusal, world);
 
-    const forced = objections(request, [...(plan.checks ?? []), ...clusterChecks(plan, inspection)]);
-    if (forced.length === 0) return startIdling(roll, plan, world);
-    if (request.force) return startIdling(moveTo(roll, roll.position, { forced }), plan, world);
-    const message = `${forced.map((each) => `${each.name}: ${each.message}`).join('. ')}. To roll all the same, pass --force`;
-    return abort(roll, { code: 'CheckFailed', message }, world);
+    const checks = [...(plan.checks ?? []), ...clusterChecks(plan, inspection)];
+    const objection = refusalBy(operation, checks);
+    if (objection) return abort(roll, objection, world);
+    const forced = objections(operation, checks);
+    return startIdling(forced.length > 0 ? moveTo(roll, roll.position, { forced }) : roll, plan, world);
   },
   // An urgent roll checks the kubelets if it can, and goes on if the cluster cannot say.
   failed: (roll, failure, world) =>
-    isUrgent(roll.request) ? afterIdling(roll, roll.position.plan, world) : abort(roll, failure, world),
+    isUrgent(roll.operation) ? afterIdling(roll, roll.position.plan, world) : abort(roll, failure, world),
 });

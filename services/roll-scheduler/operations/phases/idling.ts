@@ -1,13 +1,12 @@
 import { durationMs } from '../../../../shared/contract/duration.ts';
 import type { Plan } from '../../../../shared/contract/host.ts';
+import { heedsWindows, isUrgent, optionsOf } from '../../../../shared/contract/operation.ts';
 import { changesMinor } from '../../../../shared/contract/plan.ts';
 import type { Findings } from '../../../../shared/contract/report.ts';
-import { isUrgent } from '../../../../shared/contract/request.ts';
 import { isOpen } from '../../../../shared/contract/window.ts';
 import { timestamp } from '../../../../shared/system/time.ts';
 import { kubeletSkew } from '../checks/skew.ts';
 import { abort, moveTo } from '../moves.ts';
-import { heedsWindows } from '../request.ts';
 import type { Roll, RollAt } from '../state.ts';
 import { step, type World } from '../step.ts';
 
@@ -16,7 +15,7 @@ const watchMs = 5000;
 const idleAtOnce: Findings = { idleSeconds: 0, idleDeferred: false };
 
 export function afterIdling(roll: Roll, plan: Plan, world: World, found?: Findings): Roll {
-  if (heedsWindows(roll.request) && !isOpen(plan.windows, world.now))
+  if (heedsWindows(roll.operation) && !isOpen(plan.windows, world.now))
     return abort(
       moveTo(roll, roll.position, found),
       { code: 'WindowClosed', message: 'the window closed before the roll could start' },
@@ -27,9 +26,10 @@ export function afterIdling(roll: Roll, plan: Plan, world: World, found?: Findin
 
 export function startIdling(roll: Roll, plan: Plan, world: World): Roll {
   const { now, bounds } = world;
-  const bound = roll.request.idleBound ?? plan.idle?.bound;
+  const bound = optionsOf(roll.operation).idleBound ?? plan.idle?.bound;
   const boundMs = bound === undefined ? bounds.idle : durationMs(bound);
-  if (isUrgent(roll.request) || roll.request.now || boundMs === 0) return afterIdling(roll, plan, world);
+  if (isUrgent(roll.operation) || optionsOf(roll.operation).now || boundMs === 0)
+    return afterIdling(roll, plan, world);
   if (roll.findings.nodes === 0) return afterIdling(roll, plan, world, idleAtOnce);
   return moveTo(roll, { step: 'awaitIdle', plan, since: now, deadline: now + boundMs, waited: false });
 }

@@ -1,3 +1,4 @@
+import { optionsOf } from '../../../../shared/contract/operation.ts';
 import { secondsBetween } from '../../../../shared/system/time.ts';
 import { moveTo } from '../moves.ts';
 import type { Roll } from '../state.ts';
@@ -8,8 +9,8 @@ import { afterProving } from './pausing.ts';
 const placeTimeoutMs = 3.6e6;
 
 /** Proving compares the new slot with the old. A repair cannot count on that, and a rollback only if it has answered. */
-function hasOldSlot({ request, findings }: Roll): boolean {
-  return !request.repair && (!request.rollback || findings.nodes !== undefined);
+function hasOldSlot({ operation, findings }: Roll): boolean {
+  return !optionsOf(operation).repair && (operation.kind !== 'rollback' || findings.nodes !== undefined);
 }
 
 export const place = step('place', 'placing', ['slot-placer', 'place'], {
@@ -20,8 +21,8 @@ export const place = step('place', 'placing', ['slot-placer', 'place'], {
 });
 
 export const prove = step('prove', 'placing', ['tenant-watcher', 'prove'], {
-  ask: ({ request }, permit, { bounds }) => ({
-    input: { ...permit, ...(request.canary && { canary: true }) },
+  ask: ({ operation }, permit, { bounds }) => ({
+    input: { ...permit, ...(optionsOf(operation).canary && { canary: true }) },
     timeoutMs: bounds.gate,
     bound: 'gate',
   }),

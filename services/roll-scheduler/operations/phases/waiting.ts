@@ -1,51 +1,72 @@
 import { formatDuration } from '../../../../shared/contract/duration.ts';
 import type { Grant } from '../../../../shared/contract/host.ts';
+import {
+  heedsWindows,
+  isLifeCycle,
+  isUrgent,
+  type Operation,
+  optionsOf,
+} from '../../../../shared/contract/operation.ts';
 import type { Findings } from '../../../../shared/contract/report.ts';
-import { isUrgent } from '../../../../shared/contract/request.ts';
 import { nextOpening } from '../../../../shared/contract/window.ts';
 import { withBound } from '../../../../shared/host/bounds.ts';
 import type { ErrorCode, Failure } from '../../../../shared/system/errors.ts';
 import { timestamp } from '../../../../shared/system/time.ts';
 import { endAs, finish, moveTo } from '../moves.ts';
-import { heedsWindows, misplacedField } from '../request.ts';
-import type { Roll, RollAt } from '../state.ts';
+import { fileOf, type Position, type Roll, type RollAt } from '../state.ts';
 import { step, type World } from '../step.ts';
 
-const final: ErrorCode[] = ['UnknownCluster', 'ClusterDeleted', 'Moved', 'DamagedState'];
+const final: ErrorCode[] = [
+  'UnknownCluster',
+  'ClusterDeleted',
+  'Moved',
+  'DamagedState',
+  'Downgrade',
+  'BadSpec',
+];
 /** A wait for a window looks this often whether the windows have been changed. */
 const windowLookMs = 10_000;
 
-function expiry({ request: { expiresAt } }: Roll, { now }: World): Failure | undefined {
+function expiry({ operation }: Roll, { now }: World): Failure | undefined {
+  const { expiresAt } = optionsOf(operation);
   if (!expiresAt || Date.parse(expiresAt) > now) return undefined;
   return { code: 'Expired', message: `the request expired at ${expiresAt}, before the roll could start` };
 }
 
 export const skippedByNow: Findings = { skipped: ['window', 'idleWait'] };
 
-const firstStep = ({ request }: Roll): 'claim' | 'probe' => (isUrgent(request) ? 'claim' : 'probe');
+/** An urgent roll does not wait for the old slot to answer. */
+export const firstWait = (operation: Operation): 'claim' | 'probe' =>
+  isUrgent(operation) ? 'claim' : 'probe';
 
-/** Takes a roll from the queue. An urgent one does not wait for the old slot to answer. */
-export function begin(queued: Roll, world: World): Roll {
-  const { request } = queued;
-  const position = { step: firstStep(queued), deadline: world.now + world.bounds.wait } as const;
-  const roll = moveTo(queued, position, {
-    startedAt: timestamp(world.now),
-    ...(request.now && skippedByNow),
-  });
-  const refusal = misplacedField(request) ?? expiry(roll, world);
-  return refusal ? finish(roll, 'refused', refusal, world) : roll;
+function firstPosition(operation: Operation, deadline: number): Position {
+  if (isLifeCycle(operation)) return { step: operation.kind };
+  const file = fileOf(operation);
+  return file ? { step: 'compare', deadline, file } : { step: firstWait(operation), deadline };
 }
 
-function keepWaiting(roll: RollAt<'probe' | 'claim'>, failure: Failure, world: World): Roll {
+/** Takes an operation from the queue. */
+export function begin(queued: Roll, world: World): Roll {
+  const { operation } = queued;
+  const roll = moveTo(queued, firstPosition(operation, world.now + world.bounds.wait), {
+    startedAt: timestamp(world.now),
+    ...(optionsOf(operation).now && skippedByNow),
+  });
+  const expired = expiry(roll, world);
+  return expired ? finish(roll, 'refused', expired, world) : roll;
+}
+
+export function keepWaiting(
+  roll: RollAt<'compare' | 'update' | 'probe' | 'claim'>,
+  failure: Failure,
+  world: World,
+): Roll {
   const refusal = final.includes(failure.code) ? failure : expiry(roll, world);
   if (refusal) return finish(roll, 'refused', refusal, world);
-  const { deadline } = roll.position;
-  if (world.now < deadline) {
-    return {
-      ...roll,
-      position: { ...roll.position, step: firstStep(roll) },
-      reason: failure.message,
-    };
+  const { position, operation } = roll;
+  if (world.now < position.deadline) {
+    const again = 'file' in position ? position : { ...position, step: firstWait(operation) };
+    return { ...roll, position: again, reason: failure.message };
   }
   const remedy =
     failure.code === 'NotAnswering' ? '. To roll a broken cluster, use --repair, or `baton rollback`' : '';
@@ -62,7 +83,7 @@ function keepWaiting(roll: RollAt<'probe' | 'claim'>, failure: Failure, world: W
 }
 
 function awaitWindow(roll: Roll, opensAt: number, world: World): Roll {
-  const { expiresAt } = roll.request;
+  const { expiresAt } = optionsOf(roll.operation);
   if (expiresAt && Date.parse(expiresAt) <= opensAt) {
     const message = `the request expires at ${expiresAt}, and no maintenance window opens until ${timestamp(opensAt)}`;
     return finish(roll, 'refused', { code: 'Expired', message }, world);
@@ -71,7 +92,7 @@ function awaitWindow(roll: Roll, opensAt: number, world: World): Roll {
   return { ...roll, position: { step: 'probe', deadline: opensAt + world.bounds.wait, opensAt }, reason };
 }
 
-const askOnce = { timeoutMs: 10_000, patienceMs: 0 };
+export const askOnce = { timeoutMs: 10_000, patienceMs: 0 };
 
 export const probe = step('probe', 'waiting', ['tenant-watcher', 'probe'], {
   ask: ({ cluster, position: { opensAt } }, _, { now }) => ({
@@ -82,7 +103,7 @@ export const probe = step('probe', 'waiting', ['tenant-watcher', 'probe'], {
   done(roll, { windows }, world) {
     const expired = expiry(roll, world);
     if (expired) return finish(roll, 'refused', expired, world);
-    const opensAt = heedsWindows(roll.request) ? nextOpening(windows, world.now) : world.now;
+    const opensAt = heedsWindows(roll.operation) ? nextOpening(windows, world.now) : world.now;
     if (opensAt > world.now) return awaitWindow(roll, opensAt, world);
     const { deadline, opensAt: waitedFor } = roll.position;
     if (!waitedFor) return { ...roll, position: { step: 'claim', deadline } };
@@ -96,8 +117,8 @@ export const probe = step('probe', 'waiting', ['tenant-watcher', 'probe'], {
 });
 
 export const claim = step('claim', 'waiting', ['slot-placer', 'claim'], {
-  ask: ({ request, restore, digest }, { cluster, id }) => ({
-    input: { cluster, id, digest, ...((request.rollback || restore) && { displace: true }) },
+  ask: ({ operation: { kind }, digest }, { cluster, id }) => ({
+    input: { cluster, id, digest, ...((kind === 'rollback' || kind === 'restore') && { displace: true }) },
     ...askOnce,
   }),
   done: granted,
@@ -115,6 +136,6 @@ export function granted(unfenced: Roll, { fence, known, ending }: Grant, world: 
     return 'kubeconfig' in position || position.step === 'canary'
       ? { ...roll, reason: unfenced.reason }
       : roll;
-  if (roll.restore) return moveTo(roll, { step: 'restore' });
-  return moveTo(roll, { step: roll.request.kind === 'link' ? 'rollLink' : 'plan' });
+  const { kind } = roll.operation;
+  return moveTo(roll, { step: kind === 'restore' ? 'restore' : kind === 'link' ? 'rollLink' : 'plan' });
 }

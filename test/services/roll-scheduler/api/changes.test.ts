@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { changesBetween, needsRoll } from '../../../../services/roll-scheduler/api/changes.ts';
+import { changesBetween, needsRoll } from '../../../../services/roll-scheduler/operations/changes.ts';
 import { minimalSpec, thrownBy } from '../../../shared/support.ts';
 
 const placed = { host: 'alpha', port: 6443, bindAddress: '127.0.0.1', advertiseAddress: '192.0.2.1' };

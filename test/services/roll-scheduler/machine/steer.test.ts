@@ -3,7 +3,7 @@ import { goOn } from '../../../../services/roll-scheduler/operations/machine.ts'
 import { steer, waitOf } from '../../../../services/roll-scheduler/operations/steer.ts';
 import { bounds, fails, inTurn, iso, planOf, Run, start, working } from '../support.ts';
 
-const paused = { hold: { kubeconfig: '/preview' }, checkWatches: {} };
+const paused = { keepPaused: { kubeconfig: '/preview' }, checkWatches: {} };
 
 /** Whether the orders changed the roll's course. */
 function tell(run, orders) {
@@ -19,7 +19,7 @@ test.each([
   ['probe', 'refused'],
   ['awaitIdle', 'refused'],
   ['place', 'aborted'],
-  ['hold', 'aborted'],
+  ['paused', 'aborted'],
 ])('an abort at %s ends the roll as %s', (step, outcome) => {
   const run = new Run(paused, { pause: true }).until(step);
   say(run, 'abort');
@@ -36,7 +36,7 @@ test('a promote that ends the wait for pods does not also end the pause', () => 
   const run = new Run({ ...paused, awaitIdle: working }, { pause: true }).until('awaitIdle');
   const orders = { decision: { verb: 'promote', during: waitOf(run.roll) } };
   expect(tell(run, orders)).toBe(true);
-  expect(tell(run.until('hold'), orders)).toBe(false);
+  expect(tell(run.until('paused'), orders)).toBe(false);
   say(run, 'promote');
   expect(run.report()).toMatchObject({ outcome: 'succeeded', skipped: ['window', 'idleWait'] });
 });

@@ -2,6 +2,7 @@ import type { SpecChange } from '../../../shared/contract/api.ts';
 import { type ClusterSpec, linksOf, policy, stackOf } from '../../../shared/contract/cluster.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
 import type { Front } from '../../../shared/contract/host.ts';
+import { compareVersions } from '../../../shared/contract/version.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 
 /** What can change, field by field, with defaults filled in so that spelling one out is no change. */
@@ -65,4 +66,13 @@ export function changesBetween(
 
 export function needsRoll(changes: SpecChange[]): boolean {
   return changes.some(({ field }) => !Object.hasOwn(policy.shape, field.replace(/\..*/s, '')));
+}
+
+/** A file that has fallen behind must not take a cluster back unasked. `how` leads up to `version` in the message. */
+export function refuseDowngrade(file: ClusterSpec, version: string, how: string): void {
+  if (compareVersions(file.version, version) < 0)
+    throw new BatonError(
+      'Downgrade',
+      `${file.name} ${how} ${version}, and the file says ${file.version}: update the file, or pass --allow-downgrade`,
+    );
 }

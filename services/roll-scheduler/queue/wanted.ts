@@ -1,0 +1,59 @@
+// Each cluster's wanted spec. `apply` writes a new generation, and so does a roll that has changed what serves.
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { type Operation, targetOf } from '../../../shared/contract/operation.ts';
+import type { Report } from '../../../shared/contract/report.ts';
+import { type Description, describeOn } from '../hosts/calls.ts';
+import { changesBetween } from '../operations/changes.ts';
+import { fileOf, type Roll } from '../operations/state.ts';
+import { queuedRolls, type Scheduler, type Wanted } from '../storage.ts';
+
+/** The entry for a spec that serves. The generation rises unless that spec was already the wanted one. */
+export function nowServing(known: Wanted | undefined, spec: ClusterSpec, isSame: boolean): Wanted {
+  return { generation: (known?.generation ?? 0) + Number(!isSame), spec, served: true };
+}
+
+function matches({ spec, front }: Description, host: string, wanted: Wanted | undefined): boolean {
+  try {
+    return wanted !== undefined && changesBetween(spec, { ...front, host }, wanted.spec).length === 0;
+  } catch {
+    // A restore on another host changes even the fields that a file cannot.
+    return false;
+  }
+}
+
+/** Whether it chooses a spec without a file. A roll that only restarts the cluster leaves what is wanted as it is. */
+function choosesSpec(operation: Operation): boolean {
+  const { version, k3s } = targetOf(operation);
+  return operation.kind === 'upgrade'
+    ? Boolean(version ?? k3s)
+    : !['link', 'delete'].includes(operation.kind);
+}
+
+/** Brings the wanted spec up to date with an operation that has ended. */
+export async function noteEnd(scheduler: Scheduler, roll: Roll, report: Report): Promise<void> {
+  const { cluster, host, operation } = roll;
+  const succeeded = report.outcome === 'succeeded';
+  const file = fileOf(operation);
+  if (file) {
+    await scheduler.wanted.change(cluster, (known) => {
+      if (known?.generation !== file.generation) return undefined;
+      const order = known.order?.operation.id === operation.id ? undefined : known.order;
+      return { ...known, order, served: known.served || succeeded };
+    });
+    return;
+  }
+  const hasMoved = succeeded || report.persistedAt !== undefined || report.legs !== undefined;
+  if (!hasMoved || !choosesSpec(operation)) return;
+
+  // Only the host knows which version a rollback, a restore or a program's path has led to.
+  const { value: known, revision } = await scheduler.wanted.get(cluster);
+  // A file that is still to be rolled out is the later wish.
+  if (known?.order || (await queuedRolls(scheduler, cluster)).some((each) => fileOf(each.operation))) return;
+  const serving = await describeOn(scheduler, host, cluster).catch(() => undefined);
+  if (serving)
+    await scheduler.wanted.swap(
+      cluster,
+      revision,
+      nowServing(known, serving.spec, matches(serving, host, known)),
+    );
+}

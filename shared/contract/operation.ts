@@ -1,0 +1,160 @@
+// What Baton can do to a cluster. A request is one flat object on the wire, and becomes one of these at the edge.
+import { randomBytes } from 'node:crypto';
+import * as z from 'zod';
+import { BatonError } from '../system/errors.ts';
+import { timestamp } from '../system/time.ts';
+import { backupSource, recreation } from './backup.ts';
+import { clusterSpec } from './cluster.ts';
+import { rollId } from './fields.ts';
+import { type RollRequest, rollRequest } from './request.ts';
+
+/** Sorts by time, and is short enough to type. */
+export function newRollId(): string {
+  return `${timestamp().replace(/[-:]|\..*/g, '')}-${randomBytes(3).toString('hex')}`;
+}
+
+const fields = z.object(rollRequest.shape);
+
+/** Who asked for an operation, and why. Its report repeats these. */
+const origin = fields.pick({ id: true, requestedAt: true, requestedBy: true, reason: true });
+export type Origin = z.infer<typeof origin>;
+
+/** Which programs the new slot runs. What this leaves out stays as it is. */
+const target = fields.pick({
+  version: true,
+  k3s: true,
+  kine: true,
+  reversible: true,
+  acrossMinors: true,
+  via: true,
+});
+export type Target = z.infer<typeof target>;
+
+/** What a roll waits for, and how carefully it proceeds. */
+const options = fields.pick({
+  repair: true,
+  force: true,
+  now: true,
+  idleBound: true,
+  watch: true,
+  pause: true,
+  pauseBound: true,
+  canary: true,
+  canaryFor: true,
+  soak: true,
+  expectVersion: true,
+  expiresAt: true,
+});
+export type Options = z.infer<typeof options>;
+
+/** One generation of a cluster's wanted spec. */
+export const wantedFile = z.object({ spec: clusterSpec, generation: z.int(), allowDowngrade: z.boolean() });
+export type WantedFile = z.infer<typeof wantedFile>;
+
+const upgrade = origin.extend({
+  kind: z.literal('upgrade'),
+  options,
+  target,
+  /** Without a file, the settings stay as they are. */
+  file: wantedFile.optional(),
+});
+/** With `undoes`, it may undo only the host's roll of that id. */
+const rollback = origin.extend({ kind: z.literal('rollback'), options, undoes: rollId.optional() });
+const finalize = origin.extend({ kind: z.literal('finalize'), options });
+
+/** The operations that start the cluster's other slot and switch to it. */
+export const slotChange = z.discriminatedUnion('kind', [upgrade, rollback, finalize]);
+export type SlotChange = z.infer<typeof slotChange>;
+
+export const operation = z.discriminatedUnion('kind', [
+  ...slotChange.options,
+  origin.extend({
+    kind: z.literal('link'),
+    options,
+    ...fields.pick({ service: true, dumbpipe: true }).shape,
+  }),
+  /** Replaces the data of a cluster that runs. */
+  origin.extend({ kind: z.literal('restore'), source: backupSource }),
+  /** Brings up a cluster that does not run from a backup. `formerHost` had it before. */
+  origin.extend({ kind: z.literal('recreate'), source: recreation, formerHost: z.string().optional() }),
+  /** Also starts a cluster that was deleted and kept. For a repair, that start need not work. */
+  origin.extend({ kind: z.literal('create'), spec: clusterSpec, repair: z.boolean() }),
+  origin.extend({ kind: z.literal('delete'), purge: z.boolean(), incarnation: z.string() }),
+]);
+export type Operation = z.infer<typeof operation>;
+export type OperationOf<Kind extends Operation['kind']> = Extract<Operation, { kind: Kind }>;
+
+export const optionsOf = (of: Operation): Options => ('options' in of ? of.options : {});
+export const targetOf = (of: Operation): Target => (of.kind === 'upgrade' ? of.target : {});
+
+export function originOf({ id, requestedAt, requestedBy, reason }: Origin): Origin {
+  return { id, requestedAt, requestedBy, reason };
+}
+
+/** Whether it starts or stops a whole cluster. The others need a cluster that runs, and claim it first. */
+export function isLifeCycle(of: Operation): of is OperationOf<'create' | 'recreate' | 'delete'> {
+  return of.kind === 'create' || of.kind === 'recreate' || of.kind === 'delete';
+}
+
+/** Whether it goes ahead of the queue, and waits neither for a window nor for the old slot to answer. */
+export function isUrgent(of: Operation): boolean {
+  return !('options' in of) || of.kind === 'rollback' || of.options.repair === true;
+}
+
+export const heedsWindows = (of: Operation): boolean => !optionsOf(of).now && !isUrgent(of);
+
+/** Why a request's fields cannot go together, if they cannot. */
+function conflictIn(request: RollRequest): string | undefined {
+  const given = (...names: (keyof RollRequest)[]): string | undefined => names.find((name) => request[name]);
+  const targetField = given(...target.keyof().options);
+  const forCluster = targetField ?? given('expectVersion', 'pause', 'canary', 'soak', 'rollback', 'finalize');
+  const [ownTarget, route] = [given('rollback', 'finalize'), given('acrossMinors', 'via')];
+  const rival = targetField ?? (request.rollback && given('finalize'));
+  const isLink = request.kind === 'link';
+  const rules: [unknown, string][] = [
+    [!isLink && request.service !== undefined, 'service names a link, so it needs kind "link"'],
+    [!isLink && request.dumbpipe, 'dumbpipe: only a roll of kind "link" replaces it'],
+    [isLink && forCluster, `${forCluster} is for a roll of kind "cluster"`],
+    [ownTarget && rival, `${ownTarget} chooses its own target, so it takes no ${rival}`],
+    [request.rollback && request.soak, 'a rollback takes no soak, since it has nothing to return to'],
+    [route && (!request.version || request.k3s), `${route} needs a version, and no path of a k3s`],
+    [request.canaryFor && !request.canary, 'canaryFor needs canary'],
+    [
+      request.canary && given('repair', 'rollback'),
+      'a repair or a rollback takes no canary, since it cannot count on the old slot',
+    ],
+    [request.pauseBound && !request.pause, 'pauseBound needs pause'],
+  ];
+  return rules.find(([broken]) => broken)?.[1];
+}
+
+/** The operation that a request asks for. It throws `BadRequest` if the request's fields contradict each other. */
+export function operationFor(request: RollRequest): SlotChange | OperationOf<'link'> {
+  const conflict = conflictIn(request);
+  if (conflict) throw new BatonError('BadRequest', conflict);
+  const common = { ...origin.parse(request), options: options.parse(request) };
+  if (request.kind === 'link')
+    return { ...common, kind: 'link', service: request.service, dumbpipe: request.dumbpipe };
+  if (request.rollback) return { ...common, kind: 'rollback' };
+  if (request.finalize) return { ...common, kind: 'finalize' };
+  return { ...common, kind: 'upgrade', target: target.parse(request) };
+}
+
+export function slotChangeFor(request: Omit<RollRequest, 'kind'>): SlotChange {
+  return slotChange.parse(operationFor({ ...request, kind: 'cluster' }));
+}
+
+/** The restore of a cluster that runs, which stays where it is. */
+export function restoreInPlace(
+  asker: Origin,
+  cluster: string,
+  { backup, keyFile, force, ...relocation }: z.infer<typeof backupSource>,
+): OperationOf<'restore'> {
+  const [misplaced] = Object.entries(relocation).find(([, value]) => value !== undefined) ?? [];
+  if (misplaced)
+    throw new BatonError(
+      'BadRequest',
+      `${misplaced} is for a cluster that does not run, and ${cluster} does`,
+    );
+  return { ...asker, reason: 'baton restore', kind: 'restore', source: { backup, keyFile, force } };
+}
