@@ -6,7 +6,6 @@ import { discover } from '../bus/discovery.ts';
 import { readDurably } from '../bus/durable.ts';
 import type { BusAddress } from '../bus/options.ts';
 import { lastStored, type ReadOptions, read, store } from '../bus/streams.ts';
-import { watchJetStream } from '../bus/trouble.ts';
 import { apiSubject, apiVerbs, type HostStatus, longestCallMs } from '../contract/api.ts';
 import { type RollEvent, rollEvent } from '../contract/event.ts';
 import { dnsLabel, quote, rollId } from '../contract/fields.ts';
@@ -15,25 +14,17 @@ import { newRollId } from '../contract/operation.ts';
 import { parseInput } from '../contract/parse.ts';
 import { type Report, report } from '../contract/report.ts';
 import { type RollRequest, rollRequest } from '../contract/request.ts';
-import {
-  type Asked,
-  answersAnother,
-  askedIn,
-  idTaken,
-  isBare,
-  refusalId,
-  requireSameCluster,
-} from '../contract/request-identity.ts';
+import { type Asked, askedIn, isBare } from '../contract/request-identity.ts';
 import type { ClusterStatus, ServiceInfo } from '../contract/status.ts';
 import { serviceNames, streams, subjects } from '../contract/subjects.ts';
 import type { InputOf, OutputOf } from '../contract/verbs.ts';
 import { Layout, stateDirFrom } from '../host/layout.ts';
 import { BatonError, hasCode, messageOf } from '../system/errors.ts';
-import { becomes, timestamp, within } from '../system/time.ts';
+import { becomes } from '../system/time.ts';
+import { followRoll } from './follow.ts';
 
 type Api = typeof apiVerbs;
 
-const lastEventsMs = 300;
 const statusesAtOnce = 32;
 const mostRemembered = 10_000;
 /** How long a service has to answer a ping, before it is called silent. */
@@ -245,55 +236,7 @@ export class Client {
     signal?: AbortSignal,
   ): Promise<Report> {
     const asked = this.#asked.get(subjects.report(cluster, id));
-    const exact = isBare(asked?.request) ? undefined : asked;
-    const own = (found: Report): Report => {
-      if (exact && answersAnother(found, exact)) throw idTaken(id);
-      return found;
-    };
-    // One that cannot be read is reported below.
-    const earlier = asked && (await this.findReport(cluster, id).catch(() => undefined));
-    if (earlier) await requireSameCluster(own(earlier), () => this.ask('status', { cluster }));
-
-    const reported = new AbortController();
-    let phase: RollEvent['phase'] = 'waiting';
-    const show = (event: RollEvent): void => {
-      phase = event.phase;
-      void (async () => onEvent(event))().catch(() => {});
-    };
-    const taken = new AbortController();
-    const showEvents = async (): Promise<void> => {
-      for await (const event of this.events(cluster, id, { range: 'all', signal: reported.signal })) {
-        if (event.phase === 'done') return;
-        show(event);
-      }
-    };
-    const hearRefusal = async ({ digest }: Asked): Promise<void> => {
-      for await (const _ of this.reports(cluster, refusalId(id, digest), {
-        range: 'all',
-        signal: reported.signal,
-      }))
-        taken.abort(idTaken(id));
-    };
-    // Progress is a courtesy, as is an early refusal. Only the report's stream can fail the wait.
-    const shown = showEvents().catch(() => {});
-    // The scheduler cannot say this itself, since its events are stored by JetStream too.
-    watchJetStream(this.#bus, reported.signal, (reason) =>
-      show({ id, cluster, phase, at: timestamp(), reason }),
-    ).catch(() => {});
-    if (exact && !earlier) hearRefusal(exact).catch(() => {});
-    const until = AbortSignal.any([taken.signal, ...(signal ? [signal] : [])]);
-    try {
-      for await (const found of this.reports(cluster, id, { range: 'all', signal: until })) {
-        await within(shown, lastEventsMs);
-        return own(found);
-      }
-      throw (
-        until.reason ??
-        new BatonError('NotRunning', `the connection to NATS closed before roll ${id} was reported`)
-      );
-    } finally {
-      reported.abort();
-    }
+    return followRoll(this.#bus, this, { cluster, id, asked }, onEvent, signal);
   }
 
   #remember(cluster: string, request: RollRequest): void {

@@ -69,7 +69,7 @@ const files = {
       ledgerAt(path)
         .release('other')
         .then(() => contentOf(readFileSync(path, 'utf8'))),
-    write: (_, path) => ledgerAt(path).hold('prod', 'new'),
+    write: (_, path) => ledgerAt(path).reserve('prod', 'new'),
   },
   routes: {
     path: 'relay/routes.json',
@@ -174,12 +174,6 @@ const values = {
   'kv-cordon': 'cordons',
   'kv-place': 'places',
   'kv-fleet': 'fleets',
-  ...Object.fromEntries(
-    ['queued', 'probe', 'inspect', 'hold', 'retire', 'soak', 'conclude', 'done'].map((step) => [
-      `kv-roll-${step}`,
-      'rolls',
-    ]),
-  ),
 };
 
 /** The scheduler's buckets on a stand-in for JetStream, where every key holds `text`. */
@@ -211,6 +205,56 @@ describe.each(Object.entries(values))('the value %s', (name, bucket) => {
   });
 });
 
+const rolls = ['queued', 'probe', 'inspect', 'hold', 'retire', 'soak', 'conclude', 'done'].map(
+  (step) => `kv-roll-${step}`,
+);
+const openRoll = async (text) => (await (await schedulerOn(text)).rolls.get('prod.r1')).value;
+
+describe('the state of a roll in format 1', () => {
+  const queued = JSON.parse(textOf('kv-roll-queued'));
+  const queuedWith = (fields) => openRoll(JSON.stringify({ ...queued, ...fields }));
+
+  test.each(rolls)('%s opens whole, with its request as an operation', async (name) => {
+    const { request, position, ...rest } = contentOf(textOf(name));
+    const {
+      operation: { kind, options, target, ...origin },
+      ...state
+    } = await openRoll(textOf(name));
+    expect(state).toEqual({
+      ...rest,
+      position: { ...position, step: position.step.replace('hold', 'paused') },
+    });
+    expect({ ...origin, ...options, ...target, kind: 'cluster' }).toEqual(request);
+    expect(kind).toBe('upgrade');
+  });
+
+  test('a restore no longer poses as a repair', async () => {
+    const restore = { backup: '20300101T000000Z', force: true };
+    const { operation } = await queuedWith({ request: { id: 'r1', kind: 'cluster', repair: true }, restore });
+    expect(operation).toEqual({ id: 'r1', kind: 'restore', source: restore });
+  });
+
+  test('a cluster file becomes a generation that any later one replaces', async () => {
+    const spec = { name: 'prod', distribution: 'kubernetes', version: 'v1.34.3', store: { kind: 'etcd' } };
+    expect((await queuedWith({ spec })).operation.file).toMatchObject({ spec, generation: 0 });
+  });
+
+  test('a request whose fields contradict each other is still refused', async () => {
+    const { position } = await queuedWith({ request: { id: 'r1', kind: 'link', version: 'v1.34.3' } });
+    expect(position).toMatchObject({ step: 'abort', placed: false, failure: { code: 'BadRequest' } });
+  });
+
+  test('is written as format 2, and a later format is left alone', async () => {
+    const written = [];
+    await (await schedulerOn(textOf('kv-roll-hold'), written)).rolls.change('prod.r1', (roll) => roll);
+    expect(JSON.parse(written[0]).format).toBe(2);
+    expect(await openRoll(written[0])).toEqual(await openRoll(textOf('kv-roll-hold')));
+    await expect(openRoll(written[0].replace('"format":2', '"format":3'))).rejects.toThrow(
+      'A newer release wrote it',
+    );
+  });
+});
+
 const messages = { report, event: rollEvent };
 
 test.each(Object.entries(messages))("a %s opens whole, also with a later release's field", (name, schema) => {
@@ -220,8 +264,6 @@ test.each(Object.entries(messages))("a %s opens whole, also with a later release
 
 test('every sample is opened', () => {
   expect(readdirSync(samples).sort()).toEqual(
-    Object.keys({ ...files, ...values, ...messages })
-      .map((name) => `${name}.json`)
-      .sort(),
+    [...Object.keys({ ...files, ...values, ...messages }), ...rolls].map((name) => `${name}.json`).sort(),
   );
 });

@@ -71,6 +71,11 @@ export const mutants = {
   'no-saving': ['services/slot-placer/backups/restore.ts', "stage: 'saving'", "stage: 'loading'"],
   'erase-all': ['services/slot-placer/lifecycle/start-stop.ts', "erase('made')", "erase('all')"],
   'any-store': ['shared/control-plane/stores/identity.ts', 'requireBelonging(found, spec, claim);', ''],
+  'no-order': [
+    'services/roll-scheduler/api/apply.ts',
+    ' || rivals.length > 0 || wanted?.order !== undefined',
+    '',
+  ],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

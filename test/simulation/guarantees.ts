@@ -26,6 +26,8 @@ export class Guarantees {
   promoted = new Set();
   fleets = [];
   paused = [];
+  /** The last file that was applied: the id of its call, what that answered, and its `sans`. */
+  lastFile;
   #loaded = new Set();
   record;
   /** Files that were in the cluster's directory before it was created. */
@@ -270,11 +272,27 @@ export class Guarantees {
     return stored(streams.reports).map(({ text }) => JSON.parse(text));
   }
 
+  #judgeFiles(reports) {
+    if (!this.lastFile) return;
+    const { id, action, sans } = this.lastFile;
+    const report = reports.find((each) => each.id === id);
+    if (action === 'roll' && !report) violate('a request has one report', `${id} has none`);
+    if (report?.errorCode === 'Superseded') violate('the last file is what serves', `${id} was superseded`);
+    // A roll that has ended as `failed` may still be finished by its host.
+    if ((report && report.outcome !== 'succeeded') || reports.some(({ outcome }) => outcome === 'failed'))
+      return;
+    const serving = this.record.slots[this.record.activeSlot].spec.sans ?? [];
+    if (`${serving}` !== `${sans}`)
+      violate('the last file is what serves', `${id} has [${sans}], and the cluster [${serving}]`);
+  }
+
   /** Once all is at rest. */
   judgeReports() {
     const reports = this.reports();
-    for (const { id, outcome: whole, legs, action } of reports) {
+    for (const { id, outcome: whole, legs, action, withoutRoll } of reports) {
       if (reports.filter((each) => each.id === id).length > 1) violate('a request has one report', id);
+      // Neither of these is a roll on the host.
+      if (action === 'create' || withoutRoll) continue;
       // `failed` is the report that says that the host could not be heard.
       const turns = this.record.recentRolls.filter((each) => requestOf(each.id) === id);
       const moved = (each) => each === 'succeeded' || each === 'failed';
@@ -307,13 +325,14 @@ export class Guarantees {
         violate('a report is true', `${id} is reported as ${outcome}, and was ${happened}`);
     }
     if (this.natsLostData) return;
+    this.#judgeFiles(reports);
     for (const id of this.fleets) {
       const summaries = stored(streams.fleetReports).filter(({ subject }) => subject.endsWith(`.${id}`));
       if (summaries.length !== 1) violate('a fleet has one report', `${id} has ${summaries.length}`);
     }
     const unasked = reports.find(
       ({ id: own, takenId: id = own }) =>
-        !/^(restore|fleet\d*)-/.test(id) && !stored(streams.requests).map(idOf).includes(id),
+        !/^(create|file|restore|fleet\d*)-/.test(id) && !stored(streams.requests).map(idOf).includes(id),
     );
     if (unasked) violate('a request has one report', `${unasked.id} answers none`);
     const asked = stored(streams.requests).map(({ text }) => JSON.parse(text));

@@ -97,3 +97,14 @@ export async function askForSomething(client, number, persistently) {
     void askLater(client, 'promote', { cluster, id }, () => guarantees.promoted.add(id));
   if (id && random.chance(pause || soak ? 0.3 : 0.08)) void askLater(client, 'abort', { cluster, id });
 }
+
+/** Applies a file, often one that was applied before, so that changes are made and taken back. */
+export async function applyAFile(client, number, persistently, spec) {
+  const { random, guarantees } = world;
+  const id = `file-${number}`;
+  const sans = random.pick([[], [], ['one.test'], ['two.test']]);
+  const input = { spec: { ...spec, sans }, id, dryRun: false, allowDowngrade: false, repair: false };
+  await persistently(async () => {
+    guarantees.lastFile = { id, sans, action: (await client.ask('apply', input)).action };
+  });
+}

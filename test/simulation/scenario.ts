@@ -5,7 +5,7 @@ import { hasCode } from '../../shared/system/errors.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { armFaults, disarmFaults } from './faults.ts';
 import { cluster, Guarantees, windows } from './guarantees.ts';
-import { askForSomething } from './operator.ts';
+import { applyAFile, askForSomething } from './operator.ts';
 import { hostServices, keepService } from './services.ts';
 import { pathOf } from './swaps/kubernetes.ts';
 import { advertised, Host, layout } from './world/host.ts';
@@ -68,14 +68,16 @@ async function script(struck) {
   const client = await Client.connect({ url: 'nats://nats' });
   const rolls = random.pick([1, 1, 2, 3]);
   const early = random.chance(0.1);
-  guarantees.hasWindows = random.chance(0.08);
+  const usesFiles = random.chance(0.15);
+  guarantees.hasWindows = random.chance(usesFiles ? 0.4 : 0.08);
+  const file = { ...spec, windows: guarantees.hasWindows ? windows : undefined };
   world.asking = 0;
   if (random.chance(0.05)) beginBadly();
   await pass(200);
   if (early) armFaults(rolls, struck);
   await persistently(() =>
     client.ask('apply', {
-      spec: { ...spec, windows: guarantees.hasWindows ? windows : undefined },
+      spec: file,
       id: 'apply',
       dryRun: false,
       allowDowngrade: false,
@@ -85,8 +87,8 @@ async function script(struck) {
   if (!early) armFaults(rolls, struck);
   if (random.chance(0.2)) Object.assign(host, { nodes: 1, busyUntil: world.now + random.span(100, 10_000) });
 
-  for (let number = 1; number <= rolls; number++) {
-    await askForSomething(client, number, persistently);
+  for (let number = 1; number <= rolls + Number(usesFiles); number++) {
+    await (usesFiles ? applyAFile : askForSomething)(client, number, persistently, file);
     await pass(random.span(1, 3000));
   }
 

@@ -91,13 +91,33 @@ async function orderFor(scheduler: Scheduler, input: Input): Promise<Order | und
 }
 
 /** Stores the file as wanted, with its roll. The same file and options again are the same generation. */
-async function want(scheduler: Scheduler, input: Input, order: Order, rivals: Roll[]): Promise<void> {
-  const { spec, allowDowngrade, requestedBy } = input;
+async function want(
+  scheduler: Scheduler,
+  input: Input,
+  order: Order,
+  seen: Wanted | undefined,
+): Promise<void> {
+  const { spec, id, allowDowngrade } = input;
   await scheduler.wanted.change(spec.name, (known) => {
+    if (known?.orderedBy === id) return undefined;
+    // This call may have been paused, and must not undo a file that came after it.
+    if (known?.orderedBy !== seen?.orderedBy && known?.order?.digest !== order.digest)
+      throw new BatonError(
+        'Busy',
+        `another file has just been applied to ${spec.name}, and this one was not`,
+      );
     const generation = (known?.generation ?? 0) + Number(known?.order?.digest !== order.digest);
     const operation = { ...order.operation, file: { spec, generation, allowDowngrade } };
-    return { generation, spec, served: false, order: { ...order, operation } };
+    return { generation, spec, served: false, orderedBy: id, order: { ...order, operation } };
   });
+}
+
+/** Calls off those of the rivals that a request has queued. The others give way to a later generation by themselves. */
+async function callOffRequests(
+  scheduler: Scheduler,
+  { spec, requestedBy }: Input,
+  rivals: Roll[],
+): Promise<void> {
   for (const { operation } of rivals.filter((each) => !fileOf(each.operation)))
     await decide(
       scheduler,
@@ -108,7 +128,6 @@ async function want(scheduler: Scheduler, input: Input, order: Order, rivals: Ro
       // It has started or ended meanwhile, and the file's own roll will follow it.
       (error) => hasCode(error, 'WrongPhase', 'UnknownRoll') || Promise.reject(error),
     );
-  await pursue(scheduler, spec.name);
 }
 
 export async function apply(scheduler: Scheduler, input: Input, context: CallContext): Promise<Output> {
@@ -159,8 +178,11 @@ export async function apply(scheduler: Scheduler, input: Input, context: CallCon
   if (canonicalJson(policy) !== canonicalJson(policyOf(serving)))
     await askHost(scheduler, host, ['slot-placer', 'update'], { cluster, ...policy });
 
-  if (order) await want(scheduler, input, order, rivals);
-  else if (!needsOrder && (changes.length > 0 || (state === 'running' && !wanted?.served))) {
+  if (order) {
+    await want(scheduler, input, order, wanted);
+    await callOffRequests(scheduler, input, rivals);
+    await pursue(scheduler, cluster);
+  } else if (!needsOrder && (changes.length > 0 || (state === 'running' && !wanted?.served))) {
     // If another call has written a generation since, that is the later one and stands.
     const present = state === 'running' ? { value: wanted, revision } : await scheduler.wanted.get(cluster);
     if (!present.value?.order)

@@ -12,16 +12,18 @@ export async function pursue(scheduler: Scheduler, cluster: string): Promise<voi
   const { order, generation } = wanted;
   // The first of the queue is left to its driver, which looks at the generation before each step.
   await withdrawEach(scheduler, cluster, (roll) => steer(roll, { generation }, worldOf(scheduler)));
-  const forget = (): Promise<unknown> =>
+  const forget = (orderedBy: string | undefined): Promise<unknown> =>
     scheduler.wanted.change(cluster, (known) =>
-      known?.order?.operation.id === order.operation.id ? { ...known, order: undefined } : undefined,
+      known?.order?.operation.id === order.operation.id
+        ? { ...known, order: undefined, orderedBy }
+        : undefined,
     );
   const isReported = await enqueue(scheduler, { cluster, host, ...order }).catch(async (error) => {
     // The caller is told that the file was refused, so it must not be rolled out later.
-    if (hasCode(error, 'Busy', 'IdTaken')) await forget();
+    if (hasCode(error, 'Busy', 'IdTaken')) await forget(undefined);
     throw error;
   });
-  if (isReported) await forget();
+  if (isReported) await forget(wanted.orderedBy);
 }
 
 /** Catches up after a scheduler that stored a wanted spec and died, or a NATS that lost a queue. */

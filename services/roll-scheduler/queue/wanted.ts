@@ -9,7 +9,12 @@ import { queuedRolls, type Scheduler, type Wanted } from '../storage.ts';
 
 /** The entry for a spec that serves. The generation rises unless that spec was already the wanted one. */
 export function nowServing(known: Wanted | undefined, spec: ClusterSpec, isSame: boolean): Wanted {
-  return { generation: (known?.generation ?? 0) + Number(!isSame), spec, served: true };
+  return {
+    orderedBy: known?.orderedBy,
+    generation: (known?.generation ?? 0) + Number(!isSame),
+    spec,
+    served: true,
+  };
 }
 
 function matches({ spec, front }: Description, host: string, wanted: Wanted | undefined): boolean {

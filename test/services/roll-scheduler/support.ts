@@ -1,4 +1,5 @@
 import { advance, phaseOf, resume } from '../../../services/roll-scheduler/operations/machine.ts';
+import { operationFor } from '../../../shared/contract/operation.ts';
 import { hostConfig } from '../../../shared/host/config.ts';
 
 export const { bounds } = hostConfig.parse({});
@@ -56,13 +57,16 @@ export class Run {
   fence = 0;
   sent = [];
 
-  /** `answers` replaces the healthy host's, by verb: an output, a failure, or a function that gives one. */
+  /**
+   * `answers` replaces the healthy host's, by verb: an output, a failure, or a function that gives one.
+   * `request` has a request's fields, or an `operation` that no request can ask for.
+   */
   constructor(answers = {}, request = {}) {
     this.answers = { ...healthyHost, ...answers };
     this.roll = {
       cluster: 'prod',
       host: 'alpha',
-      request: { id: 'r1', kind: 'cluster', ...request },
+      operation: request.operation ?? operationFor({ id: 'r1', kind: 'cluster', ...request }),
       position: { step: 'queued' },
       findings: {},
     };

@@ -5,6 +5,8 @@ import { current, effect, later, pass, world } from '../world/kernel.ts';
 
 export const hostname = () => 'here';
 export const randomUUID = () => `id-${world.random.between(0, 2 ** 31)}`;
+export const randomBytes = (length) =>
+  Buffer.from(Array.from({ length }, () => world.random.between(0, 255)));
 export const realpath = async (path) => path;
 
 export function setTimeout(ms, _, { signal }) {

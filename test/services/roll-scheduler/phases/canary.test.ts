@@ -20,10 +20,6 @@ test('a canary that got no request says so', () => {
   expect(canary(before)).toMatchObject({ outcome: 'succeeded', warnings: ['the canary got no request'] });
 });
 
-test.each([{ repair: true }, { rollback: true }, { canary: undefined }])('%j is refused', (request) => {
-  expect(canary(before, request)).toMatchObject({ outcome: 'refused', errorCode: 'BadRequest' });
-});
-
 test('a canary that fails everything is caught although the old slot has had no request', () => {
   const run = new Run({ canary: inTurn({}, { b: { 500: 10 } }) }, { canary: '100%' });
   expect(run.report()).toMatchObject({ outcome: 'aborted', errorCode: 'CanaryFailed' });

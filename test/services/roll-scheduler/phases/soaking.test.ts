@@ -46,8 +46,7 @@ test('the rollback is a roll of its own, which undoes only this one', () => {
   });
   expect(run.sent.findLast(({ verb }) => verb === 'plan').input).toMatchObject({
     id: 'r1--2',
-    undoes: 'r1',
-    request: { rollback: true },
+    operation: { kind: 'rollback', undoes: 'r1' },
   });
 });
 

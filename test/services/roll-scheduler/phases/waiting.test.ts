@@ -44,24 +44,18 @@ test.each(['UnknownCluster', 'ClusterDeleted'])('%s refuses a roll without a wai
   expect(run.verbs).toEqual(['probe']);
 });
 
-test.each([
-  ['has expired', { expiresAt: iso(start) }, 'Expired', 'the request expired at 2030-01-01'],
-  [
-    'names a version for a link',
-    { kind: 'link', version: 'v1.34.3' },
-    'BadRequest',
-    'version is for a roll of kind "cluster"',
-  ],
-  ['names a link for a cluster roll', { service: 'openbao' }, 'BadRequest', 'needs kind "link"'],
-])('a request that %s is refused before any command', (_, request, errorCode, words) => {
-  const run = new Run({}, request);
-  expect(run.report()).toMatchObject({
-    outcome: 'refused',
-    errorCode,
-    error: expect.stringContaining(words),
-  });
-  expect(run.verbs).toEqual([]);
-});
+test.each([['has expired', { expiresAt: iso(start) }, 'Expired', 'the request expired at 2030-01-01']])(
+  'a request that %s is refused before any command',
+  (_, request, errorCode, words) => {
+    const run = new Run({}, request);
+    expect(run.report()).toMatchObject({
+      outcome: 'refused',
+      errorCode,
+      error: expect.stringContaining(words),
+    });
+    expect(run.verbs).toEqual([]);
+  },
+);
 
 test.each([
   ['still fails', fails('NotAnswering')],
