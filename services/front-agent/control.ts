@@ -2,14 +2,15 @@ import { once } from 'node:events';
 import { chmodSync, renameSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import * as z from 'zod';
-import { surveyJson } from '../../shared/contract/json.ts';
+import { parseJson } from '../../shared/contract/json.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
+import { TextFault } from '../../shared/contract/text-fault.ts';
 import type { InputOf, OutputOf, Verb, Verbs } from '../../shared/contract/verbs.ts';
 import { withSocketPath } from '../../shared/host/relay/socket-path.ts';
-import { BatonError, failureOf } from '../../shared/system/errors.ts';
+import { failureOf } from '../../shared/system/errors.ts';
 
 const longestLine = 64 * 1024;
-const deepestLine = 32;
+
 export type ControlHandlers<V extends Verbs> = {
   [Name in keyof V]: (input: InputOf<V[Name]>) => Promise<OutputOf<V[Name]>>;
 };
@@ -21,13 +22,12 @@ async function answer<V extends Verbs>(
 ): Promise<object> {
   const command = z.object({ verb: z.enum(Object.keys(verbs)), input: z.unknown() });
   try {
-    const { fault } = surveyJson(line, deepestLine);
-    if (fault) throw new BatonError('BadRequest', `the command is not JSON: ${fault.text}`);
-    const { verb, input } = parseInput(command, JSON.parse(line), 'BadRequest');
+    const { verb, input } = parseInput(command, parseJson(line), 'BadRequest');
     const handler = handlers[verb] as (input: unknown) => Promise<unknown>;
     return { output: await handler(parseInput((verbs[verb] as Verb).input, input, 'BadRequest')) };
   } catch (error) {
-    return { failure: failureOf(error) };
+    if (!(error instanceof TextFault)) return { failure: failureOf(error) };
+    return { failure: { code: 'BadRequest', message: `the command is not JSON: ${error.message}` } };
   }
 }
 
@@ -61,7 +61,7 @@ function converse(socket: Socket, answerTo: (line: string) => Promise<object>, p
   socket.on('error', () => {}).on('close', () => clearTimeout(timer));
 }
 
-/** Takes commands on a Unix socket that only this user can open. It replaces any other in one step. */
+/** Takes commands on a Unix socket that only this user can open. The socket replaces an existing one atomically, so no command finds the path missing. */
 export async function serveControl<V extends Verbs>(
   path: string,
   verbs: V,

@@ -1,25 +1,23 @@
+// `JSON.parse` gives no position for some faults, quotes its input, and keeps the last of two equal keys.
+// `#jsonc-parser` is defined in package.json, because only the library's ES modules can be bundled.
+import { createScanner, printParseErrorCode, visit } from '#jsonc-parser';
 import { quote } from './fields.ts';
-import { typographyIn } from './text.ts';
+import { TextFault, typographyIn } from './text-fault.ts';
 
-export interface JsonSurvey {
-  /** The first thing wrong. `JSON.parse` gives no position for some faults, and quotes the input. */
-  fault?: { offset: number; text: string };
-  /** The outermost object's plain values, as far as the syntax holds. */
-  fields: Map<string, unknown>;
-}
+const deepest = 32;
 
-const token =
-  // biome-ignore lint/suspicious/noControlCharactersInRegex: JSON forbids them in a string
-  /([ \t\n\r]*)([{}[\]:,]|"[^"\\\0-\x1f]*(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\\0-\x1f]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null)?/y;
-
-const wanted = {
-  value: 'a value',
-  key: 'a field name in double quotes',
-  colon: '":"',
-  comma: '"," or a closing bracket',
-  end: 'nothing more',
+/** What should have stood at a fault, by the library's name for the fault. */
+const expected: Partial<Record<ReturnType<typeof printParseErrorCode>, string>> = {
+  ValueExpected: 'a value',
+  PropertyNameExpected: 'a field name in double quotes',
+  ColonExpected: '":"',
+  CommaExpected: '"," or a closing bracket',
+  CloseBraceExpected: '"}"',
+  CloseBracketExpected: '"]"',
+  EndOfFileExpected: 'nothing more',
 };
 
+/** Says what kind of thing `rest` begins with. It quotes no word, since that may be a secret. */
 function describe(rest: string): string {
   if (rest === '') return 'the end';
   if (/^(#|\/[/*])/.test(rest)) return 'a comment';
@@ -28,47 +26,60 @@ function describe(rest: string): string {
   return typographyIn(rest.slice(0, 1)) ?? (rest.startsWith('"') ? 'a string' : 'unquoted text');
 }
 
-/** Checks JSON in one pass, and builds nothing that is nested. */
-export function surveyJson(text: string, deepest: number, mostTokens = Number.POSITIVE_INFINITY): JsonSurvey {
-  const survey: JsonSurvey = { fields: new Map() };
-  const closers: string[] = [];
-  let expected: keyof typeof wanted = 'value';
-  let [at, key, justOpened] = [0, '', false];
-  for (let count = 0; count <= mostTokens; count++) {
-    token.lastIndex = at;
-    const [whole = '', space = '', found = ''] = token.exec(text) ?? [];
-    const offset = at + space.length;
-    const note = (fault: string): void => {
-      survey.fault ??= { offset, text: fault };
-    };
-    const mayClose = expected === 'comma' || justOpened;
-    at += whole.length;
-    justOpened = false;
-    if (mayClose && found === closers.at(-1)) {
-      closers.pop();
-      expected = closers.length > 0 ? 'comma' : 'end';
-    } else if (expected === 'value' && (found === '{' || found === '[')) {
-      if (closers.push(found === '{' ? '}' : ']') === deepest + 1) note(`nested more than ${deepest} deep`);
-      [expected, justOpened] = [found === '{' ? 'key' : 'value', true];
-    } else if (expected === 'value' && /^[^}\]:,]/.test(found)) {
-      if (closers.length === 1 && closers[0] === '}') {
-        const value: unknown = JSON.parse(found);
-        if (!survey.fields.has(key)) survey.fields.set(key, value);
-        else if (survey.fields.get(key) !== value)
-          note(`${quote(key)} is given twice, with different values`);
-      }
-      expected = closers.length > 0 ? 'comma' : 'end';
-    } else if (expected === 'key' && found.startsWith('"')) [key, expected] = [JSON.parse(found), 'colon'];
-    else if (expected === 'colon' && found === ':') expected = 'value';
-    else if (expected === 'comma' && found === ',') expected = closers.at(-1) === '}' ? 'key' : 'value';
-    else {
-      if (found === '' && text[offset] === '"')
-        note('a string is not closed on its line, or has a bad escape');
-      if (expected !== 'end' || offset < text.length)
-        note(`expected ${wanted[expected]}, got ${describe(text.slice(offset, offset + 2))}`);
-      return survey;
-    }
+/** Parses JSON from outside, or throws a `TextFault`. A field of the outermost object may be repeated only with the same value. */
+export function parseJson(text: string): unknown {
+  const fields = new Map<unknown, unknown>();
+  let depth = 0;
+  function enter(offset: number): void {
+    if (++depth > deepest) throw new TextFault(offset, `nested more than ${deepest} deep`);
   }
-  survey.fault ??= { offset: at, text: 'it is too long' };
-  return survey;
+  visit(
+    text,
+    {
+      onObjectBegin: enter,
+      onArrayBegin: enter,
+      onObjectEnd: () => depth--,
+      onArrayEnd: () => depth--,
+      onLiteralValue(value, offset, _length, _line, _column, path) {
+        if (depth !== 1) return;
+        const [key] = path();
+        if (fields.has(key) && fields.get(key) !== value)
+          throw new TextFault(offset, `${quote(key)} is given twice, with different values`);
+        fields.set(key, value);
+      },
+      onError(code, offset) {
+        const [wanted, rest] = [expected[printParseErrorCode(code)], text.slice(offset)];
+        if (!wanted && rest.startsWith('"'))
+          throw new TextFault(offset, 'a string is not closed on its line, or has a bad escape');
+        throw new TextFault(offset, `expected ${wanted ?? 'JSON'}, got ${describe(rest)}`);
+      },
+    },
+    { disallowComments: true },
+  );
+  return JSON.parse(text);
+}
+
+/** The outermost object's plain values, even in broken JSON. It only scans, since the parser would recurse without a limit. */
+export function plainFields(text: string, mostTokens: number): Record<string, unknown> {
+  const scanner = createScanner(text, true);
+  let [depth, key, previous] = [0, '', ''];
+  const fields: [string, unknown][] = [];
+  for (let count = 0; count < mostTokens; count++) {
+    scanner.scan();
+    const token = text.slice(scanner.getTokenOffset(), scanner.getPosition());
+    if (token === '{' || token === '[') depth++;
+    else if (token === '}' || token === ']') depth--;
+    else if (token === ':') key = previous;
+    else if (depth === 1 && previous === ':') {
+      try {
+        fields.push([JSON.parse(key), JSON.parse(token)]);
+      } catch {
+        // This field is broken, and later fields may be whole.
+      }
+    }
+    if (depth <= 0 || token === '') break;
+    previous = token;
+  }
+  // Of a field that is repeated, the first value counts.
+  return Object.fromEntries(fields.reverse());
 }

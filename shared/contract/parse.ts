@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { BatonError, type ErrorCode } from '../system/errors.ts';
 import { quote } from './fields.ts';
 import { meantBy } from './spelling.ts';
-import { typographyIn } from './text.ts';
+import { typographyIn } from './text-fault.ts';
 
 type Path = PropertyKey[];
 

@@ -2,11 +2,11 @@ import * as z from 'zod';
 import { BatonError } from '../system/errors.ts';
 import { redact } from '../system/redact.ts';
 import { absolutePath, duration, rollId, text, time, version } from './fields.ts';
-import { surveyJson } from './json.ts';
-import { decodeText, lineAt, unreadable, unreadableAdvice } from './text.ts';
+import { parseJson, plainFields } from './json.ts';
+import { decodeText, unreadable, unreadableAdvice } from './text.ts';
+import { describeFault, TextFault } from './text-fault.ts';
 
 export const maxRequestBytes = 16 * 1024;
-const deepestRequest = 32;
 const mostSalvagedBytes = 1024 * 1024;
 
 /** What a request leaves out stays as it is. */
@@ -78,20 +78,21 @@ export function decodeRequest(data: Uint8Array): unknown {
       `a request may have ${maxRequestBytes} bytes, and this has ${data.length}`,
     );
   const { text, damaged } = decodeText(data);
-  const { fault, fields } = surveyJson(text, deepestRequest);
-  const first = damaged ? { offset: text.indexOf(unreadable), text: unreadableAdvice } : fault;
-  if (first)
+  try {
+    if (damaged) throw new TextFault(text.indexOf(unreadable), unreadableAdvice);
+    const body = parseJson(text) as Record<string, unknown> | null;
+    for (const field of nullMeansAbsent) if (body?.[field] === null) delete body[field];
+    return body;
+  } catch (error) {
     throw new BatonError(
       'BadRequest',
-      `the request is not JSON that Baton can read: line ${lineAt(text, first.offset)}: ${first.text}`,
+      `the request is not JSON that Baton can read: ${describeFault(text, error)}`,
     );
-  const body = JSON.parse(text);
-  for (const field of nullMeansAbsent) if (fields.get(field) === null) delete body[field];
-  return body;
+  }
 }
 
 /** The plain fields of a message that is too long, deep or broken, as far as they can be read. It never throws. */
 export function salvageRequest(data: Uint8Array): Record<string, unknown> {
   const { text } = decodeText(data.subarray(0, mostSalvagedBytes));
-  return Object.fromEntries(surveyJson(text, deepestRequest, maxRequestBytes).fields);
+  return plainFields(text, maxRequestBytes);
 }

@@ -3,20 +3,22 @@ import {
   type CST,
   type Document,
   type ErrorCode,
-  isAlias,
   isCollection,
   isMap,
   isNode,
-  isPair,
   isScalar,
   isSeq,
   Lexer,
+  type Node,
   type Pair,
   Parser,
+  type Scalar,
+  visit,
 } from 'yaml';
 import { redact } from '../system/redact.ts';
 import { quote } from './fields.ts';
-import { lineAt, typographyIn, unreadable, unreadableAdvice } from './text.ts';
+import { unreadable, unreadableAdvice } from './text.ts';
+import { lineAt, TextFault, typographyIn } from './text-fault.ts';
 
 export const yamlLimits = { bytes: 1024 * 1024, tokens: 50_000, depth: 64, documents: 100 };
 
@@ -27,45 +29,36 @@ const plainWords: Partial<Record<ErrorCode, string>> = {
   NON_STRING_KEY: 'a key must be text; is a template not filled in?',
 };
 
-export class YamlFault extends Error {
-  readonly offset: number;
-
-  constructor(offset: number, message: string) {
-    super(message);
-    this.offset = offset;
-  }
-}
-
 export const offsetOf = (node: unknown): number | undefined => (isNode(node) ? node.range?.[0] : undefined);
 
-/** Feeds the parser by hand, to stop it at a limit: it needs a kilobyte for each token, and recurses. */
+/** Feeds the parser token by token, so that a limit can stop it: the parser needs a kilobyte for each token, and recurses. */
 function* tokensOf(text: string, damaged: boolean): Generator<CST.Token> {
   const parser = new Parser();
   let [tokens, documents] = [0, 0];
   for (const lexeme of new Lexer().lex(text)) {
     const { offset } = parser;
     if (++tokens > yamlLimits.tokens)
-      throw new YamlFault(offset, `a file may have ${yamlLimits.tokens} words, signs and spaces`);
+      throw new TextFault(offset, `a file may have ${yamlLimits.tokens} words, signs and spaces`);
     if (lexeme === '---' && ++documents > yamlLimits.documents)
-      throw new YamlFault(offset, 'expected one YAML document, found more');
-    // In a comment they do no harm.
+      throw new TextFault(offset, 'expected one YAML document, found more');
+    // Unreadable bytes do no harm in a comment.
     if (damaged && lexeme.includes(unreadable) && !lexeme.startsWith('#'))
-      throw new YamlFault(offset + lexeme.indexOf(unreadable), unreadableAdvice);
+      throw new TextFault(offset + lexeme.indexOf(unreadable), unreadableAdvice);
     yield* parser.next(lexeme);
-    // The stack also has the document and a scalar.
-    if (parser.stack.length > yamlLimits.depth + 2) throw new YamlFault(offset, tooDeep);
+    // Besides the collections, the parser's stack holds the document and one scalar.
+    if (parser.stack.length > yamlLimits.depth + 2) throw new TextFault(offset, tooDeep);
   }
   yield* parser.end();
 }
 
-function syntaxFault(text: string, offset: number, message: string): YamlFault {
+function syntaxFault(text: string, offset: number, message: string): TextFault {
   const line = text.split('\n')[lineAt(text, offset) - 1] ?? '';
   const cramped = /^\s*\w+:[^\s/]/.test(line) ? 'no space after its colon' : undefined;
   const fence = line.startsWith('```') ? 'a Markdown fence: remove it' : undefined;
   const hint = typographyIn(line) ?? cramped ?? fence;
   // After a colon or a quote, the parser's message may quote the file.
   const words = redact(message.replace(/: .*/s, '').slice(0, 200));
-  return new YamlFault(offset, hint ? `${words} (the line has ${hint})` : words);
+  return new TextFault(offset, hint ? `${words} (the line has ${hint})` : words);
 }
 
 function checkKeys(text: string, pairs: Pair[]): void {
@@ -75,76 +68,49 @@ function checkKeys(text: string, pairs: Pair[]): void {
     const [offset, first] = [offsetOf(key) ?? 0, seen.get(key.value)];
     if (key.value === '<<' && key.type === 'PLAIN') {
       if (!(isSeq(value) ? value.items : [value]).every(isMap))
-        throw new YamlFault(offset, '"<<" can only merge objects');
+        throw new TextFault(offset, '"<<" can only merge objects');
     } else if (first !== undefined)
-      throw new YamlFault(offset, `${quote(key.value)} is given twice, first on line ${lineAt(text, first)}`);
+      throw new TextFault(offset, `${quote(key.value)} is given twice, first on line ${lineAt(text, first)}`);
     else seen.set(key.value, offset);
   }
 }
 
-/** Puts each alias's node in its place, and measures what the document would be if it were written out. */
-function expand(text: string, document: Document): void {
-  const anchors = new Map<
-    string,
-    { node: unknown; size?: { values: number; bytes: number; height: number } }
-  >();
-  const total = { values: 0, bytes: 0 };
-  let deepest = 0;
-
-  function add(node: unknown, values: number, bytes: number, depth: number): void {
-    total.values += values;
-    total.bytes += bytes;
-    deepest = Math.max(deepest, depth);
-    if (depth > yamlLimits.depth) throw new YamlFault(offsetOf(node) ?? 0, tooDeep);
-    if (total.values > yamlLimits.tokens || total.bytes > yamlLimits.bytes)
-      throw new YamlFault(
-        offsetOf(node) ?? 0,
-        `aliases make this more than ${yamlLimits.tokens} values or ${yamlLimits.bytes} bytes`,
-      );
-  }
-
-  function walk(node: unknown, depth: number): unknown {
-    if (isPair(node))
-      return Object.assign(node, { key: walk(node.key, depth), value: walk(node.value, depth) });
-    if (!isNode(node)) return node;
-    if (isAlias(node)) {
-      const { node: target, size } = anchors.get(node.source) ?? {};
-      if (!size)
-        throw new YamlFault(
-          offsetOf(node) ?? 0,
-          target
-            ? 'an alias is inside its own anchor'
-            : 'an alias has no anchor: put text that begins with * in quotes',
-        );
-      add(node, size.values, size.bytes, depth + size.height);
+/**
+ * Has the library put each anchor's node in place of its aliases, and stops that at the limits. No node is copied.
+ * The library's own `maxAliasCount` bounds neither bytes nor depth, lets cycles pass and names no line.
+ */
+function resolveAliases(document: Document): void {
+  const anchors = new Map<string, Node>();
+  let [values, bytes, reached] = [0, 0, 0];
+  visit(document, {
+    Alias(_, alias, path) {
+      reached = offsetOf(alias) ?? 0;
+      const target = anchors.get(alias.source);
+      if (!target)
+        throw new TextFault(reached, 'an alias has no anchor: put text that begins with * in quotes');
+      if (path.includes(target)) throw new TextFault(reached, 'an alias is inside its own anchor');
       return target;
-    }
-    const before = { ...total, deepest };
-    const anchor: Parameters<typeof anchors.set>[1] = { node };
-    if (node.anchor) anchors.set(node.anchor, anchor);
-    deepest = depth;
-    if (isCollection(node)) {
-      add(node, 1, 0, depth + 1);
-      node.items = node.items.map((item) => walk(item, depth + 1));
-      if (isMap(node)) checkKeys(text, node.items);
-    } else {
-      add(node, 1, node.source?.length ?? 0, depth);
-      if (node.type === 'PLAIN' && /^[“„‘].*[”“’]$/s.test(node.source ?? ''))
-        throw new YamlFault(
-          offsetOf(node) ?? 0,
-          'curly quotes would be part of the text: type straight ones',
+    },
+    Value(_, node, path) {
+      // A node that is visited again through an alias lies behind `reached`, and must not define its anchor again.
+      if (node.anchor && (offsetOf(node) ?? 0) >= reached) anchors.set(node.anchor, node);
+      reached = Math.max(reached, offsetOf(node) ?? 0);
+      values++;
+      bytes += isScalar(node) ? (node.source?.length ?? 0) : 0;
+      if ([...path, node].filter(isCollection).length > yamlLimits.depth)
+        throw new TextFault(reached, tooDeep);
+      if (values > yamlLimits.tokens || bytes > yamlLimits.bytes)
+        throw new TextFault(
+          reached,
+          `aliases make this more than ${yamlLimits.tokens} values or ${yamlLimits.bytes} bytes`,
         );
-    }
-    anchor.size = {
-      values: total.values - before.values,
-      bytes: total.bytes - before.bytes,
-      height: deepest - depth,
-    };
-    deepest = Math.max(deepest, before.deepest);
-    return node;
-  }
+    },
+  });
+}
 
-  walk(document.contents, 0);
+function checkQuotes(node: Scalar): void {
+  if (node.type === 'PLAIN' && /^[“„‘].*[”“’]$/s.test(node.source ?? ''))
+    throw new TextFault(offsetOf(node) ?? 0, 'curly quotes would be part of the text: type straight ones');
 }
 
 /** The text's one document that is not empty, within the limits and without aliases. */
@@ -160,9 +126,10 @@ export function documentIn(text: string, damaged: boolean): Document | undefined
     } = document;
     if (error) throw syntaxFault(text, error.pos[0], plainWords[error.code] ?? error.message);
     if (contents === null || (isScalar(contents) && contents.value === null)) continue;
-    if (found) throw new YamlFault(range[0], 'expected one YAML document, found more');
+    if (found) throw new TextFault(range[0], 'expected one YAML document, found more');
     found = document;
-    expand(text, document);
+    resolveAliases(document);
+    visit(document, { Map: (_, map) => checkKeys(text, map.items), Scalar: (_, node) => checkQuotes(node) });
   }
   return found;
 }

@@ -3,12 +3,13 @@ import { isMap, isScalar, isSeq, type Pair, type YAMLMap } from 'yaml';
 import type * as z from 'zod';
 import { BatonError, type ErrorCode, messageOf } from '../system/errors.ts';
 import { parseInput } from './parse.ts';
-import { decodeText, lineAt } from './text.ts';
-import { documentIn, offsetOf, YamlFault, yamlLimits } from './yaml-document.ts';
+import { decodeText } from './text.ts';
+import { describeFault, lineAt } from './text-fault.ts';
+import { documentIn, offsetOf, yamlLimits } from './yaml-document.ts';
 
 const indexes = new WeakMap<YAMLMap, Map<unknown, Pair>>();
 
-/** A map's entries by key, with those that it merges. */
+/** A map's entries by key, including the entries that it merges with `<<`. */
 function pairsOf(node: unknown): Map<unknown, Pair> {
   if (!isMap(node)) return new Map();
   let index = indexes.get(node);
@@ -23,7 +24,7 @@ function pairsOf(node: unknown): Map<unknown, Pair> {
   return index;
 }
 
-/** The node at a path, and the place of as much of the path as exists. */
+/** The node at a path, and its offset. If the node is missing, the offset is that of its nearest parent. */
 function locate(root: unknown, path: PropertyKey[]): { node: unknown; offset?: number } {
   let found: ReturnType<typeof locate> = {
     node: root,
@@ -40,7 +41,7 @@ function locate(root: unknown, path: PropertyKey[]): { node: unknown; offset?: n
 /**
  * YAML guesses types from spelling, and the schema knows better. Where text is wanted, `1.30` and
  * `true` are text as typed. A heading with nothing under it is absent; an empty single value is
- * more likely a lost one, and stays wrong.
+ * more likely a variable that was not set, so it stays an error.
  */
 function mend(schema: z.ZodType, value: object, root: unknown): void {
   for (const issue of schema.safeParse(value).error?.issues ?? []) {
@@ -74,8 +75,7 @@ export function parseYaml<Schema extends z.ZodType>(
       return offset === undefined ? undefined : lineAt(text, offset);
     });
   } catch (error) {
-    const line = error instanceof YamlFault ? `line ${lineAt(text, error.offset)}: ` : '';
-    throw new BatonError(code, line + messageOf(error));
+    throw new BatonError(code, describeFault(text, error));
   }
 }
 

@@ -9,7 +9,7 @@ import { offersHttp2 } from '../../services/front-agent/relay/client-hello.ts';
 import { readRoutes } from '../../services/front-agent/relay/relay.ts';
 import { clusterSpec } from '../../shared/contract/cluster.ts';
 import { formatDuration, longestDurationMs, tryParseDuration } from '../../shared/contract/duration.ts';
-import { surveyJson } from '../../shared/contract/json.ts';
+import { parseJson } from '../../shared/contract/json.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { decodeRequest, rollRequest, salvageRequest } from '../../shared/contract/request.ts';
 import { compareVersions, parseVersion, tagOf, tryParseVersion } from '../../shared/contract/version.ts';
@@ -215,11 +215,13 @@ export const properties = {
     });
   },
 
-  'the survey of JSON finds a fault exactly where JSON.parse does': () =>
+  'JSON is refused with a place exactly where JSON.parse refuses it': () =>
     // In a list, where a repeated key is no fault.
-    fc.property(damaged(fc.json()), (bytes) => {
+    fc.property(damaged(fc.json({ maxDepth: 8 })), (bytes) => {
       const list = `[${bytes}]`;
-      expect(Boolean(surveyJson(list, 10_000).fault)).toBe(Boolean(attempt(() => JSON.parse(list)).error));
+      const { error } = attempt(() => parseJson(list));
+      if (error?.message.startsWith('nested')) return;
+      expect(error?.offset !== undefined).toBe(Boolean(attempt(() => JSON.parse(list)).error));
     }),
 
   'a secret is hidden among any other words': () => {

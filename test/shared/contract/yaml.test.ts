@@ -38,6 +38,16 @@ test('aliases and merge keys work, and a field of its own wins over a merged one
   expect([b, c]).toEqual([{ ...a, env: { A: '1.0', B: 'c' } }, a]);
 });
 
+test('an anchor that is defined again keeps its new meaning after an alias to the old one', () => {
+  const config = `cloudProviders:
+  a: &a { command: [&program /bin/a] }
+  b: { command: [&program /bin/b] }
+  c: *a
+  d: { command: [*program] }`;
+  const { a, b, c, d } = parse(config, hostConfig).cloudProviders;
+  expect([c, d]).toEqual([a, b]);
+});
+
 test.each([
   [
     'an unquoted 1.30',
