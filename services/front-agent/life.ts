@@ -2,8 +2,7 @@ import { ownProcesses } from '../../shared/host/processes.ts';
 import { RelayClient } from '../../shared/host/relay/client.ts';
 import { isTerminator, TerminatorClient } from '../../shared/host/terminator/client.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
-import { awaitExit } from '../../shared/system/signals.ts';
-import { anySign, type Charge, keepVigils } from '../../shared/system/vigils.ts';
+import { type Charge, keepVigils } from '../../shared/system/vigils.ts';
 
 /** Ends a relay or a terminator that hangs. It is then started again like one that has died. */
 export function watchForHangs({ layout, log, signal }: ServiceContext): void {
@@ -12,15 +11,11 @@ export function watchForHangs({ layout, log, signal }: ServiceContext): void {
       .filter(({ name }) => name === 'relay' || name === 'old-relay' || isTerminator(name))
       .map((id) => ({
         id,
-        question: () =>
-          anySign(id, async () => {
-            if (id.name === 'relay') await new RelayClient(layout.relaySocket).send('list', {});
-            if (isTerminator(id.name)) await new TerminatorClient(layout, id).send('counts', {});
-          }),
-        end() {
-          log.error(`${id.name} hangs, and is being replaced`);
-          return awaitExit(id, 0);
+        name: id.name,
+        asker: () => async () => {
+          if (id.name === 'relay') await new RelayClient(layout.relaySocket).send('list', {});
+          if (isTerminator(id.name)) await new TerminatorClient(layout, id).send('counts', {});
         },
       }));
-  keepVigils(charges, (error) => log.error({ err: error }, 'a check for life failed'), signal);
+  keepVigils(charges, log, signal);
 }

@@ -13,6 +13,15 @@ export function signalProcess(id: ProcessId, signal: NodeJS.Signals): void {
   }
 }
 
+/** Kills what is left of the process group that `leader` began, such as the children of a wrapper script. */
+export function killGroup(leader: number | undefined): void {
+  try {
+    if (leader !== undefined) process.kill(-leader, 'SIGKILL');
+  } catch (error) {
+    if (!hasCode(error, 'ESRCH', 'EPERM')) throw error;
+  }
+}
+
 /** Waits for the process to exit, and kills it after `graceMs`. Returns whether it had to. */
 export async function awaitExit(id: ProcessId, graceMs: number): Promise<{ killed: boolean }> {
   const gone = (): boolean => !isAlive(id);

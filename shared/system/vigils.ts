@@ -1,23 +1,26 @@
 import { hasCode, messageOf } from './errors.ts';
+import type { Logger } from './log.ts';
 import { isSuspended, type ProcessId } from './procfs.ts';
+import { awaitExit } from './signals.ts';
 import { type Question, untilHung } from './vigil.ts';
 
+export type Ask = (signal: AbortSignal) => Promise<unknown>;
+
+/** A process that is checked for life. */
 export interface Charge {
   id: ProcessId;
-  /** Makes the question for this process. `ended` aborts when it will be asked no more. */
-  question(ended: AbortSignal): Question;
-  /** Ends the process, which has hung. Whoever restarts one that has died does the rest. */
-  end(): Promise<unknown>;
+  name: string;
+  /** The fields of the line that is logged if the process hangs. */
+  labels?: object;
+  /** Makes the request that the process must answer, if there is one. `ended` aborts when the checks are over. */
+  asker(ended: AbortSignal): Ask | undefined;
 }
 
 /**
- * A question to which even an error is an answer: it may be the asker's own, such as a certificate that has expired, and
- * that must not end a process which serves. So only silence counts, and a process that has been stopped.
+ * Even an error counts as an answer. The fault may be the asker's own, such as an expired certificate, and that must
+ * not end a process which serves. So a process fails the check only by silence, or by being stopped with a signal.
  */
-export function anySign(
-  id: ProcessId,
-  ask: (signal: AbortSignal) => Promise<unknown> = async () => {},
-): Question {
+function anySign(id: ProcessId, ask: Ask = async () => {}): Question {
   return async (signal) => {
     const answered = await ask(signal).then(
       () => true,
@@ -29,22 +32,23 @@ export function anySign(
 
 const reviewMs = 2000;
 
-/** Keeps a vigil over each process that `charges` gives, for as long as it gives it. */
-export function keepVigils(
-  charges: () => Charge[],
-  onError: (error: unknown) => void,
-  signal: AbortSignal,
-): void {
+/** Checks each process that `charges` lists, and kills one that hangs. Its keeper then restarts it as after any death. */
+export function keepVigils(charges: () => Charge[], log: Logger, signal: AbortSignal, end = awaitExit): void {
   const kept = new Map<string, AbortController>();
+  const onError = (error: unknown): void => log.error(`a check for life failed: ${messageOf(error)}`);
   function review(): void {
     const wanted = new Map(charges().map((charge) => [`${charge.id.pid} ${charge.id.startTicks}`, charge]));
     for (const [key, vigil] of kept) if (!wanted.has(key)) vigil.abort();
-    for (const [key, { id, question, end }] of wanted) {
+    for (const [key, { id, name, labels = { name }, asker }] of wanted) {
       if (kept.has(key)) continue;
       const vigil = new AbortController();
       kept.set(key, vigil);
-      untilHung(id, question(vigil.signal), vigil.signal)
-        .then((hangs) => hangs && end())
+      untilHung(id, anySign(id, asker(vigil.signal)), vigil.signal)
+        .then(async (hangs) => {
+          if (!hangs) return;
+          log.error(labels, `${name} hangs, and is being replaced`);
+          await end(id, 0);
+        })
         .catch(onError)
         .finally(() => {
           vigil.abort();

@@ -4,7 +4,7 @@ import type { Job } from './job.ts';
 const sentence = new Intl.ListFormat('en-GB');
 
 /** The two releases before `asked` and the two after it, oldest first. `asked` may be a bare major. */
-export function nearestVersions(asked: string, known: string[]): string[] {
+function nearestVersions(asked: string, known: string[]): string[] {
   const tag = tryParseVersion(asked) ? asked : `v${asked}.0.0`;
   const releases = [...new Set(known)]
     .filter((version) => tryParseVersion(version) && !parseVersion(version).prerelease)

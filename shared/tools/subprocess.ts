@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
-import { hasCode } from '../system/errors.ts';
 import { redact } from '../system/redact.ts';
+import { killGroup } from '../system/signals.ts';
 import { within } from '../system/time.ts';
 
 const keptChars = 16_384;
@@ -32,14 +32,6 @@ export function lastLines(output: string, lineCount: number): string {
     .map((line) => line.replace(/[\s\p{Cc}]+/gu, ' ').trim())
     .filter(Boolean);
   return lines.slice(-lineCount).join(' | ').slice(-800);
-}
-
-function killGroup(leader: number | undefined): void {
-  try {
-    if (leader !== undefined) process.kill(-leader, 'SIGKILL');
-  } catch (error) {
-    if (!hasCode(error, 'ESRCH', 'EPERM')) throw error;
-  }
 }
 
 /**

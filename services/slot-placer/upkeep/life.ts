@@ -13,10 +13,8 @@ import { vaultFiles } from '../../../shared/host/vault.ts';
 import type { Api } from '../../../shared/kube/api.ts';
 import { encode } from '../../../shared/kube/protobuf.ts';
 import { loopback } from '../../../shared/system/ports.ts';
-import { anySign, type Charge } from '../../../shared/system/vigils.ts';
+import type { Ask, Charge } from '../../../shared/system/vigils.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
-
-type Ask = (signal: AbortSignal) => Promise<unknown>;
 
 function overHttps(open: () => Api, path: string, ended: AbortSignal): Ask {
   let api: Api | undefined;
@@ -65,19 +63,14 @@ function askOf(slot: Slot, { name, role }: MemberRecord, ended: AbortSignal): As
 
 /** The members that serve. Those of a slot that is being placed or retired have the roll's own bounds. */
 export function chargesOf(cluster: Cluster): Charge[] {
-  const { record, host } = cluster;
+  const { record } = cluster;
   if (record.state !== 'running') return [];
   return record.members
     .filter(({ ready, slot = record.activeSlot }) => ready && slot === record.activeSlot)
     .map((member) => ({
       id: member.instance,
-      question: (ended) => anySign(member.instance, askOf(new Slot(cluster), member, ended)),
-      end() {
-        host.log.error(
-          { cluster: cluster.name, member: member.name },
-          `${member.name} hangs, and is being replaced`,
-        );
-        return host.runner.awaitExit(member.instance, 0);
-      },
+      name: member.name,
+      labels: { cluster: cluster.name, member: member.name },
+      asker: (ended) => askOf(new Slot(cluster), member, ended),
     }));
 }

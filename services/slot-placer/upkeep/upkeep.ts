@@ -277,7 +277,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       async () => findRecord(layout, name)?.restoring ?? discardStaging(host, name),
     );
   const charges = (): Charge[] => clusters.loaded().flatMap(chargesOf);
-  keepVigils(charges, (error) => log.error(`a check for life failed: ${messageOf(error)}`), signal);
+  keepVigils(charges, log, signal, host.runner.awaitExit);
   const timers = [setInterval(tick, tickMs), setInterval(rotateLogs, rotateEveryMs)];
   signal.addEventListener('abort', () => timers.forEach(clearInterval));
   tick();

@@ -1,6 +1,5 @@
 import { durationMs, formatDuration } from '../../../shared/contract/duration.ts';
-import type { SlotName } from '../../../shared/contract/fields.ts';
-import { duration } from '../../../shared/contract/fields.ts';
+import { duration, type SlotName } from '../../../shared/contract/fields.ts';
 import { valueIn } from '../../../shared/contract/flags.ts';
 import { type ClusterRecord, serverOf, slotOf } from '../../../shared/host/record.ts';
 import { type Api, ApiError, isStatus } from '../../../shared/kube/api.ts';

@@ -28,7 +28,7 @@ const routeStatus = routeConfig.extend({
   failure: z.string().optional(),
   connections: z.record(z.string(), z.number()),
   /** Clients that this relay has closed at once because the route was full. */
-  refused: z.number().default(0),
+  refused: z.number(),
 });
 export type RouteStatus = z.infer<typeof routeStatus>;
 

@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
-import { BatonError, hasCode } from '../errors.ts';
+import { BatonError } from '../errors.ts';
 import { beginLog } from '../logs.ts';
 import { identify, isAlive } from '../procfs.ts';
-import { awaitExit, signalProcess } from '../signals.ts';
+import { awaitExit, killGroup, signalProcess } from '../signals.ts';
 import type { Instance, Runner, Unit } from './runner.ts';
 
 // The shell waits for a line, then becomes the program. If we die first, it reads EOF and exits.
@@ -39,15 +39,6 @@ async function start(unit: Unit, logPath: string, remember: (instance: Instance)
   }
 }
 
-/** A member leads its own process group. Ending the group takes what a wrapper script left behind. */
-function killGroup({ pid }: Instance): void {
-  try {
-    process.kill(-pid, 'SIGKILL');
-  } catch (error) {
-    if (!hasCode(error, 'ESRCH')) throw error;
-  }
-}
-
 /** Runs each member as a plain process, in a session of its own. */
 export const processRunner: Runner = {
   start,
@@ -55,8 +46,8 @@ export const processRunner: Runner = {
   signal: signalProcess,
   async awaitExit(instance, graceMs) {
     const result = await awaitExit(instance, graceMs);
-    // Only then is it certain that the group's id has not passed to a stranger.
-    if (result.killed) killGroup(instance);
+    // Only right after our own kill is it certain that no other process has been given the group's id.
+    if (result.killed) killGroup(instance.pid);
     return result;
   },
 };
