@@ -16,10 +16,10 @@ import { isAlive } from '../../shared/system/procfs.ts';
 import { Serial } from '../../shared/system/serial.ts';
 import type { Terminators } from './terminators.ts';
 
-/** The front is pointed at a server only while that, and its slot's own store, have passed their gates and live. */
+/** The front is pointed at a server only while the server and its slot's own store have passed their gates and are alive. */
 function wantedBackend(record: ClusterRecord): string | undefined {
   const server = serverOf(record);
-  // slot-placer is finding out whether a new minor can still be undone, which it can only while it has had no client.
+  // slot-placer is deciding whether to undo a new minor. That is possible only until the new server has had a client.
   if (!server || (record.roll?.undo && record.roll.to === record.activeSlot)) return undefined;
   const { stack = [], programs } = slotOf(record);
   const stores = stack.slice(0, Math.max(0, stack.indexOf(server.name))).filter((name) => name in programs);
@@ -40,7 +40,7 @@ export class Fronts {
   readonly #layout: Layout;
   readonly #relay: RelayClient;
   readonly #terminators: Terminators;
-  // One at a time, each reading the record anew, so that an older record never overtakes a newer.
+  // A front's changes run one at a time, and each reads the record anew, so that an older record never overtakes a newer one.
   readonly #serial = new Serial();
 
   constructor(layout: Layout, relay: RelayClient, terminators: Terminators) {
@@ -49,7 +49,10 @@ export class Fronts {
     this.#relay = relay;
   }
 
-  /** The clusters that the relay has routes for. One that was deleted while the relay was down has no record. */
+  /**
+   * The clusters that the relay has routes for. This includes a cluster that was deleted while the relay was
+   * down, and has no record.
+   */
   async routed(): Promise<string[]> {
     return [...new Set((await this.#relay.send('list', {})).map(clusterOfRoute))];
   }
@@ -80,7 +83,7 @@ export class Fronts {
     if (!backend) return false;
     try {
       const via = await this.#terminators.provide(record, front?.via);
-      // The terminators first, so that the relay's word on its backend holds for them too.
+      // The terminators are switched first. Whoever then sees the new backend in the relay knows that they use it too.
       await this.#terminators.follow(record, notAfter);
       if (moved || backend !== front.backend || via !== front.via)
         await this.#relay.send('set', { route, backend, via, notAfter });

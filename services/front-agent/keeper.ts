@@ -27,7 +27,7 @@ async function comesUp(layout: Layout, boundMs: number, signal: AbortSignal): Pr
   return answered;
 }
 
-/** Returns whether it has answered. */
+/** Starts the relay, and returns whether it answered within the bound. */
 export async function startRelay(
   { layout, config, signal }: Pick<ServiceContext, 'layout' | 'config' | 'signal'>,
   boundMs = startBoundMs,
@@ -59,13 +59,13 @@ export async function keepRelay(context: ServiceContext, onStart: () => void): P
   await (alive() ? comesUp(layout, startBoundMs, signal) : start());
   const relay = new RelayClient(layout.relaySocket);
   let running = alive();
-  // Only a relay that never answered makes the next one wait.
+  // Counts the relays in a row that never answered. A relay that dies after it has served is replaced without a pause.
   let failures = 0;
   void (async (): Promise<void> => {
     while (!signal.aborted) {
       try {
         await Promise.all([sleep(checkMs, signal), relay.hangsUp(lookAnywayMs)]);
-        // After a succession there is another.
+        // A relay that has handed over exits, and its successor is then the one to watch.
         if (!running || !isAlive(running)) running = alive();
         if (running) continue;
         log.error(`the relay has died, and is being started again: see ${layout.serviceLog('relay')}.1`);

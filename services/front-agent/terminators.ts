@@ -14,7 +14,7 @@ import { becomes } from '../../shared/system/time.ts';
 
 const checkMs = 100;
 const startBoundMs = 10_000;
-/** One that cannot start is not tried at each look. */
+/** After a terminator has failed to start, the next try waits this long. */
 const afterFailureMs = 2000;
 
 const answers = (terminator: TerminatorClient): Promise<boolean> =>
@@ -26,7 +26,7 @@ const answers = (terminator: TerminatorClient): Promise<boolean> =>
 /** Starts, steers and ends the terminators of a host's clusters. */
 export class Terminators {
   readonly #context: ServiceContext;
-  /** By cluster: the one that gets new connections. */
+  /** By cluster, the terminator that gets new connections. */
   readonly #current = new Map<string, TerminatorClient>();
   readonly #failedAt = new Map<string, number>();
 
@@ -49,7 +49,10 @@ export class Terminators {
     context.signal.addEventListener('abort', () => clearInterval(timer));
   }
 
-  /** Sees to it that a cluster has the terminator that it needs, and returns that one's socket. `via` is the relay's present one. */
+  /**
+   * Starts this release's terminator if the cluster needs one, and returns its socket. `via` is the socket
+   * that the relay uses now.
+   */
   async provide(record: ClusterRecord, via: string | undefined): Promise<string | undefined> {
     const { layout, log } = this.#context;
     const { name } = record;
@@ -104,13 +107,14 @@ export class Terminators {
     throw failure;
   }
 
-  /** Points them all at the record's slot. */
+  /** Points all of a cluster's terminators at the record's active slot. */
   async follow(record: ClusterRecord, notAfter: number): Promise<void> {
     const { layout } = this.#context;
     for (const terminator of terminatorsOf(layout, record.name)) {
       await terminator.send('follow', { ...courseOf(layout, record), notAfter }).catch(async (error) => {
         if (!hasCode(error, 'Unreachable') || this.#isCurrent(record.name, terminator)) throw error;
-        // One that is leaving has just gone, or hangs and would hold up every switch.
+        // A former terminator that does not answer has just exited, or hangs. If it hangs, it would hold up
+        // every switch, so it is killed.
         if (await answers(terminator)) throw new BatonError('Expired', 'a terminator answered late');
         signalProcess(terminator.id, 'SIGKILL');
       });
@@ -121,7 +125,7 @@ export class Terminators {
     return this.#current.get(cluster)?.id.pid === id.pid;
   }
 
-  /** Once the relay sends them no more connections. */
+  /** Tells a cluster's former terminators to leave. Call it only when the relay sends them no more connections. */
   async dismissOthers(cluster: string): Promise<void> {
     for (const terminator of terminatorsOf(this.#context.layout, cluster))
       if (!this.#isCurrent(cluster, terminator)) await terminator.send('leave', {}).catch(() => {});

@@ -59,7 +59,7 @@ export class EndpointKeeper {
     this.#resyncMs = resyncMs;
   }
 
-  /** Whether it has, within the resync period, and has no reason to look sooner. */
+  /** Whether the cluster's endpoint was checked within the resync period, and that check was conclusive. */
   hasLooked(cluster: string): boolean {
     const last = this.#looks.get(cluster);
     return (

@@ -40,7 +40,7 @@ export class Observation {
   readonly #nodes: Map<string, Baseline['nodes'][string]>;
   readonly #transitions: NodeTransition[] = [];
   readonly #moves = new Map<string, { to: string; at: string }>();
-  /** The last renewal seen of each old holder: the best guess at when one that Baton does not run stopped. */
+  /** The last renewal seen of each old holder: for a holder that Baton does not run, the best guess at when it stopped. */
   readonly #renewals = new Map<string, string>();
   #endpoints: string[] | undefined;
   #notAdvertised = 0;
@@ -97,7 +97,7 @@ export class Observation {
     };
   }
 
-  /** A watch that has gone silent looks like a quiet one until it is due to end, so all is listed once more. */
+  /** Lists everything once more, because until its timeout a broken watch looks the same as a watch without events. */
   finish(): Promise<void> {
     // Two schedulers may ask, a dead one and its successor.
     this.#finishing ??= Promise.all(this.#lastLooks.map((look) => look())).then(() => this.stop());

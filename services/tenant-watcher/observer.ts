@@ -20,7 +20,7 @@ export class Observer {
     this.#layout = layout;
   }
 
-  /** It looks through the new slot, whose connections outlive the handover. */
+  /** Observes through the new slot's server, because connections to it outlive the handover. */
   async begin(permit: Permit, signal: AbortSignal): Promise<Baseline> {
     const record = readFenced(this.#layout, permit);
     if (!record.roll) throw new BatonError('RollEnded', `the host has ended roll ${permit.id}`);
@@ -50,7 +50,7 @@ export class Observer {
       becomes(() => observation.listed, firstSightMs, signal),
       becomes(() => observation.complete, input.waitMs, signal),
     ]);
-    // It is kept, since a scheduler that dies before it has saved the findings asks again.
+    // The observation is kept, since a scheduler that dies before it has saved the findings asks again.
     await observation.finish();
     return observation.findings(input.holdersStoppedAt);
   }

@@ -15,7 +15,10 @@ export const wholeRead = (collection: string): string =>
 
 export const resourceOf = (path: string): string => path.replace(/\?.*/, '');
 
-/** Whether a cache is merely not full yet. From 1.33, one that has failed to fill adds the cause. */
+/**
+ * Whether the server's cache is merely still filling. From 1.33, a cache that has failed to fill appends the
+ * cause, and so does not match.
+ */
 export const isFilling = (problem: string): boolean => problem.endsWith('storage is (re)initializing');
 
 async function eachOf<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {

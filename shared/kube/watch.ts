@@ -8,7 +8,7 @@ export interface WatchEvent<T> {
   object: T;
 }
 
-/** The server ends each watch after this long. One that outlasts it has gone silent. */
+/** The server is asked to end each watch after this long, so a watch that lasts longer has lost its connection. */
 const watchSeconds = 10;
 
 /** One watch request's events. A refusal, or an error in the stream, is thrown. */

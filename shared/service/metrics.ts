@@ -29,7 +29,7 @@ async function measure(context: ServiceContext, observe: (scrape: Scrape) => Pro
   return scrape.registry.metrics();
 }
 
-/** Serves /metrics, /healthz and /readyz. A service goes on without them: its clusters matter more. */
+/** Serves /metrics, /healthz and /readyz. If the port cannot be bound, the service goes on, since its clusters matter more. */
 export function serveMetrics(context: ServiceContext, observe: (scrape: Scrape) => Promise<void>): void {
   const { name, config, log, signal } = context;
   if (!config.metrics) return;

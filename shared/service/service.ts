@@ -28,7 +28,7 @@ export interface ServiceContext {
   log: Logger;
   /** Aborts when the service is told to stop. */
   signal: AbortSignal;
-  /** Set once it takes commands. It is false while NATS is away. */
+  /** Set once the service takes commands. Returns false while NATS is unreachable. */
   isReady?: () => boolean;
 }
 
@@ -38,7 +38,7 @@ export async function openService(
   signal: AbortSignal,
 ): Promise<ServiceContext> {
   const config = readHostConfig(layout);
-  // Every cluster's work listens for it.
+  // Every cluster's work listens to this signal, so Node's warning about many listeners would be false.
   setMaxListeners(0, signal);
   makePrivateDir(layout.path('run'));
   // Schedulers share work through JetStream. A host's files have one writer each.

@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 export interface Said {
   stdout: string;
   stderr: string;
-  /** If it failed: its exit code, or why it has none. */
+  /** Set if the program failed: its exit code, or the reason that it has no exit code. */
   failure?: string | number;
 }
 

@@ -13,7 +13,7 @@ function optionsFor(
   return { ...apart, env: { PATH: process.env.PATH, ...env }, cancelSignal };
 }
 
-/** It has the program's own words, and none of its arguments. */
+/** The error quotes the program's stderr with secrets hidden, and none of its arguments. */
 function failure(
   { program }: Unit,
   result: Pick<Result, 'signal' | 'exitCode' | 'code'> & { stderr?: string },

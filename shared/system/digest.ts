@@ -7,7 +7,7 @@ export function digestOf(content: string | Buffer): string {
   return `sha256:${createHash('sha256').update(content).digest('hex')}`;
 }
 
-/** With one buffer: a stream leaves tens of megabytes of them behind, which the allocator keeps. */
+/** Reads into one buffer. A stream would allocate tens of megabytes of buffers, which the allocator never gives back. */
 async function hashFile(path: string): Promise<string> {
   const [hash, buffer, file] = [createHash('sha256'), Buffer.allocUnsafeSlow(256 * 1024), await open(path)];
   try {

@@ -7,7 +7,10 @@ export function keepYoungHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
 }
 
-/** For a process that mostly waits: it gives memory back sooner, and does without the optimising compiler unless it `computes`. */
+/**
+ * For a process that mostly waits. V8 then gives memory back sooner. The optimising compiler is turned off
+ * unless `computes` is set.
+ */
 export function preferMemoryToSpeed({ computes }: { computes: boolean }): void {
   keepYoungHeapSmall();
   setFlagsFromString('--optimize-for-size');

@@ -5,12 +5,12 @@ import { redact } from './redact.ts';
 
 export type { Logger };
 
-/** How long a pipe's reader may hold up the process, until it reads again. */
+/** How long a write waits for a full pipe. After one line is lost, no write waits until the pipe's reader reads again. */
 const patienceMs = 100;
 
 const pause = (ms: number): unknown => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
-/** Drops what cannot be written, as on a full disk. pino's own destination throws, and keeps it. */
+/** Drops lines that cannot be written, as on a full disk. pino's own destination would throw, and keep them in memory. */
 function lossy(fd: number, lossNote: (count: number) => string): DestinationStream {
   let lost = 0;
   let cut = false;
@@ -38,7 +38,7 @@ function lossy(fd: number, lossNote: (count: number) => string): DestinationStre
   };
 }
 
-/** Value by value, since a secret's pattern would run on into the JSON around it. */
+/** Redacts each value separately. Applied to the whole line, a secret's pattern would also swallow the JSON after it. */
 function redactLine(line: string): string {
   return `${JSON.stringify(JSON.parse(line), (_, value) => (typeof value === 'string' ? redact(value) : value))}\n`;
 }

@@ -47,7 +47,7 @@ export function rotateIfLarge(path: string): void {
   try {
     copyFileSync(path, makeRoom(path));
   } catch (error) {
-    // The room is worth more than the log.
+    // On a full disk the log is emptied without a copy, since the clusters need the room.
     if (!hasCode(error, 'ENOSPC', 'EDQUOT')) throw error;
   }
   truncateSync(path);

@@ -10,7 +10,7 @@ export function availableMemory(): number {
   return Math.min(host, limit);
 }
 
-/** What a process has in memory, less the files that another would share. */
+/** A process's resident memory without its mapped files, which a second copy of the program would share. */
 export function privateMemory(pid: number): number {
   return Number(/^RssAnon:\s*(\d+)/m.exec(readIfPresent(`/proc/${pid}/status`) ?? '')?.[1] ?? 0) * 1024;
 }

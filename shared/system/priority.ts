@@ -4,12 +4,12 @@ import { isAlive, leadsSession, type ProcessId } from './procfs.ts';
 import type { Instance } from './runner/runner.ts';
 import { askSystemd } from './systemd.ts';
 
-/** About nine times the usual share, and a fifth of it. */
+/** A raised process gets about nine times the usual share of the CPU, and a lowered process a fifth. */
 const [raisedNice, loweredNice] = [-10, 7];
 /** Without CAP_SYS_ADMIN, the kernel takes one change in 100 ms from the whole host. */
 const retryMs = 110;
 
-/** What each process's callers want of it. The highest priority counts. */
+/** By pid, the nice values that callers have asked for. The highest priority wins. */
 const wishes = new Map<number, number[]>();
 const niceOf = ({ pid }: ProcessId): number => Math.min(...(wishes.get(pid) ?? [0]));
 
@@ -36,10 +36,10 @@ async function weighUnit(id: Instance, unit: string): Promise<void> {
 /** The kernel shares the CPU between sessions. Their weight covers all threads, and no child in another session inherits it. */
 function weighSession(id: ProcessId): void {
   try {
-    // Any other process shares its session with a shell or the like.
+    // A process that does not lead its session shares it with a shell or the like, whose priority must not change.
     if (isAlive(id) && leadsSession(id.pid)) writeFileSync(`/proc/${id.pid}/autogroup`, String(niceOf(id)));
   } catch (error) {
-    // Otherwise it lacks CAP_SYS_NICE or autogroups, and takes its turn like any other.
+    // Any other error means that CAP_SYS_NICE or autogroups are missing. The process then keeps its usual priority.
     if (hasCode(error, 'EAGAIN')) setTimeout(() => weighSession(id), retryMs).unref();
   }
 }
@@ -67,7 +67,7 @@ export function raisePriority(processes: Instance[]): () => void {
   return wish(processes, raisedNice);
 }
 
-/** Gives them less, likewise. */
+/** Gives processes less of a full CPU, until the returned function is called. */
 export function lowerPriority(processes: Instance[]): () => void {
   return wish(processes, loweredNice);
 }

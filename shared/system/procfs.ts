@@ -122,7 +122,7 @@ export function listenerOf(port: number): number | undefined {
     if (!namespace) return false;
     try {
       const listening = byNamespace.get(namespace) ?? listeningSockets(pid, port);
-      // One that has just gone shows no sockets, which says nothing of its namespace.
+      // A process that has just exited shows no sockets, so its answer must not be remembered for its namespace.
       if (linkTarget(`/proc/${pid}/ns/net`) === namespace) byNamespace.set(namespace, listening);
       return listening.length > 0 && socketsOf(pid).some((socket) => listening.includes(socket));
     } catch {

@@ -19,7 +19,7 @@ const secrets: [RegExp, string][] = [
 /** Every spelling of the secrets that this process has read, the longest first. */
 let known: string[] = [];
 
-/** The characters that depend on the text alone, for each place at which it may begin in a longer one. */
+/** How `text` looks inside longer base64, at each of the three alignments. Characters that depend on its neighbours are cut off. */
 function inBase64(text: string): string[] {
   return [0, 1, 2].map((shift) => {
     const bytes = Buffer.from(' '.repeat(shift) + text);
@@ -27,7 +27,7 @@ function inBase64(text: string): string[] {
   });
 }
 
-/** Has `redact` hide a value that no pattern would tell. One that could be an ordinary word is left. */
+/** Makes `redact` hide a secret that no pattern would recognise. A secret that could be an ordinary word is not hidden. */
 export function conceal(secret: string | undefined): void {
   if (!secret || secret.length < 8 || /^[a-z]{1,12}$/.test(secret) || known.includes(secret)) return;
   const plain = [
@@ -55,7 +55,7 @@ export function redactRefused(text: string): string {
   return looksRandom.test(text.trim()) ? '<hidden>' : redact(text);
 }
 
-/** Not every value: to hide a path or a version would spoil the errors that name it. */
+/** The values in an environment that look like secrets. Hiding a path or a version too would spoil the errors that name it. */
 export function secretsIn(env: Record<string, string> = {}): string[] {
   return Object.entries(env)
     .filter(

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { BatonError, messageOf } from './errors.ts';
 
-/** Rejects with the signal's own reason, where Node's timers wrap it. */
+/** When the signal aborts, this rejects with the signal's reason. Node's timers would wrap the reason in an AbortError. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   await delay(ms, undefined, { signal }).catch(() => signal?.throwIfAborted());
 }
@@ -56,7 +56,7 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
   });
 }
 
-/** Looks until `look` finds no problem. At the bound it returns the last one, be it a finding or an error. */
+/** Calls `look` until it finds no problem. At the bound, returns the last problem that `look` found or threw. */
 export async function lastingProblem(
   look: () => Promise<string | undefined>,
   boundMs: number,

@@ -12,7 +12,7 @@ export const hungAfterMs = 20_000;
 /** Resolves to true for any sign of life, however late. False, or a rejection, is no answer. */
 export type Question = (signal: AbortSignal) => Promise<boolean>;
 
-/** Asks until the process answers, and returns false if it has had its chance and let it pass. */
+/** Asks until the process answers. Returns false if it stays silent for `hungAfterMs` of time in which it could have run. */
 async function answersInTime(id: ProcessId, ask: Question, signal: AbortSignal): Promise<boolean> {
   const done = new AbortController();
   let [answered, asking] = [false, false];
@@ -29,7 +29,7 @@ async function answersInTime(id: ProcessId, ask: Question, signal: AbortSignal):
       }
       await sleep(lookEveryMs, signal);
       if (answered || !isAlive(id)) return true;
-      // A process that wants to run has had only the CPU time that it got. A look that comes late counts no more than another.
+      // A busy process is charged only the CPU time that it got. If our own timer is late, the extra time is not charged.
       const before = usedMs;
       usedMs = cpuMs(id.pid);
       chanceMs += isBusy(id.pid) ? Math.min(usedMs - before, lookEveryMs) : lookEveryMs;

@@ -21,7 +21,7 @@ function readManifest(prefix: string): Manifest | undefined {
   try {
     return manifestSchema.parse(JSON.parse(readFileSync(join(prefix, manifestName), 'utf8')));
   } catch {
-    // Absent or damaged, the entry is installed again; and that reports a disk that is at fault.
+    // An entry without a readable manifest is installed again. If the disk is at fault, that install reports it.
     return undefined;
   }
 }

@@ -25,7 +25,7 @@ export function withoutCredentials(url: string): string {
   return origin + pathname;
 }
 
-/** fetch refuses credentials in a URL. As a header, it drops them on a redirect to another origin. */
+/** fetch refuses credentials in a URL, so they go in a header. fetch drops that header on a redirect to another origin. */
 function headersFor(url: string): Record<string, string> {
   const { username, password } = new URL(url);
   const basic = Buffer.from(`${percentDecode(username)}:${percentDecode(password)}`).toString('base64');

@@ -46,7 +46,7 @@ export async function installTool(
 ): Promise<Tool> {
   const { assets, packaged } = catalog[name];
   const source = assets && packaged ? settings.source : assets ? 'releases' : 'packages';
-  // An entry is named for what was asked: which Postgres `15` is, only its manifest can say.
+  // An entry is named for the version that was asked for, such as Postgres `15`. Its manifest has the exact version.
   const prefix = join(settings.cacheDir, name, version ?? 'any');
   const fill = async (scratch: string): Promise<Manifest> => {
     const job = { ...watch, name, version, prefix, scratch };

@@ -38,7 +38,7 @@ export interface Knowledge {
   idleMs: number;
 }
 
-/** A client, joined to a backend. The bytes are encrypted, so all it knows is who spoke when. */
+/** A client, joined to a backend. The bytes are encrypted, so the relay knows only which side sent bytes, and when. */
 export class Connection {
   readonly backend: string;
   readonly up: Flow;
@@ -71,7 +71,7 @@ export class Connection {
     for (const socket of this.#sockets) socket.on('error', ignore).on('close', closed);
   }
 
-  /** Stops reading for good and gives the sockets up, if no byte is in this process. */
+  /** Stops reading permanently and gives the sockets up, if no byte is in this process. */
   detach(): { sockets: [Socket, Socket]; knowledge: Knowledge } | undefined {
     const midHello = this.#hello !== undefined && this.turns > 0;
     if (!this.up.isEmpty || !this.down.isEmpty || midHello) return undefined;

@@ -8,7 +8,7 @@ const goodbyeBytes = 31;
 const firstRequestTurns = 3;
 
 /**
- * Prepares for a server that will exit without finishing its requests. Those that it has are left
+ * Prepares for a server that will exit without finishing its requests. The requests that it has are left
  * to finish, and it gets no more, so a request that fails has certainly not been carried out.
  */
 export class Dismissal {
@@ -24,7 +24,7 @@ export class Dismissal {
     this.#backend = backend;
     this.#connections = front.connections(backend);
     for (const connection of this.#connections.filter(({ http2 }) => !http2)) {
-      // Held, the request would only fail later.
+      // A new request closes its connection at once. If it were held, it would only fail later.
       connection.onTurn = (chunk): void => {
         if (connection.turns <= firstRequestTurns) return;
         if (chunk.length > goodbyeBytes) this.#turnedAway++;
@@ -33,12 +33,12 @@ export class Dismissal {
     }
   }
 
-  /** Renews it, and says how many HTTP/1.1 requests are still unanswered. */
+  /** Renews the dismissal, and says how many HTTP/1.1 requests are still unanswered. */
   renew({ holdHttp2 }: { holdHttp2: boolean }): number {
     this.#timer.refresh();
     const open = this.#front.connections(this.#backend);
     if (holdHttp2) {
-      // These are held and not closed, since a GOAWAY may yet let their clients send them elsewhere.
+      // HTTP/2 requests are held instead of refused, since a GOAWAY may yet let their clients send them to the new server.
       this.#heldAt ??= performance.now();
       for (const { http2, up } of open) if (http2) up.hold();
     }

@@ -45,13 +45,13 @@ export class Flow {
     if (!held) return;
     this.#held = undefined;
     this.#heldBytes = 0;
-    // Otherwise each hold would add to what a slow reader has yet to take. Its `drain` resumes.
+    // While a slow reader is behind, the source stays paused until the sink's `drain`. Otherwise each hold would add to the backlog.
     if (!this.#sink.writableNeedDrain) this.#source.resume();
     if (held.length > 0) this.#forward(Buffer.concat(held));
     if (this.#ending) this.#finish(this.#ending);
   }
 
-  /** The chunk is only lent, so what has to wait is copied. */
+  /** The next read overwrites the chunk's buffer, so bytes that have to wait are copied. */
   #forward(chunk: Buffer): void {
     if (this.#held) {
       this.#held.push(Buffer.from(chunk));
@@ -65,7 +65,7 @@ export class Flow {
 
   #finish(how: 'end' | 'close'): void {
     this.#ending = how;
-    // A close with nothing before it goes at once: until the client sees it, it may send a request.
+    // If no bytes are held, the close is passed on at once. Until the client sees the close, it may send another request.
     if (this.#heldBytes > 0) return;
     if (how === 'end') this.#sink.end();
     else if (this.#sink.connecting && this.#sink.writableLength === 0) this.#sink.destroy();

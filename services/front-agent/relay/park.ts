@@ -31,7 +31,7 @@ export async function settle(front: Route, backend: string, boundMs: number): Pr
 
 /**
  * A Go server that shuts down closes idle HTTP/1.1 connections, which races with their next
- * request. A request already in its handler is answered with `Connection: close` instead. StoredCluster
+ * request. A request already in its handler is answered with `Connection: close` instead. Holding
  * back the store's replies leaves one such request on each busy connection.
  */
 export class Park {

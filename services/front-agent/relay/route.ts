@@ -56,7 +56,7 @@ export class Route {
 
   #refuse(client: Socket): void {
     client.destroy();
-    // At 1, 10, 100 and so on, so that a flood cannot fill the log.
+    // Only the 1st, 10th, 100th refusal and so on is logged, so that a flood cannot fill the log.
     if (/^10*$/.test(String(++this.#refused)))
       console.error(
         `relay: ${this.config.route} is full at ${this.mostConnections} connections: ${this.#refused} refused so far`,

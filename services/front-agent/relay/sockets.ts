@@ -45,7 +45,7 @@ export function writeAtOnce(socket: Socket, bytes: Buffer): number {
   try {
     return writeSync(fd, bytes);
   } catch {
-    // It is full or broken. An ordinary write waits for the one, and reports the other.
+    // The socket is full or broken. The caller's ordinary write then waits for room, or reports the error.
     return 0;
   }
 }

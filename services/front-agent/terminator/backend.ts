@@ -124,7 +124,7 @@ export function answerTo(asked: ClientRequest): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const hungUp = (): void => reject(new Error('the server hung up'));
     const answered = (answer: IncomingMessage): void => {
-      // Every request closes, and an error's stack trace is dear.
+      // Every request closes in the end. Removing the listener saves making an error, with its costly stack trace, for each.
       asked.off('close', hungUp);
       resolve(answer);
     };

@@ -16,7 +16,7 @@ export class Client {
   readonly #socket: Socket;
   readonly #limits: Limits;
   readonly #calls = new Set<Call>();
-  /** Bytes do not restart it, so headers that trickle in gain nothing. */
+  /** Incoming bytes do not restart this timer, so a client cannot keep a connection by sending its headers slowly. */
   #quiet: NodeJS.Timeout;
 
   constructor(socket: Socket, limits: Limits) {

@@ -76,7 +76,7 @@ export function dispatcher(router: Router, limits: Limits): (call: Call) => void
 
   async function dispatch(call: Call): Promise<void> {
     const { credential, refusal } = router.introduce(call, router.active);
-    // Its next connection may have a better certificate.
+    // The client is made to reconnect, since it may have renewed its certificate meanwhile.
     if (credential === 'unfit' && !hasToken(call)) call.peer.dismiss();
     if (refusal) return refuse(call, 401, refusal);
     if (!/^\/[!-\xff]*$/.test(call.url))

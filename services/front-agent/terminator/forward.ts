@@ -71,7 +71,7 @@ export async function forward(
     router.count(backend, answer.statusCode ?? 0, isRead);
     if (call.method !== 'GET') backend.writes++;
     if (call.upgrade && answer.statusCode === 101) return await splice(call.upgrade, answer);
-    // Whoever may read a log may also leave it in a pager.
+    // A stream has no stall limit, since a user may leave a log open in a pager.
     const stallMs = kind === 'stream' && answer.statusCode === 200 ? undefined : limits.stallMs;
     await passOn(call, answer, stallMs, () => router.fates.answersBroken++);
   } finally {

@@ -14,7 +14,7 @@ async function revisionOf(backend: Backend): Promise<number> {
 export class Freshness {
   readonly #writer: Backend;
   readonly #reader: Backend;
-  /** How many of them it is known to have seen. */
+  /** How many of the writer's writes the reader is known to have seen. */
   #seen = 0;
   #looking: Promise<void> | undefined;
 
@@ -23,7 +23,7 @@ export class Freshness {
     this.#reader = reader;
   }
 
-  /** Waits until it has seen all that were answered before now. A backend that cannot say is not waited for. */
+  /** Waits until the reader has seen every write that was answered before now. A backend that cannot say is not waited for. */
   async reached(): Promise<void> {
     for (const wanted = this.#writer.writes; this.#seen < wanted; ) {
       this.#looking ??= this.#look().finally(() => {

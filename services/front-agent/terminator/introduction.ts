@@ -68,7 +68,7 @@ function ofProxy(call: Call, name: string, reads: RequestHeaders): Introduction 
   };
 }
 
-/** It is made for each request, since a connection can outlive both its certificate and its server's settings. */
+/** The introduction is made anew for each request, since a connection can outlive both its certificate and its server's settings. */
 export function introduce(call: Call, server: Server, credentialIds: boolean): Introduction {
   if (!call.peer.identity) return nobody;
   const { user, proxy, validUntil = 0 } = call.peer.identity;

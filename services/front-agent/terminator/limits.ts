@@ -8,7 +8,7 @@ export const defaultLimits = {
   headerBytes: 128 * 1024,
   requestsPerConnection: 250,
   requests: 20_000,
-  /** Of those, the share of clients that have shown neither a certificate nor a token. */
+  /** How many of the open requests may come from clients that have shown neither a certificate nor a token. */
   anonymousRequests: 1000,
   /** How long a request waits for a server, and how much memory the waiting ones may take. */
   holdMs: 30_000,

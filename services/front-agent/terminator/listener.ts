@@ -47,7 +47,7 @@ export class Listener {
       (request, response) => this.#takeHttp1(request, response),
     ).on('upgrade', (request, socket, head) => {
       socket.on('error', () => {}).unshift(head);
-      // Behind an unanswered request, the connection is not this one's to take.
+      // An upgrade must not take over a connection on which an earlier request still awaits its answer.
       if (this.#clientOf(request.socket)?.isBusy) return void socket.destroy();
       const response = new ServerResponse(request);
       response.assignSocket(request.socket);
@@ -57,7 +57,7 @@ export class Listener {
         true,
       );
     });
-    // By default Node drops those past a thousand in silence. Their size is bounded.
+    // By default Node silently drops the headers past the first thousand. The total size of the headers is still bounded.
     this.#http1.maxHeadersCount = 0;
     // Node's own answer is lost, since it closes the socket before TLS has sent that.
     this.#http1.on('clientError', (error, socket) => {
@@ -165,7 +165,7 @@ export class Listener {
 
   #take(client: Client, call: Call): void {
     if (!client.admit(call)) return void call.abort();
-    // A request that was reset in the same breath costs the server nothing.
+    // Waits one turn, so that a request which the client resets at once never reaches the server.
     setImmediate(() => call.isOver() || this.#serve(call));
   }
 }

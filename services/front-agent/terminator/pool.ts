@@ -1,7 +1,10 @@
 import { Agent, type ClientRequest } from 'node:http';
 import type { Socket } from 'node:net';
 
-/** Two of these are well within the server's own 90 s, so that it never closes a connection that is about to be used. */
+/**
+ * An idle connection is closed within two sweeps, well before the server's own 90 s. So the server never
+ * closes one that is about to be used.
+ */
 const sweepMs = 20_000;
 const mostIdle = 256;
 

@@ -29,7 +29,7 @@ export class Target {
     );
   }
 
-  /** To the server, any value but two is true. */
+  /** The server takes any value as true, except `0` and `false`. */
   isSet(name: string): boolean {
     return !/^(0|false)$/i.test(this.get(name) ?? '0');
   }
@@ -54,7 +54,7 @@ export class Target {
     return watches ? 'watch' : 'request';
   }
 
-  /** Whoever asks wants the present state, and no wait. */
+  /** A health check wants the server's present state, so it is never held. */
   get asksForHealth(): boolean {
     return /^\/(healthz|livez|readyz)(\/|$)/.test(this.path);
   }

@@ -57,7 +57,7 @@ export async function startTerminator(
       active: router.isActive(backend),
     }),
     async release({ backend }) {
-      // Afterwards nobody would wait for its last writes.
+      // Once the former backend is forgotten, no read would wait for its last writes, so the active backend must see them first.
       if (router.find(backend)) await within(router.caughtUp(router.active), catchUpMs);
       return router.release(backend);
     },

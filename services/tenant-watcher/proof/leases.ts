@@ -8,7 +8,7 @@ import { messageOf } from '../../../shared/system/errors.ts';
 import { listWebhooks, onLeases } from '../webhooks.ts';
 import { requireAbility, type Slots } from './ability.ts';
 
-/** One who leads by a lease. Without a `user`, it stands for the controllers that the cluster's users run. */
+/** A controller that leads by a lease. Without a `user`, it stands for the controllers that the cluster's users run. */
 interface Leader {
   lease: string;
   user?: string;

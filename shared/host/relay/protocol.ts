@@ -32,10 +32,10 @@ const routeStatus = routeConfig.extend({
 });
 export type RouteStatus = z.infer<typeof routeStatus>;
 
-/** How long front-agent's reading of a record is good for. It may have been paused since. */
+/** How long after reading a record front-agent may act on it. A front-agent that was paused for longer may hold an outdated record. */
 export const switchLapseMs = 500;
 
-/** The relay ends a hold unasked: a park this long past its bound, a dismissal this long after it was last repeated. */
+/** In case its caller has died, the relay ends a park this long after its bound, and a dismissal this long after its last repeat. */
 export const lapseMs = { park: 1500, dismissal: 8000 };
 
 const leaving = named.extend({ backend, boundMs: z.int().min(0).max(30_000) });
@@ -53,7 +53,7 @@ export const relayVerbs = {
   settle: { input: leaving, output: nothing },
   /** Holds the replies on the `store` route until each busy connection has a request in a handler. */
   park: { input: leaving.extend({ store: z.string() }), output: nothing },
-  /** If they are all still parked, or the bound has passed, holds what could race with a shutdown. */
+  /** If all connections are still parked, or the bound has passed, holds the traffic that could race with the server's shutdown. */
   seal: { input: named, output: z.object({ sealed: z.boolean() }) },
   /** Lets the store answer what a signalled server asks for its own shutdown. */
   answer: { input: named, output: nothing },
@@ -62,7 +62,10 @@ export const relayVerbs = {
     input: named.extend({ backend, holdHttp2: z.boolean() }),
     output: z.object({ unanswered: z.number() }),
   },
-  /** Starts another relay with this command line, and hands it every socket. `kept` have still to follow. */
+  /**
+   * Starts another relay with this command line, and hands it every socket. `kept` counts the connections that
+   * it has not passed on yet.
+   */
   succeed: {
     input: z.object({ command: z.array(z.string()).min(1), boundMs: leaving.shape.boundMs }),
     output: z.object({ kept: z.number() }),

@@ -21,14 +21,17 @@ export class TerminatorClient extends ControlClient<TerminatorVerbs> {
   }
 }
 
-/** A cluster has one, or none. Others stay until their clients have gone, after a change of its front or of Baton's release. */
+/**
+ * At most one terminator takes a cluster's new connections. After a change of front or release, former
+ * terminators stay until their clients have gone.
+ */
 export function terminatorsOf(layout: Layout, cluster: string): TerminatorClient[] {
   return ownProcesses(layout)
     .filter(({ name }) => name === terminatorName(cluster))
     .map((id) => new TerminatorClient(layout, id));
 }
 
-/** The answers of those that give one. A terminator that is gone has no clients. */
+/** Asks each terminator, and leaves out those that do not answer: a terminator that has exited has no clients to count. */
 export async function askEach<T>(
   terminators: TerminatorClient[],
   ask: (each: TerminatorClient) => Promise<T>,

@@ -13,7 +13,7 @@ const requestHeaders = z.object({
   uid: z.array(z.string()),
   group: z.array(z.string()),
   extraPrefixes: z.array(z.string()),
-  /** None means any. */
+  /** An empty list allows any proxy. */
   allowedNames: z.array(z.string()),
   /** False if the UID header is Baton's addition, which another proxy would not know to remove from its clients' requests. */
   othersGiveUids: z.boolean(),
@@ -42,7 +42,7 @@ const server = z.object({
 });
 export type Server = z.infer<typeof server>;
 
-/** Paths. Each of the first two holds a certificate with its key. */
+/** Paths of files. `serving` and `proxy` each hold a certificate with its key. */
 const keyFiles = z.object({
   serving: z.string(),
   proxy: z.string(),

@@ -28,7 +28,10 @@ async function* slowly(body: string, ms: number): AsyncGenerator<string> {
   }
 }
 
-/** A client that counts upwards in a ConfigMap of its own. Each write names the version that the last one gave. */
+/**
+ * A client that counts upwards in a ConfigMap of its own. Each write names the resourceVersion of the write
+ * before, so a lost write causes a conflict.
+ */
 export class Writer {
   readonly name: string;
   /** The last count that the server acknowledged. */

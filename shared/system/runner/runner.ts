@@ -23,9 +23,9 @@ export type Instance = z.infer<typeof instance>;
 export interface Standing {
   /** The parts of its name. */
   name: string[];
-  /** The service that would start it again. At a shutdown, that stops first. */
+  /** The service that restarts this process. At a shutdown, the service is stopped first. */
   keeper: 'slot-placer' | 'front-agent';
-  /** What it may depend on. At a shutdown, these stop later. */
+  /** The processes that this process may depend on. At a shutdown, they are stopped after it. */
   after: Instance[];
 }
 

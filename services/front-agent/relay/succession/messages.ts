@@ -12,5 +12,5 @@ export type Bequest =
   | { kind: 'client' }
   | { kind: 'server'; route: string; knowledge: Knowledge };
 
-/** The successor says the first when it can take sockets, and the second when it takes commands. */
+/** The successor says `ready` when it can take sockets, and `serving` when it takes commands. */
 export type Progress = 'ready' | 'serving';

@@ -33,13 +33,14 @@ export async function serveUntilSucceeded(
 
   const succeed: RelayHandlers['succeed'] = async ({ command, boundMs }) => {
     const deadline = performance.now() + boundMs;
-    // A successor would know nothing of the hold. One that a crash has left has lapsed by the bound.
+    // Waits for a handover's hold to end, since a successor would know nothing of it. A hold that a crash has
+    // left lapses within this time.
     await becomes(() => !holding(), boundMs / 2);
     const leaving = [...routes.values()];
     const starting = Successor.start(command, leaving, deadline - performance.now());
     succeeded = starting.then(
       () => true,
-      // It may have got as far as the control socket.
+      // The failed successor may already have replaced the control socket, so this relay takes it back.
       () => serveControl(layout.relaySocket, relayVerbs, all).then(() => false),
     );
     const successor = await starting.finally(() => succeeded);

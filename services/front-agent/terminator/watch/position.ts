@@ -4,7 +4,7 @@ import type { Reader } from './encodings.ts';
 /** How far a watch's client has got: the version after which another server can go on. */
 export class Position {
   readonly #reader: Reader;
-  /** A watch that begins with the present state has that in no order, so its versions say nothing yet. */
+  /** False while the server sends the initial state. Those objects come in no order, so their versions mark no position. */
   #inOrder: boolean;
   /** With sendInitialEvents, the client awaits the bookmark that ends the state. */
   readonly #awaitsBookmark: boolean;

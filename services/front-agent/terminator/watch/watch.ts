@@ -35,9 +35,9 @@ interface Reading {
 }
 
 /**
- * A client's watch, which outlives its server. It is made again on the new one, from the last version
- * that the client has. That one knows only what has happened since it started, and says so. The old one
- * is then asked for a bookmark: its word that it has delivered all up to a later version.
+ * A client's watch, which outlives its server. The front opens it again on the new server, from the last version
+ * that the client has. The new server refuses a version from before its own start. The old server
+ * is then asked for a bookmark, which confirms that it has delivered every event up to a later version.
  */
 export class Watch implements Passage {
   readonly kind = 'watch';
@@ -48,7 +48,7 @@ export class Watch implements Passage {
   readonly #filter: ReturnType<typeof bookmarkFilter>;
   /** When the client's own timeout passes. */
   readonly #endsAt: number;
-  /** The last backend that accepted it. That stays until another has. */
+  /** The last backend that accepted this watch. It is kept until another backend accepts the watch. */
   #home: Backend;
   #source: ClientRequest | undefined;
   #position: Position | undefined;
@@ -157,7 +157,7 @@ export class Watch implements Passage {
     return answer ? this.#read(answer, reading, {}) : 'ended';
   }
 
-  /** One try on the active backend, and if that cannot go on yet, a bookmark's worth on the last. */
+  /** Tries to resume on the active backend. If that lacks the history, reads from the former backend up to its next bookmark. */
   async #goOn(reading: Reading): Promise<Outcome> {
     const next = this.#router.active;
     const secondsLeft = Math.ceil((this.#endsAt - performance.now()) / 1000);
