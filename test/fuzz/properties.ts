@@ -122,7 +122,9 @@ export const properties = {
 
   'a DSN gives back its user and password, however its file was saved': () => {
     const [path, part] = [join(tempDir(), 'dsn'), fc.string({ unit: 'grapheme', minLength: 1 })];
-    return fc.property(part, part, saving, (user, password, save) => {
+    // A password that was read stays hidden in this process, so it must not equal the text of a later property.
+    const passwords = fc.tuple(part, part).map((halves) => halves.join('-pw-'));
+    return fc.property(part, passwords, saving, (user, password, save) => {
       writeFile(path, save(`postgres://${[user, password].map(encodeURIComponent).join(':')}@db/kine\n`));
       expect(libpqEnvironment(readDsn(path))).toMatchObject({ PGUSER: user, PGPASSWORD: password });
     });
