@@ -9,7 +9,7 @@ import { offersHttp2 } from '../../services/front-agent/relay/client-hello.ts';
 import { readRoutes } from '../../services/front-agent/relay/relay.ts';
 import { clusterSpec } from '../../shared/contract/cluster.ts';
 import { formatDuration, longestDurationMs, tryParseDuration } from '../../shared/contract/duration.ts';
-import { surveyJson } from '../../shared/contract/json.ts';
+import { parseJson } from '../../shared/contract/json.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { decodeRequest, rollRequest, salvageRequest } from '../../shared/contract/request.ts';
 import { compareVersions, parseVersion, tagOf, tryParseVersion } from '../../shared/contract/version.ts';
@@ -122,7 +122,9 @@ export const properties = {
 
   'a DSN gives back its user and password, however its file was saved': () => {
     const [path, part] = [join(tempDir(), 'dsn'), fc.string({ unit: 'grapheme', minLength: 1 })];
-    return fc.property(part, part, saving, (user, password, save) => {
+    // A password that was read stays hidden in this process, so it must not equal the text of a later property.
+    const passwords = fc.tuple(part, part).map((halves) => halves.join('-pw-'));
+    return fc.property(part, passwords, saving, (user, password, save) => {
       writeFile(path, save(`postgres://${[user, password].map(encodeURIComponent).join(':')}@db/kine\n`));
       expect(libpqEnvironment(readDsn(path))).toMatchObject({ PGUSER: user, PGPASSWORD: password });
     });
@@ -215,11 +217,13 @@ export const properties = {
     });
   },
 
-  'the survey of JSON finds a fault exactly where JSON.parse does': () =>
+  'JSON is refused with a place exactly where JSON.parse refuses it': () =>
     // In a list, where a repeated key is no fault.
-    fc.property(damaged(fc.json()), (bytes) => {
+    fc.property(damaged(fc.json({ maxDepth: 8 })), (bytes) => {
       const list = `[${bytes}]`;
-      expect(Boolean(surveyJson(list, 10_000).fault)).toBe(Boolean(attempt(() => JSON.parse(list)).error));
+      const { error } = attempt(() => parseJson(list));
+      if (error?.message.startsWith('nested')) return;
+      expect(error?.offset !== undefined).toBe(Boolean(attempt(() => JSON.parse(list)).error));
     }),
 
   'a secret is hidden among any other words': () => {

@@ -1,6 +1,5 @@
 import { durationMs, formatDuration } from '../../../shared/contract/duration.ts';
-import type { SlotName } from '../../../shared/contract/fields.ts';
-import { duration } from '../../../shared/contract/fields.ts';
+import { duration, type SlotName } from '../../../shared/contract/fields.ts';
 import { valueIn } from '../../../shared/contract/flags.ts';
 import { type ClusterRecord, serverOf, slotOf } from '../../../shared/host/record.ts';
 import { type Api, ApiError, isStatus } from '../../../shared/kube/api.ts';
@@ -9,7 +8,7 @@ import { messageOf } from '../../../shared/system/errors.ts';
 import { listWebhooks, onLeases } from '../webhooks.ts';
 import { requireAbility, type Slots } from './ability.ts';
 
-/** One who leads by a lease. Without a `user`, it stands for the controllers that the cluster's users run. */
+/** A controller that leads by a lease. Without a `user`, it stands for the controllers that the cluster's users run. */
 interface Leader {
   lease: string;
   user?: string;
