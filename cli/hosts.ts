@@ -32,7 +32,8 @@ export async function run(
 /** The services that do not answer. */
 export type Silent = Omit<ServiceInfo, 'pid'>[];
 
-function stateOf({ name, up }: HostStatus, silent: Silent): string {
+function stateOf({ name, up, unreadable }: HostStatus, silent: Silent): string {
+  if (unreadable?.code === 'ProtocolMismatch') return 'another protocol';
   const names = silent.filter(({ host }) => host === name).map((each) => each.name);
   if (names.length === serviceNames.length - 1) return 'no answer';
   if (names.length > 0) return `no answer from ${names.join(', ')}`;
@@ -66,6 +67,7 @@ export function describeHosts(hosts: HostStatus[], silent: Silent): string {
   );
   return [
     table([['HOST', 'STATE', 'FREE', 'RELEASE', 'CLUSTERS'], ...rows]),
+    ...hosts.flatMap(({ unreadable }) => (unreadable?.code === 'ProtocolMismatch' ? unreadable.message : [])),
     ...(observed.length > 0 ? [table([['OBSERVED', 'HOST', 'SLOT', 'BACKEND', 'STATE'], ...observed])] : []),
   ].join('\n\n');
 }

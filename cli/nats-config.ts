@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { newSeed, publicKeyOf } from '../shared/bus/nkeys.ts';
-import type { Role } from '../shared/bus/roles.ts';
 import { handshakeSeconds, serverSettings } from '../shared/bus/server-config.ts';
+import type { Role } from '../shared/contract/role.ts';
 import { ensureCa, issueTo } from '../shared/control-plane/pki/certificates.ts';
 import { loginFiles } from '../shared/host/login.ts';
 import { BatonError } from '../shared/system/errors.ts';

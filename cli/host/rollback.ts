@@ -1,6 +1,7 @@
 import { BatonError } from '../../shared/system/errors.ts';
 import { activation, preflight, restoreRelay } from './activate.ts';
 import { changeInstall } from './change.ts';
+import { checkRollback } from './downgrade.ts';
 import type { Journal } from './journal.ts';
 import type { ChangeOptions } from './options.ts';
 import { unsupervised } from './unsupervised.ts';
@@ -19,7 +20,7 @@ async function rollBack(journal: Journal): Promise<void> {
   const version = targetOf(journal);
   if (!version) throw new BatonError('NotInstalled', 'there is no previous release to go back to');
   await journal.run(`${verb}${version}`, {
-    preflight: () => preflight(journal, version),
+    preflight: () => checkRollback(journal, version, () => preflight(journal, version)),
     ...(await activation(
       journal,
       version,

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { accountsFor, type User } from '../../shared/bus/accounts.ts';
 import { type LocalNats, type LocalUser, localNatsPath, readLocalNats } from '../../shared/bus/address.ts';
-import type { Role } from '../../shared/bus/roles.ts';
 import { serverSettings } from '../../shared/bus/server-config.ts';
+import type { Role } from '../../shared/contract/role.ts';
 import { compareVersions } from '../../shared/contract/version.ts';
 import type { HostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';

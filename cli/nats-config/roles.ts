@@ -1,5 +1,5 @@
-import type { Role } from '../../shared/bus/roles.ts';
 import { dnsLabel } from '../../shared/contract/fields.ts';
+import type { Role } from '../../shared/contract/role.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 
 export interface RoleFlags {

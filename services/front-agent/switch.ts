@@ -1,10 +1,10 @@
-import { terminates } from '../../shared/contract/front.ts';
 import type { Permit } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
 import { probeFront } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
-import { backendOf, readFenced, slotOf } from '../../shared/host/record.ts';
+import { backendOf, readFenced } from '../../shared/host/record.ts';
 import type { RelayClient } from '../../shared/host/relay/client.ts';
+import { inspectSwitch } from '../../shared/host/switch.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { timestamp } from '../../shared/system/time.ts';
 import type { Fronts } from './fronts.ts';
@@ -19,19 +19,10 @@ export async function switchFront(
 ): Promise<Findings> {
   const record = readFenced(layout, permit);
   await fronts.converge(record.name);
-  const { backend, via } = await relay.send('status', { route: record.name });
-  const flippedAt = timestamp();
-  if (backend !== backendOf(record)) {
-    throw new BatonError(
-      'FrontUnavailable',
-      `the front points at ${backend ?? 'nothing'}, not at ${backendOf(record)}`,
-    );
-  }
-  if (terminates(slotOf(record).spec) && !via)
-    throw new BatonError(
-      'FrontUnavailable',
-      'the relay is of a release that knows no terminating front, and stays until it is next started',
-    );
+  const [backend, flippedAt] = [backendOf(record), timestamp()];
+  const { problem } = await inspectSwitch({ layout, relay }, record.name, backend);
+  if (problem)
+    throw new BatonError('FrontUnavailable', `the front of ${record.name} is not in order: ${problem}`);
   await probeFront(layout, record, signal);
   return { flippedAt, frontBackend: backend };
 }

@@ -6,8 +6,10 @@ import { type Place, place } from '../../shared/bus/consumer.ts';
 import { ensureStreams, isJetStreamError, requireJetStream } from '../../shared/bus/streams.ts';
 import { clusterSpec } from '../../shared/contract/cluster.ts';
 import { operation } from '../../shared/contract/operation.ts';
+import { isBetweenFormats } from '../../shared/host/downgrade.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { BatonError } from '../../shared/system/errors.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { type Fleet, fleetState } from './fleet/state.ts';
 import type { Meter } from './metrics.ts';
 import { rollMigrations } from './operations/migrations.ts';
@@ -111,6 +113,12 @@ export async function openScheduler(
       ? new BatonError('BadConfig', 'natsReplicas needs a NATS cluster, and this is a single server')
       : error;
   });
+  // The release that this host may go back to could neither read an operation nor pursue a wanted spec.
+  async function outsideUpgrade(): Promise<void> {
+    if (!isBetweenFormats(layout)) return;
+    log.warn('operations wait until `baton host upgrade` or `baton host rollback` has ended on this host');
+    while (isBetweenFormats(layout)) await sleep(250, signal);
+  }
   return {
     config,
     layout,
@@ -119,12 +127,14 @@ export async function openScheduler(
     bus,
     self: randomUUID(),
     index: await Bucket.open(bus, 'BATON_CLUSTERS', placement, natsReplicas),
-    wanted: await Bucket.open(bus, 'BATON_WANTED', wanted, natsReplicas),
+    wanted: (await Bucket.open(bus, 'BATON_WANTED', wanted, natsReplicas)).gatedBy(outsideUpgrade),
     queues: await Bucket.open(bus, 'BATON_QUEUES', queue, natsReplicas),
     locks: await Bucket.open(bus, 'BATON_LOCKS', lock, natsReplicas),
     cordons: await Bucket.open(bus, 'BATON_HOSTS', cordon, natsReplicas),
     places: await Bucket.open(bus, 'BATON_LOCKS', place, natsReplicas),
     fleets: await Bucket.open(bus, 'BATON_FLEETS', fleetState, natsReplicas),
-    rolls: await Bucket.open(bus, 'BATON_ROLLS', rollState, natsReplicas, rollMigrations),
+    rolls: (await Bucket.open(bus, 'BATON_ROLLS', rollState, natsReplicas, rollMigrations)).gatedBy(
+      outsideUpgrade,
+    ),
   };
 }

@@ -4,7 +4,8 @@ import type { CallContext, Handlers } from '../../shared/contract/verbs.ts';
 import type { Host } from '../../shared/control-plane/host.ts';
 import { idOf } from '../../shared/control-plane/stores/identity.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
-import { checkFence, incarnationOf, requireServing, slotOf } from '../../shared/host/record.ts';
+import { refuseBetweenFormats } from '../../shared/host/downgrade.ts';
+import { checkFence, requireServing, slotOf } from '../../shared/host/record.ts';
 import { BatonError, type Failure } from '../../shared/system/errors.ts';
 import { availableMemory } from '../../shared/system/memory.ts';
 import { backupsIn } from './backups/manifest.ts';
@@ -20,7 +21,6 @@ import { displaceRoll, undoCommitted } from './roll/abort.ts';
 import { backUp } from './roll/backup.ts';
 import { claim, endingOf, runStep } from './roll/claim.ts';
 import { commit } from './roll/commit.ts';
-import { plainSpec } from './roll/emulation.ts';
 import { finishRoll } from './roll/finish.ts';
 import { historyOf } from './roll/history.ts';
 import { rollLink } from './roll/link.ts';
@@ -77,12 +77,12 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
       const { record, host } = clusters.get(cluster);
       if (record.movedTo) requireServing(record);
       return {
-        spec: plainSpec(slotOf(record)),
+        spec: slotOf(record).spec,
         state: record.state,
         front: record.front,
         certificates: expiryOf(host.layout, record),
         id: idOf(host.layout, record),
-        incarnation: incarnationOf(record),
+        incarnation: record.incarnation,
         recreatedAt: record.recreatedAt,
         stoppedAt: record.stoppedAt,
         createdAt: record.createdAt,
@@ -90,8 +90,13 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
     },
     history: async ({ cluster }) => historyOf(clusters.get(cluster).record),
     vet: (input, context) => vet(host, input, context).then(() => ({})),
-    create: ({ spec, repair }, context) => clusters.create(spec, context, repair).then(() => ({})),
+    async create({ spec, repair }, context) {
+      refuseBetweenFormats(host.layout);
+      await clusters.create(spec, context, repair);
+      return {};
+    },
     async update(input) {
+      refuseBetweenFormats(host.layout);
       const cluster = clusters.get(input.cluster);
       checkBackupPolicy(cluster.host, input, slotOf(cluster.record).spec);
       cluster.update((draft) => {
@@ -115,7 +120,10 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
     },
     checkBackup: (input) =>
       checkBackup(clusters.get(input.cluster).host, input.cluster, input).then(() => ({})),
-    recreate: (input, context) => clusters.recreate(input, context),
+    async recreate(input, context) {
+      refuseBetweenFormats(host.layout);
+      return clusters.recreate(input, context);
+    },
 
     async claim(input) {
       const cluster = clusters.get(input.cluster);

@@ -1,16 +1,9 @@
 // NATS checks the subject that a login publishes to. It does not check a request's reply subject, nor the subject
 // that a consumer delivers to. But both stay inside one account, so accounts decide what a login can reach.
 import { longestCallMs } from '../contract/api.ts';
+import { inboxOf, type Person, type Role } from '../contract/role.ts';
 import { subjects } from '../contract/subjects.ts';
-import {
-  healthSubject,
-  inboxOf,
-  type Person,
-  permissionsOf,
-  type Role,
-  reachOf,
-  resultStreams,
-} from './roles.ts';
+import { healthSubject, permissionsOf, reachOf, resultStreams } from './roles.ts';
 
 export const accountNames = {
   /** The scheduler's login, its buckets and the requests' stream. Nobody else can make a consumer here. */

@@ -1,11 +1,11 @@
 import * as z from 'zod';
+import { inboxOf } from '../contract/role.ts';
 import type { Layout } from '../host/layout.ts';
 import { findLogin } from '../host/login.ts';
 import { BatonError } from '../system/errors.ts';
 import { loopback } from '../system/ports.ts';
 import { readStored } from '../system/stored.ts';
 import { type BusAddress, busVariables } from './options.ts';
-import { inboxOf } from './roles.ts';
 
 const localNats = z.object({
   port: z.number(),

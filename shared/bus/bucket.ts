@@ -16,6 +16,7 @@ export class Bucket<T extends object> {
   readonly #name: string;
   readonly #schema: z.ZodType<T>;
   readonly #migrations: Migration[];
+  #writable?: () => Promise<void>;
 
   private constructor(kv: KV, name: string, schema: z.ZodType<T>, migrations: Migration[]) {
     this.#kv = kv;
@@ -36,6 +37,12 @@ export class Bucket<T extends object> {
     return new Bucket(await bus.jetStream().views.kv(name, options), name, schema, migrations);
   }
 
+  /** Makes every write wait for `writable` first. */
+  gatedBy(writable: () => Promise<void>): this {
+    this.#writable = writable;
+    return this;
+  }
+
   async get(key: string): Promise<Entry<T>> {
     const entry = await this.#kv.get(key);
     const where = `key ${key} of bucket ${this.#name}`;
@@ -48,6 +55,7 @@ export class Bucket<T extends object> {
 
   /** Returns the new revision, or undefined if the key was no longer at `revision`. */
   async swap(key: string, revision: number, value: T): Promise<number | undefined> {
+    await this.#writable?.();
     try {
       return await this.#kv.put(key, encodeStored(value, this.#migrations), { previousSeq: revision });
     } catch (error) {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { formatDuration } from '../contract/duration.ts';
 import { answerEnvelope, pollMs } from '../contract/envelope.ts';
+import { checkAnswer, wrap } from '../contract/protocol.ts';
 import type { InputOf, OutputOf, Verb } from '../contract/verbs.ts';
 import { BatonError } from '../system/errors.ts';
 import { sleep } from '../system/time.ts';
@@ -11,18 +12,28 @@ export interface CallOptions {
   timeoutMs: number;
   /** How long the service may be absent or silent. With 0, it is asked once. */
   patienceMs: number;
-  /** The same while NATS says that nobody listens, if that is to be less. */
+  /** A shorter patience, for when NATS says that nobody listens. */
   absenceMs?: number;
   signal?: AbortSignal;
   onNote?: (note: string) => void;
 }
 
+interface Target<V> {
+  subject: string;
+  replies?: string;
+  /** Names the service in errors. */
+  who: string;
+  verb: V;
+  /** A host's service must speak the same protocol. */
+  onHost?: boolean;
+}
+
 const transitMs = 1000;
 
-/** Sends a command and waits for its result. `who` names the service in errors. */
+/** Sends a command and waits for its result. */
 export async function call<V extends Verb>(
   bus: Bus,
-  { subject, replies, who, verb }: { subject: string; replies?: string; who: string; verb: V },
+  { subject, replies, who, verb, onHost }: Target<V>,
   input: InputOf<V>,
   { timeoutMs, patienceMs, absenceMs = patienceMs, signal, onNote }: CallOptions,
 ): Promise<OutputOf<V>> {
@@ -35,12 +46,8 @@ export async function call<V extends Verb>(
   while (performance.now() < deadline + pollMs) {
     signal?.throwIfAborted();
     const left = Math.max(0, Math.round(deadline - performance.now()));
-    const reply = await bus.request(
-      subject,
-      { call: id, timeoutMs: left, input },
-      pollMs + transitMs,
-      replies,
-    );
+    const command = { call: id, timeoutMs: left, input };
+    const reply = await bus.request(subject, onHost ? wrap(command) : command, pollMs + transitMs, replies);
     if (!reply.answered) {
       if (performance.now() - heardAt >= (reply.why === 'nobody' ? absenceMs : patienceMs))
         throw new BatonError('Unreachable', `${who} does not answer`);
@@ -48,6 +55,7 @@ export async function call<V extends Verb>(
       continue;
     }
     heardAt = performance.now();
+    if (onHost) checkAnswer(reply.data, who);
     const answer = answerEnvelope.parse(reply.data);
     if (answer.status === 'done') return verb.output.parse(answer.output) as OutputOf<V>;
     if (answer.status === 'failed') throw new BatonError(answer.failure.code, answer.failure.message);

@@ -71,9 +71,6 @@ export async function findStored(
   }
 }
 
-/** Marks a consumer whose place is noted. For one of 0.1.0's, a missing place is no sign of loss. */
-const description = 'Its place is noted in BATON_LOCKS';
-
 /**
  * Where a new consumer must begin, or undefined if this one will do. After a power cut a stream can be older
  * than its consumer. It then gives new messages numbers that the consumer has passed, and would never deliver.
@@ -98,7 +95,7 @@ async function newStart(
     }
   }
   if (!last && !info) return {};
-  if (!last && !pastTheEnd && (floor === 0 || info?.config.description !== description)) return undefined;
+  if (!last && !pastTheEnd && floor === 0) return undefined;
   const handled = last ?? (await findStored(bus, stream, Math.min(floor, state.last_seq)));
   return {
     deliver_policy: DeliverPolicy.StartTime,
@@ -120,13 +117,11 @@ async function ensureConsumer(bus: Bus, { stream, name, places }: Reader): Promi
   const start = await newStart(bus, stream, info, last);
   if (info && !start) {
     if (!last) await note(info.ack_floor.stream_seq);
-    if (info.config.description !== description) await consumers.update(stream, name, { description });
     return;
   }
   if (info) await consumers.delete(stream, name);
   const { delivered } = await consumers.add(stream, {
     durable_name: name,
-    description,
     ack_policy: AckPolicy.Explicit,
     max_ack_pending: 1,
     ack_wait: nanos(3000),

@@ -1,17 +1,9 @@
+import { inboxOf, type Person, type Role } from '../contract/role.ts';
 import { streams, subjects } from '../contract/subjects.ts';
-
-/** Without `clusters`, all of them. */
-export type Person = { kind: 'operator' | 'roller' | 'reader'; name: string; clusters?: string[] };
-export type Role = { kind: 'scheduler' } | { kind: 'host'; name: string } | Person;
 
 interface Rights {
   allow?: string[];
   deny?: string[];
-}
-
-/** Where a role gets its replies. Other clients use `_INBOX`. */
-export function inboxOf(role: Role): string {
-  return role.kind === 'scheduler' ? '_BATON.scheduler' : `_BATON.${role.kind}.${role.name}`;
 }
 
 /** Asks for the server's own health check. */

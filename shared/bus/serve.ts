@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { dispatch } from '../contract/dispatch.ts';
 import { type Answer, callEnvelope, pollMs } from '../contract/envelope.ts';
 import { parseInput } from '../contract/parse.ts';
+import { stamp, unwrapCommand } from '../contract/protocol.ts';
 import type { Handlers, Verbs } from '../contract/verbs.ts';
 import { BatonError, failureOf } from '../system/errors.ts';
 import type { Logger } from '../system/log.ts';
@@ -22,6 +23,8 @@ interface ServeOptions {
   subjectOf?: (verb: string, input: unknown) => string;
   /** With this deadline, calls without an envelope are taken too. */
   plainTimeoutMs?: number;
+  /** For a host's service: its name and its host's. It then takes only calls of its own protocol. */
+  onHost?: string;
 }
 
 function decode(text: string): unknown {
@@ -42,7 +45,7 @@ export function serve<V extends Verbs>(
   verbs: V,
   handlers: Handlers<V>,
   log: Logger,
-  { subjectOf = (verb): string => verb, plainTimeoutMs }: ServeOptions = {},
+  { subjectOf = (verb): string => verb, plainTimeoutMs, onHost }: ServeOptions = {},
 ): void {
   const jobs = new Map<string, Job>();
   let running = 0;
@@ -84,10 +87,10 @@ export function serve<V extends Verbs>(
     return { answer, progress };
   }
 
-  bus.respond(prefix, async (subject, text): Promise<Answer> => {
+  async function answerTo(subject: string, text: string): Promise<Answer> {
     const [verb = ''] = subject.split('.');
     try {
-      const body = decode(text);
+      const body = onHost ? unwrapCommand(decode(text), onHost) : decode(text);
       // A client that sends the input alone gets one answer, when the work is done.
       if (plainTimeoutMs && !Object.hasOwn(Object(body), 'call'))
         return await jobFor(subject, verb, { call: randomUUID(), timeoutMs: plainTimeoutMs, input: body })
@@ -97,5 +100,9 @@ export function serve<V extends Verbs>(
     } catch (error) {
       return failed(error, verb);
     }
-  });
+  }
+
+  bus.respond(prefix, (subject, text) =>
+    answerTo(subject, text).then((answer) => (onHost ? stamp(answer) : answer)),
+  );
 }

@@ -6,6 +6,7 @@ import { forecast, rehearsal, restoreRehearsal } from './check.ts';
 import { clusterSpec } from './cluster.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
+import { recordedSpec } from './host.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, logQuery, memberLog } from './status.ts';
 import type { Verbs } from './verbs.ts';
@@ -92,7 +93,7 @@ export const apiVerbs = {
       refusal: failure.optional(),
     }),
   },
-  get: { input: named, output: clusterSpec },
+  get: { input: named, output: recordedSpec },
   delete: {
     input: named.extend({ purge: z.union([z.boolean(), z.strictObject({ host: dnsLabel })]), requestedBy }),
     /** After a purge: what other hosts still have under that name. */

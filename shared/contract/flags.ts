@@ -28,13 +28,18 @@ export function listIn(args: string[] | undefined, name: string): string[] | und
 /** The parts of a cluster file that decide how its apiserver behaves. */
 export interface ServerSettings {
   version: string;
+  /** The minor that Baton makes the slot emulate. It comes from the record, never from the file. */
+  emulates?: string;
   featureGates?: Record<string, boolean>;
   args?: { apiserver?: string[] };
 }
 
-export function emulatedVersion({ args }: Pick<ServerSettings, 'args'>): string | undefined {
+export function emulatedVersion({
+  args,
+  emulates,
+}: Pick<ServerSettings, 'args' | 'emulates'>): string | undefined {
   const minor = /(?:^|,)(?:kube=)?v?(\d{1,6}\.\d{1,6})/.exec(
-    valueIn(args?.apiserver, 'emulated-version') ?? '',
+    valueIn(args?.apiserver, 'emulated-version') ?? emulates ?? '',
   )?.[1];
   return minor && `v${minor}.0`;
 }

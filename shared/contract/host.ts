@@ -2,9 +2,9 @@ import * as z from 'zod';
 import { hostSurvey, indexCopy, storedCluster } from './authority.ts';
 import { backupInfo, backupSource, recreated, recreation } from './backup.ts';
 import { check, rehearsal, restoreRehearsal } from './check.ts';
-import { clusterSpec, policy } from './cluster.ts';
+import { type ClusterSpec, clusterSpec, policy } from './cluster.ts';
 import { requestCounts } from './counts.ts';
-import { dnsLabel, failure, rollId, slot } from './fields.ts';
+import { dnsLabel, failure, rollId, slot, version } from './fields.ts';
 import { slotChange } from './operation.ts';
 import { findings, outcome } from './report.ts';
 import { rollRequest } from './request.ts';
@@ -14,7 +14,21 @@ import type { Verbs } from './verbs.ts';
 const nothing = z.object({});
 const named = z.object({ cluster: dnsLabel });
 
-export const clusterState = z.enum(['creating', 'running', 'deleting', 'stopped']);
+const clusterState = z.enum(['creating', 'running', 'deleting', 'stopped']);
+
+/**
+ * A spec as a host has stored it. It was validated when it came in, so only what names the cluster, its programs
+ * and their flags is checked again. A field that this release does not know is kept.
+ */
+export const recordedSpec = z.looseObject({
+  name: dnsLabel,
+  distribution: z.enum(['kubernetes', 'k3s', 'custom']),
+  version,
+  store: z.looseObject({ kind: z.enum(['kine', 'etcd']) }),
+  stack: z.array(z.string()).optional(),
+  links: z.array(z.string()).optional(),
+  args: z.record(z.string(), z.array(z.string().startsWith('--')).optional()).optional(),
+}) as z.ZodType<ClusterSpec>;
 
 /** Fixed when the cluster is created. */
 export const front = z.object({ port: z.number(), bindAddress: z.string(), advertiseAddress: z.string() });
@@ -119,7 +133,7 @@ const slotPlacer = {
   describe: {
     input: named,
     output: z.object({
-      spec: clusterSpec,
+      spec: recordedSpec,
       state: clusterState,
       front,
       certificates: expiry.optional(),
@@ -132,11 +146,11 @@ const slotPlacer = {
       createdAt: z.string().optional(),
     }),
   },
-  /** The rolls that the record remembers. One without an ending has started something, and goes on. */
+  /** The rolls that the record remembers. A roll without an ending is still under way. */
   history: { input: named, output: z.array(z.object({ id: z.string(), ending: ending.optional() })) },
   /** Refuses a file as `create` or a roll would, or with `policyOnly` as `update` would. It changes no cluster. */
   vet: { input: z.object({ spec: clusterSpec, policyOnly: z.boolean() }), output: nothing },
-  /** Creates the cluster, or starts one that was deleted but kept. For a repair, that need not work. */
+  /** Creates the cluster, or starts one that was deleted but kept. For a repair, it does not wait for the cluster to serve. */
   create: { input: z.object({ spec: clusterSpec, repair: z.boolean() }), output: nothing },
   /** Changes what no member depends on. */
   update: { input: named.extend(policy.shape), output: nothing },
@@ -149,7 +163,7 @@ const slotPlacer = {
   standDown: { input: named.extend({ movedTo: dnsLabel }), output: nothing },
   logs: { input: named.extend(logQuery.shape), output: z.array(memberLog) },
 
-  /** A plan that is not noted. */
+  /** What `plan` would answer, without a roll and without a write to the record. */
   preview: { input: intent, output: plan },
   rehearse: { input: intent, output: rehearsal },
   rehearseRestore: { input: named.extend(backupSource.shape), output: restoreRehearsal },

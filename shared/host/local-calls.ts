@@ -11,8 +11,9 @@ import { answerEnvelope, callEnvelope, pollMs } from '../contract/envelope.ts';
 import type { HostService, HostVerbs } from '../contract/host.ts';
 import { hostVerbs } from '../contract/host.ts';
 import { parseInput } from '../contract/parse.ts';
+import { checkAnswer, stamp, unwrapCommand, wrap } from '../contract/protocol.ts';
 import type { Handlers, InputOf, OutputOf, Verb } from '../contract/verbs.ts';
-import { BatonError, failureOf } from '../system/errors.ts';
+import { BatonError, failureOf, hasCode } from '../system/errors.ts';
 import { redact } from '../system/redact.ts';
 import { bounded, sleep } from '../system/time.ts';
 import type { Layout } from './layout.ts';
@@ -30,9 +31,13 @@ export async function serveLocally<S extends HostService>(
   handlers: Handlers<HostVerbs[S]>,
 ): Promise<void> {
   async function answer(socket: Socket, line: string): Promise<void> {
-    const say = (what: Answer): void => void socket.write(`${JSON.stringify(what)}\n`);
+    const say = (what: Answer): void => void socket.write(`${JSON.stringify(stamp(what))}\n`);
     try {
-      const { verb, timeoutMs, input } = parseInput(command, JSON.parse(line), 'BadRequest');
+      const { verb, timeoutMs, input } = parseInput(
+        command,
+        unwrapCommand(JSON.parse(line), `${service} on this host`),
+        'BadRequest',
+      );
       const note = (text: string): void => say({ status: 'working', note: redact(text) });
       const output = await bounded(verb, timeoutMs, (signal) =>
         dispatch(service, hostVerbs[service], handlers, verb, input, { signal, note }),
@@ -60,6 +65,7 @@ export async function serveLocally<S extends HostService>(
 
 /** The result, or undefined if the service is not there or has died. */
 async function exchange(
+  service: HostService,
   path: string,
   line: string,
   timeoutMs: number,
@@ -69,7 +75,9 @@ async function exchange(
   socket.on('timeout', () => socket.destroy(new Error('timed out'))).write(line);
   try {
     for await (const reply of createInterface({ input: socket })) {
-      const answer = answerEnvelope.parse(JSON.parse(reply));
+      const data: unknown = JSON.parse(reply);
+      checkAnswer(data, `${service} on this host`);
+      const answer = answerEnvelope.parse(data);
       if (answer.status !== 'working') return answer;
       if (answer.note) onNote(answer.note);
     }
@@ -90,11 +98,11 @@ export async function callLocally<S extends HostService, Name extends keyof Host
   }: { timeoutMs: number; patienceMs: number; onNote: (note: string) => void },
 ): Promise<OutputOf<HostVerbs[S][Name] & Verb>> {
   const { output } = hostVerbs[service][verb] as HostVerbs[S][Name] & Verb;
-  const line = `${JSON.stringify({ verb, timeoutMs, input })}\n`;
+  const line = `${JSON.stringify(wrap({ verb, timeoutMs, input }))}\n`;
   for (let lostAt: number | undefined; ; await sleep(200)) {
     const answer = await withSocketPath(socketOf(layout, service), (path) =>
-      exchange(path, line, timeoutMs, onNote),
-    ).catch(() => undefined);
+      exchange(service, path, line, timeoutMs, onNote),
+    ).catch((error) => (hasCode(error, 'ProtocolMismatch') ? Promise.reject(error) : undefined));
     if (answer?.status === 'done') return output.parse(answer.output) as OutputOf<HostVerbs[S][Name] & Verb>;
     if (answer?.status === 'failed') throw new BatonError(answer.failure.code, answer.failure.message);
     lostAt ??= performance.now();

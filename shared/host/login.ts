@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import * as z from 'zod';
-import type { BusAddress } from '../bus/options.ts';
-import { inboxOf, type Role } from '../bus/roles.ts';
 import { dnsLabel } from '../contract/fields.ts';
+import { inboxOf, type Role } from '../contract/role.ts';
 import { BatonError } from '../system/errors.ts';
 import { readStored } from '../system/stored.ts';
 import type { Layout } from './layout.ts';
@@ -21,7 +20,7 @@ const stored = z.object({
 /** One role's directory, as `baton nats-config` writes it. */
 export interface Login {
   role: Role;
-  address: BusAddress;
+  address: { url: string; nkeyFile: string; caFile: string; inboxPrefix: string };
 }
 
 /** The login that BATON_NATS_LOGIN names, or else the one in the state directory. */

@@ -92,7 +92,9 @@ export async function serveHost<S extends HostService>(
     context.log.warn(`no command with --local will be heard: ${messageOf(error)}`),
   );
   const bus = await connectService(context);
-  serve(bus, subjects.host(context.host, service), hostVerbs[service], handlers, context.log);
+  serve(bus, subjects.host(context.host, service), hostVerbs[service], handlers, context.log, {
+    onHost: `${service} on host ${context.host}`,
+  });
   await runUntilStopped(context, bus);
   await bus.close();
 }

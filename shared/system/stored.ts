@@ -47,9 +47,13 @@ export function encodeStored(data: object, migrations: Migration[] = []): string
   return JSON.stringify({ format: migrations.length + 1, ...data });
 }
 
-export function readStored<T>(path: string, parse: (data: unknown) => T): T | undefined {
+export function readStored<T>(
+  path: string,
+  parse: (data: unknown) => T,
+  migrations?: Migration[],
+): T | undefined {
   const text = readIfPresent(path);
-  return text === undefined ? undefined : decodeStored(text, path, parse);
+  return text === undefined ? undefined : decodeStored(text, path, parse, migrations);
 }
 
 /** What is written without being read first must not replace a later release's file either. */

@@ -32,6 +32,6 @@ export async function simulateHost(bus, host, clusters) {
     Object.entries(answers).map(([verb, answer]) => [verb, handlerOf(answer)]),
   );
   for (const [service, verbs] of Object.entries(hostVerbs))
-    serve(bus, subjects.host(host, service), verbs, handlers, log);
+    serve(bus, subjects.host(host, service), verbs, handlers, log, { onHost: `${service} on host ${host}` });
   await announce(bus, { name: 'slot-placer', host, pid: process.pid });
 }

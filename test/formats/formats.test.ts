@@ -10,8 +10,6 @@ import { readRoutes, startRelay } from '../../services/front-agent/relay/relay.t
 import { readConditions } from '../../services/host-authority/status.ts';
 import { openScheduler } from '../../services/roll-scheduler/storage.ts';
 import { readManifest } from '../../services/slot-placer/backups/manifest.ts';
-import { stagedIdentity } from '../../services/slot-placer/backups/open.ts';
-import { RecordFile } from '../../services/slot-placer/lifecycle/record-file.ts';
 import { readLocalNats } from '../../shared/bus/address.ts';
 import { rollEvent } from '../../shared/contract/event.ts';
 import { report } from '../../shared/contract/report.ts';
@@ -23,7 +21,6 @@ import { Layout } from '../../shared/host/layout.ts';
 import { findLogin } from '../../shared/host/login.ts';
 import { hostName } from '../../shared/host/name.ts';
 import { ownProcesses } from '../../shared/host/processes.ts';
-import { readRecord } from '../../shared/host/record.ts';
 import { readVaultKeys } from '../../shared/host/vault.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { identify } from '../../shared/system/procfs.ts';
@@ -45,23 +42,10 @@ function contentOf(text) {
 }
 
 const ledgerAt = (path) => new Ledger(path, 1000, async () => 'usable');
-const recordOf = (cluster) => ({
-  path: `records/${cluster}.json`,
-  read: (layout) => readRecord(layout, cluster),
-  write: (layout, _, content) => new RecordFile(layout, content).write(content),
-});
 
 /** `read` gives the content by way of the product's reader. `needed` leaves out what no release has ever read. */
 const files = {
-  record: recordOf('prod'),
-  'record-in-roll': recordOf('prod'),
-  'record-in-adoption': recordOf('old'),
-  'record-in-restore': recordOf('prod'),
   'backup-manifest': { path: 'manifest.json', read: (layout) => readManifest(layout.root) },
-  'backup-identity': {
-    path: 'restores/prod/identity.json',
-    read: (layout) => stagedIdentity({ layout }, 'prod'),
-  },
   ports: {
     path: 'ports.json',
     // It writes back what it has read.
@@ -148,13 +132,6 @@ describe.each(Object.entries(files))('the file %s', (name, kind) => {
       expect(readFileSync(path, 'utf8')).toBe(newer(text));
     }
   });
-});
-
-test("a newer record's refusal does not offer the older copy", () => {
-  const layout = new Layout(tempDir());
-  writeFile(layout.recordCopy('prod'), textOf('record'));
-  const path = writeFile(layout.record('prod'), newer(textOf('record')));
-  expect(() => readRecord(layout, 'prod')).toThrow(expect.objectContaining(refusedAsNewer(path)));
 });
 
 test.each(['', '\0\0\0\0', '{"format":1,"pi', 'null'])(
@@ -262,8 +239,18 @@ test.each(Object.entries(messages))("a %s opens whole, also with a later release
   expect(schema.parse(message)).toEqual(message);
 });
 
+const inRecordTest = [
+  'record',
+  'record-in-roll',
+  'record-in-adoption',
+  'record-in-restore',
+  'backup-identity',
+];
+
 test('every sample is opened', () => {
   expect(readdirSync(samples).sort()).toEqual(
-    [...Object.keys({ ...files, ...values, ...messages }), ...rolls].map((name) => `${name}.json`).sort(),
+    [...Object.keys({ ...files, ...values, ...messages }), ...rolls, ...inRecordTest]
+      .map((name) => `${name}.json`)
+      .sort(),
   );
 });

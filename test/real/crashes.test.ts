@@ -146,6 +146,7 @@ it('a paused scheduler loses the roll to another, and its fence opens nothing wh
     subject: `${subjects.host(host, 'slot-placer')}.abort`,
     replies: subjects.reply(host),
     who: 'slot-placer',
+    onHost: true,
     verb: hostVerbs['slot-placer'].abort,
   };
   const input = { cluster, id: hostRoll.id, fence, failure: { code: 'Timeout', message: 'late' } };

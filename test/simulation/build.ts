@@ -51,7 +51,7 @@ const swaps = {
 
 /** Faults put into the product, which the simulation must notice: the file, its text, and what takes that one's place. */
 export const mutants = {
-  'no-fence': ['shared/host/record.ts', 'fence !== cluster.fence || !known', '!known'],
+  'no-fence': ['shared/host/record/fence.ts', 'fence !== cluster.fence || !known', '!known'],
   'switch-first': [
     'services/slot-placer/roll/commit.ts',
     'if (dead) throw dead;',

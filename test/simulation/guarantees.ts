@@ -58,7 +58,7 @@ export class Guarantees {
     };
     host.onStart = (member) => this.#started(member);
     nats.onRequest = (subject, text) =>
-      subject.startsWith('baton.host.') && this.#commanded(subject, JSON.parse(text));
+      subject.startsWith('baton.host.') && this.#commanded(subject, JSON.parse(text).body);
     world.afterStep = () => this.#check();
   }
 

@@ -1,7 +1,7 @@
 import { AckPolicy, connect, consumerOpts, Events } from 'nats';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { inboxOf } from '../../shared/bus/roles.ts';
 import { serverSettings } from '../../shared/bus/server-config.ts';
+import { inboxOf } from '../../shared/contract/role.ts';
 import { streams, subjects } from '../../shared/contract/subjects.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
 import { tempDir } from '../shared/support.ts';

@@ -8,7 +8,7 @@ import { argumentsOf } from '../../shared/system/procfs.ts';
 import { tempDir, writeFile } from '../shared/support.ts';
 import { addNode, addRunningPod, startRoll, unnoticed, untouched } from '../support/cluster.ts';
 import { batonPath, Installation, versions } from '../support/installation.ts';
-import { anotherRelease, buildLastRelease, hasLastRelease } from '../support/package.ts';
+import { anotherRelease } from '../support/package.ts';
 
 const cluster = 'prod';
 const install = ['host', 'install', '--runner', 'process', '--account', userInfo().username];
@@ -202,41 +202,3 @@ it("garbage collection removes the old programs of the host's own cache that not
   await baton.json('host', 'gc');
   expect([inUse, unused, fresh, foreign].map(existsSync)).toEqual([true, false, true, true]);
 });
-
-it.skipIf(!hasLastRelease())(
-  "this release takes over from the last one under load, and each works with the other's scheduler and state",
-  async () => {
-    const last = await buildLastRelease(tempDir());
-    const baton = new Installation();
-    onTestFinished(() => baton.destroy());
-    baton.program = last;
-    baton.upFlags = [];
-    await baton.up();
-    await baton.apply({ name: cluster, stack: ['store', 'front', 'server'] });
-
-    /** Leaves the scheduler of one release with the host services of the other. */
-    async function rollWithSchedulerOf(program) {
-      await baton.kill('supervisor');
-      await baton.kill('roll-scheduler');
-      const before = baton.program;
-      baton.program = program;
-      const scheduler = baton.run('service', 'roll-scheduler');
-      baton.program = before;
-      expect((await baton.roll(cluster)).outcome).toBe('succeeded');
-      expect(await baton.json('status')).toMatchObject({ clusters: [{ ready: true }] });
-      scheduler.kill();
-      await scheduler;
-    }
-    await unnoticed(baton, cluster, async () => {
-      await rollWithSchedulerOf(batonPath);
-      baton.program = batonPath;
-      await untouched(baton, cluster, () => baton.json(...install));
-      await rollWithSchedulerOf(last);
-    });
-
-    await baton.json('down');
-    baton.program = last;
-    await baton.up();
-    await expect.poll(async () => (await baton.status(cluster)).ready).toBe(true);
-  },
-);

@@ -46,7 +46,7 @@ export async function refusalOfRoll(
     return serverSkew({ fromVersion, toVersion, fromActsAs: fromVersion, toActsAs: toVersion });
   } catch (error) {
     // These say nothing of the file.
-    if (hasCode(error, 'Unreachable', 'Timeout')) throw error;
+    if (hasCode(error, 'Unreachable', 'Timeout', 'ProtocolMismatch')) throw error;
     return failureOf(error);
   }
 }

@@ -26,6 +26,7 @@ export function askHost<Service extends HostService, Name extends keyof HostVerb
         replies: subjects.reply(host),
         who: `${service} on host ${host}`,
         verb,
+        onHost: true,
       },
       input,
       options,

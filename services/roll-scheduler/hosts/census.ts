@@ -22,15 +22,15 @@ export function hostsAmong(services: ServiceInfo[]): string[] {
 export function roomOn(
   scheduler: Scheduler,
   host: string,
-): Promise<{ availableBytes: number; clusters: string[] } | undefined> {
-  return askHost(scheduler, host, ['slot-placer', 'room'], {}, askOnce).catch(() => undefined);
+): Promise<{ availableBytes: number; clusters: string[] }> {
+  return askHost(scheduler, host, ['slot-placer', 'room'], {}, askOnce);
 }
 
-/** Whether a host has a record of the cluster, be it a damaged one. */
+/** Whether a host has a record of the cluster, be it a damaged one. A host of another protocol may have one, so that throws. */
 function hasRecord(scheduler: Scheduler, host: string, cluster: string): Promise<boolean> {
   return describeOn(scheduler, host, cluster, askOnce).then(
     () => true,
-    (error) => hasCode(error, 'DamagedState'),
+    (error) => (hasCode(error, 'ProtocolMismatch') ? Promise.reject(error) : hasCode(error, 'DamagedState')),
   );
 }
 
@@ -60,7 +60,7 @@ async function takeCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
   const listed: Listed = new Map();
   const hostsOf = new Map<string, string[]>();
   const ask = async (host: string): Promise<void> => {
-    const { clusters } = (await roomOn(scheduler, host)) ?? {};
+    const { clusters } = (await roomOn(scheduler, host).catch(() => undefined)) ?? {};
     if (clusters) listed.set(host, clusters);
     for (const cluster of new Set(clusters)) hostsOf.set(cluster, [...(hostsOf.get(cluster) ?? []), host]);
   };

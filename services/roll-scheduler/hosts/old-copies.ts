@@ -37,7 +37,7 @@ export async function awaitOldHost(scheduler: Scheduler, cluster: string, hosts:
   for (let waitedMs = 0; waitedMs < longestWaitMs && !scheduler.signal.aborted; waitedMs += retryMs) {
     const isSilent = await retireOldCopies(scheduler, cluster, hosts).then(
       () => false,
-      (error) => hasCode(error, 'Unreachable', 'Timeout'),
+      (error) => hasCode(error, 'Unreachable', 'Timeout', 'ProtocolMismatch'),
     );
     if (!isSilent) return;
     await sleep(retryMs, scheduler.signal).catch(() => {});

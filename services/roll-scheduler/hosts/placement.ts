@@ -2,7 +2,7 @@ import { discover } from '../../../shared/bus/discovery.ts';
 import type { HostStatus } from '../../../shared/contract/api.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { ServiceInfo } from '../../../shared/contract/status.ts';
-import { BatonError } from '../../../shared/system/errors.ts';
+import { BatonError, failureOf } from '../../../shared/system/errors.ts';
 import { slotBytes } from '../../../shared/system/memory.ts';
 import { forgetCluster, indexedHost, type Scheduler } from '../storage.ts';
 import { findOwner, freshCensus, hostsAmong, roomOn } from './census.ts';
@@ -20,13 +20,15 @@ export async function listHosts(
   );
   const names = new Set([...hostsAmong(services), ...placed.flatMap(({ host }) => host ?? []), ...cordoned]);
   const describe = async (name: string): Promise<HostStatus> => {
-    const room = await roomOn(scheduler, name);
+    const room = await roomOn(scheduler, name).catch(failureOf);
     return {
       name,
-      up: room !== undefined,
+      up: 'clusters' in room,
       cordoned: (await cordons.get(name)).value?.cordoned ?? false,
       clusters: placed.filter(({ host }) => host === name).map(({ cluster }) => cluster),
-      availableBytes: room?.availableBytes,
+      ...('clusters' in room
+        ? { availableBytes: room.availableBytes }
+        : room.code === 'ProtocolMismatch' && { unreadable: room }),
     };
   };
   return Promise.all([...names].sort().map(describe));
@@ -50,6 +52,8 @@ export function pickHost(hosts: HostStatus[], wanted: string | undefined): strin
       (a, b) => a.clusters.length - b.clusters.length || (b.availableBytes ?? 0) - (a.availableBytes ?? 0),
     );
   if (best) return best.name;
+  const mismatch = candidates.find(({ unreadable }) => unreadable)?.unreadable;
+  if (mismatch) throw new BatonError(mismatch.code, mismatch.message);
   if (!candidates.some(({ up }) => up)) {
     throw new BatonError(
       'UnknownHost',
@@ -93,8 +97,9 @@ export async function setCordon(scheduler: Scheduler, host: string, cordoned: bo
 /** Gives up a host that is gone for good, which frees the names of its clusters. Returns those names. */
 export async function forgetHost(scheduler: Scheduler, host: string): Promise<string[]> {
   const hosts = await listHosts(scheduler, await freshCensus(scheduler));
-  const { up, clusters } = hostNamed(hosts, host);
-  if (up) throw new BatonError('Busy', `host ${host} answers, and only a host that is gone can be forgotten`);
+  const { up, unreadable, clusters } = hostNamed(hosts, host);
+  if (up || unreadable)
+    throw new BatonError('Busy', `host ${host} answers, and only a host that is gone can be forgotten`);
   for (const cluster of clusters) await forgetCluster(scheduler, cluster);
   await scheduler.cordons.delete(host);
   // This takes the names out of the index's copies too.

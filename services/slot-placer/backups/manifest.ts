@@ -5,10 +5,13 @@ import type { BackupInfo } from '../../../shared/contract/backup.ts';
 import { backupCause } from '../../../shared/contract/backup.ts';
 import { absolutePath } from '../../../shared/contract/fields.ts';
 import { front } from '../../../shared/contract/host.ts';
+import { keepsFormat1 } from '../../../shared/host/downgrade.ts';
+import type { Layout } from '../../../shared/host/layout.ts';
+import { configInFormat1, configMigrations } from '../../../shared/host/record/migrations.ts';
 import { pinnedConfig } from '../../../shared/host/record.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
-import { listIfPresent } from '../../../shared/system/files.ts';
-import { NewerFormat, readStored } from '../../../shared/system/stored.ts';
+import { listIfPresent, replaceFile } from '../../../shared/system/files.ts';
+import { encodeStored, NewerFormat, readStored } from '../../../shared/system/stored.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 
 const fileName = z.string().regex(/^\w[\w.-]*$/);
@@ -33,7 +36,7 @@ const manifest = z.object({
 export type Manifest = z.infer<typeof manifest>;
 
 /** All that a new host needs besides the data. */
-export const identity = pinnedConfig.extend({
+const identity = pinnedConfig.extend({
   front,
   /** Files by name: those of `pki/`, and the slot's copies of the user's settings. */
   pki: z.record(fileName, z.string()),
@@ -43,6 +46,16 @@ export const identity = pinnedConfig.extend({
   innerFiles: z.record(innerPath, z.string()).optional(),
 });
 export type Identity = z.infer<typeof identity>;
+
+export const readIdentity = (dir: string): Identity | undefined =>
+  readStored(join(dir, identityFile), identity.parse, configMigrations);
+
+export function writeIdentity(layout: Layout, dir: string, content: Identity): void {
+  const stored = keepsFormat1(layout)
+    ? encodeStored(configInFormat1(content))
+    : encodeStored(content, configMigrations);
+  replaceFile(join(dir, identityFile), `${stored}\n`);
+}
 
 export const refusal = (source: string, why: string): BatonError =>
   new BatonError('BadBackup', `the backup ${source} ${why}. Nothing was changed`);

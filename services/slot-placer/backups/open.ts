@@ -15,10 +15,9 @@ import { discard } from '../../../shared/host/removal.ts';
 import { digestOfFile } from '../../../shared/system/digest.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir, readIfPresent, syncPath } from '../../../shared/system/files.ts';
-import { readStored } from '../../../shared/system/stored.ts';
 import { decryptionWith, transfer } from './cipher.ts';
 import type { Identity, Manifest } from './manifest.ts';
-import { damaged, encryptedSuffix, identity, identityFile, readManifest, refusal } from './manifest.ts';
+import { damaged, encryptedSuffix, identityFile, readIdentity, readManifest, refusal } from './manifest.ts';
 import { targetsOf } from './targets.ts';
 
 /** A backup that has been checked, and laid out in plain for a restore. */
@@ -30,7 +29,7 @@ export interface Opened {
   id: string;
 }
 
-/** It has the backup's files, and beside them its copies of the user's settings. */
+/** The directory in which a backup is laid out for a restore: its files, and its copies of the user's settings. */
 export const stagingOf = ({ layout }: Host, cluster: string): string => layout.staging(cluster);
 
 export function discardStaging(host: Host, cluster: string): void {
@@ -38,7 +37,7 @@ export function discardStaging(host: Host, cluster: string): void {
 }
 
 export function stagedIdentity(host: Host, cluster: string): Identity | undefined {
-  return readStored(join(stagingOf(host, cluster), identityFile), identity.parse);
+  return readIdentity(stagingOf(host, cluster));
 }
 
 function locate(host: Host, cluster: string, backup: string): string {
@@ -105,7 +104,7 @@ export async function openBackup(
     );
   }
   syncPath(staging);
-  const found = readStored(join(staging, identityFile), identity.parse);
+  const found = readIdentity(staging);
   if (!found) throw damaged(source, `its manifest names no ${identityFile}`);
   const { dumpFile } = storeOf(found.spec);
   if (!existsSync(join(staging, dumpFile))) throw damaged(source, `it has no ${dumpFile}`);

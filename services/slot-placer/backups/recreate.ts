@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
+import * as z from 'zod';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { clusterSpec } from '../../../shared/contract/cluster.ts';
 import type { Recreation } from '../../../shared/contract/host.ts';
@@ -21,7 +22,6 @@ import { timestamp } from '../../../shared/system/time.ts';
 import { Cluster } from '../lifecycle/cluster.ts';
 import { newRecord } from '../lifecycle/create.ts';
 import { slotConfigFor, slotFor } from '../lifecycle/slot-config.ts';
-import { emulating, plainSpec } from '../roll/emulation.ts';
 import { findAgain, missingPrograms } from './earlier-programs.ts';
 import { withRestoredFiles } from './files.ts';
 import type { Identity } from './manifest.ts';
@@ -51,7 +51,9 @@ function lastWriter(
   return marked?.version ? { version: marked.version, emulates: marked.emulates } : writerOf(kept);
 }
 
-/** The backup's setup, for this host and for data that `known` wrote. */
+const newAddress = z.object({ advertiseAddress: clusterSpec.shape.advertiseAddress });
+
+/** The backup's slot config, adapted to this host and to the version that last wrote the data. */
 function wantedFrom(host: Host, input: Recreation, kept: Identity, known: Writer): SlotConfig {
   const { withData, dsnFile = kept.spec.store.dsnFile } = input;
 
@@ -63,20 +65,17 @@ function wantedFrom(host: Host, input: Recreation, kept: Identity, known: Writer
       `the data was written by ${known.version}, and cannot be given to ${version}`,
     );
   const emulates = minorOf(version) === minorOf(known.version) ? known.emulates : undefined;
-  const spec = parseInput(
-    clusterSpec,
-    {
-      ...withRestoredFiles(host, plainSpec(kept), kept.files, withData),
-      version,
-      host: kept.spec.host && hostName(host.layout, host.config),
-      port: input.port ?? kept.front.port,
-      bindAddress: input.bindAddress ?? kept.spec.bindAddress,
-      advertiseAddress: input.advertiseAddress ?? kept.spec.advertiseAddress,
-      store: { ...kept.spec.store, dsnFile },
-    },
-    'BadRequest',
-  );
-  return { spec: emulating(spec, emulates), emulates };
+  const { advertiseAddress = kept.spec.advertiseAddress } = parseInput(newAddress, input, 'BadRequest');
+  const spec = {
+    ...withRestoredFiles(host, kept.spec, kept.files, withData),
+    version,
+    host: kept.spec.host && hostName(host.layout, host.config),
+    port: input.port ?? kept.front.port,
+    bindAddress: input.bindAddress ?? kept.spec.bindAddress,
+    advertiseAddress,
+    store: { ...kept.spec.store, dsnFile },
+  };
+  return { spec, emulates };
 }
 
 /** Two hosts must never run one cluster, and a wrong DSN must not give an empty one. */
@@ -170,17 +169,17 @@ export async function recordFromBackup(
   const keepsDirectory =
     stopped !== undefined || ownership !== undefined || existsSync(host.layout.cluster(name));
   const cluster = stopped ?? new Cluster(host, fresh);
-  cluster.update((draft) => {
-    // Until the load, the slot says what the present state is. That of a host which lost the cluster says nothing.
-    if (draft.movedTo || !withData) draft.slots[draft.activeSlot] = slotFor(target, target.programs);
+  const { movedTo } = cluster.record;
+  cluster.enter('creating', (draft) => {
+    // Until the backup is loaded, the slot describes the present data, so that this can be saved first.
+    // If the cluster had moved to another host, the slot here is outdated.
+    if (movedTo || !withData) draft.slots[draft.activeSlot] = slotFor(target, target.programs);
     slotOf(draft).spec.store.dsnFile = spec.store.dsnFile;
     draft.shared.programs = shared;
     Object.assign(draft, {
       id: draft.id ?? opened.id,
-      state: 'creating',
       front: fresh.front,
       owner: owner?.mark,
-      movedTo: undefined,
       // A first start that fails leaves nothing, unless there is something to keep.
       createdAt: draft.createdAt ?? (keepsDirectory ? timestamp() : undefined),
     });

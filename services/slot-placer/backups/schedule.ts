@@ -59,7 +59,7 @@ async function backUp(cluster: Cluster, signal: AbortSignal): Promise<void> {
     await requireRoom(slot);
     await takeBackup(cluster, 'schedule', context);
     note({ unfinished: undefined });
-    // A cluster that an earlier release created may lack them.
+    // A record from format 1 may not name the programs that a restore needs.
     const programs = await storeOf(slot.spec).backupPrograms(slot.host, slot.spec, context);
     cluster.update(({ shared }) => Object.assign(shared.programs, { ...programs, ...shared.programs }));
   } catch (error) {

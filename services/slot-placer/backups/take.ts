@@ -30,6 +30,7 @@ import {
   identityFile,
   manifestFile,
   timeAsName,
+  writeIdentity,
 } from './manifest.ts';
 import { copyPending, prune } from './targets.ts';
 
@@ -54,7 +55,7 @@ async function fill(slot: Slot, draft: string, cause: BackupCause, context: Call
   const store = storeOf(spec);
   const hasVault = stackOf(spec).includes('vault') && (cause !== 'restore' || hasOwnPostgres(slot));
   const claim = claimOf(slot.host.layout, slot.record);
-  writeStored(join(draft, identityFile), identityOf(slot));
+  writeIdentity(slot.host.layout, draft, identityOf(slot));
   await store.dump(slot, draft, context);
   if (!statSync(join(draft, store.dumpFile), { throwIfNoEntry: false })?.size)
     throw new Error(`the dump ${store.dumpFile} is empty`);

@@ -1,10 +1,16 @@
-import { randomUUID } from 'node:crypto';
 import type { ClusterHandle } from '../../../shared/control-plane/cluster.ts';
 import { volumesInSlots } from '../../../shared/control-plane/distributions/k3s/volumes.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { concealSecrets } from '../../../shared/control-plane/secrets.ts';
 import { noteLeftStore } from '../../../shared/control-plane/stores/identity.ts';
-import type { ClusterRecord, HostRoll, MemberRecord } from '../../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  type ClusterState,
+  type HostRoll,
+  inState,
+  type MemberRecord,
+  type RecordIn,
+} from '../../../shared/host/record.ts';
 import { purge, removeRecord, undoFirstStart } from '../../../shared/host/removal.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { Serial } from '../../../shared/system/serial.ts';
@@ -49,8 +55,13 @@ export class Cluster implements ClusterHandle {
   update(change: (draft: ClusterRecord) => void): void {
     const draft = structuredClone(this.record);
     change(draft);
-    if (this.record.state === 'stopped' && !['stopped', 'deleting'].includes(draft.state))
-      draft.incarnation = randomUUID();
+    this.#file.write(draft);
+  }
+
+  /** The only way to another state. `change` goes into the same write. */
+  enter<State extends ClusterState>(state: State, change?: (draft: RecordIn<State>) => void): void {
+    const draft = inState(structuredClone(this.record), state) as RecordIn<State>;
+    change?.(draft);
     this.#file.write(draft);
   }
 
@@ -86,7 +97,7 @@ export class Cluster implements ClusterHandle {
     return this.isRunning(member) && member.ready;
   }
 
-  /** Removes the record, with the cluster's directory (apart from pods' volumes) or with what a first start that failed has made there. */
+  /** Removes the record and files: with `all`, everything but pods' volumes; with `made`, what a failed first start made. */
   async erase(what: 'all' | 'made'): Promise<void> {
     const { layout, ledger } = this.host;
     const { foundFiles } = this.record;

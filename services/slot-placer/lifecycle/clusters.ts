@@ -9,7 +9,6 @@ import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { usurperOf } from '../../../shared/control-plane/stores/ownership.ts';
 import {
   type ClusterRecord,
-  incarnationOf,
   readRecord,
   recordedClusters,
   requireServing,
@@ -48,7 +47,7 @@ export class Clusters {
     return cluster;
   }
 
-  /** Those that are this host's to run. A damaged record counts. */
+  /** The clusters that have not moved to another host, including any with a damaged record. */
   names(): string[] {
     return recordedClusters(this.#host.layout).filter(
       (name) => dnsLabel.safeParse(name).success && !this.#loaded.get(name)?.record.movedTo,
@@ -70,8 +69,7 @@ export class Clusters {
         this.#loaded.set(spec.name, await recordNewCluster(this.#host, spec, context));
       const cluster = this.get(spec.name);
       if (cluster.record.movedTo) requireServing(cluster.record);
-      if (repair && cluster.record.state === 'stopped')
-        cluster.update((draft) => Object.assign(draft, { state: 'running', stoppedAt: undefined }));
+      if (repair && cluster.record.state === 'stopped') cluster.enter('running');
       if (cluster.record.state === 'running') return;
       await cluster.commands.runFor(context, (call) => start(cluster, call));
     });
@@ -138,7 +136,7 @@ export class Clusters {
         return purgeLeftovers(this.#host, name);
       const cluster = this.get(name);
       // A delete is stored, and may be sent again long afterwards. It must not reach the next cluster of that name.
-      if (incarnation !== undefined && incarnation !== incarnationOf(cluster.record))
+      if (incarnation !== undefined && incarnation !== cluster.record.incarnation)
         throw new BatonError(
           'Busy',
           `${name} has been started anew since this delete was asked for, so it was left alone`,

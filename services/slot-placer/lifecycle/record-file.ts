@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs';
+import { keepsFormat1 } from '../../../shared/host/downgrade.ts';
 import type { Layout } from '../../../shared/host/layout.ts';
-import { type ClusterRecord, findRecord } from '../../../shared/host/record.ts';
+import { recordInFormat1, recordMigrations } from '../../../shared/host/record/migrations.ts';
+import { type ClusterRecord, checkTransition, findRecord } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
 import { makePrivateDir, readIfPresent, replaceFile } from '../../../shared/system/files.ts';
 import { encodeStored } from '../../../shared/system/stored.ts';
@@ -21,17 +23,21 @@ export class RecordFile {
     return this.#record;
   }
 
-  /** The copy is behind after a crash between the two writes, or after a release that kept none. */
+  /** A crash between the two writes leaves the copy behind the record. */
   refreshCopy(): void {
     const text = readIfPresent(this.#layout.record(this.#record.name));
     if (text) this.#adopt(this.#record, text);
   }
 
   write(record: ClusterRecord): void {
+    checkTransition(this.#record, record);
     const path = this.#layout.record(record.name);
     // This throws if something has damaged the file, which is then left for a person to see.
     if (readIfPresent(path) !== this.#written) findRecord(this.#layout, record.name);
-    const text = `${encodeStored(record)}\n`;
+    const stored = keepsFormat1(this.#layout)
+      ? encodeStored(recordInFormat1(record))
+      : encodeStored(record, recordMigrations);
+    const text = `${stored}\n`;
     try {
       replaceFile(path, text);
     } catch (error) {
@@ -51,7 +57,7 @@ export class RecordFile {
       // Not flushed, since clients wait for some of these writes. The boot after a power cut writes it anew.
       writeFileSync(copy, text, { mode: 0o600 });
     } catch {
-      // An old one could name the wrong slot.
+      // An outdated copy could name the wrong slot.
       discard(copy);
     }
   }

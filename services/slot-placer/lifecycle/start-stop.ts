@@ -47,9 +47,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
   if (cluster.record.state === 'running') return;
   const slot = new Slot(cluster);
   try {
-    cluster.update((draft) =>
-      Object.assign(draft, { state: 'creating', stoppedAt: undefined, storeOpen: undefined }),
-    );
+    cluster.enter('creating');
     const restored = cluster.record.restoring && (await rewrite(cluster));
     if (restored?.fault) throw new BatonError(restored.fault.failure.code, restored.fault.failure.message);
     // After a crash, a member that runs already has its files.
@@ -69,12 +67,10 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
     );
     await awaitService(slot, signal);
     await bringUp(slot, members, signal, note);
-    cluster.update((draft) =>
+    cluster.enter('running', (draft) =>
       Object.assign(draft, {
-        state: 'running',
         createdAt: draft.createdAt ?? timestamp(),
         adoption: undefined,
-        foundFiles: undefined,
         restoring: undefined,
         ...(restored && {
           recreatedAt: timestamp(),
@@ -88,8 +84,8 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
     );
   } catch (error) {
     if (cluster.record.adoption?.stage === 'switched') {
-      // Its old server is gone, so it is kept serving, and the supervisor sees to the rest.
-      cluster.update((draft) => Object.assign(draft, { state: 'running', createdAt: timestamp() }));
+      // The adopted server is gone, so the new one must serve on. Upkeep starts the remaining members.
+      cluster.enter('running', (draft) => Object.assign(draft, { createdAt: timestamp() }));
       throw error;
     }
     await stop(cluster);
@@ -100,13 +96,9 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
 
 /** Stops a cluster, and keeps its data. With `movedTo`, it is not to start on this host again. */
 export async function stop(cluster: Cluster, movedTo = cluster.record.movedTo): Promise<void> {
-  cluster.update((draft) =>
-    Object.assign(draft, { state: 'deleting', movedTo, roll: undefined, restoring: undefined }),
-  );
+  cluster.enter('deleting', (draft) => Object.assign(draft, { movedTo }));
   await cluster.stopTending('the cluster is being deleted');
   await stopStack(cluster, { closeFront: true });
-  cluster.update((draft) =>
-    Object.assign(draft, { state: 'stopped', stoppedAt: draft.stoppedAt ?? timestamp(), trouble: undefined }),
-  );
+  cluster.enter('stopped', (draft) => Object.assign(draft, { stoppedAt: draft.stoppedAt ?? timestamp() }));
   discardStaging(cluster.host, cluster.name);
 }

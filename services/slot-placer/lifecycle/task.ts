@@ -28,3 +28,6 @@ export class Task {
     return this.#serial.run('', async () => {});
   }
 }
+
+/** A signal for work that nothing may call off, such as the end of a roll, which must leave exactly one slot. */
+export const never = (): AbortSignal => new AbortController().signal;

@@ -10,7 +10,6 @@ import { readPrograms } from '../../../shared/control-plane/members/programs.ts'
 import { findRecord, slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { checkBackupPolicy } from '../backups/targets.ts';
-import { plainSpec } from '../roll/emulation.ts';
 import { requireFreeStore } from './create.ts';
 import { slotConfigFor, versionOf } from './slot-config.ts';
 
@@ -37,7 +36,7 @@ export function requireSameFile({ layout }: Host, file: ClusterSpec): void {
   if (!record) return;
   const slot = slotOf(record);
   const given = canonicalJson({ ...file, front: file.front ?? slot.spec.front });
-  if ([slot.spec, plainSpec(slot)].every((spec) => canonicalJson(spec) !== given))
+  if (canonicalJson(slot.spec) !== given)
     throw new BatonError(
       'Busy',
       `another file has just been applied to ${file.name}, and this one was not: \`baton apply --diff\` shows how they differ`,

@@ -105,7 +105,7 @@ const deadEnd = JSON.stringify({
   })),
 });
 
-/** An empty copy of the cluster, with one setup in each slot. */
+/** An empty copy of the cluster, with one config in each slot. */
 export async function setStage(
   real: Slot<Cluster>,
   [first, second]: [PinnedConfig, PinnedConfig],
@@ -120,6 +120,7 @@ export async function setStage(
   const slots = { a: slotFor(a, a.programs), b: slotFor(b, b.programs) };
   const copy = new Cluster(stage, {
     name,
+    incarnation: 'rehearsal',
     state: 'creating',
     activeSlot: 'a',
     front,

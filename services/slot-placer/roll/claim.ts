@@ -1,5 +1,6 @@
 import { otherSlot } from '../../../shared/contract/fields.ts';
 import type { Ending, Grant, Permit } from '../../../shared/contract/host.ts';
+import { isBetweenFormats } from '../../../shared/host/downgrade.ts';
 import { findProcess, marks } from '../../../shared/host/processes.ts';
 import { checkFence, requireServing } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
@@ -17,7 +18,7 @@ export function endingOf({ record }: Cluster, id: string): Ending | undefined {
 export function claim(cluster: Cluster, id: string, requestDigest?: string): Grant {
   const { roll, recentRolls, activeSlot, fence } = requireServing(cluster.record);
   const ending = endingOf(cluster, id);
-  // What a later roll has made of the cluster is not this one's to watch.
+  // A later roll has changed the cluster since, so this roll gets no fence with which to watch it.
   if (ending && (roll ?? recentRolls.at(-1))?.id !== id) return { known: true, ending };
   if (roll && roll.id !== id) {
     // A roll that has started nothing gives way: it has yielded to a repair, or NATS has lost it.
@@ -25,7 +26,8 @@ export function claim(cluster: Cluster, id: string, requestDigest?: string): Gra
     void cluster.commands.cancel(`roll ${id} went first`);
   }
   const resumed = roll?.id === id;
-  if (!resumed && !ending && findProcess(cluster.host.layout, marks.upgrading))
+  const { layout } = cluster.host;
+  if (!resumed && !ending && (findProcess(layout, marks.upgrading) || isBetweenFormats(layout)))
     throw new BatonError('Busy', 'Baton is being upgraded on the host');
   cluster.heardAt = performance.now();
   cluster.update((draft) => {

@@ -7,29 +7,10 @@ import { BatonError } from '../../../shared/system/errors.ts';
 
 // A reversible upgrade runs the new programs with flags that make them behave, and store, as the old minor.
 
-const components = ['apiserver', 'controllerManager', 'scheduler'] as const;
-/** The first that has the flag. */
+/** The first version that has `--emulated-version`. */
 const earliest = 'v1.32.0';
 
-const flagFor = (minor: string): string => `--emulated-version=${minor}`;
-
-/** The flags go into the spec, so that the slot is restarted with them. */
-export function emulating(spec: ClusterSpec, minor: string | undefined): ClusterSpec {
-  if (!minor) return spec;
-  const flagged = components.map((each) => [each, [...(spec.args?.[each] ?? []), flagFor(minor)]]);
-  return { ...spec, args: { ...spec.args, ...Object.fromEntries(flagged) } };
-}
-
-/** The spec as its user wrote it. */
-export function plainSpec({ spec, emulates }: SlotConfig): ClusterSpec {
-  if (!emulates) return spec;
-  const args = Object.entries(spec.args ?? {})
-    .map(([each, flags = []]) => [each, flags.filter((flag) => flag !== flagFor(emulates))] as const)
-    .filter(([, flags]) => flags.length > 0);
-  return { ...spec, args: args.length > 0 ? Object.fromEntries(args) : undefined };
-}
-
-/** The minor that a new slot with this plain spec is to emulate. Only `finalize`, or going back, ends an emulation. */
+/** The minor that a new slot with this spec is to emulate. Only `finalize`, or going back, ends an emulation. */
 export function nextEmulation(
   serving: SlotConfig,
   spec: ClusterSpec,

@@ -1,8 +1,9 @@
 // Once clients have written through a new minor, an older server must not serve the store again.
+
 import { minorsBetween } from '../../../shared/contract/version.ts';
-import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
 import { coreMembers } from '../../../shared/control-plane/stack.ts';
 import {
+  actsAs,
   backendOf,
   type HostRoll,
   type MemberRecord,
@@ -11,27 +12,20 @@ import {
   slotOf,
 } from '../../../shared/host/record.ts';
 import { switchLapseMs } from '../../../shared/host/relay/protocol.ts';
-import { askEach, terminatorsOf } from '../../../shared/host/terminator/client.ts';
+import { inspectSwitch } from '../../../shared/host/switch.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
 /** Whether the new slot stores data in a form that the old one may not read. One that emulates the old minor does not. */
 export function raisesMinor({ record, roll: { from, to } }: Cluster): boolean {
-  const [old, fresh] = [slotOf(record, from).spec, slotOf(record, to).spec];
-  const { actsAs } = distributionOf(fresh);
-  return minorsBetween(actsAs(old), actsAs(fresh)) > 0;
+  return minorsBetween(actsAs(slotOf(record, from)), actsAs(slotOf(record, to))) > 0;
 }
 
 /** It throws if the relay does not answer, since then neither slot can be given up. */
 async function frontHasMoved({ host, name, record, roll }: Cluster): Promise<boolean> {
   if (roll.findings.flippedAt) return true;
-  const backend = backendOf(record, roll.to);
-  const told = await askEach(terminatorsOf(host.layout, name), (each) => each.send('open', { backend }));
-  return (
-    told.some(({ active }) => active) ||
-    (await host.relay.send('status', { route: name })).backend === backend
-  );
+  return (await inspectSwitch(host, name, backendOf(record, roll.to))).hasBegun;
 }
 
 export function freeFront(cluster: Cluster): void {

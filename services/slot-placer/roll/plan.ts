@@ -24,6 +24,7 @@ import { isExtra, wholeStack } from '../../../shared/control-plane/stack.ts';
 import { postgres } from '../../../shared/control-plane/stores/postgres.ts';
 import type { HostRoll, PinnedConfig } from '../../../shared/host/record.ts';
 import {
+  actsAs,
   checkFence,
   expectedMembers,
   type SlotConfig,
@@ -36,7 +37,7 @@ import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
 import { isChanged } from '../upkeep/strays.ts';
 import { hostChecks } from './capacity.ts';
-import { emulating, nextEmulation, plainSpec } from './emulation.ts';
+import { nextEmulation } from './emulation.ts';
 import { versionsTo } from './minors.ts';
 import { olderControllers } from './new-minor.ts';
 import { previousDir, wayBack } from './previous.ts';
@@ -54,11 +55,11 @@ function namedPrograms({ host, name, record }: Cluster, target: Target): Record<
   return Object.fromEntries(named);
 }
 
-/** The members without a slot that a recipe adds or changes. */
+/** The members without a slot that a config adds or changes. */
 function addedMembers({ record }: Cluster, slotConfig: SlotConfig): Member[] {
   const present = expectedMembers(record);
   return wholeStack(slotConfig, record).filter((member) => {
-    // One that has run before keeps its program, as its data needs.
+    // A Postgres that has run before keeps its program, because its data fits only that version.
     if (member.name === postgres.name) return !record.shared.programs[member.name];
     return (
       isExtra(member) &&
@@ -71,7 +72,7 @@ async function servingVersion(cluster: Cluster, signal: AbortSignal): Promise<st
   const { spec, programs } = slotOf(cluster.record);
   const server = serverOf(cluster.record);
   const program = server && programs[server.name];
-  // A server that cannot be asked, as in a repair, is what it said at its gate.
+  // If the server cannot be asked, as in a repair, the version that it gave at its gate counts.
   return program && cluster.isServing(server)
     ? runningVersion(server, program, signal).catch(() => spec.version)
     : spec.version;
@@ -86,12 +87,12 @@ async function wayForward(
   const [target, finalize] = [targetOf(change), change.kind === 'finalize'];
   const given = change.kind === 'upgrade' && change.file?.spec;
   const serving = slotOf(cluster.record);
-  const wanted = given ? { ...given, front: frontFor(given, serving.spec) } : plainSpec(serving);
+  const wanted = given ? { ...given, front: frontFor(given, serving.spec) } : serving.spec;
   const distribution = distributionOf(wanted);
   const slotConfig = slotConfigFor(host, wanted, serving.spec);
   const moved = slotConfig.custom?.command[0] !== serving.custom?.command[0];
   const goal = target.version ?? (moved || olderControllers(serving).length > 0 ? wanted.version : undefined);
-  // Before any fetch, and whatever minors lie between.
+  // This throws if an emulation forbids the change, before any program is fetched.
   if (goal) nextEmulation(serving, { ...wanted, version: goal }, { finalize, reversible: false });
   const [version, ...ahead] = goal ? await versionsTo(host, serving.spec, goal, target) : [];
   const named = namedPrograms(cluster, target);
@@ -105,7 +106,7 @@ async function wayForward(
   const spec = { ...wanted, version: versionOf(slotConfig, programs, version) };
   // Only the last minor of several can be undone.
   const emulates = ahead.length > 0 ? undefined : nextEmulation(serving, spec, { ...target, finalize });
-  return { ...slotConfig, spec: emulating(spec, emulates), emulates, programs, ahead };
+  return { ...slotConfig, spec, emulates, programs, ahead };
 }
 
 /** Works out what the new slot would run. It fetches programs, and changes nothing of the cluster. */
@@ -138,12 +139,11 @@ export async function preview(
     );
   encryptionFor(serving, spec, rollback ? previousDir(cluster) : undefined);
   const shared = await sharedPrograms(host, addedMembers(cluster, chosen), spec, context);
-  const { actsAs } = distributionOf(spec);
   const versions = {
     fromVersion,
     toVersion: spec.version,
-    fromActsAs: actsAs({ ...serving.spec, version: fromVersion }),
-    toActsAs: actsAs(spec),
+    fromActsAs: actsAs({ ...serving.config, spec: { ...serving.spec, version: fromVersion } }),
+    toActsAs: actsAs(chosen),
   };
   return {
     target: { ...chosen, shared, rollback },

@@ -10,7 +10,8 @@ import { BatonError } from '../../../shared/system/errors.ts';
 import { findAgain } from '../backups/earlier-programs.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { pinnedConfigOf, slotConfigFor } from '../lifecycle/slot-config.ts';
-/** It holds the previous slot's copies of the user's settings. */
+
+/** This directory holds the previous slot's copies of the user's settings. */
 export const previousDir = ({ host, name }: Cluster): string => host.layout.cluster(name, 'previous');
 
 /** What a rollback returns to. */
@@ -52,11 +53,10 @@ export function keepPrevious(cluster: Cluster): (draft: ClusterRecord) => void {
   } = cluster;
   const settingsOf = (slot: SlotName): Record<string, string> => settingsIn(new Slot(cluster, slot).file(''));
   const essence = (slot: SlotName): object => {
-    const { spec, custom, programs } = slotOf(record, slot);
-
+    const { spec, custom, emulates, programs } = slotOf(record, slot);
     const digests = Object.entries(programs).map(([name, { digest }]) => `${name} ${digest}`);
     return JSON.parse(
-      JSON.stringify([{ ...spec, ...policyOf({}) }, custom, digests.sort(), settingsOf(slot)]),
+      JSON.stringify([{ ...spec, ...policyOf({}) }, custom, emulates, digests.sort(), settingsOf(slot)]),
     );
   };
   // To go back twice would be to go forward again.
@@ -68,5 +68,8 @@ export function keepPrevious(cluster: Cluster): (draft: ClusterRecord) => void {
   );
   if (replacesFailure) return (draft) => Object.assign(draft.previous ?? {}, { by: id });
   writeSettings(previousDir(cluster), settingsOf(from));
-  return (draft) => Object.assign(draft, { previous: { ...pinnedConfigOf(slotOf(record, from)), by: id } });
+  const old = pinnedConfigOf(slotOf(record, from));
+  // A rollback keeps the policy that is in force by then, so the old policy is not stored.
+  const previous = { ...old, spec: { ...old.spec, ...policyOf({}) }, by: id };
+  return (draft) => Object.assign(draft, { previous });
 }

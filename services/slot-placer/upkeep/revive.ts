@@ -1,10 +1,12 @@
 // Starts the members of a running cluster that are down.
+
 import { isDeepStrictEqual } from 'node:util';
 import type { Member } from '../../../shared/control-plane/members/member.ts';
 import type { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
-import { bringUp, membersOf } from '../../../shared/control-plane/stack.ts';
+import { bringUp, coreMembers, membersOf } from '../../../shared/control-plane/stack.ts';
 import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
+import { isAlive } from '../../../shared/system/procfs.ts';
 import { redact } from '../../../shared/system/redact.ts';
 
 const lookMs = 250;
@@ -45,5 +47,24 @@ export async function revive(slot: Slot, members: Member[], cancelled: AbortSign
     throw error;
   } finally {
     clearInterval(timer);
+  }
+}
+
+/** The members of the control plane to keep running. */
+export function supervised(slot: Slot): Member[] {
+  const members = coreMembers(slot.config);
+  // New controllers would take the leases from the adopted ones, which still run.
+  if (slot.record.adoption?.processes.some(isAlive))
+    return members.filter(({ role }) => role !== 'controller');
+  switch (slot.record.roll?.stage) {
+    // Until the old server is signalled, a death in the new slot undoes the roll instead.
+    case 'committed':
+    case 'retiring':
+      return members.filter(({ shared }) => shared);
+    // The controllers come back when the front has.
+    case 'undoing':
+      return members.filter(({ role }) => role !== 'controller');
+    default:
+      return members;
   }
 }

@@ -1,10 +1,13 @@
 import { existsSync } from 'node:fs';
+import { type SlotName, slot } from '../../../shared/contract/fields.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
 import { idFile, requireOwnStore } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
-import { serverOf } from '../../../shared/host/record.ts';
+import { type ClusterRecord, serverOf } from '../../../shared/host/record.ts';
+import { isAlive } from '../../../shared/system/procfs.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
+import type { Pace } from './pace.ts';
 
 /** The fence at which each cluster's mark was last brought up to date. Every roll raises the fence. */
 const markedAt = new WeakMap<Cluster, number>();
@@ -16,9 +19,29 @@ export async function tendStore(cluster: Cluster, signal: AbortSignal): Promise<
   for (const member of store.members(slot.spec))
     if (cluster.isServing(recorded(slot, member))) await member.upkeep?.(slot, signal);
 
-  // If an earlier release started the server, its store is marked now, while it is known to be the right one.
+  // While the server serves, its store is known to be the right one. A store that has no mark yet gets it now.
   const { fence, roll } = cluster.record;
   if (roll || markedAt.get(cluster) === fence || !cluster.isServing(serverOf(cluster.record))) return;
   await requireOwnStore(new Slot(cluster), store, signal);
   if (existsSync(slot.pki(idFile))) markedAt.set(cluster, fence);
+}
+
+/** Whether two control planes may be writing to the store: both slots, or a slot and the one that is being adopted. */
+function overlaps({ members, adoption }: ClusterRecord): boolean {
+  const hasServer = (name: SlotName): boolean =>
+    members.some((each) => each.slot === name && each.role === 'server');
+  return slot.options.every(hasServer) || (adoption?.processes.some(isAlive) ?? false);
+}
+
+export function tendOverlap(cluster: Cluster, { attempt }: Pace, signal: AbortSignal): void {
+  const isWanted = (): boolean => !signal.aborted && overlaps(cluster.record);
+  if (!isWanted()) return;
+  for (const name of slot.options) {
+    const slot = new Slot(cluster, name);
+    const work = cluster.record.slots[name] && storeOf(slot.spec).tendOverlap;
+    if (work)
+      attempt(cluster.name, `tend the store of slot ${name}`, () => work(slot, isWanted), {
+        onlyFailures: true,
+      });
+  }
 }

@@ -1,23 +1,11 @@
-import { type SlotName, slot } from '../../../shared/contract/fields.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
-import { casualty } from '../../../shared/control-plane/members/guard.ts';
-import type { Member } from '../../../shared/control-plane/members/member.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
-import { stopMember } from '../../../shared/control-plane/members/stop.ts';
-import {
-  bringUp,
-  coreMembers,
-  isExtra,
-  servingMembers,
-  wholeStack,
-} from '../../../shared/control-plane/stack.ts';
-import { storeOf } from '../../../shared/control-plane/stores/index.ts';
+import { wholeStack } from '../../../shared/control-plane/stack.ts';
 import { type ClusterRecord, findRecord, recordedClusters, slotOf } from '../../../shared/host/record.ts';
-import { messageOf } from '../../../shared/system/errors.ts';
 import { listIfPresent } from '../../../shared/system/files.ts';
 import { rotateIfLarge } from '../../../shared/system/logs.ts';
-import { isAlive, mayBeAlive } from '../../../shared/system/procfs.ts';
+import { mayBeAlive } from '../../../shared/system/procfs.ts';
 import { type Charge, keepVigils } from '../../../shared/system/vigils.ts';
 import { discardStaging } from '../backups/open.ts';
 import { backUpOnSchedule, isBackupDue } from '../backups/schedule.ts';
@@ -25,153 +13,27 @@ import { closeStore } from '../backups/stopped.ts';
 import { isSteady } from '../backups/take.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import type { Clusters } from '../lifecycle/clusters.ts';
+import { never } from '../lifecycle/task.ts';
 import { discardRehearsal, leftRehearsals } from '../rehearsal/stage.ts';
+import { isAbandoned } from '../roll/abort.ts';
 import { finishRoll } from '../roll/finish.ts';
+import { tendExtras } from './extras.ts';
 import { chargesOf } from './life.ts';
-import { revive } from './revive.ts';
-import { tendStore } from './stores.ts';
-import { closeStrayRoute, stopStrays, straysOf } from './strays.ts';
+import { paceWith } from './pace.ts';
+import { revive, supervised } from './revive.ts';
+import { tendOverlap, tendStore } from './stores.ts';
 
 const tickMs = 250;
 const restMs = 2000;
 const rotateEveryMs = 30_000;
-const backOff = { firstMs: 500, longestMs: 30_000, forgetAfterMs: 60_000 };
-
-const upkeepEveryMs = 10_000;
-/** An extra gets its one-year certificates at its start, and no roll restarts it. */
-const renewAfterMs = 300 * 24 * 3.6e6;
-
-/** The members of the control plane to keep running. */
-function supervised(slot: Slot<Cluster>): Member[] {
-  const members = coreMembers(slot.config);
-  // Their leases would be taken from controllers that still run.
-  if (slot.record.adoption?.processes.some(isAlive))
-    return members.filter(({ role }) => role !== 'controller');
-  switch (slot.record.roll?.stage) {
-    // Until the old server is signalled, a death in the new slot undoes the roll instead.
-    case 'committed':
-    case 'retiring':
-      return members.filter(({ shared }) => shared);
-    // The controllers come back when the front has.
-    case 'undoing':
-      return members.filter(({ role }) => role !== 'controller');
-    default:
-      return members;
-  }
-}
-
-/** Whether two control planes may be writing to the store: both slots, or a slot and the one that is being adopted. */
-function overlaps({ members, adoption }: ClusterRecord): boolean {
-  const hasServer = (name: SlotName): boolean =>
-    members.some((each) => each.slot === name && each.role === 'server');
-  return slot.options.every(hasServer) || (adoption?.processes.some(isAlive) ?? false);
-}
-
-/** Whether the host should end the roll itself, rather than wait for a scheduler. */
-function isAbandoned(cluster: Cluster): boolean {
-  const { bounds } = cluster.host.config;
-  const silentMs = performance.now() - cluster.heardAt;
-  const slot = new Slot(cluster);
-  if (cluster.record.restoring) return true;
-  switch (cluster.record.roll?.stage) {
-    case undefined:
-    case 'claimed':
-      return false;
-    case 'placing':
-    case 'placed':
-      return silentMs > bounds.undoAlone;
-    case 'committed':
-      return silentMs > bounds.finishAlone || casualty(slot, servingMembers(slot.config)) !== undefined;
-    default:
-      return true;
-  }
-}
 
 /** Keeps every cluster as its record says, with no need of NATS: boot, restarts, and work that a crash cut short. */
 export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): void {
   const { layout, log } = host;
-  const attempts = new Map<string, { count: number; nextAt: number }>();
-  const tendedAt = new Map<string, number>();
+  const pace = paceWith(log);
+  const { attempt, isDue } = pace;
   /** The records at which the last look found nothing to do. A change makes a new record. */
   const restingSince = new WeakMap<ClusterRecord, number>();
-
-  /** Does `work`, unless the same thing was tried too lately. For work with a schedule of its own, only failures count. */
-  function attempt(
-    cluster: string,
-    what: string,
-    work: () => Promise<unknown>,
-    { onlyFailures = false } = {},
-  ): void {
-    const key = `${cluster} ${what}`;
-    const last = attempts.get(key);
-    if (last && performance.now() < last.nextAt) return;
-    const count = last && performance.now() - last.nextAt < backOff.forgetAfterMs ? last.count + 1 : 0;
-    attempts.set(key, { count, nextAt: Number.POSITIVE_INFINITY });
-    const postpone = (): void =>
-      void attempts.set(key, {
-        count,
-        nextAt: performance.now() + Math.min(backOff.firstMs * 2 ** count, backOff.longestMs),
-      });
-    work().then(
-      () => (onlyFailures ? attempts.delete(key) : postpone()),
-      (error) => {
-        log.error({ cluster }, `could not ${what}: ${messageOf(error)}`);
-        postpone();
-      },
-    );
-  }
-
-  function isDue(upkeep: string, everyMs = upkeepEveryMs, first = 0): boolean {
-    const due = performance.now() - (tendedAt.get(upkeep) ?? first) > everyMs;
-    if (due) tendedAt.set(upkeep, performance.now());
-    return due;
-  }
-
-  function tendExtras(slot: Slot<Cluster>): void {
-    const { cluster, record } = slot;
-    const rolling = cluster.commands.busy || (record.roll && record.roll.stage !== 'claimed');
-    if (!rolling && straysOf(cluster).length > 0) {
-      attempt(record.name, 'stop what has left its stack', () =>
-        cluster.commands.run(() => stopStrays(cluster)),
-      );
-    }
-    if (!rolling && isDue(record.name))
-      attempt(record.name, 'close a stray route', () => closeStrayRoute(cluster));
-    for (const extra of wholeStack(slot.config, record).filter(isExtra)) {
-      const task = cluster.tending(extra.name);
-      const running = recorded(slot, extra);
-
-      if (task.busy) continue;
-      if (!running || !cluster.isServing(running)) {
-        attempt(record.name, `start ${extra.name}`, () =>
-          task.run((cancelled) => bringUp(slot, [extra], cancelled)),
-        );
-      } else if (
-        !rolling &&
-        extra.role !== 'link' &&
-        Date.now() - Date.parse(running.startedAt ?? '') > renewAfterMs
-      ) {
-        attempt(record.name, `renew ${extra.name}`, () => task.run(() => stopMember(cluster, running)));
-      } else if (extra.upkeep && isDue(`${record.name} ${extra.name}`)) {
-        task
-          .run(async (cancelled) => extra.upkeep?.(slot, cancelled))
-          .catch((error) => log.warn({ cluster: record.name, member: extra.name }, messageOf(error)));
-      }
-    }
-  }
-
-  function tendOverlap(cluster: Cluster): void {
-    const isWanted = (): boolean => !signal.aborted && overlaps(cluster.record);
-    if (!isWanted()) return;
-    for (const name of slot.options) {
-      const slot = new Slot(cluster, name);
-      const work = cluster.record.slots[name] && storeOf(slot.spec).tendOverlap;
-      if (work)
-        attempt(cluster.name, `tend the store of slot ${name}`, () => work(slot, isWanted), {
-          onlyFailures: true,
-        });
-    }
-  }
 
   /** Working out a stack costs far more than seeing that its processes live. */
   function isResting(cluster: Cluster): boolean {
@@ -191,7 +53,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       if (record.storeOpen) attempt(name, 'stop its store', () => commands.run(() => closeStore(cluster)));
     } else if (record.state === 'creating') {
       attempt(name, 'finish creating it', () =>
-        clusters.create(slotOf(record).spec, { signal: new AbortController().signal, note: () => {} }),
+        clusters.create(slotOf(record).spec, { signal: never(), note: () => {} }),
       );
     } else if (record.state === 'deleting') {
       attempt(name, 'finish deleting it', () => clusters.delete(name, false));
@@ -235,7 +97,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
         attempt(name, `start ${down.name}`, () =>
           revival.run((cancelled) => revive(slot, members, cancelled)),
         );
-      else tendExtras(slot);
+      else tendExtras(slot, pace);
       if (!down && record.trouble) cluster.update((draft) => Object.assign(draft, { trouble: undefined }));
       const isWhole = !down && record.members.length === wholeStack(slot.config, record).length;
       if (isWhole && !record.roll) restingSince.set(record, performance.now());
@@ -246,7 +108,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
     for (const name of recordedClusters(layout)) {
       try {
         const cluster = clusters.get(name);
-        tendOverlap(cluster);
+        tendOverlap(cluster, pace, signal);
         tend(cluster);
       } catch (error) {
         attempt(name, 'read its record', () => Promise.reject(error));

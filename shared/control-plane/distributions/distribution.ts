@@ -22,8 +22,6 @@ export interface Distribution {
     version: string,
     context: CallContext,
   ): Promise<Record<string, string>>;
-  /** The version whose behaviour the spec's server has. */
-  actsAs(spec: ClusterSpec): string;
   /** Makes what a new cluster keeps for life, such as its CAs. It leaves alone what exists. */
   initialise(slot: Slot): Promise<void>;
   /** Readies a slot's directory for a new life. A restart of its members does not come here. See `copySettings` for `kept`. */

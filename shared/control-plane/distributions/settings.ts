@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClusterSpec } from '../../contract/cluster.ts';
 import { split, valueIn } from '../../contract/flags.ts';
+import type { SlotConfig } from '../../host/record.ts';
 import { discard } from '../../host/removal.ts';
 import { BatonError } from '../../system/errors.ts';
 import { makePrivateDir, readIfPresent, replaceFile } from '../../system/files.ts';
@@ -107,9 +108,10 @@ export async function copySettings(slot: Slot, kept?: string): Promise<void> {
     );
 }
 
-export function featureGateFlags({ featureGates = {} }: ClusterSpec): Flags {
+/** The flags that the apiserver and both controllers must agree on. */
+export function featureFlags({ spec: { featureGates = {} }, emulates }: SlotConfig): Flags {
   const gates = Object.entries(featureGates).map((pair) => pair.join('='));
-  return gates.length > 0 ? { 'feature-gates': gates.join() } : {};
+  return { 'feature-gates': gates.join() || undefined, 'emulated-version': emulates };
 }
 
 function auditFlags(slot: Slot): Flags {
@@ -128,7 +130,7 @@ function auditFlags(slot: Slot): Flags {
 /** The apiserver's flags for the cluster file's feature gates, audit and encryption. */
 export function settingFlags(slot: Slot): Flags {
   return {
-    ...featureGateFlags(slot.spec),
+    ...featureFlags(slot.config),
     ...auditFlags(slot),
     ...(slot.spec.encryption && { 'encryption-provider-config': slot.file(copies.encryption) }),
   };

@@ -40,7 +40,7 @@ export function requireSameCas(slot: Slot, pid: number): void {
   const { record, name } = slot;
   const found = caDigestsOf(pid);
   if (!found) return;
-  const expected = name === record.activeSlot ? undefined : slotOf(record).authorities;
+  const expected = name === record.activeSlot ? undefined : slotOf(record).caDigests;
   for (const [key, title] of Object.entries(titles) as [keyof CaDigests, string][]) {
     if (!expected || expected[key] === found[key]) continue;
     throw new BatonError(
@@ -48,6 +48,6 @@ export function requireSameCas(slot: Slot, pid: number): void {
       `the ${title} of slot ${name} (${found[key]}) differs from that of slot ${record.activeSlot} (${expected[key]})`,
     );
   }
-  if (JSON.stringify(found) === JSON.stringify(slotOf(record, name).authorities)) return;
-  slot.cluster.update((draft) => Object.assign(slotOf(draft, name), { authorities: found }));
+  if (JSON.stringify(found) === JSON.stringify(slotOf(record, name).caDigests)) return;
+  slot.cluster.update((draft) => Object.assign(slotOf(draft, name), { caDigests: found }));
 }

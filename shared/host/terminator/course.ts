@@ -4,11 +4,11 @@ import { hasFeature, listIn, valueIn, valuesIn } from '../../contract/flags.ts';
 import { minorsBetween } from '../../contract/version.ts';
 import { accessFiles, serverFiles } from '../access.ts';
 import type { Layout } from '../layout.ts';
-import { backendOf, type ClusterRecord, serverOf, slotOf } from '../record.ts';
+import { backendOf, type ClusterRecord, serverOf, serverSettingsOf, slotOf } from '../record.ts';
 import type { Course, KeyFiles, Server } from './protocol.ts';
 
 export function serverIn(record: ClusterRecord, slot: SlotName): Server {
-  const { spec } = slotOf(record, slot);
+  const spec = serverSettingsOf(slotOf(record, slot));
   const member = serverOf(record, slot);
   const headers = (flag: string): string[] =>
     (listIn(member?.args, `requestheader-${flag}`) ?? []).map((name) => name.toLowerCase());

@@ -1,6 +1,5 @@
 // Put in place of the distribution, the store, and what tenant-watcher does inside a cluster.
 
-import { emulatedVersion } from '../../../shared/contract/flags.ts';
 import { namespacesPrefix } from '../../../shared/control-plane/stores/contents.ts';
 import { accessFiles } from '../../../shared/host/access.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
@@ -55,7 +54,6 @@ export const distributionOf = () => ({
     server: pathOf(version, 'server'),
     controller: pathOf(version, 'controller'),
   }),
-  actsAs: (spec) => emulatedVersion(spec) ?? spec.version,
   async initialise(slot) {
     for (const file of Object.values(accessFiles)) replaceFile(slot.pki(file), 'key');
   },

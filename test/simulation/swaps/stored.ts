@@ -12,13 +12,13 @@ export function encodeStored(data, migrations) {
 }
 
 /** A file is parsed once for each content. Except in every tenth seed, a record's is not parsed at all. */
-export function readStored(path, parse) {
+export function readStored(path, parse, migrations) {
   const text = readIfPresent(path);
   if (text === undefined) return undefined;
   const file = world.host.disk.find(path);
   if (file.read?.text !== text) {
     const known = world.seed % 10 !== 0 && file.written?.text === text;
-    file.read = known ? file.written : { text, value: decodeStored(text, path, parse) };
+    file.read = known ? file.written : { text, value: decodeStored(text, path, parse, migrations) };
   }
   return file.read.value;
 }

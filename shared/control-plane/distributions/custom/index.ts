@@ -65,7 +65,6 @@ export const custom: Distribution = {
     const [name, definition] = unpack(slotConfig);
     return { [name]: programFor(definition, version) };
   },
-  actsAs: ({ version }) => version,
   initialise: initialiseCredentials,
   furnish: async (slot) => discard(slot.file('data')),
 };

@@ -12,7 +12,7 @@ import { storeClientFiles } from '../../stores/tls.ts';
 import { commandLine, type Flags } from '../command-line.ts';
 import { namesOf } from '../kubernetes/apiserver.ts';
 import { checkFlags, serviceRange } from '../kubernetes/flags.ts';
-import { featureGateFlags, schedulerArgs, settingFlags } from '../settings.ts';
+import { featureFlags, schedulerArgs, settingFlags } from '../settings.ts';
 import { agentTokenFile, readToken, tokenFile } from './token.ts';
 import { egressFlags } from './tunnels.ts';
 import { checkVolumeDir, usualVolumeDir, volumeFlag } from './volumes.ts';
@@ -97,7 +97,7 @@ export function serverArgs(slot: Slot): string[] {
   const { ca, certificate, key } = storeClientFiles(slot);
   const controllerFlags = (purpose: string): Flags => ({
     'secure-port': slot.port(purpose),
-    ...featureGateFlags(spec),
+    ...featureFlags(slot.config),
   });
   const own: Flags = {
     'disable-agent': true,

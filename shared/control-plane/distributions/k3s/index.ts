@@ -1,5 +1,4 @@
 import { otherSlot } from '../../../contract/fields.ts';
-import { emulatedVersion } from '../../../contract/flags.ts';
 import { using } from '../../../kube/api.ts';
 import { clearLease } from '../../members/leases.ts';
 import { findTool } from '../../members/programs.ts';
@@ -21,7 +20,6 @@ export const k3s: Distribution = {
   members: () => [server],
   check: (host, { spec }, serving) => checkK3s(host, spec, serving),
   findPrograms: (host, _, version, context) => findTool(host, 'k3s', version, context),
-  actsAs: (spec) => emulatedVersion(spec) ?? spec.version,
   initialise: initialiseTokens,
   // The data directory is never removed as a whole: it may hold volumes and other files of the users'.
   async furnish(slot, kept) {

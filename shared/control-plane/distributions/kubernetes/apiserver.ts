@@ -4,6 +4,7 @@ import { hasFeature, listIn, valueIn } from '../../../contract/flags.ts';
 import { terminates } from '../../../contract/front.ts';
 import { minorsBetween } from '../../../contract/version.ts';
 import { serverFiles, unreadiness } from '../../../host/access.ts';
+import { type SlotConfig, serverSettingsOf } from '../../../host/record.ts';
 import { failingReads, storedCollections, summaryOf, wholeRead } from '../../../kube/readable.ts';
 import { acceptsConnections, loopback } from '../../../system/ports.ts';
 import type { GateContext, Member } from '../../members/member.ts';
@@ -82,8 +83,9 @@ async function unreadableResources({ slot, signal, client }: GateContext): Promi
   return failing.size > 0 ? `It cannot read its store: ${summaryOf(failing)}` : undefined;
 }
 
-function requestHeaderFlags(spec: ClusterSpec): Flags {
-  const carriesUids = terminates(spec) && hasFeature(spec, 'RemoteRequestHeaderUID');
+function requestHeaderFlags(config: SlotConfig): Flags {
+  const { spec } = config;
+  const carriesUids = terminates(spec) && hasFeature(serverSettingsOf(config), 'RemoteRequestHeaderUID');
   return {
     'requestheader-allowed-names': proxyName,
     'requestheader-username-headers': 'X-Remote-User',
@@ -127,7 +129,7 @@ export const apiserver: Member = {
       'allow-privileged': true,
       profiling: false,
       'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
-      ...requestHeaderFlags(slot.spec),
+      ...requestHeaderFlags(slot.config),
       ...settingFlags(slot),
       ...(await credentialFlags(slot)),
     };

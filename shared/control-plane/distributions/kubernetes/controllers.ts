@@ -9,7 +9,7 @@ import type { Slot } from '../../members/slot.ts';
 import { issueTo } from '../../pki/certificates.ts';
 import { caNames, serviceAccountKeyFile, writeKubeconfig } from '../../pki/credentials.ts';
 import { commandLine, type Flags } from '../command-line.ts';
-import { featureGateFlags, schedulerArgs } from '../settings.ts';
+import { featureFlags, schedulerArgs } from '../settings.ts';
 import { serviceRange } from './flags.ts';
 
 interface Controller {
@@ -72,7 +72,7 @@ function memberFor(controller: Controller): Member {
         'client-ca-file': slot.pki(`${caNames.client}.crt`),
         'leader-elect': true,
         profiling: false,
-        ...featureGateFlags(slot.spec),
+        ...featureFlags(slot.config),
         ...controller.flags(slot),
       };
       const extra = key === 'scheduler' ? schedulerArgs(slot, kubeconfig) : slot.spec.args?.[key];

@@ -1,5 +1,4 @@
 import { stackOf } from '../../../contract/cluster.ts';
-import { emulatedVersion } from '../../../contract/flags.ts';
 import { findTool } from '../../members/programs.ts';
 import { initialiseCredentials } from '../../pki/credentials.ts';
 import type { Distribution } from '../distribution.ts';
@@ -20,7 +19,6 @@ export const kubernetes: Distribution = {
   },
   check: (host, { spec }, serving) => checkFlags(host, spec, serving),
   findPrograms: (host, _, version, context) => findTool(host, 'kubernetes', version, context),
-  actsAs: (spec) => emulatedVersion(spec) ?? spec.version,
   initialise: initialiseCredentials,
   furnish: copySettings,
 };
