@@ -132,7 +132,7 @@ async function ensureConsumer(bus: Bus, { stream, name, places }: Reader): Promi
 
 /**
  * Hands each message to `handle`, one at a time across all consumers of that name, so in stream
- * order. If `handle` rejects, so does this, and the message comes again. One that was handled may too.
+ * order. If `handle` rejects, so does this, and the message comes again. A handled message may also come again.
  */
 export async function consume(
   bus: Bus,

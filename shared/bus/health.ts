@@ -10,7 +10,7 @@ export interface StreamHealth {
   clockOffsetMs?: number;
 }
 
-/** Baton's streams, of those that exist. */
+/** The existing streams that are Baton's. */
 export async function streamHealth(bus: Bus): Promise<StreamHealth[]> {
   const manager = await bus.manager();
   const found: StreamHealth[] = [];

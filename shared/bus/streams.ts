@@ -27,7 +27,7 @@ export function isConflict(error: unknown): boolean {
   return isJetStreamError(error, 'wrongSequence', 'wrongSequenceInCluster');
 }
 
-/** An error of the library's as one that names the part at fault. Any other error comes back as it is. */
+/** Rewords an error of the NATS library so that it names the part at fault. Any other error comes back as it is. */
 export async function explained(bus: Bus, error: unknown): Promise<unknown> {
   if (!(error instanceof NatsError)) return error;
   const noStreams = new BatonError('NotRunning', "NATS has none of Baton's streams: run `baton up`");
@@ -88,7 +88,7 @@ async function refuseIfLeftBehind(bus: Bus): Promise<void> {
     );
 }
 
-/** Makes the streams that are missing. One that exists keeps its settings. */
+/** Makes the streams that are missing. An existing stream keeps its settings. */
 export async function ensureStreams(bus: Bus, replicas: number): Promise<void> {
   const manager = await bus.manager();
   const wanted = [
@@ -147,7 +147,7 @@ export interface ReadOptions {
   signal?: AbortSignal;
 }
 
-/** Undefined if it holds none. */
+/** Undefined if the message is not JSON. */
 export function jsonIn(message: JsMsg): unknown {
   try {
     return message.json();

@@ -38,7 +38,7 @@ export class Ledger {
     return port === reserved ? { port } : { port, was: reserved };
   }
 
-  /** A new cluster's front port: the one its file names, or a free one. One that is `inherited` is still in use. */
+  /** A new cluster's front port: the one its file names, or a free one. An `inherited` port is still bound by the adopted server. */
   async frontPort(
     cluster: string,
     address: string,

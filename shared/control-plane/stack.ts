@@ -92,7 +92,7 @@ function portsOf(slot: Slot, { ports, shared }: Member): string {
   return ports.flatMap((purpose) => reserved[purpose] ?? []).join();
 }
 
-/** No server runs on a store that is not the cluster's own, not even one that was running when the store came back. */
+/** No server runs on a store that is not the cluster's own, even if the server was already running when the store came back. */
 async function guardStore(slot: Slot, signal: AbortSignal): Promise<void> {
   await requireOwnStore(slot, storeOf(slot.spec), signal).catch(async (error) => {
     if (hasCode(error, 'WrongStore')) await stopMembers(slot.cluster, slot.name, ['controller', 'server']);
@@ -122,7 +122,7 @@ export async function bringUp(
     const before = portsOf(slot, member);
     await ensureMember(slot, member, signal);
     if (member.role === 'controller' || !before || portsOf(slot, member) === before) continue;
-    // It had to move, and those behind it still dial its old port.
+    // The member had to move to another port, and the members after it still dial the old port.
     const all = wholeStack(slot.config, slot.record);
     const behind = all
       .slice(all.findIndex(({ name }) => name === member.name) + 1)

@@ -163,7 +163,7 @@ function schedulerOn(text, written = []) {
     manager: async () => ({ getAccountInfo: async () => ({}), streams: { info: async () => ({}) } }),
     jetStream: () => ({ views: { kv: async () => kv } }),
   };
-  return openScheduler({ config: {} }, bus);
+  return openScheduler({ config: {}, layout: new Layout(tempDir()) }, bus);
 }
 
 describe.each(Object.entries(values))('the value %s', (name, bucket) => {

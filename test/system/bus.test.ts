@@ -43,8 +43,8 @@ describe.each([
   }
   const subjectsOf = (read) => read.map(({ subject }) => subject);
 
-  it.each(['limits', 'interest', 'workqueue'])(
-    'goes on where that of 0.1.0 was, with retention by %s',
+  it.each(['interest', 'workqueue'])(
+    'that exists without a noted place goes on where it was, with retention by %s',
     async (retention) => {
       const { bus, consumers, send, readUpTo } = await open(retention);
       const { created } = await consumers.add('S', {

@@ -98,7 +98,7 @@ export function innerFiles({ layout }: Host, cluster: string): Files {
   return Object.fromEntries(paths.map((path) => [path, readFileSync(whole(path), 'base64')]));
 }
 
-/** Puts back those that the host lacks. */
+/** Puts back the backup's files that the host lacks. */
 export function restoreInnerFiles({ layout }: Host, cluster: string, files: Files = {}): void {
   for (const [name, text] of Object.entries(files)) {
     const path = layout.cluster(cluster, name);

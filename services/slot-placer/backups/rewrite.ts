@@ -67,7 +67,7 @@ async function setAside(slot: Slot<Cluster>): Promise<string | undefined> {
 const wontStart = (error: unknown): boolean =>
   hasCode(error, 'MemberExited', 'GateFailed', 'DamagedState', 'WrongStore');
 
-/** One death says little about a store's files: it may have been killed. */
+/** Tries several times, because a store that died once may have been killed, with its files intact. */
 async function startKeeper(
   slot: Slot<Cluster>,
   member: Member,

@@ -8,7 +8,7 @@ import { timestamp } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { takeBackup } from './take.ts';
 
-/** Also after a crash in the middle of such a backup. */
+/** Stops the store that was started for a backup. Upkeep also calls this, after a crash during that backup. */
 export async function closeStore(cluster: Cluster): Promise<void> {
   await stopMembers(cluster, undefined);
   cluster.update((draft) => Object.assign(draft, { storeOpen: undefined }));

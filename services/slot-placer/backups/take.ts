@@ -89,7 +89,7 @@ async function fill(slot: Slot, draft: string, cause: BackupCause, context: Call
   writeStored(join(draft, manifestFile), manifest);
 }
 
-/** It enters `backups/` only when it is whole and on disk. */
+/** A backup enters `backups/` only when it is whole and on disk. */
 async function write(slot: Slot, cause: BackupCause, context: CallContext): Promise<string> {
   const { layout } = slot.host;
   const [backups, drafts] = [
@@ -134,7 +134,7 @@ export function requireSteady({ record }: Cluster): void {
     );
 }
 
-/** Takes a backup, and copies it off the host. One that could not be copied is kept, with a `problem`. */
+/** Takes a backup, and copies it off the host. If the copy fails, the backup is kept, with a `problem`. */
 export function takeBackup(cluster: Cluster, cause: BackupCause, context: CallContext): Promise<BackupInfo> {
   return cluster.backups.runFor(context, async (call) => {
     if ((cause === 'manual' || cause === 'schedule') && !cluster.record.storeOpen) requireSteady(cluster);

@@ -97,7 +97,7 @@ async function copyAway(slot: Slot, target: string, backup: string, signal: Abor
 export async function copyPending(cluster: Cluster, signal: AbortSignal): Promise<string | undefined> {
   const slot = new Slot(cluster);
   const { copyTo, encryptTo } = slot.spec.backup ?? {};
-  // One that was taken in plain must not leave the host once the file asks for encryption.
+  // A backup that was taken in plain must not leave the host once the file asks for encryption.
   const pending = backupsIn(slot.host.layout.cluster(cluster.name, 'backups')).filter(
     ({ name, encrypted }) =>
       copyTo && cluster.record.backups?.uncopied?.includes(name) && (encrypted || !encryptTo),

@@ -73,7 +73,7 @@ export class Cluster implements ClusterHandle {
     });
   }
 
-  /** Each extra is tended by itself, so that one which hangs holds up no other member. */
+  /** Each extra is tended by itself, so that an extra which hangs holds up no other member. */
   tending(extra: string): Task {
     const task = this.#extras.get(extra) ?? new Task();
     this.#extras.set(extra, task);

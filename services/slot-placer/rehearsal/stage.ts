@@ -48,7 +48,7 @@ function stageOf(host: Host, name: string): Host {
 export const onStage = ({ layout }: Host, name: string, ...segments: string[]): string =>
   new StageLayout(layout.root).cluster(name, ...segments);
 
-/** Those that a crash has left, or that are under way. */
+/** The clusters that have a rehearsal's copy, whether it is in use or a crash has left it. */
 export function leftRehearsals(host: Host): string[] {
   return [
     ...new Set([...recordedClusters(new StageLayout(host.layout.root)), ...listIfPresent(onStage(host, ''))]),

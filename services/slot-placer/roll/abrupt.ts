@@ -31,7 +31,7 @@ export async function quiesce(slot: Slot): Promise<number> {
     const isQuiet = (holdHttp2: boolean) => async (): Promise<boolean> => {
       const sentAt = performance.now();
       const { unanswered } = await relay.send('dismiss', { ...leaving, holdHttp2 });
-      // One that has lapsed cannot be renewed.
+      // A dismissal that has lapsed cannot be renewed.
       if (performance.now() >= lapsesAt) return true;
       lapsesAt = sentAt + lapseMs.dismissal;
       await sleep(marginMs);

@@ -17,12 +17,12 @@ import type { Failure } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
-/** Whether the new slot stores data in a form that the old one may not read. One that emulates the old minor does not. */
+/** Whether the new slot stores data in a form that the old one may not read. A slot that emulates the old minor does not. */
 export function raisesMinor({ record, roll: { from, to } }: Cluster): boolean {
   return minorsBetween(actsAs(slotOf(record, from)), actsAs(slotOf(record, to))) > 0;
 }
 
-/** It throws if the relay does not answer, since then neither slot can be given up. */
+/** Whether a client may have reached the new slot. Throws if the relay does not answer, since then neither slot can be given up. */
 async function frontHasMoved({ host, name, record, roll }: Cluster): Promise<boolean> {
   if (roll.findings.flippedAt) return true;
   return (await inspectSwitch(host, name, backendOf(record, roll.to))).hasBegun;

@@ -1,5 +1,5 @@
-// Checks the members for life. Each is asked something that it answers by itself, so that one which hangs does not
-// get those that wait for it ended too.
+// Checks the members for life. Each is asked something that it answers without other members. Otherwise a
+// hung store would get the server that waits for it ended too.
 
 import { once } from 'node:events';
 import type { ClientHttp2Session } from 'node:http2';
@@ -47,7 +47,7 @@ async function knockAtPostgres(slot: Slot, signal: AbortSignal): Promise<void> {
   await once(socket, 'readable', { signal }).finally(() => socket.destroy());
 }
 
-/** Undefined for a member with no port to ask at, which is ended only if it has been stopped. */
+/** How to ask a member for a sign of life. A member without a port is ended only if its process is suspended. */
 function askOf(slot: Slot, { name, role }: MemberRecord, ended: AbortSignal): Ask | undefined {
   if (role === 'server') return overHttps(() => slot.api(), '/livez/ping', ended);
   if (name === 'etcd' || name === 'kine') return overGrpc(slot, name, ended);
@@ -61,7 +61,7 @@ function askOf(slot: Slot, { name, role }: MemberRecord, ended: AbortSignal): As
   return overHttps(() => slot.apiAt(port, ca), path, ended);
 }
 
-/** The members that serve. Those of a slot that is being placed or retired have the roll's own bounds. */
+/** The serving members. A slot that is being placed or retired is left out, since the roll has bounds for it. */
 export function chargesOf(cluster: Cluster): Charge[] {
   const { record } = cluster;
   if (record.state !== 'running') return [];

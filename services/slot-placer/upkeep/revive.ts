@@ -27,7 +27,8 @@ async function boot(slot: Slot, members: Member[], signal: AbortSignal): Promise
 export async function revive(slot: Slot, members: Member[], cancelled: AbortSignal): Promise<void> {
   const firstDown = (): number =>
     members.findIndex((member) => !slot.cluster.isServing(recorded(slot, member)));
-  // A member in its gate may be waiting for an earlier one that has died since, which must not wait for that gate.
+  // A member in its gate may be waiting for an earlier member that has died since. The gate is then called
+  // off, so that the earlier member is restarted at once.
   const overtaken = new AbortController();
   let reached = firstDown();
   const timer = setInterval(() => {

@@ -50,7 +50,7 @@ function providerOf({ layout }: Host, { cloudProvider }: ClusterSpec): CloudProv
   );
 }
 
-/** It is not asked for its version: a program that ignores the flag would start its work. */
+/** The user's program is not asked for its version: a program that ignores the flag would start its work. */
 const programOf = ({ command }: CloudProvider): Promise<Program> =>
   readProgram(command[0] ?? '', () => 'unknown');
 

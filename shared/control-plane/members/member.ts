@@ -32,9 +32,9 @@ export interface Member extends Pick<MemberRecord, 'lease' | 'innerLeases' | 'li
   /** The name of its program. */
   name: string;
   role: MemberRecord['role'];
-  /** It has no slot, and lives through rolls. */
+  /** The member has no slot, and lives through rolls. */
   shared?: boolean;
-  /** For one that keeps data: its directory, in the cluster's. */
+  /** For a member that keeps data: the name of its directory inside the cluster's. */
   data?: string;
   listens: boolean;
   /** The purposes of the ports that it binds. */

@@ -97,7 +97,7 @@ async function launch(
     await run(slot, member, unit);
     const alive = (): boolean => cluster.isRunning(recorded(slot, member));
     await becomes(() => cue.reached() || !alive(), host.config.bounds.stopUnanswering, signal);
-    // One that has died already must not cost its predecessor the lease.
+    // A controller that has died already must not cost its predecessor the lease.
     if (!alive()) return;
     afterGate.push(favourNextHolder(slot, member.lease));
     await vacateLease(slot, member.lease, signal);
@@ -111,7 +111,7 @@ async function lostItsPort(slot: Slot, member: Member): Promise<boolean> {
   return free.includes(false);
 }
 
-/** Sees to it that a member runs and has passed its gate. One that fails its gate is removed. */
+/** Sees to it that a member runs and has passed its gate. A member that fails its gate is removed. */
 export function ensureMember(slot: Slot, member: Member, signal: AbortSignal): Promise<void> {
   const { cluster } = slot;
   const afterGate: (() => void)[] = [];

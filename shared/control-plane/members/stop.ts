@@ -5,7 +5,7 @@ import type { ClusterHandle } from '../cluster.ts';
 
 interface StopOptions {
   graceMs?: number;
-  /** It has had its signal. A second one makes a Kubernetes program exit on the spot. */
+  /** The member has had its signal. A second signal makes a Kubernetes program exit on the spot. */
   signalled?: boolean;
   /** A further change to the record, made in the same write. */
   also?: (draft: ClusterRecord) => void;

@@ -3,7 +3,7 @@ import { encode, fieldOf, numberOf } from '../../kube/protobuf.ts';
 import type { Call } from './grpc.ts';
 import { isAbsence, queryDsn } from './query.ts';
 
-/** It is under Kubernetes's prefix, so that it goes wherever the objects go. No resource can have this path. */
+/** This key is under Kubernetes's prefix, so that it goes wherever the objects go. No resource can have this path. */
 export const markKey = '/registry/baton/cluster';
 export const namespacesPrefix = '/registry/namespaces/';
 const afterNamespaces = '/registry/namespaces0';

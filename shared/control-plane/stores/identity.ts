@@ -41,7 +41,7 @@ export function idIn(keys: Keys): string {
 
 export const idOf = (layout: Layout, { id, name }: ClusterRecord): string => id ?? idIn(keysOn(layout, name));
 
-/** It names the last cluster of that name which left its data in a store of the user's, as `Claim.succeeds` does. */
+/** This file names the last cluster of that name which left its data in a store of the user's, as `Claim.succeeds` does. */
 const leftStoreFile = (layout: Layout, cluster: string): string => layout.path('left-stores', cluster);
 
 /** The user's store outlives the record, and the next cluster of that name on this host may take it over. */

@@ -47,7 +47,7 @@ const urlOf = (slot: Slot): string => `https://${loopback}:${slot.port('kine')}`
 
 /**
  * kine makes a database that is missing, and a server that runs already would use it at once. So the user's
- * database is looked at first. One that only kine can open is checked through kine, before the server starts.
+ * database is looked at first. A database that only kine can open is checked through kine, before the server starts.
  */
 async function refuseWrongDatabase(slot: Slot, signal: AbortSignal): Promise<void> {
   const { spec, record, host } = slot;

@@ -17,7 +17,7 @@ import { emptyDatabase, prepareDatabase, table } from './database.ts';
 const name = 'openbao';
 const health = { ready: [200, 429, 473], uninitialised: 501, sealed: 503 };
 
-/** It exists from just before the vault is initialised until it has been set up. */
+/** This file exists from just before the vault is initialised until it has been set up. */
 const unfinished = (slot: Slot): string => slot.sharedFile(name, 'unfinished');
 const hasKeys = (slot: Slot): boolean => existsSync(slot.pki(vaultFiles.keys));
 

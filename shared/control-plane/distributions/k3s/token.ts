@@ -5,7 +5,7 @@ import { readIfPresent, replaceFile } from '../../../system/files.ts';
 import type { Slot } from '../../members/slot.ts';
 
 export const tokenFile = 'k3s.token';
-/** It lets an agent join, and nothing else. In a cluster without this file, agents may use the servers' token. */
+/** This token lets an agent join, and nothing else. In a cluster without this file, agents may use the servers' token. */
 export const agentTokenFile = 'k3s-agent.token';
 
 /** k3s would wait four minutes for a missing file, and take an empty one for "no token". */
