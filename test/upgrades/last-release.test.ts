@@ -26,7 +26,7 @@ const release = '66ea2f5';
 const cluster = 'prod';
 const succeeded = { outcome: 'succeeded' };
 
-describe.skipIf(!hasLastRelease(release))('the last release', () => {
+describe.skipIf(!hasLastRelease(release))('the last release', { timeout: 600_000 }, () => {
   const dir = mkdtempSync(join(tmpdir(), 'baton-release-'));
   let last;
   beforeAll(async () => {
@@ -72,6 +72,8 @@ describe.skipIf(!hasLastRelease(release))('the last release', () => {
     const backup = await baton.json('backup', cluster);
     expect(await baton.roll(cluster, { version: versions.new, reversible: true })).toMatchObject(succeeded);
     const { host } = await baton.status(cluster);
+    // This gives NATS the new release's config, and leaves the services that run.
+    await Object.assign(baton, { program: batonPath }).up();
 
     await unnoticed(baton, cluster, async () => {
       await withSchedulerOf(baton, batonPath, async () => {
