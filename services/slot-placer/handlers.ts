@@ -11,6 +11,7 @@ import { availableMemory } from '../../shared/system/memory.ts';
 import { backupsIn } from './backups/manifest.ts';
 import { checkBackup } from './backups/open.ts';
 import { beginRestore } from './backups/restore.ts';
+import { isSteady } from './backups/take.ts';
 import { checkBackupPolicy } from './backups/targets.ts';
 import type { Cluster } from './lifecycle/cluster.ts';
 import type { Clusters } from './lifecycle/clusters.ts';
@@ -22,7 +23,6 @@ import { backUp } from './roll/backup.ts';
 import { claim, endingOf, runStep } from './roll/claim.ts';
 import { commit } from './roll/commit.ts';
 import { finishRoll } from './roll/finish.ts';
-import { historyOf } from './roll/history.ts';
 import { rollLink } from './roll/link.ts';
 import { keepPaused } from './roll/pause.ts';
 import { place } from './roll/place.ts';
@@ -88,7 +88,10 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
         createdAt: record.createdAt,
       };
     },
-    history: async ({ cluster }) => historyOf(clusters.get(cluster).record),
+    async history({ cluster }) {
+      const { record } = clusters.get(cluster);
+      return [...record.recentRolls, ...(record.roll && !isSteady(record) ? [{ id: record.roll.id }] : [])];
+    },
     vet: (input, context) => vet(host, input, context).then(() => ({})),
     async create({ spec, repair }, context) {
       refuseBetweenFormats(host.layout);

@@ -8,8 +8,7 @@ import { hostTools } from '../host/tools.ts';
 import type { Logger } from '../system/log.ts';
 import type { Runner } from '../system/runner/runner.ts';
 import type { ToolSettings } from '../tools/index.ts';
-import type { FrontState } from './ledger.ts';
-import { Ledger } from './ledger.ts';
+import { type FrontState, Ledger } from './ledger.ts';
 
 /** What all the clusters of a host share. */
 export interface Host {

@@ -120,7 +120,12 @@ describe.skipIf(!hasLastRelease(release))('the last release', { timeout: 600_000
 
   it('runs again after a failed baton host upgrade, and after a baton host rollback, with no failed request', async () => {
     const baton = installation();
-    const file = { name: cluster, stack: [...smallStack, 'scheduler'], front: 'terminate' };
+    const file = {
+      name: cluster,
+      stack: [...smallStack, 'scheduler'],
+      front: 'terminate',
+      store: { kind: 'kine' },
+    };
     await baton.json('host', 'install', '--runner', 'process', '--account', userInfo().username);
     baton.client = await Client.connect(busAddress(baton.layout, 'operator', {}));
     await baton.apply(file);
@@ -152,8 +157,8 @@ describe.skipIf(!hasLastRelease(release))('the last release', { timeout: 600_000
 
       const day = new Date(Date.now() + 3 * 864e5).toUTCString().slice(0, 3);
       const windows = [{ days: [day], from: '02:00', to: '03:00', timeZone: 'UTC' }];
-      await baton.apply({ ...file, version: versions.new, windows, storeQuota: '2Gi' });
-      expect(await baton.refusal('host', 'rollback')).toMatch(/nothing was changed.*without it.*storeQuota/s);
+      await baton.apply({ ...file, version: versions.new, windows, backup: { every: 'never' } });
+      expect(await baton.refusal('host', 'rollback')).toMatch(/nothing was changed.*without it.*every/s);
       await baton.apply({ ...file, version: versions.new, windows });
       const queued = startRoll(baton, cluster, { id: 'queued' });
       await queued.reached('^waiting');

@@ -1,7 +1,6 @@
 // Backups are encrypted with age, so that its own tool can open one too.
 
-import type { Stats } from 'node:fs';
-import { createReadStream, createWriteStream, readFileSync, statSync } from 'node:fs';
+import { createReadStream, createWriteStream, readFileSync, type Stats, statSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { ReadableStream as NodeStream } from 'node:stream/web';

@@ -1,8 +1,7 @@
 import { statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import * as z from 'zod';
-import type { BackupInfo } from '../../../shared/contract/backup.ts';
-import { backupCause } from '../../../shared/contract/backup.ts';
+import { type BackupInfo, backupCause } from '../../../shared/contract/backup.ts';
 import { absolutePath } from '../../../shared/contract/fields.ts';
 import { front } from '../../../shared/contract/host.ts';
 import { keepsFormat1 } from '../../../shared/host/downgrade.ts';

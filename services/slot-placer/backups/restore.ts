@@ -1,6 +1,5 @@
 import type { BackupSource } from '../../../shared/contract/backup.ts';
-import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { policyOf } from '../../../shared/contract/cluster.ts';
+import { type ClusterSpec, policyOf } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';

@@ -9,8 +9,7 @@ import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { hasOwnPostgres, passwordFile } from '../../../shared/control-plane/stores/postgres.ts';
-import type { ClusterRecord } from '../../../shared/host/record.ts';
-import { requireServing, slotOf } from '../../../shared/host/record.ts';
+import { type ClusterRecord, requireServing, slotOf } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
 import { digestOfFile } from '../../../shared/system/digest.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
@@ -22,12 +21,13 @@ import { pinnedConfigOf } from '../lifecycle/slot-config.ts';
 import { encryptionTo, transfer } from './cipher.ts';
 import { requireContent, textsIn } from './content.ts';
 import { innerFiles, namedFiles } from './files.ts';
-import type { Identity, Manifest } from './manifest.ts';
 import {
   backupsIn,
   describeBackup,
   encryptedSuffix,
+  type Identity,
   identityFile,
+  type Manifest,
   manifestFile,
   timeAsName,
   writeIdentity,

@@ -13,8 +13,7 @@ import { makePrivateDir } from '../../../shared/system/files.ts';
 import { requireSteady } from '../backups/take.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { preview } from '../roll/plan.ts';
-import type { Inventory } from './inventory.ts';
-import { awaitDiscovery, compare, takeInventory } from './inventory.ts';
+import { awaitDiscovery, compare, type Inventory, takeInventory } from './inventory.ts';
 import { onAStage, setStage, startOnStage } from './stage.ts';
 
 async function perform(real: Slot<Cluster>, change: SlotChange, context: CallContext): Promise<Rehearsal> {

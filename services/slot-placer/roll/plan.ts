@@ -22,11 +22,12 @@ import {
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { isExtra, wholeStack } from '../../../shared/control-plane/stack.ts';
 import { postgres } from '../../../shared/control-plane/stores/postgres.ts';
-import type { HostRoll, PinnedConfig } from '../../../shared/host/record.ts';
 import {
   actsAs,
   checkFence,
   expectedMembers,
+  type HostRoll,
+  type PinnedConfig,
   type SlotConfig,
   serverOf,
   slotOf,
