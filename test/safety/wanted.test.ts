@@ -13,7 +13,7 @@ let bus;
 
 beforeAll(async () => {
   baton = await Installation.start({ bounds: { watch: '0s', takeover: '2s' } });
-  bus = await Bus.connect(busAddress(baton.layout, 'operator', {}), 'test');
+  bus = await Bus.connect(busAddress(baton.layout, 'scheduler', {}), 'test');
   await baton.apply(spec);
 });
 afterAll(async () => {
