@@ -5,7 +5,7 @@ import { apiSubject, apiVerbs, longestCallMs } from '../../shared/contract/api.t
 import { subjects } from '../../shared/contract/subjects.ts';
 import { connectService, runUntilStopped, type ServiceContext } from '../../shared/service/service.ts';
 import { BatonError, messageOf } from '../../shared/system/errors.ts';
-import { sleep, within } from '../../shared/system/time.ts';
+import { sleep, untilAborted, within } from '../../shared/system/time.ts';
 import { apiHandlers } from './api/handlers.ts';
 import { driveFleets } from './fleet/drive.ts';
 import { keepIndex } from './hosts/census.ts';
@@ -55,7 +55,7 @@ export async function run(context: ServiceContext): Promise<void> {
   );
   void inEverySession('the wanted specs', async (signal) => {
     await pursueAll(scheduler);
-    if (!signal.aborted) await new Promise((end) => signal.addEventListener('abort', end));
+    await untilAborted(signal);
   });
   void inEverySession('watching the fleets', (signal) => driveFleets(scheduler, signal));
   void inEverySession('renewing certificates', (signal) => keepCertificates(scheduler, signal));
