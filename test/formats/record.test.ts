@@ -34,7 +34,12 @@ function keepPrevious(layout, packageJson) {
 
 describe.each(recordsIn('1/'))('%s', (name) => {
   test('opens whole, and is written in format 2', () => {
-    const renamed = JSON.parse(JSON.stringify(sample(name)).replaceAll('"authorities"', '"caDigests"'));
+    // In the samples, a slot that emulates a minor has no flags but those for that.
+    const renamed = JSON.parse(
+      JSON.stringify(sample(name)).replaceAll('"authorities"', '"caDigests"'),
+      (_, value) =>
+        value?.emulates && value.spec ? { ...value, spec: { ...value.spec, args: undefined } } : value,
+    );
     expect(stored(sample(name)).write()).toEqual({ ...renamed, format: 2, incarnation: 'first' });
   });
 
