@@ -2,8 +2,8 @@
 import { CommanderError } from 'commander';
 import { failureOf, hasCode } from '../shared/system/errors.ts';
 import { redact } from '../shared/system/redact.ts';
-import { exitCodeFor, flush, printable } from './output.ts';
 import { program } from './program.ts';
+import { exitCodeFor, flush, printable } from './terminal/output.ts';
 
 // `baton reports | head` is not a failure, and the command's own exit code stands. Output that is lost on a full disk is one.
 process.stdout.on('error', (error) => {

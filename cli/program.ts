@@ -3,8 +3,8 @@ import manifest from '../package.json' with { type: 'json' };
 import { serviceNames } from '../shared/contract/subjects.ts';
 import { addExamples } from './terminal/examples.ts';
 import { refuseRepeats } from './terminal/repeats.ts';
-import { addBackupVerbs, addFleetVerbs, addRollVerbs } from './upgrade-verbs.ts';
-import { canary, force, json, now, type Verb, verb } from './verb.ts';
+import { addBackupVerbs, addFleetVerbs, addRollVerbs } from './terminal/roll-flags.ts';
+import { canary, force, json, now, type Verb, verb } from './terminal/verb.ts';
 
 function addHostVerbs(host: Command): void {
   const looks = (...args: [string, string, Verb]): Command =>
@@ -20,7 +20,7 @@ function addHostVerbs(host: Command): void {
   changes(
     'install',
     'install this release, and start it now and at every boot',
-    () => import('./host/install.ts'),
+    () => import('../shared/host/install/install.ts'),
   )
     .option(
       '--login <dir>',
@@ -38,12 +38,25 @@ function addHostVerbs(host: Command): void {
         'process',
       ]),
     );
-  changes('upgrade', 'change to this release, failing no request', () => import('./host/upgrade.ts'));
-  changes('rollback', 'go back to the previous release', () => import('./host/rollback.ts'));
-  changes('gc', 'remove the releases and programs that nothing uses', () => import('./host/gc.ts'));
-  looks('uninstall', 'remove the install, once the host has no cluster', () => import('./host/uninstall.ts'));
-  looks('status', 'show the install and its releases', () => import('./host/status.ts'));
-  verb(host, 'check', "exit 0 if this release can read the host's state", () => import('./host/check.ts'));
+  changes(
+    'upgrade',
+    'change to this release, failing no request',
+    () => import('../shared/host/install/upgrade.ts'),
+  );
+  changes('rollback', 'go back to the previous release', () => import('../shared/host/install/rollback.ts'));
+  changes('gc', 'remove the releases and programs that nothing uses', () => import('./commands/host/gc.ts'));
+  looks(
+    'uninstall',
+    'remove the install, once the host has no cluster',
+    () => import('../shared/host/install/uninstall.ts'),
+  );
+  looks('status', 'show the install and its releases', () => import('./commands/host/status.ts'));
+  verb(
+    host,
+    'check',
+    "exit 0 if this release can read the host's state",
+    () => import('../shared/host/install/check.ts'),
+  );
 }
 
 export function program(): Command {
@@ -58,7 +71,7 @@ export function program(): Command {
     baton,
     'demo',
     'roll a real control plane under load, in a temporary state directory',
-    () => import('./demo.ts'),
+    () => import('./commands/demo/demo.ts'),
   )
     .option('--from <version>', 'the version to start with; by default the minor before --to')
     .option('--to <version>', 'the version to roll to; by default the newest that needs no long build')
@@ -69,7 +82,7 @@ export function program(): Command {
     baton,
     'completion',
     'print the script that completes commands, flags and clusters',
-    () => import('./completion.ts'),
+    () => import('./commands/completion.ts'),
   )
     .addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish']))
     .argument('[words...]', 'for that script: the command line so far');
@@ -80,15 +93,17 @@ export function program(): Command {
     tools,
     'install [programs...]',
     'fetch programs, each NAME or NAME@VERSION (default: all that the demo needs)',
-    () => import('./tools-install.ts'),
+    () => import('./commands/tools/install.ts'),
   ).option(...json);
-  verb(tools, 'list', 'list the programs that are at hand', () => import('./tools-list.ts')).option(...json);
+  verb(tools, 'list', 'list the programs that are at hand', () => import('./commands/tools/list.ts')).option(
+    ...json,
+  );
 
   verb(
     baton,
     'up',
     'start NATS and the five services, or those of them that are not running',
-    () => import('./up.ts'),
+    () => import('./commands/up.ts'),
   )
     .option('-d, --detach', 'return when all of them answer')
     .option('--no-restart', 'do not start one again when it dies')
@@ -97,31 +112,33 @@ export function program(): Command {
     baton,
     'down',
     'stop the services, their clusters and NATS, and keep all data',
-    () => import('./down.ts'),
+    () => import('./commands/down.ts'),
   ).option(...json);
-  verb(baton, 'service', 'run one service in the foreground', () => import('./service.ts'))
+  verb(baton, 'service', 'run one service in the foreground', () => import('./commands/service.ts'))
     .addArgument(new Argument('<name>').choices(serviceNames))
     .option('--probe', 'do not run it: exit 0 if it answers on NATS');
   addHostVerbs(baton.command('host').description("Baton's own install on this machine"));
-  verb(baton, 'env', "print the operator's NATS login, for eval", () => import('./env.ts')).option(...json);
+  verb(baton, 'env', "print the operator's NATS login, for eval", () => import('./commands/env.ts')).option(
+    ...json,
+  );
 
   verb(
     baton,
     'vault-env <name>',
     "print the address and root token of a cluster's vault, on its host",
-    () => import('./vault-env.ts'),
+    () => import('./commands/vault-env.ts'),
   ).option(...json);
   verb(
     baton,
     'doctor',
     'check this host and its NATS, and say what to do about each finding',
-    () => import('./doctor.ts'),
+    () => import('../shared/host/doctor/examine.ts'),
   ).option(...json);
   verb(
     baton,
     'nats-config',
     'write a NATS server config with TLS, and a login for each role',
-    () => import('./nats-config.ts'),
+    () => import('../shared/host/install/nats-config.ts'),
   )
     .requiredOption('--url <url>', 'how clients reach the server, as tls://HOST:PORT')
     .requiredOption('-o, --out <dir>', 'where to write; a later run keeps the keys that are there')
@@ -139,14 +156,14 @@ export function program(): Command {
     baton,
     'hosts',
     'list the hosts, keep new clusters from one, or forget one that is gone',
-    () => import('./hosts.ts'),
+    () => import('./commands/hosts.ts'),
   )
     .addArgument(new Argument('[action]').choices(['cordon', 'uncordon', 'forget']))
     .argument('[host]')
     .option(...json);
 
   baton.commandsGroup('Clusters:');
-  verb(baton, 'apply', 'create a cluster, or change it by a roll', () => import('./apply.ts'))
+  verb(baton, 'apply', 'create a cluster, or change it by a roll', () => import('./commands/apply.ts'))
     .requiredOption(
       '-f, --file <file>',
       'a cluster file, YAML or JSON; - for standard input; repeat it for several',
@@ -159,7 +176,12 @@ export function program(): Command {
     .option(...force)
     .option(...now)
     .option(...json);
-  verb(baton, 'adopt <name>', 'take over a control plane that runs on this host', () => import('./adopt.ts'))
+  verb(
+    baton,
+    'adopt <name>',
+    'take over a control plane that runs on this host',
+    () => import('./commands/adopt.ts'),
+  )
     .option('--pid <pid>', 'the kube-apiserver, if several run here')
     .option('-f, --file <file>', 'for k3s: a cluster file that names its DSN and token')
     .option(
@@ -173,12 +195,12 @@ export function program(): Command {
     baton,
     'eject <name>',
     'write the commands and files that run a cluster without Baton',
-    () => import('./eject.ts'),
+    () => import('../shared/host/eject/eject.ts'),
   )
     .requiredOption('-o, --out <dir>', 'an empty directory')
     .option(...json);
-  verb(baton, 'get <name>', 'print the spec that serves', () => import('./get.ts')).option(...json);
-  verb(baton, 'delete <name>', 'stop a cluster', () => import('./delete.ts'))
+  verb(baton, 'get <name>', 'print the spec that serves', () => import('./commands/get.ts')).option(...json);
+  verb(baton, 'delete <name>', 'stop a cluster', () => import('./commands/delete.ts'))
     .option('--purge', 'also remove its data, keys and backups (never a database of your own)')
     .option('--host <name>', 'with --purge: remove only what this host stores under that name')
     .option('-y, --yes', 'do not ask before a purge')
@@ -187,7 +209,7 @@ export function program(): Command {
     baton,
     'kubeconfig <name>',
     "print an admin kubeconfig, on the cluster's host",
-    () => import('./kubeconfig.ts'),
+    () => import('./commands/kubeconfig.ts'),
   )
     .option('--preview', "for a paused roll's new slot")
     .option(...json);
@@ -195,7 +217,7 @@ export function program(): Command {
     baton,
     'node-config <name> <node>',
     "give what a kubelet needs to join, on the cluster's host",
-    () => import('./node-config.ts'),
+    () => import('./commands/node-config.ts'),
   )
     .option('-o, --out <dir>', 'write the files into this directory')
     .option('--address <address...>', "the node's addresses and names, for its serving certificate")
@@ -214,18 +236,21 @@ export function program(): Command {
     baton,
     'status [name]',
     'show one cluster, or all clusters and services',
-    () => import('./status.ts'),
+    () => import('./commands/status.ts'),
   ).option(...json);
-  verb(baton, 'reports [name]', 'list past reports, oldest first', () => import('./reports.ts')).option(
-    ...json,
-  );
+  verb(
+    baton,
+    'reports [name]',
+    'list past reports, oldest first',
+    () => import('./commands/reports.ts'),
+  ).option(...json);
   verb(
     baton,
     'watch [name]',
     "follow rolls' events and reports as they come",
-    () => import('./watch.ts'),
+    () => import('./commands/watch.ts'),
   ).option('--json', 'print a line of JSON for each event');
-  verb(baton, 'logs <name>', "print the end of its members' logs", () => import('./logs.ts'))
+  verb(baton, 'logs <name>', "print the end of its members' logs", () => import('./commands/logs.ts'))
     .option('--member <program>', 'one member, such as kube-apiserver')
     .option('--slot <slot>', 'a or b (default: the active one)')
     .option('-n, --lines <count>', 'how many lines of each', '50')
@@ -234,7 +259,7 @@ export function program(): Command {
     baton,
     'dashboard',
     'serve a live web page of the clusters and their rolls',
-    () => import('./dashboard.ts'),
+    () => import('./commands/dashboard.ts'),
   )
     .option('--port <port>', 'where to listen (default: a free port)')
     .option('--bind-address <address>', 'the address to listen on', '127.0.0.1')

@@ -1,7 +1,7 @@
 import { meantBy } from '../../shared/contract/spelling.ts';
 import { recordedClusters } from '../../shared/host/record.ts';
 import { within } from '../../shared/system/time.ts';
-import { localLayout, withClient } from '../context.ts';
+import { localLayout, withClient } from './arguments.ts';
 
 const boundMs = 1500;
 

@@ -1,6 +1,6 @@
 import type { WriteStream } from 'node:tty';
 import { formatDuration } from '../../shared/contract/duration.ts';
-import { printable } from '../output.ts';
+import { printable } from './output.ts';
 
 const redrawMs = 100;
 const eraseLine = '\r\x1b[K';

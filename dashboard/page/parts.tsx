@@ -1,7 +1,7 @@
 // The small pieces that several views use.
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { outlivedAbort } from '../../cli/standing.ts';
+import { outlivedAbort } from '../../shared/client/standing.ts';
 import type { Report } from '../../shared/contract/report.ts';
 import type { Advice } from './advice.ts';
 import { daysUntil, moment } from './time.ts';

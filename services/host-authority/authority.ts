@@ -2,14 +2,14 @@ import type { HostSurvey, InstallationStatus } from '../../shared/contract/autho
 import { conditionsFrom, unreadableVerdicts } from '../../shared/contract/conditions.ts';
 import type { SlotName } from '../../shared/contract/fields.ts';
 import type { Condition } from '../../shared/contract/status.ts';
-import { readInstall, readRelease } from '../../shared/host/install.ts';
+import { readInstall, readRelease } from '../../shared/host/install-record.ts';
+import { type Installation, judge } from '../../shared/host/observe/conditions.ts';
+import { observeInstallation } from '../../shared/host/observe/installation.ts';
 import { findRecord, recordedClusters } from '../../shared/host/record.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { failureOf } from '../../shared/system/errors.ts';
 import { timestamp } from '../../shared/system/time.ts';
-import { type Installation, judge } from './conditions.ts';
 import { type Foreign, observeForeign } from './foreign.ts';
-import { observeInstallation } from './installation.ts';
 
 export interface Assessment {
   status: InstallationStatus;

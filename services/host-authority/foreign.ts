@@ -1,14 +1,14 @@
 import { realpath } from 'node:fs/promises';
 import type { SlotName } from '../../shared/contract/fields.ts';
 import type { ForeignInstallation } from '../../shared/host/definitions.ts';
+import { type Installation, leaseAge } from '../../shared/host/observe/conditions.ts';
+import { driftOf } from '../../shared/host/observe/drift.ts';
 import { Api, type Endpoint, using } from '../../shared/kube/api.ts';
 import { readKubeconfig } from '../../shared/kube/kubeconfig.ts';
 import type { Lease } from '../../shared/kube/objects.ts';
 import { askProgram } from '../../shared/system/ask.ts';
 import { acceptsConnections } from '../../shared/system/ports.ts';
 import { identify, listenerOf, type ProcessId } from '../../shared/system/procfs.ts';
-import { type Installation, leaseAge } from './conditions.ts';
-import { driftOf } from './drift.ts';
 
 const askFrontMs = 10_000;
 

@@ -4,6 +4,8 @@ import { linksOf } from '../../shared/contract/cluster.ts';
 import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
 import { type ClusterStatus, type Condition, condition } from '../../shared/contract/status.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
+import { type Installation, judge } from '../../shared/host/observe/conditions.ts';
+import { observeInstallation } from '../../shared/host/observe/installation.ts';
 import {
   type ClusterRecord,
   linkSlotOf,
@@ -19,8 +21,6 @@ import { hasCode, messageOf } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { readStored, writeStored } from '../../shared/system/stored.ts';
 import { timestamp, within } from '../../shared/system/time.ts';
-import { type Installation, judge } from './conditions.ts';
-import { observeInstallation } from './installation.ts';
 
 const stored = z.object({ conditions: z.array(condition) });
 

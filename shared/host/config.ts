@@ -10,7 +10,7 @@ import {
   customDistribution,
   foreignInstallation,
 } from './definitions.ts';
-import { runnerName } from './install.ts';
+import { runnerName } from './install-record.ts';
 import type { Layout } from './layout.ts';
 
 const bound = (fallback: string): z.ZodPipe<z.ZodDefault<z.ZodString>, z.ZodTransform<number, string>> =>

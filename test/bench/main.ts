@@ -1,7 +1,7 @@
 // Measures Baton against real baselines. docs/performance.md has the method.
 import { cpus, totalmem } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { table } from '../../cli/output.ts';
+import { table } from '../../cli/terminal/output.ts';
 import { staged } from './stage.ts';
 
 const groups = [

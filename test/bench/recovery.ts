@@ -1,7 +1,7 @@
 // Times how long a cluster's front is away after a SIGKILL, beside the start of a bare Node in the same run.
 import { parseArgs } from 'node:util';
 import { execa } from 'execa';
-import { table } from '../../cli/output.ts';
+import { table } from '../../cli/terminal/output.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
 import { acceptsConnections } from '../../shared/system/ports.ts';
 import { becomes, sleep } from '../../shared/system/time.ts';

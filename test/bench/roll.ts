@@ -3,7 +3,7 @@
 
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { table } from '../../cli/output.ts';
+import { table } from '../../cli/terminal/output.ts';
 import { standardMix } from '../../shared/kube/load/load.ts';
 
 import { Installation, versions } from '../support/installation.ts';

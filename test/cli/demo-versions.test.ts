@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { newestPair, testedPair } from '../../cli/demo/versions.ts';
+import { newestPair, testedPair } from '../../cli/commands/demo/versions.ts';
 
 const known = ['v1.32.3', 'v1.34.0', 'v1.33.4', 'v1.34.10', 'v1.33.2', 'v1.35.0-rc.1', 'v1.37.3', 'dev'];
 

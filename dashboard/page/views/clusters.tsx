@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { purgeCommand, whyStored } from '../../../cli/standing.ts';
+import { purgeCommand, whyStored } from '../../../shared/client/standing.ts';
 import { standingOf } from '../../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
 import type { Model } from '../model.ts';

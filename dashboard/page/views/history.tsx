@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { abortUndidNothing, outlivedAbort } from '../../../cli/standing.ts';
+import { abortUndidNothing, outlivedAbort } from '../../../shared/client/standing.ts';
 import { type Model, rollKey } from '../model.ts';
 import { Outcome, Table } from '../parts.tsx';
 import { links } from '../routes.ts';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import { factsOf } from '../../../cli/report-facts.ts';
-import { abortUndidNothing, outlivedAbort } from '../../../cli/standing.ts';
+import { factsOf } from '../../../shared/client/report-facts.ts';
+import { abortUndidNothing, outlivedAbort } from '../../../shared/client/standing.ts';
 import { adviceOnCluster, adviceOnReport } from '../advice.ts';
 import type { Model } from '../model.ts';
 import { Badge, Commands, Facts, Outcome } from '../parts.tsx';

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { slotApi } from '../../../shared/host/access.ts';
+import { leaseAge } from '../../../shared/host/observe/conditions.ts';
 import { findRecord, hasKubernetesApi, recordedClusters, serverOf } from '../../../shared/host/record.ts';
 import { Api, using, withQuery } from '../../../shared/kube/api.ts';
 import { mirror } from '../../../shared/kube/mirror.ts';
@@ -8,7 +9,6 @@ import { messageOf } from '../../../shared/system/errors.ts';
 import { listIfPresent } from '../../../shared/system/files.ts';
 import { watchPath } from '../../../shared/system/watch-path.ts';
 import type { Authority } from '../authority.ts';
-import { leaseAge } from '../conditions.ts';
 
 /** A roll writes its record many times a second. */
 const gatherMs = 100;

@@ -2,7 +2,7 @@ import type { KubernetesObject } from '@kubernetes/client-node';
 import { unreadableMessage } from '../../../shared/contract/conditions.ts';
 import type { SlotName } from '../../../shared/contract/fields.ts';
 import type { Condition } from '../../../shared/contract/status.ts';
-import { readInstall, readRelease } from '../../../shared/host/install.ts';
+import { readInstall, readRelease } from '../../../shared/host/install-record.ts';
 import { failureOf } from '../../../shared/system/errors.ts';
 import type { Authority } from '../authority.ts';
 import type { Again } from './worker.ts';

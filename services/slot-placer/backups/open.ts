@@ -10,6 +10,15 @@ import type { Host } from '../../../shared/control-plane/host.ts';
 import { idFile, idIn } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { accessFiles } from '../../../shared/host/access.ts';
+import type { Identity, Manifest } from '../../../shared/host/backup-manifest.ts';
+import {
+  damaged,
+  encryptedSuffix,
+  identity,
+  identityFile,
+  readManifest,
+  refusal,
+} from '../../../shared/host/backup-manifest.ts';
 import { findRecord } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
 import { digestOfFile } from '../../../shared/system/digest.ts';
@@ -17,8 +26,6 @@ import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir, readIfPresent, syncPath } from '../../../shared/system/files.ts';
 import { readStored } from '../../../shared/system/stored.ts';
 import { decryptionWith, transfer } from './cipher.ts';
-import type { Identity, Manifest } from './manifest.ts';
-import { damaged, encryptedSuffix, identity, identityFile, readManifest, refusal } from './manifest.ts';
 import { targetsOf } from './targets.ts';
 
 /** A backup that has been checked, and laid out in plain for a restore. */

@@ -9,6 +9,15 @@ import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { hasOwnPostgres, passwordFile } from '../../../shared/control-plane/stores/postgres.ts';
+import type { Identity, Manifest } from '../../../shared/host/backup-manifest.ts';
+import {
+  backupsIn,
+  describeBackup,
+  encryptedSuffix,
+  identityFile,
+  manifestFile,
+  timeAsName,
+} from '../../../shared/host/backup-manifest.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { requireServing, slotOf } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
@@ -22,15 +31,6 @@ import { pinnedConfigOf } from '../lifecycle/slot-config.ts';
 import { encryptionTo, transfer } from './cipher.ts';
 import { requireContent, textsIn } from './content.ts';
 import { innerFiles, namedFiles } from './files.ts';
-import type { Identity, Manifest } from './manifest.ts';
-import {
-  backupsIn,
-  describeBackup,
-  encryptedSuffix,
-  identityFile,
-  manifestFile,
-  timeAsName,
-} from './manifest.ts';
 import { copyPending, prune } from './targets.ts';
 
 const mostBackups = 100;

@@ -5,6 +5,7 @@ import type { Policy } from '../../../shared/contract/cluster.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { idOf } from '../../../shared/control-plane/stores/identity.ts';
+import { backupsIn, readManifest } from '../../../shared/host/backup-manifest.ts';
 import { readHostConfig } from '../../../shared/host/config.ts';
 import type { BackupTarget } from '../../../shared/host/definitions.ts';
 import { discard, expire } from '../../../shared/host/removal.ts';
@@ -15,7 +16,6 @@ import { conceal, redact, secretsIn } from '../../../shared/system/redact.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { transfer } from './cipher.ts';
-import { backupsIn, readManifest } from './manifest.ts';
 
 const usualKeep = 7;
 

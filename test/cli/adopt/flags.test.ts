@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Translation } from '../../../cli/adopt/flags.ts';
-import { flagsIn } from '../../../cli/adopt/processes.ts';
+import { Translation } from '../../../shared/host/adopt/flags.ts';
+import { flagsIn } from '../../../shared/host/adopt/processes.ts';
 import { tempDir, thrownBy, writeFile } from '../../shared/support.ts';
 import { writeSchedulerConfig } from '../../support/scheduling.ts';
 

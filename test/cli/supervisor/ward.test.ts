@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { Ward } from '../../../cli/supervisor/ward.ts';
 import { Layout } from '../../../shared/host/layout.ts';
 import { registerPid } from '../../../shared/host/processes.ts';
+import { Ward } from '../../../shared/host/supervisor/ward.ts';
 import { tempDir } from '../../shared/support.ts';
 
 /** The pause before each start of a process that lives for the given times. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { judge, leaseAge } from '../../../services/host-authority/conditions.ts';
+import { judge, leaseAge } from '../../../shared/host/observe/conditions.ts';
 
 const serving = {
   selectedSlot: 'a',

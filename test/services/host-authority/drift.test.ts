@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { copyFileSync, readFileSync, realpathSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { driftOf } from '../../../services/host-authority/drift.ts';
+import { driftOf } from '../../../shared/host/observe/drift.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { identify } from '../../../shared/system/procfs.ts';
 import { startProcess, tempDir, writeFile } from '../../shared/support.ts';

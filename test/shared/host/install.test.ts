@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { readInstall, readRelease } from '../../../shared/host/install.ts';
+import { readInstall, readRelease } from '../../../shared/host/install-record.ts';
 import { Layout } from '../../../shared/host/layout.ts';
 import { writeStored } from '../../../shared/system/stored.ts';
 import { batonPath } from '../../support/installation.ts';

@@ -22,9 +22,9 @@ test('only one module can remove data, keys or backups', () => {
       'shared/system/runner/systemd.ts',
       'shared/system/files.ts',
       // Baton's own releases and units, and programs that can be fetched again.
-      'cli/host/release.ts',
-      'cli/host/uninstall.ts',
-      'cli/local/units.ts',
+      'shared/host/install/release.ts',
+      'shared/host/install/uninstall.ts',
+      'shared/host/supervisor/units.ts',
       'shared/tools/cache.ts',
       'shared/tools/tree.ts',
     ].sort(),

@@ -1,0 +1,94 @@
+import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { serviceNames } from '../../shared/contract/subjects.ts';
+import { readYaml } from '../../shared/contract/yaml.ts';
+import { carryOut } from '../../shared/host/adopt/carry-out.ts';
+import { planK3s } from '../../shared/host/adopt/k3s.ts';
+import { type AdoptionPlan, cannotAdopt, shownPath } from '../../shared/host/adopt/plan.ts';
+import { planUpstream } from '../../shared/host/adopt/upstream.ts';
+import { readHostConfig } from '../../shared/host/config.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import { hostName } from '../../shared/host/name.ts';
+import { findRecord } from '../../shared/host/record.ts';
+import { otherOwner } from '../../shared/host/supervisor/owner.ts';
+import { portableYaml } from '../../shared/kube/yaml.ts';
+import { BatonError } from '../../shared/system/errors.ts';
+import { clusterName, localLayout, withClient } from '../terminal/arguments.ts';
+import { confirm } from '../terminal/confirm.ts';
+import { type JsonOption, print, progress } from '../terminal/output.ts';
+
+interface Options extends JsonOption {
+  pid?: string;
+  file?: string;
+  stopCommand?: string;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+async function planFor(layout: Layout, name: string, { pid, file }: Options): Promise<AdoptionPlan> {
+  if (pid !== undefined && (file || !/^[1-9]\d*$/.test(pid)))
+    throw new BatonError('BadRequest', '--pid takes a process id, and does not go with --file');
+  if (findRecord(layout, name)) throw cannotAdopt(`this host already has a cluster named ${name}`);
+  if (!file) return planUpstream(layout, readHostConfig(layout), name, pid ? Number(pid) : undefined);
+  const spec = readYaml(clusterSpec, file, 'BadSpec');
+  if (spec.name !== name) throw new BatonError('BadSpec', `${file} is for ${spec.name}, not ${name}`);
+  return planK3s(spec);
+}
+
+function describePlan(
+  { spec, processes, keys, copies, notes }: AdoptionPlan,
+  stopCommand: string | undefined,
+): string {
+  const old = processes.map(({ name, pid }) => `${name} (${pid})`).join(', ') || 'the old k3s';
+  const sources = new Set([...Object.values(keys), ...Object.values(copies)].map(shownPath));
+  const steps = [
+    ...(sources.size > 0 ? [`copy these files, and leave them as they are: ${[...sources].join(', ')}`] : []),
+    'start a server on the same store, beside the old one, and prove it',
+    stopCommand ? `run \`${stopCommand}\`, which must stop ${old}` : `wait for you to stop ${old}`,
+    `take port ${spec.port} as soon as it is free. That is the one interruption`,
+  ];
+  return [
+    portableYaml(spec),
+    `To adopt ${spec.name} with this cluster file, Baton will:`,
+    ...steps.map((step, index) => `  ${index + 1}. ${step}`),
+    ...notes.map((note) => `Note: ${note}`),
+  ].join('\n');
+}
+
+export async function run(cluster: string, options: Options): Promise<void> {
+  const layout = localLayout();
+  const name = clusterName(cluster);
+  if (otherOwner(layout) !== undefined)
+    throw cannotAdopt(
+      'Baton runs under another account here: adopt as that account, or install with --account root',
+    );
+  const plan = await planFor(layout, name, options);
+  const shown = describePlan(plan, options.stopCommand);
+  if (options.dryRun)
+    return print(options, { spec: plan.spec, processes: plan.processes, notes: plan.notes }, () => shown);
+
+  await withClient(async (client) => {
+    if ((await client.ask('list', {})).includes(name))
+      throw cannotAdopt(`there already is a cluster named ${name}`);
+    const host = hostName(layout, readHostConfig(layout));
+    const answering = await client.services(1000);
+    const silent = serviceNames.find(
+      (service) =>
+        service !== 'roll-scheduler' &&
+        !answering.some((each) => each.name === service && each.host === host),
+    );
+    if (silent)
+      throw new BatonError('NotRunning', `${silent} does not answer on this host: run \`baton up\``);
+    progress(shown);
+    if (!options.yes && !process.stdin.isTTY)
+      throw new BatonError('Cancelled', 'nothing was changed: confirm on a terminal, or pass --yes');
+    if (!options.yes) await confirm(name, `This adopts ${name}.`);
+    const spec = { ...plan.spec, host };
+    const interruptionSeconds = await carryOut(client, layout, { ...plan, spec }, options.stopCommand);
+    print(
+      options,
+      { name, spec, interruptionSeconds },
+      () =>
+        `${name} was adopted. ${interruptionSeconds === undefined ? 'The interruption was not measured' : `Its port did not answer for ${interruptionSeconds.toFixed(2)}s`}. \`baton get ${name}\` prints its cluster file`,
+    );
+  });
+}

@@ -1,0 +1,71 @@
+import type { HostStatus } from '../../shared/contract/api.ts';
+import { dnsLabel } from '../../shared/contract/fields.ts';
+import { parseInput } from '../../shared/contract/parse.ts';
+import type { ServiceInfo } from '../../shared/contract/status.ts';
+import { serviceNames } from '../../shared/contract/subjects.ts';
+import { BatonError } from '../../shared/system/errors.ts';
+import { withClient } from '../terminal/arguments.ts';
+import { type JsonOption, print, progress, table } from '../terminal/output.ts';
+
+export async function run(
+  action: string | undefined,
+  name: string | undefined,
+  options: JsonOption,
+): Promise<void> {
+  if (action && !name) throw new BatonError('BadRequest', `name the host: baton hosts ${action} HOST`);
+  await withClient(async (client) => {
+    const host = action && parseInput(dnsLabel, name, 'BadRequest');
+    if (host && action === 'forget') {
+      const freed = await client.ask('forgetHost', { host });
+      progress(
+        `Host ${host} is forgotten${freed.length > 0 ? `, and these names are free: ${freed.join(', ')}` : ''}`,
+      );
+    } else if (host) await client.ask('cordon', { host, cordoned: action === 'cordon' });
+    const hosts = await client.ask('hosts', {});
+    const silent = options.json ? [] : await client.silentServices(hosts.map((each) => each.name));
+    print(options, hosts, () =>
+      hosts.length > 0 ? describeHosts(hosts, silent) : 'No hosts: `baton up` starts one.',
+    );
+  });
+}
+
+/** The services that do not answer. */
+export type Silent = Omit<ServiceInfo, 'pid'>[];
+
+function stateOf({ name, up }: HostStatus, silent: Silent): string {
+  const names = silent.filter(({ host }) => host === name).map((each) => each.name);
+  if (names.length === serviceNames.length - 1) return 'no answer';
+  if (names.length > 0) return `no answer from ${names.join(', ')}`;
+  return up ? 'up' : 'no answer from slot-placer';
+}
+
+function releaseOf({ install, release, unreadable }: HostStatus): string | undefined {
+  const unfinished = install?.steps.find(({ phase }) => phase === 'Failed' || phase === 'Running');
+  return (
+    unreadable?.code ??
+    (unfinished ? `${release?.current ?? 'none'} (${unfinished.name} ${unfinished.phase})` : release?.current)
+  );
+}
+
+export function describeHosts(hosts: HostStatus[], silent: Silent): string {
+  const rows = hosts.map((host) => [
+    host.name,
+    `${stateOf(host, silent)}${host.cordoned ? ', cordoned' : ''}`,
+    host.availableBytes && `${(host.availableBytes / 2 ** 30).toFixed(1)} GB`,
+    releaseOf(host),
+    host.clusters.join(', ') || undefined,
+  ]);
+  const observed = hosts.flatMap((host) =>
+    (host.installations ?? []).map((each) => [
+      each.name,
+      host.name,
+      each.activeSlot,
+      each.frontBackend,
+      each.message,
+    ]),
+  );
+  return [
+    table([['HOST', 'STATE', 'FREE', 'RELEASE', 'CLUSTERS'], ...rows]),
+    ...(observed.length > 0 ? [table([['OBSERVED', 'HOST', 'SLOT', 'BACKEND', 'STATE'], ...observed])] : []),
+  ].join('\n\n');
+}

@@ -1,0 +1,114 @@
+import { describeLeftover, describeStanding } from '../../shared/client/standing.ts';
+import type { HostStatus } from '../../shared/contract/api.ts';
+import { standingOf } from '../../shared/contract/conditions.ts';
+import type { ClusterStatus } from '../../shared/contract/status.ts';
+import { clusterName, withClient } from '../terminal/arguments.ts';
+import { type JsonOption, print, table } from '../terminal/output.ts';
+import { describeHosts, type Silent } from './hosts.ts';
+
+const problemsOf = ({ unresponsive = [], message }: ClusterStatus): string[] =>
+  unresponsive.filter((each) => !message.includes(each));
+
+const mebibytes = (bytes: number): number => Math.ceil(bytes / 2 ** 20);
+
+function readiness(status: ClusterStatus): string {
+  const { message } = status;
+  const word = {
+    ready: 'yes',
+    switching: 'switching',
+    unknown: `unknown: ${message}`,
+    notReady: `no: ${message}`,
+  };
+  return [word[standingOf(status)], ...problemsOf(status)].join('; ');
+}
+
+function describeStored(hosts: HostStatus[]): string[] {
+  const lines = hosts.flatMap(
+    ({ name, stored }) =>
+      stored?.map((each) => `${each.cluster}: ${describeLeftover(each)}`) ??
+      `What else host ${name} stores is unknown, since its host-authority did not say.`,
+  );
+  return lines.length > 0 ? [['STILL STORED', ...lines].join('\n')] : [];
+}
+
+function describeCluster(status: ClusterStatus, silent: Silent): string {
+  const { roll, queued = [] } = status;
+  const isUnknown = standingOf(status) === 'unknown';
+  const facts = [
+    ...problemsOf(status).map((each) => ['problem', each]),
+    ...silent.map(({ name, host }) => ['problem', `${name} on host ${host} does not answer`]),
+    ['host', status.host],
+    ['version', status.emulates ? `${status.version}, emulating ${status.emulates}` : status.version],
+    ...(status.previousVersion ? [['previous', status.previousVersion]] : []),
+    ['certificates expire', status.certificates?.expireAt],
+    ['CAs expire', status.certificates?.authoritiesExpireAt],
+    ['last backup', status.backups?.lastAt],
+    ...(status.backups?.problem ? [['backup problem', status.backups.problem]] : []),
+    ...(status.store
+      ? [['etcd', `${mebibytes(status.store.usedBytes)} of ${mebibytes(status.store.quotaBytes)} MiB`]]
+      : []),
+    ['active slot', status.activeSlot],
+    [
+      'front',
+      status.port && `port ${status.port} -> ${status.frontBackend ?? (isUnknown ? 'unknown' : 'nothing')}`,
+    ],
+    ...(status.links ?? []).map((link) => [`link ${link.name}`, link.ticket]),
+    ...(roll ? [['roll', `${roll.id}, ${roll.phase}${roll.reason ? `: ${roll.reason}` : ''}`]] : []),
+    ...(queued.length > 0 ? [['queued', queued.join(', ')]] : []),
+  ];
+  return [
+    describeStanding(status),
+    table(isUnknown ? facts.map(([label, value]) => [label, value ?? 'unknown']) : facts),
+    table([
+      ['CONDITION', 'STATUS', 'REASON', 'SINCE'],
+      ...status.conditions.map((each) => [each.type, each.status, each.reason, each.lastTransitionTime]),
+    ]),
+    table([
+      ['MEMBER', 'SLOT', 'PID'],
+      ...status.members.map((each) => [
+        each.link ? `${each.name} (${each.link})` : each.name,
+        each.slot,
+        each.pid,
+      ]),
+    ]),
+  ].join('\n\n');
+}
+
+export async function run(name: string | undefined, options: JsonOption): Promise<void> {
+  if (name !== undefined) {
+    const cluster = clusterName(name);
+    return withClient(async (client) => {
+      const status = await client.ask('status', { cluster });
+      const silent = await client.silentServices([status.host]);
+      print(options, { ...status, silent }, () => describeCluster(status, silent));
+    });
+  }
+  const { clusters, services, hosts, silent } = await withClient(async (client) => {
+    const [clusters, survey] = await Promise.all([client.statuses(), client.survey()]);
+    return {
+      clusters,
+      ...survey,
+      silent: await client.silentServices(survey.hosts.map((each) => each.name)),
+    };
+  });
+  const stored = hosts.flatMap((each) => each.stored ?? []);
+  const rows = clusters.map((each) => [
+    each.name,
+    each.host,
+    each.version,
+    each.activeSlot,
+    each.port,
+    readiness(each),
+    each.roll?.phase,
+  ]);
+  print(options, { clusters, stored, services, silent, hosts }, () =>
+    [
+      rows.length > 0
+        ? table([['CLUSTER', 'HOST', 'VERSION', 'SLOT', 'PORT', 'READY', 'ROLL'], ...rows])
+        : `No clusters${stored.length > 0 ? ' in service' : ''}: \`baton apply -f FILE\` creates one.`,
+      ...describeStored(hosts),
+      describeHosts(hosts, silent),
+      table([['SERVICE', 'HOST', 'PID'], ...services.map((each) => [each.name, each.host, each.pid])]),
+    ].join('\n\n'),
+  );
+}

@@ -1,0 +1,22 @@
+import { dirname } from 'node:path';
+import { readHostConfig } from '../../../shared/host/config.ts';
+import { ownLayout } from '../../../shared/host/supervisor/owner.ts';
+import { hostTools } from '../../../shared/host/tools.ts';
+import { listTools, type Tool } from '../../../shared/tools/index.ts';
+import { type JsonOption, print, table } from '../../terminal/output.ts';
+
+export function describeTools(tools: Tool[]): string {
+  if (tools.length === 0) return 'No programs yet: `baton tools install` fetches them.';
+  const rows = tools.map(({ name, version, origin, programs }) => [
+    name,
+    version,
+    origin,
+    dirname(Object.values(programs)[0] ?? ''),
+  ]);
+  return table([['NAME', 'VERSION', 'FROM', 'DIRECTORY'], ...rows]);
+}
+
+export async function run(options: JsonOption): Promise<void> {
+  const tools = await listTools(hostTools(readHostConfig(await ownLayout())));
+  print(options, tools, () => describeTools(tools));
+}

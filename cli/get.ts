@@ -1,9 +1,0 @@
-import { portableYaml } from '../shared/kube/yaml.ts';
-import { clusterName, withClient } from './context.ts';
-import { type JsonOption, print } from './output.ts';
-
-export async function run(name: string, options: JsonOption): Promise<void> {
-  const cluster = clusterName(name);
-  const spec = await withClient((client) => client.ask('get', { cluster }));
-  print(options, spec, () => portableYaml(spec).trimEnd());
-}

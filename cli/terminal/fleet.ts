@@ -1,0 +1,66 @@
+import type { Client } from '../../shared/client/client.ts';
+import type { FleetMember, FleetSummary } from '../../shared/contract/fleet.ts';
+import { hasCode } from '../../shared/system/errors.ts';
+import { sleep } from '../../shared/system/time.ts';
+import { progress, table } from './output.ts';
+
+const lookMs = 1000;
+
+const describeMember = ({ cluster, state, error }: FleetMember): string =>
+  `${cluster}: ${state}${error ? `: ${error}` : ''}`;
+
+export function describeFleet({
+  id,
+  selector,
+  phase,
+  outcome,
+  error,
+  clusters,
+  unreachable,
+}: FleetSummary): string {
+  const rows = clusters.map((each) => [
+    each.cluster,
+    each.host,
+    each.wave === 0 ? 'canary' : each.wave,
+    `${each.fromVersion} -> ${each.toVersion}`,
+    each.state,
+    each.error ?? '',
+  ]);
+  return [
+    `fleet roll ${id} of ${selector}: ${outcome ?? phase}${error ? `: ${error}` : ''}`,
+    table([['CLUSTER', 'HOST', 'WAVE', 'VERSIONS', 'STATE', ''], ...rows]),
+    ...(unreachable.length > 0
+      ? [`Left out, since their hosts did not answer: ${unreachable.join(', ')}`]
+      : []),
+  ].join('\n\n');
+}
+
+/** Shows each change until the fleet's roll has ended. It waits for a scheduler that is away. */
+export async function followFleet(
+  client: Client,
+  first: FleetSummary,
+  signal: AbortSignal,
+): Promise<FleetSummary> {
+  const said = new Map<string, string>();
+  const say = (about: string, line: string): void => {
+    if (said.get(about) !== line) progress(line);
+    said.set(about, line);
+  };
+  for (let fleet = first; ; ) {
+    for (const member of fleet.clusters) say(member.cluster, `  ${describeMember(member)}`);
+    if (fleet.phase === 'done') return fleet;
+    say(
+      '',
+      fleet.phase === 'soaking'
+        ? `soaking until ${fleet.soakUntil}`
+        : fleet.phase === 'rolling'
+          ? `rolling ${fleet.wave === 0 ? 'the canaries' : `wave ${fleet.wave}`}`
+          : fleet.phase,
+    );
+    await sleep(lookMs, signal);
+    const [latest] = await client
+      .ask('fleets', { id: fleet.id })
+      .catch((error) => (hasCode(error, 'NotRunning', 'Internal') ? [] : Promise.reject(error)));
+    fleet = latest ?? fleet;
+  }
+}

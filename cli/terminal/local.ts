@@ -1,0 +1,50 @@
+import type { Recreated } from '../../shared/contract/backup.ts';
+import type { Recreation } from '../../shared/contract/host.ts';
+import { newRollId, type Operation } from '../../shared/contract/operation.ts';
+import type { Report } from '../../shared/contract/report.ts';
+import { recreatedIn, requireSuccess } from '../../shared/contract/report.ts';
+import { digestOfOperation } from '../../shared/contract/request-identity.ts';
+import { type HostConfig, readHostConfig } from '../../shared/host/config.ts';
+import type { Layout } from '../../shared/host/layout.ts';
+import { exclusively } from '../../shared/host/supervisor/lock.ts';
+import { ownLayout } from '../../shared/host/supervisor/owner.ts';
+import { startProcesses } from '../../shared/host/supervisor/start.ts';
+import { describeEvent } from './follow.ts';
+import { localRecord } from './local-record.ts';
+import { progress } from './output.ts';
+
+const needed = ['slot-placer', 'front-agent', 'tenant-watcher'];
+
+export interface Here {
+  layout: Layout;
+  config: HostConfig;
+}
+
+/** Starts those of the host's services that are not running. With a cluster's name, only if the host has that. */
+export async function openHere(cluster?: string): Promise<Here> {
+  const layout = await ownLayout();
+  if (cluster) localRecord(layout, cluster);
+  const config = readHostConfig(layout);
+  await exclusively(layout, () => startProcesses(layout, new AbortController().signal, process.env, needed));
+  return { layout, config };
+}
+
+/** Runs one operation without NATS, and shows its progress. */
+export async function driveHere(
+  here: Here,
+  cluster: string,
+  operation: Operation,
+  digest = digestOfOperation(operation),
+): Promise<Report> {
+  const { runLocally } = await import('../../services/roll-scheduler/local.ts');
+  return runLocally(here, { cluster, operation, digest }, (event) => progress(describeEvent(event)));
+}
+
+export async function recreateHere(
+  here: Here,
+  { cluster, ...source }: Omit<Recreation, 'call'>,
+): Promise<Recreated> {
+  return recreatedIn(
+    requireSuccess(await driveHere(here, cluster, { id: newRollId(), kind: 'recreate', source })),
+  );
+}

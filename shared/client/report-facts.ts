@@ -1,0 +1,74 @@
+import type { Report } from '../contract/report.ts';
+
+/** What a report says, as labels and values for people. The terminal and the dashboard both show these. */
+export function factsOf(report: Report): [label: string, value: string][] {
+  const { from, to, leases = [], nodeReadyTransitions, warnings = [], relet = [] } = report;
+  const seconds = (value: number | undefined): string | undefined =>
+    value === undefined ? undefined : `${value.toFixed(2)}s`;
+  const rows: [string, string | number | undefined | false][] = [
+    ['error', report.error && `${report.error} (${report.errorCode})`],
+    ['slots', from && `${from} -> ${to}`],
+    ['versions', report.fromVersion && `${report.fromVersion} -> ${report.toVersion}`],
+    ...(report.legs ?? []).map((leg): [string, string] => [
+      'by way of',
+      `${leg.fromVersion ? `${leg.fromVersion} -> ${leg.toVersion}` : `a ${leg.action ?? 'roll'}`}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
+    ]),
+    ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
+    ['restored', report.restored],
+    ...(report.forced ?? []).map(({ name, message }): [string, string] => ['forced', `${name}: ${message}`]),
+    ['skipped', report.skipped && 'the maintenance windows and the wait for pods'],
+    ['paused for', seconds(report.pausedForSeconds)],
+    ['canary', report.canary && `${report.canary.share} for ${seconds(report.canary.seconds)}`],
+    ...Object.entries(report.requests ?? {}).map(([slot, statuses]): [string, string] => [
+      `answers of slot ${slot}`,
+      Object.entries(statuses)
+        .map(([status, count]) => `${status}: ${count}`)
+        .join(', '),
+    ]),
+    [
+      'watches',
+      report.watchesMoved !== undefined && `${report.watchesMoved} moved, ${report.watchesEnded} ended`,
+    ],
+    ['streams cut', report.streamsCut],
+    ['answers broken off', report.answersBroken || undefined],
+    ['soaked for', seconds(report.soak?.seconds)],
+    ['listener', report.newListener && `${report.oldListener} -> ${report.newListener}`],
+    ['ticket', report.ticket],
+    [report.action === 'restore' ? 'state from before' : 'backup', report.backup],
+    ['followed by', report.followedBy],
+    [
+      'waited for pods',
+      Boolean(report.idleSeconds) &&
+        `${seconds(report.idleSeconds)}${report.idleDeferred ? ', and went on at the bound' : ''}`,
+    ],
+    ...relet.map((port): [string, string] => ['port replaced', port]),
+    ['new slot ready in', seconds(report.startToReadySeconds)],
+    ['clients held for', seconds(report.pauseSeconds)],
+    [
+      'old server stopped in',
+      report.oldStopSeconds !== undefined &&
+        `${seconds(report.oldStopSeconds)}${report.oldKilled ? ' (killed)' : ''}`,
+    ],
+    [
+      'connections closed',
+      report.connectionsClosed &&
+        `${report.connectionsClosed}, and with them each watch or stream that they carried`,
+    ],
+    ['closed by the front', report.drained || undefined],
+    ...leases.map((lease): [string, string] => [
+      `lease ${lease.lease}`,
+      lease.to ? `moved in ${seconds(lease.seconds)}` : 'did not move',
+    ]),
+    ['node readiness changes', nodeReadyTransitions?.length],
+    [
+      'endpoint',
+      report.endpoints &&
+        `${report.endpoints.join(', ')} (seen wrong ${report.endpointsNotAdvertisedPolls} times)`,
+    ],
+    ['not watched for', Boolean(report.blindSeconds) && seconds(report.blindSeconds)],
+    ...warnings.map((warning): [string, string] => ['warning', warning]),
+  ];
+  return rows.flatMap(([label, value]) =>
+    value === undefined || value === false ? [] : [[label, String(value)]],
+  );
+}

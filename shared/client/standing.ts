@@ -1,0 +1,40 @@
+// How things stand, in the words that the terminal and the dashboard share.
+import type { Leftover } from '../contract/api.ts';
+import { standingOf } from '../contract/conditions.ts';
+import type { Report } from '../contract/report.ts';
+import type { ClusterStatus } from '../contract/status.ts';
+
+export function describeStanding(status: ClusterStatus): string {
+  const { name, message } = status;
+  const verdict = {
+    ready: `${name} is Ready`,
+    switching: `${name} serves, and is switching slots`,
+    unknown: `the state of ${name} is unknown`,
+    notReady: `${name} is not Ready`,
+  }[standingOf(status)];
+  return `${verdict}: ${message}`;
+}
+
+export function whyStored({ why, movedTo, live }: Leftover): string {
+  return {
+    deleted: 'it was deleted, and its data kept',
+    moved: `it has moved to host ${movedTo}${live ? ', and this copy has not stopped' : ''}`,
+    unrecorded: 'the directory has no record',
+    unplaced: 'it has not stopped, and the scheduler does not know whether this is its host',
+  }[why];
+}
+
+export const purgeCommand = ({ cluster, host }: Leftover): string =>
+  `baton delete ${cluster} --purge --host ${host}`;
+
+export function describeLeftover(leftover: Leftover): string {
+  return `${leftover.path} on host ${leftover.host}: ${whyStored(leftover)}. \`${purgeCommand(leftover)}\` removes it`;
+}
+
+/** Whether the roll was called off in its soak, and stands all the same because it could not be rolled back. */
+export function outlivedAbort({ outcome, legs }: Report): boolean {
+  return outcome === 'succeeded' && legs?.at(-1)?.action === 'rollback';
+}
+
+export const abortUndidNothing = ({ to, toVersion }: Report): string =>
+  `the abort undid nothing: slot ${to} serves ${toVersion}`;

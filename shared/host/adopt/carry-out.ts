@@ -1,0 +1,91 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { execa } from 'execa';
+import { untilInterrupted } from '../../../cli/terminal/arguments.ts';
+import { progress } from '../../../cli/terminal/output.ts';
+import type { Client } from '../../client/client.ts';
+import { newRollId } from '../../contract/operation.ts';
+import { replaceFile } from '../../system/files.ts';
+import { identify } from '../../system/procfs.ts';
+import { writeStored } from '../../system/stored.ts';
+import { sleep, unlessAborted } from '../../system/time.ts';
+import { offerPath } from '../adoption.ts';
+import type { Layout } from '../layout.ts';
+import { findRecord, frontAddress } from '../record.ts';
+import { discard } from '../removal.ts';
+import { timeInterruption } from './interruption.ts';
+import { type AdoptionPlan, cannotAdopt } from './plan.ts';
+
+/** Leaves the keys for slot-placer, and copies the other files. Returns the copies that are new. */
+function makeOffer(layout: Layout, { spec, keys, secrets = {}, copies, processes }: AdoptionPlan): string[] {
+  const texts = Object.entries(copies).map(([copy, source]) => ({
+    copy,
+    text: readFileSync(source, 'utf8'),
+  }));
+  const occupied = texts.find(({ copy, text }) => existsSync(copy) && readFileSync(copy, 'utf8') !== text);
+  if (occupied) throw cannotAdopt(`${occupied.copy} exists, with other content`);
+  const fresh = texts.filter(({ copy }) => !existsSync(copy));
+  for (const { copy, text } of fresh) replaceFile(copy, text);
+  discard(offerPath(layout, spec.name));
+  for (const [file, source] of Object.entries(keys))
+    replaceFile(offerPath(layout, spec.name, 'pki', file), readFileSync(source, 'utf8'));
+  for (const [file, text] of Object.entries(secrets))
+    replaceFile(offerPath(layout, spec.name, 'pki', file), text);
+  // The old server may linger for a minute on its watches, and holds no lease.
+  const controllers = processes.filter(({ name }) => name !== 'kube-apiserver');
+  writeStored(offerPath(layout, spec.name, 'offer.json'), {
+    by: identify(process.pid),
+    processes: controllers,
+  });
+  return fresh.map(({ copy }) => copy);
+}
+
+async function stopOld(command: string | undefined): Promise<void> {
+  if (!command)
+    return progress(
+      'The new server is ready. Stop the old control plane now, and keep it from starting again',
+    );
+  const { failed, exitCode } = await execa(command, { shell: true, stdio: ['ignore', 2, 2], reject: false });
+  if (failed)
+    progress(
+      `the stop command exited with ${exitCode}: stop the old control plane yourself, or press Ctrl-C`,
+    );
+}
+
+/** Returns the length of the interruption, in seconds, if it was measured. */
+export async function carryOut(
+  client: Client,
+  layout: Layout,
+  plan: AdoptionPlan,
+  stopCommand: string | undefined,
+): Promise<number | undefined> {
+  const { spec } = plan;
+  const copies = makeOffer(layout, plan);
+  let stopTiming: (() => Promise<number>) | undefined;
+  let ended = false;
+  const creating = client.ask(
+    'apply',
+    { spec, id: newRollId(), dryRun: false, allowDowngrade: false, repair: false },
+    progress,
+  );
+  const stopping = async (): Promise<void> => {
+    for (; !ended; await sleep(20)) {
+      const record = findRecord(layout, spec.name);
+      if (!record?.adoption || record.adoption.stage === 'proving') continue;
+      const { host, port } = frontAddress(record);
+      stopTiming = timeInterruption(host, port);
+      return stopOld(stopCommand);
+    }
+  };
+  try {
+    await unlessAborted(Promise.all([creating, stopping()]), untilInterrupted());
+    return await stopTiming?.();
+  } catch (error) {
+    const seconds = await stopTiming?.();
+    if (seconds) progress(`port ${spec.port} did not answer for ${seconds.toFixed(2)}s`);
+    throw error;
+  } finally {
+    ended = true;
+    discard(offerPath(layout, spec.name));
+    if (!findRecord(layout, spec.name)) for (const copy of copies) discard(copy);
+  }
+}

@@ -1,0 +1,85 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { localLayout } from '../../../cli/terminal/arguments.ts';
+import { localRecord } from '../../../cli/terminal/local-record.ts';
+import { type JsonOption, print } from '../../../cli/terminal/output.ts';
+import { isInside } from '../../control-plane/allowed.ts';
+import { unprivileged } from '../../control-plane/stores/account.ts';
+import { BatonError } from '../../system/errors.ts';
+import { listIfPresent, makePrivateDir, replaceFile } from '../../system/files.ts';
+import { shellWord } from '../../system/shell.ts';
+import { readHostConfig } from '../config.ts';
+import { Layout } from '../layout.ts';
+import type { ClusterRecord } from '../record.ts';
+import { readVaultKeys, vaultFiles, vaultUrl } from '../vault.ts';
+import { copyTree } from './files.ts';
+import { memberScript, runScript } from './scripts.ts';
+import { type PlainUnit, rewriter, unitsOf } from './units.ts';
+
+const dataDirs = ['etcd', 'postgres/data', 'slots/shared/data'];
+
+function unsealCommand(layout: Layout, record: ClusterRecord, vault: PlainUnit, dir: string): string {
+  replaceFile(join(dir, 'pki', 'vault-unseal.key'), readVaultKeys(layout, record.name)?.unsealKey ?? '');
+  const target = `-address=${vaultUrl(record)} -ca-cert=pki/${vaultFiles.ca}`;
+  return `env -i HOME="$PWD" DBUS_SESSION_BUS_ADDRESS=disabled: ${shellWord(vault.program)} write ${target} sys/unseal key=@pki/vault-unseal.key`;
+}
+
+async function writeOut(layout: Layout, record: ClusterRecord, dir: string): Promise<PlainUnit[]> {
+  const rewrite = rewriter(layout, record, dir);
+  const units = unitsOf(layout, record, rewrite);
+  for (const part of ['pki', 'manifests', `slots/${record.activeSlot}`, 'slots/shared']) {
+    const source = layout.cluster(record.name, part);
+    if (existsSync(source)) copyTree(source, join(dir, part), rewrite);
+  }
+  makePrivateDir(join(dir, 'members'));
+  for (const unit of units) {
+    if (unit.name === 'postgres') {
+      makePrivateDir(join(dir, 'postgres'));
+      // Another directory has other obstacles above it.
+      const host = { config: readHostConfig(layout), layout: new Layout(dir) };
+      unit.launcher = (
+        await unprivileged(host, join(dir, 'postgres'), dirname(dirname(unit.program)))
+      )?.launcher;
+    }
+    writeFileSync(join(dir, 'members', `${unit.name}.sh`), memberScript(unit), { mode: 0o700 });
+  }
+  const vault = units.find(({ role }) => role === 'vault');
+  const data = dataDirs
+    .filter((part) => existsSync(layout.cluster(record.name, part)))
+    .map((part): [string, string] => [layout.cluster(record.name, part), part]);
+  writeFileSync(
+    join(dir, 'run.sh'),
+    runScript(record.name, units, { data, unseal: vault && unsealCommand(layout, record, vault, dir) }),
+    { mode: 0o700 },
+  );
+  return units;
+}
+
+/** It only writes files. The cluster goes on under Baton until its operator stops it. */
+export async function run(name: string, options: JsonOption & { out: string }): Promise<void> {
+  const layout = localLayout();
+  const record = localRecord(layout, name);
+  const dir = resolve(options.out);
+  if (record.roll && record.roll.stage !== 'claimed')
+    throw new BatonError('Busy', `${name} is in roll ${record.roll.id}: eject it when that has ended`);
+  if (listIfPresent(dir).length > 0) throw new BatonError('BadRequest', `--out: ${dir} is not empty`);
+  if (isInside(dir, layout.path('clusters')))
+    throw new BatonError('BadRequest', `--out: ${dir} would go with the cluster's own files`);
+
+  const units = await writeOut(layout, record, dir);
+  const words = units.flatMap(({ program, args }) => [
+    program,
+    ...args.flatMap((arg) => arg.split('=').filter((part) => part.startsWith(layout.path('/')))),
+  ]);
+  const needs = [...new Set(words)].filter((path) => !path.startsWith(`${dir}/`));
+  print(options, { name, dir, members: units.map((unit) => unit.name), needs }, () =>
+    [
+      `${dir} can run ${name} without Baton. Nothing has been stopped. To move over:`,
+      `  baton delete ${name}`,
+      `  ${shellWord(join(dir, 'run.sh'))}`,
+      `Once it serves, \`baton delete ${name} --purge\` removes Baton's copy. Its certificates last a year from each member's last start.`,
+      'It still needs these files:',
+      ...needs.map((path) => `  ${path}`),
+    ].join('\n'),
+  );
+}

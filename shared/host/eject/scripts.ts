@@ -1,0 +1,76 @@
+import { shellWord } from '../../system/shell.ts';
+import type { PlainUnit } from './units.ts';
+
+/** One member in the foreground, as an init system wants it. */
+export function memberScript({ launcher = [], program, args, env = {} }: PlainUnit): string {
+  const variables = Object.entries(env).map(([name, value]) => `export ${name}=${shellWord(value)}\n`);
+  const command = [[...launcher, program].map(shellWord).join(' '), ...args.map(shellWord)].join(' \\\n  ');
+  return `#!/bin/sh\ncd /\n${variables.join('')}exec ${command}\n`;
+}
+
+const helpers = `listens() { (exec 3<>"/dev/tcp/$1/$2") 2>/dev/null; }
+
+# Keeps a member running until it is told to stop.
+keep() {
+  trap '[ -z "\${member-}" ] || kill -s "$2" "$member" 2>/dev/null; wait; exit' TERM
+  trap '' INT
+  while :; do
+    env -i --default-signal PATH="$PATH" setsid "members/$1.sh" >>"logs/$1.log" 2>&1 &
+    member=$!
+    wait "$member"
+    member=
+    echo "$1 has exited: see logs/$1.log" >&2
+    sleep 2
+  done
+}
+
+keepers=()
+start() {
+  echo "starting $1"
+  keep "$1" "$2" &
+  keepers=("$!" "\${keepers[@]}")
+  until [ $# -lt 4 ] || listens "$3" "$4"; do sleep 0.2; done
+}
+
+stop() {
+  trap '' INT TERM
+  for keeper in "\${keepers[@]}"; do kill "$keeper" && wait "$keeper"; done
+  exit
+}
+trap stop INT TERM
+
+# Takes a copy of the data at the first run, when Baton has stopped writing to it.
+take() {
+  [ ! -e "$2" ] || return 0
+  mkdir -p "$(dirname "$2")" && rm -rf "$2.partial" && cp -a "$1" "$2.partial" && sync && mv "$2.partial" "$2" || exit
+}`;
+
+export interface Extras {
+  /** Data directories: where each is, and where it goes. */
+  data: [from: string, to: string][];
+  /** A command that unseals the vault. */
+  unseal?: string;
+}
+
+export function runScript(cluster: string, units: PlainUnit[], { data, unseal }: Extras): string {
+  const busy = units.flatMap(({ address }) => (address ? `listens ${address.host} ${address.port}` : []));
+  const starts = units.flatMap(({ name, role, stopSignal = 'SIGTERM', address }) => [
+    `start ${name} ${stopSignal.slice(3)}${address ? ` ${address.host} ${address.port}` : ''}`,
+    ...(role === 'vault' ? [`until ${unseal} >/dev/null; do sleep 1; done`] : []),
+  ]);
+  return `#!/usr/bin/env bash
+# Runs the cluster ${cluster} until it gets SIGINT or SIGTERM.
+cd "$(dirname "$0")" || exit
+mkdir -p logs
+
+${helpers}
+
+if ${busy.join(' || ')}; then
+  echo "${cluster} is still running: stop it first, with 'baton delete ${cluster}' if Baton runs it" >&2
+  exit 1
+fi
+${[...data.map((pair) => `take ${pair.map(shellWord).join(' ')}`), ...starts].join('\n')}
+echo "${cluster} is running"
+wait
+`;
+}

@@ -1,0 +1,44 @@
+import type { ChangeOptions } from '../../../cli/commands/host/flags.ts';
+import { progress } from '../../../cli/terminal/output.ts';
+import { BatonError, failureOf, messageOf } from '../../system/errors.ts';
+import { readRelease } from '../install-record.ts';
+import { activation, preflight, undo } from './activate.ts';
+import { changeInstall } from './change.ts';
+import { collectGarbage } from './garbage.ts';
+import type { Journal } from './journal.ts';
+import { type Release, readOwnRelease, storeRelease } from './release.ts';
+import { unsupervised } from './unsupervised.ts';
+
+async function upgrade(journal: Journal, release: Release): Promise<void> {
+  const { version } = release;
+  const { installedVersion: installed, previousVersion } = journal.record;
+  if (!installed)
+    throw new BatonError('NotInstalled', 'the install was not finished: run `baton host install` again');
+  if (installed === version && journal.isComplete) return progress(`${version} is installed already`);
+  try {
+    await journal.run(`upgrade to ${version}`, {
+      release: () => storeRelease(journal, release),
+      preflight: () => preflight(journal, version),
+      ...(await activation(journal, version, installed === version ? previousVersion : installed)),
+      gc: () => collectGarbage(journal),
+    });
+  } catch (error) {
+    if (journal.signal.aborted || journal.record.installedVersion === version) throw error;
+    const { code, message } = failureOf(error);
+    const untouched = readRelease(journal.layout).current === installed;
+    const outcome = untouched
+      ? `${installed} runs on`
+      : await journal
+          .step('undo', () => undo(journal, installed))
+          .then(
+            () => `The upgrade was undone, and ${installed} runs again`,
+            (cause) => `It could not be undone (${messageOf(cause)}): run \`baton host rollback\``,
+          );
+    throw new BatonError(code, `${message}. ${outcome}`, { cause: error });
+  }
+}
+
+export function run(options: ChangeOptions): Promise<void> {
+  const release = readOwnRelease();
+  return changeInstall(options, (journal) => unsupervised(journal.layout, () => upgrade(journal, release)));
+}

@@ -1,0 +1,26 @@
+import { hostname } from 'node:os';
+import { serviceAddress } from '../../control-plane/distributions/kubernetes/flags.ts';
+import { BatonError } from '../../system/errors.ts';
+import { type ClusterRecord, slotOf } from '../record.ts';
+import type { Node } from './input.ts';
+
+const apiName = /^(localhost|127(\.\d+){3}|kubernetes(\.default(\.svc(\..+)?)?)?)$/;
+
+/**
+ * The names for a kubelet's serving certificate. The API server's CA signs it, so a node that
+ * shares a name with that server can pass for it. Only a node on the cluster's host has cause to.
+ */
+export function servingNames(record: ClusterRecord, node: Node): { hosts: string[]; warnings: string[] } {
+  const hosts = [...new Set([node.name, ...node.addresses])];
+  const taken = hosts.find((host) => apiName.test(host) || host === serviceAddress(slotOf(record).spec));
+  if (taken)
+    throw new BatonError(
+      'BadRequest',
+      `"${taken}" names the API server, and a node with a certificate for it could pass for that server`,
+    );
+  const own = [record.front.advertiseAddress, record.front.bindAddress, hostname().toLowerCase()];
+  const warnings = hosts
+    .filter((host) => own.includes(host))
+    .map((host) => `${host} also names the API server: keep these files on the cluster's own host`);
+  return { hosts, warnings };
+}

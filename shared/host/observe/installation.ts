@@ -1,0 +1,128 @@
+import type { SlotName } from '../../contract/fields.ts';
+import { using } from '../../kube/api.ts';
+import { readLease } from '../../kube/objects.ts';
+import type { ServiceContext } from '../../service/service.ts';
+import { messageOf } from '../../system/errors.ts';
+import { isAlive } from '../../system/procfs.ts';
+import { slotApi, unreadiness } from '../access.ts';
+import type { Layout } from '../layout.ts';
+import {
+  backendOf,
+  type ClusterRecord,
+  expectedMembers,
+  findRecord,
+  type MemberRecord,
+  serverOf,
+  slotOf,
+} from '../record.ts';
+import { type Installation, judge, leaseAge } from './conditions.ts';
+import { driftOf } from './drift.ts';
+import { askFront, suspension } from './liveness.ts';
+
+type Observer = Pick<ServiceContext, 'layout' | 'config'>;
+
+const mostLooks = 3;
+
+const carriesRequests = ({ role }: MemberRecord): boolean => role === 'server' || role === 'store';
+
+/** When each lease was last renewed, or what is wrong with the server. */
+function askServer(
+  layout: Layout,
+  record: ClusterRecord,
+  slot: SlotName,
+  leases: string[],
+  signal: AbortSignal,
+): Promise<{ renewals?: string[]; fault?: string }> {
+  const slotConfig = slotOf(record, slot);
+  const name = serverOf(record, slot)?.name;
+  return using(slotApi(layout, record, slot), async (api) => {
+    try {
+      const complaint = await unreadiness(
+        api,
+        slotConfig,
+        signal,
+        slotConfig.custom ? [200, 401, 403] : [200],
+      );
+      if (complaint) return { fault: `${name} is not ready: ${complaint}` };
+      const found = await Promise.all(leases.map((lease) => readLease(api, lease, signal)));
+      return { renewals: found.flatMap((lease) => lease?.spec?.renewTime ?? []) };
+    } catch (error) {
+      signal.throwIfAborted();
+      return { fault: `${name} does not answer: ${messageOf(error)}` };
+    }
+  });
+}
+
+async function look(
+  { layout, config }: Observer,
+  record: ClusterRecord,
+  signal: AbortSignal,
+): Promise<Installation> {
+  const front = await askFront(layout, record.name);
+  const started = (['a', 'b'] as const).filter((slot) => serverOf(record, slot));
+  const activeSlot =
+    started.find((slot) => backendOf(record, slot) === front.backend) ??
+    started.find((slot) => slot === record.activeSlot);
+
+  const stack = activeSlot ? expectedMembers(record, activeSlot) : [];
+  // During a handover the controllers and the add-ons are stopped and started as planned, which is no drift.
+  const handingOver = record.activeSlot === record.roll?.to || record.roll?.stage === 'undoing';
+  // A member without a slot that is not in the stack is one that a roll is adding or removing.
+  const members = record.members
+    .filter(({ name, slot }) => (slot ? slot === activeSlot : stack.includes(name)))
+    .filter((member) => !handingOver || carriesRequests(member));
+  const missing = handingOver
+    ? undefined
+    : stack.find((name) => !members.some((member) => member.name === name));
+  const drifts = await Promise.all(members.map(driftOf));
+  const stopped = (among: MemberRecord[]): string[] =>
+    among.flatMap(({ name, instance }) => suspension(name, instance) ?? []);
+
+  const server = activeSlot && serverOf(record, activeSlot);
+  const leases = record.members.flatMap(({ lease, innerLeases }) => lease ?? innerLeases ?? []);
+  // A server that waits for its store, or for the relay on the way there, is not the one to blame.
+  const canAnswer =
+    server?.ready &&
+    isAlive(server.instance) &&
+    !front.fault &&
+    stopped(members.filter(carriesRequests)).length === 0;
+  const { renewals, fault } =
+    canAnswer && activeSlot ? await askServer(layout, record, activeSlot, leases, signal) : {};
+  // A controller that is stopped shows in its lease.
+  const drift =
+    stopped(members.filter(({ lease }) => !lease))[0] ??
+    drifts.find(Boolean) ??
+    (missing && `${missing} is not running`) ??
+    fault;
+
+  return {
+    selectedSlot: record.state === 'running' ? record.activeSlot : undefined,
+    activeSlot: record.state === 'running' ? activeSlot : undefined,
+    frontBackend: front.fault ? undefined : front.backend,
+    frontFault: front.fault,
+    storeFault: record.store?.problem,
+    startFault: record.trouble?.failure.message,
+    drift,
+    unresponsive: [front.fault ?? [], stopped(members), fault ?? []].flat(),
+    lease:
+      renewals || leases.length === 0
+        ? leaseAge(renewals?.sort()[0], Date.now(), config.bounds.leaseStale)
+        : {},
+  };
+}
+
+/** Compares a record with the front, the processes and the controller lease. It returns the record that it judged. */
+export async function observeInstallation(
+  observer: Observer,
+  first: ClusterRecord,
+  signal: AbortSignal,
+): Promise<Installation & { record: ClusterRecord }> {
+  for (let [record, looks] = [first, 1]; ; looks++) {
+    const seen = { ...(await look(observer, record, signal)), record };
+    if (judge(seen)[0]?.status === 'True' || looks === mostLooks) return seen;
+    // A roll may have moved on during the look, and then the fault is only in an outdated record.
+    const latest = findRecord(observer.layout, record.name);
+    if (!latest || JSON.stringify(latest) === JSON.stringify(record)) return seen;
+    record = latest;
+  }
+}

@@ -1,0 +1,27 @@
+import { untilInterrupted } from '../../../cli/terminal/arguments.ts';
+import { messageOf } from '../../system/errors.ts';
+import { acquireLock } from '../../system/lock.ts';
+import { createLogger } from '../../system/log.ts';
+import { Layout, stateDirFrom } from '../layout.ts';
+import { keepLogsSmall } from '../logs.ts';
+import { registerPid } from '../processes.ts';
+import { watchForHangs } from './life.ts';
+import { keepNatsWell } from './nats-health.ts';
+import { supervise } from './supervise.ts';
+
+const log = createLogger('supervisor');
+const signal = untilInterrupted();
+try {
+  const layout = new Layout(stateDirFrom(process.env));
+  if (!(await acquireLock(layout.path('run', 'supervisor.lock'), { wait: false })))
+    throw new Error('another supervisor is running');
+  registerPid(layout, 'supervisor', process.pid);
+  keepLogsSmall(layout, log, signal);
+  watchForHangs(layout, log, signal);
+  void keepNatsWell(layout, 'supervisor', log, signal);
+  await supervise(layout, log, signal);
+} catch (error) {
+  if (!signal.aborted) log.error(messageOf(error));
+  process.exitCode = signal.aborted ? 0 : 1;
+}
+process.exit();
