@@ -15,7 +15,7 @@ process.stdout.on('error', (error) => {
 process.stderr.on('error', () => {});
 
 try {
-  await program().parseAsync();
+  await (await program(process.argv.slice(2))).parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;

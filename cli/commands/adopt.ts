@@ -1,3 +1,5 @@
+import { Argument, Option } from 'commander';
+import { withClient } from '../../shared/client/with-client.ts';
 import { clusterSpec } from '../../shared/contract/cluster.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
 import { readYaml } from '../../shared/contract/yaml.ts';
@@ -6,15 +8,17 @@ import { planK3s } from '../../shared/host/adopt/k3s.ts';
 import { type AdoptionPlan, cannotAdopt, shownPath } from '../../shared/host/adopt/plan.ts';
 import { planUpstream } from '../../shared/host/adopt/upstream.ts';
 import { readHostConfig } from '../../shared/host/config.ts';
-import type { Layout } from '../../shared/host/layout.ts';
+import { type Layout, localLayout } from '../../shared/host/layout.ts';
 import { hostName } from '../../shared/host/name.ts';
 import { findRecord } from '../../shared/host/record.ts';
 import { otherOwner } from '../../shared/host/supervisor/owner.ts';
 import { portableYaml } from '../../shared/kube/yaml.ts';
+import { untilInterrupted } from '../../shared/system/caller.ts';
 import { BatonError } from '../../shared/system/errors.ts';
-import { clusterName, localLayout, withClient } from '../terminal/arguments.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { confirm } from '../terminal/confirm.ts';
 import { type JsonOption, print, progress } from '../terminal/output.ts';
+import { json, type Verb } from '../terminal/verb.ts';
 
 interface Options extends JsonOption {
   pid?: string;
@@ -54,7 +58,7 @@ function describePlan(
   ].join('\n');
 }
 
-export async function run(cluster: string, options: Options): Promise<void> {
+async function run(cluster: string, options: Options): Promise<void> {
   const layout = localLayout();
   const name = clusterName(cluster);
   if (otherOwner(layout) !== undefined)
@@ -83,7 +87,10 @@ export async function run(cluster: string, options: Options): Promise<void> {
       throw new BatonError('Cancelled', 'nothing was changed: confirm on a terminal, or pass --yes');
     if (!options.yes) await confirm(name, `This adopts ${name}.`);
     const spec = { ...plan.spec, host };
-    const interruptionSeconds = await carryOut(client, layout, { ...plan, spec }, options.stopCommand);
+    const interruptionSeconds = await carryOut(client, layout, { ...plan, spec }, options.stopCommand, {
+      signal: untilInterrupted(),
+      onProgress: progress,
+    });
     print(
       options,
       { name, spec, interruptionSeconds },
@@ -92,3 +99,23 @@ export async function run(cluster: string, options: Options): Promise<void> {
     );
   });
 }
+
+export const verb: Verb = {
+  summary: 'take over a control plane that runs on this host',
+  description:
+    'Takes over a control plane that already runs on this host. It shows the cluster file that continues it, and asks before it goes on. Clients see one short interruption, while the port changes hands.',
+  arguments: [new Argument('<name>', 'The name that the cluster is to have.')],
+  flags: [
+    new Option('--pid <pid>', 'The process id of the kube-apiserver, if several run here.'),
+    new Option('-f, --file <file>', 'For k3s: a cluster file that names its DSN and its token.'),
+    new Option(
+      '--stop-command <command>',
+      'A shell command that stops the old control plane. Without it, Baton waits for you to stop it, and never signals it.',
+    ),
+    new Option('--dry-run', 'Show what would be done, and change nothing.'),
+    new Option('-y, --yes', 'Do not ask for confirmation. Without a terminal, this flag is needed.'),
+    json,
+  ],
+  examples: ['prod --dry-run', 'prod --stop-command ./stop-control-plane.sh'],
+  run,
+};

@@ -1,16 +1,20 @@
+import { Option } from 'commander';
 import type { Client } from '../../shared/client/client.ts';
 import { describeStanding } from '../../shared/client/standing.ts';
+import { withClient } from '../../shared/client/with-client.ts';
 import type { SpecChange } from '../../shared/contract/api.ts';
 import { type ClusterSpec, clusterSpec } from '../../shared/contract/cluster.ts';
 import { newRollId } from '../../shared/contract/operation.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
 import { readYaml } from '../../shared/contract/yaml.ts';
+import { userName } from '../../shared/system/caller.ts';
 import { BatonError, type Failure, failureOf } from '../../shared/system/errors.ts';
 import { redact } from '../../shared/system/redact.ts';
 import { sleep } from '../../shared/system/time.ts';
-import { userName, withClient } from '../terminal/arguments.ts';
 import { describeReport, followUntilInterrupted } from '../terminal/follow.ts';
 import { exitCodeFor, type JsonOption, print, progress } from '../terminal/output.ts';
+import { canaryFlag, forceFlag, nowFlag } from '../terminal/roll-flags.ts';
+import { json, type Verb } from '../terminal/verb.ts';
 
 interface Options extends JsonOption {
   file: string[];
@@ -99,7 +103,7 @@ async function applyOne(client: Client, spec: ClusterSpec, options: Options): Pr
   };
 }
 
-/** All are read before any is applied. */
+/** Every file is read before any is applied, so that a mistake in the last one changes nothing. */
 function readFiles(files: string[]): ClusterSpec[] {
   const specs = files.map((file) => readYaml(clusterSpec, file, 'BadSpec'));
   for (const [at, { name }] of specs.entries()) {
@@ -115,7 +119,7 @@ function notApplied(name: string, { code, message }: Failure): Result {
   return { data: { name, error, errorCode: code }, text: `${name}: ${error}`, failed: true };
 }
 
-/** In their order. What has failed for one cluster may do harm to the next, so the first failure ends the run. */
+/** Applies the files in their order. What has failed for one cluster may do harm to the next, so the first failure ends the run. */
 async function applyEach(client: Client, specs: ClusterSpec[], options: Options): Promise<void> {
   const results: object[] = [];
   let stop: Failure | undefined;
@@ -135,7 +139,7 @@ async function applyEach(client: Client, specs: ClusterSpec[], options: Options)
   if (options.json) print(options, results, () => '');
 }
 
-export async function run(options: Options): Promise<void> {
+async function run(options: Options): Promise<void> {
   const specs = readFiles(options.file);
   await withClient(async (client) => {
     const [only, second] = specs;
@@ -145,3 +149,29 @@ export async function run(options: Options): Promise<void> {
     if (failed) process.exitCode = 1;
   });
 }
+
+export const verb: Verb = {
+  summary: 'create a cluster, or change it by a roll',
+  description:
+    'Makes a cluster match its file: creates it, starts it again on its kept data, or changes it, by a roll if need be. It returns when the cluster is Ready. A newer file replaces a change that has not started yet.',
+  flags: [
+    new Option(
+      '-f, --file <file>',
+      'A cluster file, YAML or JSON, or - for standard input. Repeat the flag for several files: all are read first, and then applied in order until one fails.',
+    )
+      .makeOptionMandatory()
+      .argParser((file, earlier: string[] = []) => [...earlier, file]),
+    new Option(
+      '--diff',
+      'Show what would change, or why it would be refused, and change nothing. It fetches the programs, and makes the checks that need no new server.',
+    ),
+    canaryFlag,
+    new Option('--allow-downgrade', 'Allow a lower patch version than the one that serves.'),
+    new Option('--repair', 'Roll although the cluster does not answer.'),
+    forceFlag,
+    nowFlag,
+    json,
+  ],
+  examples: ['-f prod.yaml --diff', '-f prod.yaml', '-f staging.yaml -f prod.yaml'],
+  run,
+};

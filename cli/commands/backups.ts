@@ -1,16 +1,17 @@
+import { withClient } from '../../shared/client/with-client.ts';
 import type { BackupInfo } from '../../shared/contract/backup.ts';
 import { backupsIn } from '../../shared/host/backup-manifest.ts';
 import { ownLayout } from '../../shared/host/supervisor/owner.ts';
-import { clusterName, withClient } from '../terminal/arguments.ts';
-import type { JsonOption } from '../terminal/output.ts';
-import { print, table } from '../terminal/output.ts';
+import { clusterName } from '../terminal/arguments.ts';
+import { type JsonOption, print, table } from '../terminal/output.ts';
+import { clusterArgument, json, local, type Verb } from '../terminal/verb.ts';
 
 export async function backupsOf(cluster: string, local: boolean | undefined): Promise<BackupInfo[]> {
   if (!local) return withClient((client) => client.ask('backups', { cluster }));
   return backupsIn((await ownLayout()).cluster(cluster, 'backups'));
 }
 
-export async function run(name: string, options: JsonOption & { local?: boolean }): Promise<void> {
+async function run(name: string, options: JsonOption & { local?: boolean }): Promise<void> {
   const cluster = clusterName(name);
   const backups = await backupsOf(cluster, options.local);
   const rows = backups.map((each) => [
@@ -26,3 +27,12 @@ export async function run(name: string, options: JsonOption & { local?: boolean 
       : `${cluster} has no backup: \`baton backup ${cluster}\` takes one.`,
   );
 }
+
+export const verb: Verb = {
+  summary: 'list the backups on its host, oldest first',
+  description: 'Lists the backups of a cluster that are on its host, oldest first.',
+  arguments: [clusterArgument],
+  flags: [local, json],
+  examples: ['prod'],
+  run,
+};

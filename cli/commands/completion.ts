@@ -1,7 +1,8 @@
-import type { Command } from 'commander';
+import { Argument, type Command } from 'commander';
 import { complete, files } from '../terminal/complete.ts';
+import type { Verb } from '../terminal/verb.ts';
 
-/** Each asks `baton completion SHELL -- WORDS`, so it never goes out of date. */
+/** Each script asks `baton completion SHELL -- WORDS`, so it never goes out of date. */
 const scripts = {
   bash: `_baton() {
   mapfile -t COMPREPLY < <(baton completion bash -- "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
@@ -25,7 +26,7 @@ end
 complete -c baton -f -a '(__baton)'`,
 };
 
-export async function run(
+async function run(
   shell: keyof typeof scripts,
   words: string[],
   _: unknown,
@@ -36,3 +37,15 @@ export async function run(
     (await import('../terminal/cluster-names.ts')).knownClusters();
   for (const word of await complete(command.parent ?? command, words, clusters)) console.log(word);
 }
+
+export const verb: Verb = {
+  summary: 'print the script that completes commands, flags and clusters',
+  description:
+    "Prints a script that makes your shell complete Baton's commands, flags and cluster names. Load it from your shell's start-up file.",
+  arguments: [
+    new Argument('<shell>', 'Your shell.').choices(['bash', 'zsh', 'fish']),
+    new Argument('[words...]', 'The command line so far. Only the script passes this.'),
+  ],
+  examples: ['bash'],
+  run,
+};

@@ -1,15 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
+import { Option } from 'commander';
 import * as z from 'zod';
 import { serveDashboard } from '../../dashboard/server.ts';
+import { withClient } from '../../shared/client/with-client.ts';
 import { port, serverName, text } from '../../shared/contract/fields.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
+import { untilInterrupted } from '../../shared/system/caller.ts';
 import { entryPoint } from '../../shared/system/own-package.ts';
 import { loopback } from '../../shared/system/ports.ts';
 import { untilAborted } from '../../shared/system/time.ts';
-import { untilInterrupted, withClient } from '../terminal/arguments.ts';
 import { type JsonOption, print, progress } from '../terminal/output.ts';
+import { json, type Verb } from '../terminal/verb.ts';
 
 const flags = z.object({
   port: text('a port', /^\d+$/).transform(Number).pipe(port).optional(),
@@ -24,7 +27,7 @@ const environment = z.object({
     .optional(),
 });
 
-export async function run(options: JsonOption): Promise<void> {
+async function run(options: JsonOption): Promise<void> {
   const { port = 0, bindAddress, allowHost } = parseInput(flags, options, 'BadRequest');
   const own = parseInput(environment, process.env, 'BadConfig').BATON_DASHBOARD_TOKEN;
   const token = own ?? randomBytes(24).toString('base64url');
@@ -43,3 +46,20 @@ export async function run(options: JsonOption): Promise<void> {
     server.close();
   });
 }
+
+export const verb: Verb = {
+  summary: 'serve a live web page of the clusters and their rolls',
+  description:
+    'Serves a live web page of the clusters and their operations, and prints its address, with a token. The page changes nothing. It has no TLS, so reach it from another machine through an SSH tunnel or a proxy.',
+  flags: [
+    new Option('--port <port>', 'The port to listen on. By default it is a free one.'),
+    new Option('--bind-address <address>', 'The address to listen on.').default('127.0.0.1'),
+    new Option(
+      '--allow-host <name...>',
+      'Names under which the page may be reached, besides localhost and any IP address.',
+    ),
+    json,
+  ],
+  examples: ['', '--port 8470'],
+  run,
+};

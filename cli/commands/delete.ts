@@ -1,10 +1,14 @@
+import { Option } from 'commander';
 import { describeLeftover } from '../../shared/client/standing.ts';
+import { withClient } from '../../shared/client/with-client.ts';
+import { userName } from '../../shared/system/caller.ts';
 import { BatonError } from '../../shared/system/errors.ts';
-import { clusterName, userName, withClient } from '../terminal/arguments.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { confirm } from '../terminal/confirm.ts';
 import { type JsonOption, print, progress } from '../terminal/output.ts';
+import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
 
-export async function run(
+async function run(
   name: string,
   options: JsonOption & { purge?: boolean; yes?: boolean; host?: string },
 ): Promise<void> {
@@ -27,3 +31,21 @@ export async function run(
       : `${cluster} was stopped. Its data is kept: \`baton apply\` starts it again, and \`baton delete ${cluster} --purge\` removes it`,
   );
 }
+
+export const verb: Verb = {
+  summary: 'stop a cluster',
+  description:
+    'Stops a cluster. Its data is kept unless you pass --purge, and `baton apply` starts it again.',
+  arguments: [clusterArgument],
+  flags: [
+    new Option(
+      '--purge',
+      'Also remove its data, keys and backups, after asking. A database of your own is never removed.',
+    ),
+    new Option('--host <name>', 'With --purge: remove only what this host stores under that name.'),
+    new Option('-y, --yes', 'Do not ask before a purge. Without a terminal, a purge needs this flag.'),
+    json,
+  ],
+  examples: ['staging', 'staging --purge', 'prod --purge --host north'],
+  run,
+};

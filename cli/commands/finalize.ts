@@ -1,6 +1,14 @@
 import type { RollFlags } from '../terminal/request.ts';
+import { careFlags, requestFlags } from '../terminal/roll-flags.ts';
+import { clusterArgument, type Verb } from '../terminal/verb.ts';
 import { run as roll } from './roll.ts';
 
-export function run(name: string, flags: RollFlags): Promise<void> {
-  return roll(name, { ...flags, finalize: true });
-}
+export const verb: Verb = {
+  summary: "end a reversible upgrade's emulation, by a roll",
+  description:
+    "Ends a reversible upgrade's emulation of the old minor, by a roll. After that, only a restore can return to the old minor.",
+  arguments: [clusterArgument],
+  flags: [...careFlags, ...requestFlags],
+  examples: ['prod'],
+  run: (name: string, flags: RollFlags) => roll(name, { ...flags, finalize: true }),
+};

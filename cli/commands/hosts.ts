@@ -1,17 +1,15 @@
+import { Argument } from 'commander';
+import { withClient } from '../../shared/client/with-client.ts';
 import type { HostStatus } from '../../shared/contract/api.ts';
 import { dnsLabel } from '../../shared/contract/fields.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import type { ServiceInfo } from '../../shared/contract/status.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
 import { BatonError } from '../../shared/system/errors.ts';
-import { withClient } from '../terminal/arguments.ts';
 import { type JsonOption, print, progress, table } from '../terminal/output.ts';
+import { json, type Verb } from '../terminal/verb.ts';
 
-export async function run(
-  action: string | undefined,
-  name: string | undefined,
-  options: JsonOption,
-): Promise<void> {
+async function run(action: string | undefined, name: string | undefined, options: JsonOption): Promise<void> {
   if (action && !name) throw new BatonError('BadRequest', `name the host: baton hosts ${action} HOST`);
   await withClient(async (client) => {
     const host = action && parseInput(dnsLabel, name, 'BadRequest');
@@ -69,3 +67,19 @@ export function describeHosts(hosts: HostStatus[], silent: Silent): string {
     ...(observed.length > 0 ? [table([['OBSERVED', 'HOST', 'SLOT', 'BACKEND', 'STATE'], ...observed])] : []),
   ].join('\n\n');
 }
+
+export const verb: Verb = {
+  summary: 'list the hosts, keep new clusters from one, or forget one that is gone',
+  description:
+    'Lists the hosts, with their state, free memory, release and clusters. With an action, it first changes one host.',
+  arguments: [
+    new Argument(
+      '[action]',
+      "cordon keeps new clusters from the host, and uncordon ends that. forget gives up a host that is gone, and frees its clusters' names.",
+    ).choices(['cordon', 'uncordon', 'forget']),
+    new Argument('[host]', 'The host that the action is for.'),
+  ],
+  flags: [json],
+  examples: ['', 'cordon north', 'forget north'],
+  run,
+};

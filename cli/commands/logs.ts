@@ -1,9 +1,12 @@
+import { Option } from 'commander';
+import { withClient } from '../../shared/client/with-client.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { logQuery } from '../../shared/contract/status.ts';
-import { clusterName, withClient } from '../terminal/arguments.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { type JsonOption, print } from '../terminal/output.ts';
+import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
 
-export async function run(
+async function run(
   name: string,
   options: JsonOption & { member?: string; slot?: string; lines: string },
 ): Promise<void> {
@@ -18,3 +21,18 @@ export async function run(
       .join('\n\n'),
   );
 }
+
+export const verb: Verb = {
+  summary: "print the end of its members' logs",
+  description:
+    "Prints the end of the log of each of a cluster's members, which are the processes that make up its control plane.",
+  arguments: [clusterArgument],
+  flags: [
+    new Option('--member <program>', 'Print the log of one member only, such as kube-apiserver.'),
+    new Option('--slot <slot>', 'The slot to read: a or b. By default it is the active one.'),
+    new Option('-n, --lines <count>', 'How many lines of each log to print.').default('50'),
+    json,
+  ],
+  examples: ['prod --member kube-apiserver -n 200'],
+  run,
+};

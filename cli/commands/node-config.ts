@@ -1,3 +1,5 @@
+import { Argument, Option } from 'commander';
+import { localLayout } from '../../shared/host/layout.ts';
 import { type Bundle, startFile, startScript } from '../../shared/host/node/bundle.ts';
 import { writeDirectory } from '../../shared/host/node/directory.ts';
 import { parseNode } from '../../shared/host/node/input.ts';
@@ -7,9 +9,10 @@ import { frontWarnings } from '../../shared/host/node/reach.ts';
 import { advertisedOf, slotOf } from '../../shared/host/record.ts';
 import { portableYaml } from '../../shared/kube/yaml.ts';
 import { BatonError } from '../../shared/system/errors.ts';
-import { clusterName, localLayout } from '../terminal/arguments.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { localRecord } from '../terminal/local-record.ts';
 import { type JsonOption, print, progress } from '../terminal/output.ts';
+import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
 
 interface Options extends JsonOption {
   out?: string;
@@ -29,8 +32,8 @@ function nextSteps(dir: string, node: string, { command, expiresAt, allowRenewal
   return lines.join('\n');
 }
 
-/** It reads the host's files, because a key never crosses NATS. */
-export async function run(name: string, nodeName: string, options: Options): Promise<void> {
+/** This reads the host's files, because a key never crosses NATS. */
+async function run(name: string, nodeName: string, options: Options): Promise<void> {
   const cluster = clusterName(name);
   const node = parseNode(nodeName, options.address);
   if (options.out === '') throw new BatonError('BadRequest', '--out: expected a directory, got ""');
@@ -54,3 +57,23 @@ export async function run(name: string, nodeName: string, options: Options): Pro
   }
   for (const warning of warnings) progress(`warning: ${warning}`);
 }
+
+export const verb: Verb = {
+  summary: "give what a kubelet needs to join, on the cluster's host",
+  description:
+    "Gives the files and the command with which a kubelet, or a k3s agent, joins the cluster. Run it on the cluster's host, since keys never cross NATS.",
+  arguments: [clusterArgument, new Argument('<node>', "The node's name.")],
+  flags: [
+    new Option(
+      '-o, --out <dir>',
+      'Write the files into this directory, for their owner alone. Without it, one YAML document is printed, keys included.',
+    ),
+    new Option(
+      '--address <address...>',
+      "The node's IP addresses and DNS names, for its serving certificate. The first IP address becomes its --node-ip.",
+    ),
+    json,
+  ],
+  examples: ['prod worker-1 --out ./worker-1'],
+  run,
+};

@@ -1,10 +1,14 @@
+import { Option } from 'commander';
+import { withClient } from '../../shared/client/with-client.ts';
 import { apiVerbs } from '../../shared/contract/api.ts';
 import type { Rehearsal, RestoreRehearsal } from '../../shared/contract/check.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { BatonError } from '../../shared/system/errors.ts';
-import { clusterName, withClient } from '../terminal/arguments.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { print, progress, table } from '../terminal/output.ts';
 import type { RollFlags } from '../terminal/request.ts';
+import { kineFlag, reversibleFlags, toFlag } from '../terminal/roll-flags.ts';
+import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
 
 function describe(found: Rehearsal): string {
   const { cluster, fromVersion, toVersion, resources, objects, seconds } = found;
@@ -77,7 +81,7 @@ async function rehearseRestore(name: string, { json, from, keyFile, ...others }:
   if (!found.passed) process.exitCode = 1;
 }
 
-export async function run(name: string, options: Flags): Promise<void> {
+async function run(name: string, options: Flags): Promise<void> {
   if (options.from !== undefined) return rehearseRestore(name, options);
   const { json, to, keyFile, ...flags } = options;
   if (keyFile) throw new BatonError('BadRequest', '--key-file opens a backup, so it needs --from');
@@ -90,3 +94,21 @@ export async function run(name: string, options: Flags): Promise<void> {
   print({ json }, found, () => describe(found));
   if (!found.passed) process.exitCode = 1;
 }
+
+export const verb: Verb = {
+  summary: 'start the target on a private copy of the data, and compare',
+  description:
+    "Starts the target version on a private copy of the cluster's data, and shows what it cannot read or would change. The cluster itself is not changed. It exits with 1 if the rehearsal fails.",
+  arguments: [clusterArgument],
+  flags: [
+    toFlag,
+    ...reversibleFlags,
+    new Option('--finalize', 'Rehearse the end of an emulation.'),
+    new Option('--from <backup>', 'Prove that this backup restores, instead of rehearsing a roll.'),
+    new Option('--key-file <path>', 'With --from: the age key that opens the backup, as a path on the host.'),
+    kineFlag,
+    json,
+  ],
+  examples: ['prod --to v1.37.3'],
+  run,
+};

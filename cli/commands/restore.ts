@@ -1,16 +1,19 @@
-import type { Revival } from '../../shared/contract/api.ts';
-import { apiVerbs } from '../../shared/contract/api.ts';
+import { Option } from 'commander';
+import { withClient } from '../../shared/client/with-client.ts';
+import { apiVerbs, type Revival } from '../../shared/contract/api.ts';
 import type { Recreated } from '../../shared/contract/backup.ts';
 import { newRollId, restoreInPlace } from '../../shared/contract/operation.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { findRecord } from '../../shared/host/record.ts';
+import { userName } from '../../shared/system/caller.ts';
 import { BatonError, hasCode, messageOf } from '../../shared/system/errors.ts';
-import { clusterName, userName, withClient } from '../terminal/arguments.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { confirm } from '../terminal/confirm.ts';
 import { driveHere, openHere, recreateHere } from '../terminal/local.ts';
-import type { JsonOption } from '../terminal/output.ts';
-import { print, progress } from '../terminal/output.ts';
+import { type JsonOption, print, progress } from '../terminal/output.ts';
 import { attend, printReport } from '../terminal/request.ts';
+import { revivalFlags } from '../terminal/roll-flags.ts';
+import { clusterArgument, type Verb } from '../terminal/verb.ts';
 import { backupsOf } from './backups.ts';
 
 export interface RevivalFlags extends JsonOption {
@@ -49,7 +52,7 @@ export function printRecreated(options: RevivalFlags, name: string, made: Recrea
   );
 }
 
-/** Not one that a restore took: to restore twice must not undo the first. */
+/** Skips the backups that a restore took of the state before it, so that a second restore does not undo the first. */
 async function newestBackup(cluster: string, local: boolean | undefined): Promise<string> {
   const newest = (await backupsOf(cluster, local)).findLast(({ cause }) => cause !== 'restore');
   if (!newest)
@@ -57,7 +60,7 @@ async function newestBackup(cluster: string, local: boolean | undefined): Promis
   return newest.name;
 }
 
-export async function run(name: string, flags: RevivalFlags): Promise<void> {
+async function run(name: string, flags: RevivalFlags): Promise<void> {
   const cluster = clusterName(name);
   const input = revivalFrom(cluster, flags.from ?? (await newestBackup(cluster, flags.local)), flags);
   if (!flags.yes)
@@ -88,3 +91,28 @@ export async function run(name: string, flags: RevivalFlags): Promise<void> {
     await (recreated ? printRecreated(flags, cluster, recreated) : attend(client, cluster, id, flags));
   });
 }
+
+export const verb: Verb = {
+  summary: "save a cluster's present state, and replace it with a backup's",
+  description:
+    'Stops a cluster, saves its present state as a backup, and replaces its data with that of another backup. It can also bring a cluster up on a new host. It asks first, and goes ahead of the queue.',
+  arguments: [clusterArgument],
+  flags: [
+    new Option(
+      '--from <backup>',
+      "The backup's name, or its directory on the host. By default it is the newest that was not taken by a restore.",
+    ),
+    new Option(
+      '--force',
+      'Go on although the present state cannot be saved, or something else writes to it.',
+    ),
+    new Option(
+      '--abandon-newer',
+      "Go on although the cluster's old host has newer data than the backup. Those writes stay on the old host.",
+    ),
+    new Option('-y, --yes', 'Do not ask for confirmation. Without a terminal, this flag is needed.'),
+    ...revivalFlags,
+  ],
+  examples: ['prod', 'prod --from /mnt/backups/prod --key-file /root/age.key'],
+  run,
+};

@@ -1,8 +1,11 @@
-import { clusterName, withClient } from '../terminal/arguments.ts';
+import { Option } from 'commander';
+import { withClient } from '../../shared/client/with-client.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { clusterHint } from '../terminal/cluster-names.ts';
 import { progress } from '../terminal/output.ts';
-import type { RollFlags } from '../terminal/request.ts';
-import { attend, requestFrom } from '../terminal/request.ts';
+import { attend, type RollFlags, requestFrom } from '../terminal/request.ts';
+import { careFlags, requestFlags, targetFlags } from '../terminal/roll-flags.ts';
+import { clusterArgument, type Verb } from '../terminal/verb.ts';
 
 export async function run(name: string, flags: RollFlags): Promise<void> {
   const cluster = clusterName(name);
@@ -23,3 +26,26 @@ export async function run(name: string, flags: RollFlags): Promise<void> {
     if (hint) progress(hint);
   });
 }
+
+export const verb: Verb = {
+  summary: 'roll a cluster, and show its progress and its report',
+  description:
+    'Starts a new control plane beside the one that serves, proves it, and switches the clients over. It shows the progress and then the report. Without a target it restarts the cluster on the same programs. Ctrl-C ends only the wait, and the roll goes on.',
+  arguments: [clusterArgument],
+  flags: [
+    ...targetFlags,
+    ...careFlags,
+    ...requestFlags,
+    new Option(
+      '--dumbpipe <path>',
+      "For a link's roll: the dumbpipe program to use, as a path on the cluster's host.",
+    ),
+    new Option(
+      '--kind <kind>',
+      'What to roll: cluster or link. By default it is link with --service, and cluster without.',
+    ),
+    new Option('--service <link>', 'The link to roll: apiserver or openbao.'),
+  ],
+  examples: ['prod', 'prod --to v1.37.3 --reversible --soak 10m', 'prod --to v1.37.3 --pause'],
+  run,
+};

@@ -1,26 +1,22 @@
-import type { ServiceName } from '../../shared/contract/subjects.ts';
+import { Argument, Option } from 'commander';
+import { withClient } from '../../shared/client/with-client.ts';
+import { type ServiceName, serviceNames } from '../../shared/contract/subjects.ts';
 import { readHostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { hostName } from '../../shared/host/name.ts';
 import { keepNatsWell } from '../../shared/host/supervisor/nats-health.ts';
 import { ownLayout } from '../../shared/host/supervisor/owner.ts';
-import { openService, type ServiceContext, serviceAddress } from '../../shared/service/service.ts';
+import { openService, serviceAddress } from '../../shared/service/service.ts';
+import { untilInterrupted } from '../../shared/system/caller.ts';
 import { BatonError, failureOf } from '../../shared/system/errors.ts';
 import { preferMemoryToSpeed } from '../../shared/system/heap.ts';
 import { becomes } from '../../shared/system/time.ts';
-import { untilInterrupted, withClient } from '../terminal/arguments.ts';
+import { loadService } from '../services.ts';
+import type { Verb } from '../terminal/verb.ts';
 
 const probeMs = 2000;
 
-const services: Record<ServiceName, () => Promise<{ run: (context: ServiceContext) => Promise<void> }>> = {
-  'roll-scheduler': () => import('../../services/roll-scheduler/main.ts'),
-  'slot-placer': () => import('../../services/slot-placer/main.ts'),
-  'front-agent': () => import('../../services/front-agent/main.ts'),
-  'tenant-watcher': () => import('../../services/tenant-watcher/main.ts'),
-  'host-authority': () => import('../../services/host-authority/main.ts'),
-};
-
-/** For a health check: it must answer on NATS. */
+/** For a health check: throws unless the service answers on NATS. */
 async function probe(name: ServiceName, layout: Layout): Promise<void> {
   const host = hostName(layout, readHostConfig(layout));
   await withClient(
@@ -34,19 +30,33 @@ async function probe(name: ServiceName, layout: Layout): Promise<void> {
   );
 }
 
-export async function run(name: ServiceName, options: { probe?: boolean }): Promise<void> {
+async function run(name: ServiceName, options: { probe?: boolean }): Promise<void> {
   if (options.probe) return probe(name, await ownLayout());
-  // One encrypts backups, and one may drive thousands of rolls.
+  // slot-placer encrypts backups and roll-scheduler may drive thousands of rolls, so those two need their speed.
   preferMemoryToSpeed({ computes: name === 'slot-placer' || name === 'roll-scheduler' });
   const signal = untilInterrupted();
   try {
     const context = await openService(name, await ownLayout(), signal);
-    // systemd notices only a process that has exited.
+    // systemd notices only a process that has exited, so host-authority watches for a NATS that hangs.
     if (name === 'host-authority') void keepNatsWell(context.layout, 'systemd', context.log, signal);
-    await (await services[name]()).run(context);
+    await (await loadService[name]()).run(context);
   } catch (error) {
     if (signal.aborted) return;
     const { code, message } = failureOf(error);
     throw new BatonError(code, message.startsWith(name) ? message : `${name}: ${message}`, { cause: error });
   }
 }
+
+export const verb: Verb = {
+  summary: 'run one service in the foreground',
+  description: "Runs one of Baton's services in the foreground, as an init system or a container needs it.",
+  arguments: [new Argument('<name>', 'The service.').choices(serviceNames)],
+  flags: [
+    new Option(
+      '--probe',
+      'Do not run the service. Only ask whether it answers on NATS, and exit with 0 if it does.',
+    ),
+  ],
+  examples: ['roll-scheduler', 'slot-placer --probe'],
+  run,
+};

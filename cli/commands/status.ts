@@ -1,9 +1,12 @@
-import { describeLeftover, describeStanding } from '../../shared/client/standing.ts';
+import { Argument } from 'commander';
+import { describeLeftover, describeStanding, describeWanted, nounFor } from '../../shared/client/standing.ts';
+import { withClient } from '../../shared/client/with-client.ts';
 import type { HostStatus } from '../../shared/contract/api.ts';
 import { standingOf } from '../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
-import { clusterName, withClient } from '../terminal/arguments.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { type JsonOption, print, table } from '../terminal/output.ts';
+import { json, type Verb } from '../terminal/verb.ts';
 import { describeHosts, type Silent } from './hosts.ts';
 
 const problemsOf = ({ unresponsive = [], message }: ClusterStatus): string[] =>
@@ -39,6 +42,7 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
     ...silent.map(({ name, host }) => ['problem', `${name} on host ${host} does not answer`]),
     ['host', status.host],
     ['version', status.emulates ? `${status.version}, emulating ${status.emulates}` : status.version],
+    ...(status.wanted ? [['spec', describeWanted(status)]] : []),
     ...(status.previousVersion ? [['previous', status.previousVersion]] : []),
     ['certificates expire', status.certificates?.expireAt],
     ['CAs expire', status.certificates?.authoritiesExpireAt],
@@ -53,7 +57,9 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
       status.port && `port ${status.port} -> ${status.frontBackend ?? (isUnknown ? 'unknown' : 'nothing')}`,
     ],
     ...(status.links ?? []).map((link) => [`link ${link.name}`, link.ticket]),
-    ...(roll ? [['roll', `${roll.id}, ${roll.phase}${roll.reason ? `: ${roll.reason}` : ''}`]] : []),
+    ...(roll
+      ? [[nounFor(roll.phase), `${roll.id}, ${roll.phase}${roll.reason ? `: ${roll.reason}` : ''}`]]
+      : []),
     ...(queued.length > 0 ? [['queued', queued.join(', ')]] : []),
   ];
   return [
@@ -74,7 +80,7 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
   ].join('\n\n');
 }
 
-export async function run(name: string | undefined, options: JsonOption): Promise<void> {
+async function run(name: string | undefined, options: JsonOption): Promise<void> {
   if (name !== undefined) {
     const cluster = clusterName(name);
     return withClient(async (client) => {
@@ -99,12 +105,13 @@ export async function run(name: string | undefined, options: JsonOption): Promis
     each.activeSlot,
     each.port,
     readiness(each),
+    each.wanted && `${each.wanted.generation}${each.wanted.served ? '' : ' (not serving)'}`,
     each.roll?.phase,
   ]);
   print(options, { clusters, stored, services, silent, hosts }, () =>
     [
       rows.length > 0
-        ? table([['CLUSTER', 'HOST', 'VERSION', 'SLOT', 'PORT', 'READY', 'ROLL'], ...rows])
+        ? table([['CLUSTER', 'HOST', 'VERSION', 'SLOT', 'PORT', 'READY', 'GENERATION', 'OPERATION'], ...rows])
         : `No clusters${stored.length > 0 ? ' in service' : ''}: \`baton apply -f FILE\` creates one.`,
       ...describeStored(hosts),
       describeHosts(hosts, silent),
@@ -112,3 +119,13 @@ export async function run(name: string | undefined, options: JsonOption): Promis
     ].join('\n\n'),
   );
 }
+
+export const verb: Verb = {
+  summary: 'show one cluster, or all clusters and services',
+  description:
+    'Shows whether a cluster is Ready, its version, whether its wanted spec serves, its conditions and members, and the operation under way. Without a name, it lists all clusters, hosts and services.',
+  arguments: [new Argument('[name]', "A cluster's name. Without it, all clusters are shown.")],
+  flags: [json],
+  examples: ['', 'prod --json'],
+  run,
+};

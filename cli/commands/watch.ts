@@ -1,8 +1,12 @@
-import { clusterName, untilInterrupted, withClient } from '../terminal/arguments.ts';
+import { Argument, Option } from 'commander';
+import { withClient } from '../../shared/client/with-client.ts';
+import { untilInterrupted } from '../../shared/system/caller.ts';
+import { clusterName } from '../terminal/arguments.ts';
 import { describeEvent, describeReport } from '../terminal/follow.ts';
 import { type JsonOption, print } from '../terminal/output.ts';
+import type { Verb } from '../terminal/verb.ts';
 
-export async function run(name: string | undefined, options: JsonOption): Promise<void> {
+async function run(name: string | undefined, options: JsonOption): Promise<void> {
   const cluster = name === undefined ? undefined : clusterName(name);
   const live = { range: 'live', signal: untilInterrupted() } as const;
   // Nobody reads on, as after `baton watch | head`.
@@ -20,3 +24,12 @@ export async function run(name: string | undefined, options: JsonOption): Promis
     await Promise.all([showEvents(), options.json || showReports()]);
   });
 }
+
+export const verb: Verb = {
+  summary: "follow operations' events and reports as they come",
+  description: 'Prints the events and reports of operations as they come, until Ctrl-C.',
+  arguments: [new Argument('[name]', "A cluster's name. Without it, all clusters are shown.")],
+  flags: [new Option('--json', 'Print a line of JSON for each event, and no reports.')],
+  examples: ['', 'prod --json'],
+  run,
+};

@@ -1,7 +1,8 @@
+import { withClient } from '../../shared/client/with-client.ts';
 import { meantBy } from '../../shared/contract/spelling.ts';
+import { localLayout } from '../../shared/host/layout.ts';
 import { recordedClusters } from '../../shared/host/record.ts';
 import { within } from '../../shared/system/time.ts';
-import { localLayout, withClient } from './arguments.ts';
 
 const boundMs = 1500;
 

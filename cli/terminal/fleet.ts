@@ -1,8 +1,13 @@
+import type { Command } from 'commander';
 import type { Client } from '../../shared/client/client.ts';
+import { withClient } from '../../shared/client/with-client.ts';
+import { apiVerbs } from '../../shared/contract/api.ts';
 import type { FleetMember, FleetSummary } from '../../shared/contract/fleet.ts';
+import { parseInput } from '../../shared/contract/parse.ts';
+import { untilInterrupted } from '../../shared/system/caller.ts';
 import { hasCode } from '../../shared/system/errors.ts';
 import { sleep } from '../../shared/system/time.ts';
-import { progress, table } from './output.ts';
+import { type JsonOption, print, progress, table } from './output.ts';
 
 const lookMs = 1000;
 
@@ -63,4 +68,14 @@ export async function followFleet(
       .catch((error) => (hasCode(error, 'NotRunning', 'Internal') ? [] : Promise.reject(error)));
     fleet = latest ?? fleet;
   }
+}
+
+/** The `run` of `baton fleet pause`, `resume` and `cancel`. */
+export async function steerFleet(id: string, options: JsonOption, command: Command): Promise<void> {
+  const input = parseInput(apiVerbs.steerFleet.input, { id, action: command.name() }, 'BadRequest');
+  const fleet = await withClient(async (client) => {
+    const steered = await client.ask('steerFleet', input);
+    return input.action === 'cancel' ? followFleet(client, steered, untilInterrupted()) : steered;
+  });
+  print(options, fleet, () => describeFleet(fleet));
 }

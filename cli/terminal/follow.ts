@@ -1,10 +1,10 @@
 import type { Client, RollOptions } from '../../shared/client/client.ts';
 import { factsOf } from '../../shared/client/report-facts.ts';
-import { abortUndidNothing, outlivedAbort } from '../../shared/client/standing.ts';
+import { abortUndidNothing, nounFor, outlivedAbort } from '../../shared/client/standing.ts';
 import type { RollEvent } from '../../shared/contract/event.ts';
 import type { Report } from '../../shared/contract/report.ts';
+import { interruptions } from '../../shared/system/caller.ts';
 import { BatonError } from '../../shared/system/errors.ts';
-import { interruptions } from './arguments.ts';
 import { isLive, LiveSteps } from './live-steps.ts';
 import { progress, table } from './output.ts';
 
@@ -17,7 +17,7 @@ export function describeReport(report: Report): string {
   const outcome = outlivedAbort(report)
     ? `${report.outcome}, and ${abortUndidNothing(report)}`
     : report.outcome;
-  return `roll ${report.id} of ${report.cluster}: ${outcome}\n${table(facts)}`.trimEnd();
+  return `${nounFor(report.action)} ${report.id} of ${report.cluster}: ${outcome}\n${table(facts)}`.trimEnd();
 }
 
 /** Shows a roll's phases as they come, and returns its report. */
@@ -45,7 +45,7 @@ export async function followRoll(
   }
 }
 
-/** The same for a roll that outlives this command: Ctrl-C ends only the wait, and says so. */
+/** Follows a roll that outlives this command: Ctrl-C ends only the wait, and the error says so. */
 export async function followUntilInterrupted(
   client: Client,
   cluster: string,

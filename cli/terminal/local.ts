@@ -1,14 +1,14 @@
 import type { Recreated } from '../../shared/contract/backup.ts';
 import type { Recreation } from '../../shared/contract/host.ts';
 import { newRollId, type Operation } from '../../shared/contract/operation.ts';
-import type { Report } from '../../shared/contract/report.ts';
-import { recreatedIn, requireSuccess } from '../../shared/contract/report.ts';
+import { type Report, recreatedIn, requireSuccess } from '../../shared/contract/report.ts';
 import { digestOfOperation } from '../../shared/contract/request-identity.ts';
 import { type HostConfig, readHostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import { exclusively } from '../../shared/host/supervisor/lock.ts';
 import { ownLayout } from '../../shared/host/supervisor/owner.ts';
 import { startProcesses } from '../../shared/host/supervisor/start.ts';
+import { loadLocalDriver } from '../services.ts';
 import { describeEvent } from './follow.ts';
 import { localRecord } from './local-record.ts';
 import { progress } from './output.ts';
@@ -20,12 +20,19 @@ export interface Here {
   config: HostConfig;
 }
 
-/** Starts those of the host's services that are not running. With a cluster's name, only if the host has that. */
+/** Starts those of the host's services that are not running. If a cluster is named, it first checks that the host has that cluster. */
 export async function openHere(cluster?: string): Promise<Here> {
   const layout = await ownLayout();
   if (cluster) localRecord(layout, cluster);
   const config = readHostConfig(layout);
-  await exclusively(layout, () => startProcesses(layout, new AbortController().signal, process.env, needed));
+  await exclusively(layout, () =>
+    startProcesses(
+      layout,
+      { signal: new AbortController().signal, onProgress: progress },
+      process.env,
+      needed,
+    ),
+  );
   return { layout, config };
 }
 
@@ -36,7 +43,7 @@ export async function driveHere(
   operation: Operation,
   digest = digestOfOperation(operation),
 ): Promise<Report> {
-  const { runLocally } = await import('../../services/roll-scheduler/local.ts');
+  const { runLocally } = await loadLocalDriver();
   return runLocally(here, { cluster, operation, digest }, (event) => progress(describeEvent(event)));
 }
 

@@ -16,5 +16,4 @@ export function refuseRepeats(command: Command): void {
       given.set(attribute, said);
     });
   }
-  command.commands.forEach(refuseRepeats);
 }

@@ -3,15 +3,12 @@ import type { RollEvent } from '../../shared/contract/event.ts';
 import { newRollId } from '../../shared/contract/operation.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import type { Report } from '../../shared/contract/report.ts';
-import type { RollRequest } from '../../shared/contract/request.ts';
-import { rollRequest } from '../../shared/contract/request.ts';
+import { type RollRequest, rollRequest } from '../../shared/contract/request.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
-
+import { userName } from '../../shared/system/caller.ts';
 import { lastingProblem, timestamp } from '../../shared/system/time.ts';
-import { userName } from './arguments.ts';
 import { describeReport, followUntilInterrupted } from './follow.ts';
-import type { JsonOption } from './output.ts';
-import { print, table } from './output.ts';
+import { type JsonOption, print, table } from './output.ts';
 
 export type RollFlags = JsonOption & Record<string, unknown>;
 
@@ -31,7 +28,7 @@ export function printReport(options: JsonOption, report: Report): void {
   if (report.outcome !== 'succeeded') process.exitCode = 1;
 }
 
-/** Follows a roll to its report, and prints that. It also returns at a pause, but for the one that ends at `leftPause`. */
+/** Follows a roll to its report, and prints that. It also returns when the roll pauses, except for the pause that ends at `leftPause`, which the caller has just ended. */
 export async function attend(
   client: Client,
   cluster: string,
@@ -42,7 +39,7 @@ export async function attend(
   const paused = new AbortController();
   let pause: ClusterStatus['roll'];
   const look = async (): Promise<void> => {
-    // The event may be an old one.
+    // The event may be from a pause that has ended, so the status decides.
     const { roll } = await client.ask('status', { cluster });
     if (roll?.id !== id || roll.phase !== 'paused' || roll.until === leftPause) return;
     pause = roll;

@@ -1,30 +1,19 @@
-import type { Command } from 'commander';
-import { BatonError } from '../../shared/system/errors.ts';
+import { Argument, Option } from 'commander';
 
-export type Verb = () => Promise<{ run: (...args: never[]) => Promise<void> }>;
-
-async function withHint(error: unknown, name: unknown): Promise<never> {
-  if (!(error instanceof BatonError) || error.code !== 'UnknownCluster') throw error;
-  const { clusterHint, knownClusters } = await import('./cluster-names.ts');
-  const hint = clusterHint(name, await knownClusters());
-  throw hint ? new BatonError(error.code, `${error.message} (${hint})`, { cause: error }) : error;
+/** What each file in commands/ exports as `verb`. */
+export interface Verb {
+  /** A few words, for the list of commands. */
+  summary: string;
+  /** Whole sentences, for the verb's own help and for the manual. */
+  description: string;
+  arguments?: Argument[];
+  flags?: Option[];
+  /** What follows the verb in each example. */
+  examples: string[];
+  /** Called with the arguments, then the flags. */
+  run: (...args: never[]) => Promise<void>;
 }
 
-/** Adds a verb whose code is loaded only if it is called. */
-export function verb(parent: Command, usage: string, summary: string, load: Verb): Command {
-  return parent
-    .command(usage)
-    .description(summary)
-    .action(async (...args) =>
-      (await load()).run(...(args as never[])).catch((error) => withHint(error, args[0])),
-    );
-}
-
-export const json = ['--json', 'print JSON alone on stdout'] as const;
-
-export const force = ['--force', 'go on although an advisory check objects'] as const;
-export const now = ['--now', 'wait neither for a maintenance window nor for working pods'] as const;
-export const canary = [
-  '--canary <share>',
-  'first send this share of the requests to the new slot, such as 10%',
-] as const;
+export const clusterArgument = new Argument('<name>', "The cluster's name.");
+export const json = new Option('--json', 'Print the result as JSON, and nothing else, on standard output.');
+export const local = new Option('--local', "Work without NATS. Run the command on the cluster's own host.");

@@ -14,10 +14,17 @@ const advise = (to: string, ...words: string[]): Advice => ({
   command: ['baton', ...words].map(shellWord).join(' '),
 });
 
-/** Past these, a roll goes on to its end. */
+/** After these phases, a roll goes on to its end. */
 const abortable = ['waiting', 'checking', 'idling', 'backingUp', 'placing', 'paused', 'canary', 'soaking'];
 
-export function adviceOnCluster({ name, ready, roll, emulates, previousVersion }: ClusterStatus): Advice[] {
+export function adviceOnCluster({
+  name,
+  ready,
+  roll,
+  emulates,
+  previousVersion,
+  wanted,
+}: ClusterStatus): Advice[] {
   if (roll) {
     const { phase } = roll;
     return [
@@ -37,6 +44,9 @@ export function adviceOnCluster({ name, ready, roll, emulates, previousVersion }
       advise('Replace its slot', 'roll', name, '--repair'),
     ];
   return [
+    ...(wanted?.served === false
+      ? [advise('See how its file differs from what serves', 'apply', '-f', 'FILE', '--diff')]
+      : []),
     ...(emulates ? [advise('Keep the upgrade for good', 'finalize', name)] : []),
     advise('See what an upgrade would do', 'plan', name, '--to', 'VERSION'),
     advise('Restart it, failing no request', 'roll', name),
@@ -46,9 +56,21 @@ export function adviceOnCluster({ name, ready, roll, emulates, previousVersion }
   ];
 }
 
-export function adviceOnReport({ cluster, outcome, toVersion, errorCode }: Report): Advice[] {
+export function adviceOnReport({ cluster, outcome, toVersion, errorCode, action }: Report): Advice[] {
   if (outcome === 'succeeded') return [];
   if (errorCode === 'UnknownCluster') return [advise('List the clusters', 'status')];
+  if (errorCode === 'Superseded') return [advise('See the newer spec that replaced it', 'status', cluster)];
+  if (errorCode === 'ProtocolMismatch')
+    return [
+      advise("Compare the hosts' releases", 'hosts'),
+      advise('Upgrade Baton where it is older', 'host', 'upgrade'),
+    ];
+  if (action === 'create')
+    return [advise('Check its host', 'doctor'), advise('Try again', 'apply', '-f', 'FILE')];
+  if (action === 'delete')
+    return [advise('See what is left', 'status'), advise('Try again', 'delete', cluster)];
+  if (action === 'restore' || action === 'recover')
+    return [advise('See what serves', 'status'), advise('List its backups', 'backups', cluster)];
   if (outcome === 'refused')
     return [advise('See how its checks stand', 'plan', cluster, ...(toVersion ? ['--to', toVersion] : []))];
   return [advise('See what serves', 'status', cluster), advise("Read its members' logs", 'logs', cluster)];

@@ -46,7 +46,7 @@ function viewOf({ model, hash, onToken }: Props): {
   if (first === 'fleets')
     return { title: 'Fleet rolls', section: 'Fleet rolls', view: <Fleets model={model} /> };
   if (cluster && id)
-    return { title: `Roll ${id}`, view: <Roll key={hash} model={model} cluster={cluster} id={id} /> };
+    return { title: `Operation ${id}`, view: <Roll key={hash} model={model} cluster={cluster} id={id} /> };
   if (cluster) return { title: cluster, view: <Cluster model={model} name={cluster} /> };
   return { title: 'Clusters', section: 'Clusters', view: <Clusters model={model} /> };
 }

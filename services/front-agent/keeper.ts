@@ -1,46 +1,16 @@
-import type { Layout } from '../../shared/host/layout.ts';
-import { findProcess, register } from '../../shared/host/processes.ts';
+import { findProcess } from '../../shared/host/processes.ts';
 import { RelayClient } from '../../shared/host/relay/client.ts';
-import { hostRunner } from '../../shared/host/runner.ts';
+import { comesUp, startRelay } from '../../shared/host/relay/start.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { backOffMs } from '../../shared/system/back-off.ts';
 import { lastWords } from '../../shared/system/logs.ts';
-import { entryPoint } from '../../shared/system/own-package.ts';
 import { isAlive, type ProcessId } from '../../shared/system/procfs.ts';
-import { becomes, sleep } from '../../shared/system/time.ts';
+import { sleep } from '../../shared/system/time.ts';
 
 const checkMs = 50;
 /** A relay that is handing over keeps its connection, though its successor may have died. */
 const lookAnywayMs = 2000;
-const startBoundMs = 10_000;
 const longestPauseMs = 5000;
-
-/** Whether the relay answers before it dies or the bound passes. */
-async function comesUp(layout: Layout, boundMs: number, signal: AbortSignal): Promise<boolean> {
-  const relay = new RelayClient(layout.relaySocket);
-  let answered = false;
-  const isDecided = async (): Promise<boolean> => {
-    answered = (await relay.send('list', {}).catch(() => undefined)) !== undefined;
-    return answered || !findProcess(layout, 'relay');
-  };
-  await becomes(isDecided, boundMs, signal);
-  return answered;
-}
-
-/** Returns whether it has answered. */
-export async function startRelay(
-  { layout, config, signal }: Pick<ServiceContext, 'layout' | 'config' | 'signal'>,
-  boundMs = startBoundMs,
-): Promise<boolean> {
-  const [program, ...args] = entryPoint('relay');
-  await hostRunner(layout, config).start(
-    { program, args, env: { BATON_STATE_DIR: layout.root } },
-    layout.serviceLog('relay'),
-    (instance) => register(layout, 'relay', instance),
-    { name: ['relay'], keeper: 'front-agent', after: [] },
-  );
-  return comesUp(layout, boundMs, signal);
-}
 
 /**
  * Starts the relay, or adopts the one that runs, and starts it again whenever it dies. Resolves
@@ -56,7 +26,7 @@ export async function keepRelay(context: ServiceContext, onStart: () => void): P
     return answered;
   };
 
-  await (alive() ? comesUp(layout, startBoundMs, signal) : start());
+  await (alive() ? comesUp(layout, signal) : start());
   const relay = new RelayClient(layout.relaySocket);
   let running = alive();
   // Only a relay that never answered makes the next one wait.

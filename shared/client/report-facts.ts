@@ -7,8 +7,11 @@ export function factsOf(report: Report): [label: string, value: string][] {
     value === undefined ? undefined : `${value.toFixed(2)}s`;
   const rows: [string, string | number | undefined | false][] = [
     ['error', report.error && `${report.error} (${report.errorCode})`],
-    ['slots', from && `${from} -> ${to}`],
-    ['versions', report.fromVersion && `${report.fromVersion} -> ${report.toVersion}`],
+    ['generation', report.generation],
+    ['without a roll', report.withoutRoll && 'the cluster needed no new slot to match its file'],
+    ['slots', from && to && `${from} -> ${to}`],
+    ['versions', report.fromVersion && report.toVersion && `${report.fromVersion} -> ${report.toVersion}`],
+    ['version', !(report.fromVersion && report.toVersion) && (report.toVersion ?? report.fromVersion)],
     ...(report.legs ?? []).map((leg): [string, string] => [
       'by way of',
       `${leg.fromVersion ? `${leg.fromVersion} -> ${leg.toVersion}` : `a ${leg.action ?? 'roll'}`}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,

@@ -38,3 +38,28 @@ export function outlivedAbort({ outcome, legs }: Report): boolean {
 
 export const abortUndidNothing = ({ to, toVersion }: Report): string =>
   `the abort undid nothing: slot ${to} serves ${toVersion}`;
+
+const nouns: Partial<Record<string, string>> = {
+  create: 'creation',
+  creating: 'creation',
+  delete: 'deletion',
+  deleting: 'deletion',
+  recover: 'recovery',
+  restore: 'restore',
+  restoring: 'restore',
+};
+
+/** What to call an operation, given its report's action or, while it runs, its phase. */
+export const nounFor = (actionOrPhase = ''): string => nouns[actionOrPhase] ?? 'roll';
+
+/** What an operation did, in one word for a table. */
+export const actionOf = ({ action, kind, withoutRoll }: Report): string =>
+  action ?? (withoutRoll ? 'update' : kind === 'link' ? 'link' : 'roll');
+
+/** The wanted spec's generation, and whether the cluster has come to match it. */
+export function describeWanted({ wanted, roll }: ClusterStatus): string | undefined {
+  if (!wanted) return undefined;
+  if (wanted.served) return `generation ${wanted.generation}, which serves`;
+  const rest = roll ? ' yet' : '. No operation is under way: apply the file again';
+  return `generation ${wanted.generation} (${wanted.version}) is wanted, but does not serve${rest}`;
+}

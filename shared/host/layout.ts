@@ -92,3 +92,6 @@ export class Layout {
     return this.slot(cluster, slot, 'logs', `${member}.log`);
   }
 }
+
+/** The state directory that this process's environment names. */
+export const localLayout = (): Layout => new Layout(stateDirFrom(process.env));

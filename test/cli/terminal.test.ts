@@ -9,14 +9,14 @@ const leavesOf = (command, path = []) =>
     ? [[path.join(' '), command]]
     : command.commands.flatMap((each) => leavesOf(each, [...path, each.name()]));
 
-test.each(leavesOf(program()))(
+test.each(leavesOf(await program()))(
   'the help of baton %s has examples, which are calls of it',
   async (name, command) => {
     let help = '';
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
     const examples = help.split('Examples:\n')[1].trim().split('\n');
     for (const line of examples) {
-      const baton = program();
+      const baton = await program(line.trim().split(' ').slice(1));
       const called = [];
       for (const [path, leaf] of leavesOf(baton)) leaf.action(() => void called.push(path));
       await baton.parseAsync(line.trim().split(' ').slice(1), { from: 'user' });
@@ -27,6 +27,7 @@ test.each(leavesOf(program()))(
 
 test.each([
   ['rol', ['roll', 'rollback']],
+  ['host upgrade --w', ['--wait']],
   ['fleet p', ['pause']],
   ['roll pr', ['prod', 'preview']],
   ['cancel st', ['staging']],
@@ -38,9 +39,13 @@ test.each([
   ['host install --role s', ['scheduler']],
   ['nonsense ', []],
 ])('"baton %s" completes', async (line, expected) => {
-  expect(await complete(program(), line.split(' '), async () => ['prod', 'preview', 'staging'])).toEqual(
-    expected,
-  );
+  expect(
+    await complete(
+      await program(['completion', 'bash', '--', ...line.split(' ')]),
+      line.split(' '),
+      async () => ['prod', 'preview', 'staging'],
+    ),
+  ).toEqual(expected);
 });
 
 test.each([

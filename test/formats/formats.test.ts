@@ -3,7 +3,7 @@
 
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { readRoutes, startRelay } from '../../services/front-agent/relay/relay.ts';
+import { startRelay } from '../../services/front-agent/relay/relay.ts';
 import { readConditions } from '../../services/host-authority/status.ts';
 import { openScheduler } from '../../services/roll-scheduler/storage.ts';
 import { stagedIdentity } from '../../services/slot-placer/backups/open.ts';
@@ -24,6 +24,7 @@ import { hostName } from '../../shared/host/name.ts';
 import { readReceipt, writeDirectory } from '../../shared/host/node/directory.ts';
 import { ownProcesses } from '../../shared/host/processes.ts';
 import { readRecord } from '../../shared/host/record.ts';
+import { readRoutes } from '../../shared/host/relay/routes.ts';
 import { readVaultKeys } from '../../shared/host/vault.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { identify } from '../../shared/system/procfs.ts';

@@ -1,9 +1,11 @@
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Option } from 'commander';
 import * as z from 'zod';
 import { busAddress } from '../../../shared/bus/address.ts';
 import type { Client } from '../../../shared/client/client.ts';
+import { withClient } from '../../../shared/client/with-client.ts';
 import { type ClusterSpec, clusterSpec } from '../../../shared/contract/cluster.ts';
 import { version } from '../../../shared/contract/fields.ts';
 import { newRollId } from '../../../shared/contract/operation.ts';
@@ -17,11 +19,13 @@ import { startInstallation } from '../../../shared/host/supervisor/start.ts';
 import { stopInstallation } from '../../../shared/host/supervisor/stop.ts';
 import { Load, standardMix } from '../../../shared/kube/load/load.ts';
 import type { Counts } from '../../../shared/kube/load/tally.ts';
+import { untilInterrupted } from '../../../shared/system/caller.ts';
 import { loopback } from '../../../shared/system/ports.ts';
 import { sleep, unlessAborted } from '../../../shared/system/time.ts';
-import { untilInterrupted, withClient } from '../../terminal/arguments.ts';
+import { loadHalt } from '../../services.ts';
 import { describeReport, followRoll } from '../../terminal/follow.ts';
 import { type JsonOption, print, progress, table } from '../../terminal/output.ts';
+import { json, type Verb } from '../../terminal/verb.ts';
 import { fetchKubernetes, fetchStore } from './programs.ts';
 import type { DemoVersions } from './versions.ts';
 
@@ -85,9 +89,7 @@ function describeLoad(load: Counts): string {
   return `the load's own count\n${table(rows.map(([label, value]) => [`  ${label}`, value]))}`;
 }
 
-export async function run(
-  options: JsonOption & { from?: string; to?: string; front?: string },
-): Promise<void> {
+async function run(options: JsonOption & { from?: string; to?: string; front?: string }): Promise<void> {
   const { front, ...asked } = parseInput(flags, options, 'BadRequest');
   const signal = untilInterrupted();
   const versions = await fetchKubernetes(asked, signal);
@@ -95,10 +97,14 @@ export async function run(
   const layout = new Layout(mkdtempSync(join(tmpdir(), 'baton-demo-')));
   try {
     progress('Starting NATS and the five services');
-    await startInstallation(layout, signal, {
-      restart: false,
-      env: { ...process.env, BATON_NATS_LOGIN: undefined },
-    });
+    await startInstallation(
+      layout,
+      { signal, onProgress: progress },
+      {
+        restart: false,
+        env: { ...process.env, BATON_NATS_LOGIN: undefined },
+      },
+    );
     const { report, load } = await withClient(
       (client) => rollUnderLoad(client, layout, { ...versions, store, front }, signal),
       busAddress(layout, 'operator', {}),
@@ -108,7 +114,27 @@ export async function run(
       process.exitCode = 1;
   } finally {
     progress('Cleaning up');
-    await stopInstallation(layout, { keepClusters: false });
+    await stopInstallation(layout, await loadHalt());
     discard(layout.root);
   }
 }
+
+export const verb: Verb = {
+  summary: 'roll a real control plane under load, in a temporary state directory',
+  description:
+    'Creates a real control plane in a temporary state directory, upgrades it while clients write and watch, and prints what they saw. It cleans up afterwards, and exits with 1 if a request failed.',
+  flags: [
+    new Option('--from <version>', 'The version to start with. By default it is of the minor before --to.'),
+    new Option(
+      '--to <version>',
+      'The version to roll to. By default it is the newest that needs no long build.',
+    ),
+    new Option(
+      '--front <kind>',
+      'The kind of front: terminate or passthrough. By default it is that of a new cluster.',
+    ),
+    json,
+  ],
+  examples: ['', '--from v1.36.8 --to v1.37.3 --front passthrough'],
+  run,
+};

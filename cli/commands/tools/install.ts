@@ -1,6 +1,8 @@
+import { Argument } from 'commander';
 import { readHostConfig } from '../../../shared/host/config.ts';
 import { ownLayout } from '../../../shared/host/supervisor/owner.ts';
 import { hostTools } from '../../../shared/host/tools.ts';
+import { untilInterrupted } from '../../../shared/system/caller.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import {
   ensureTool,
@@ -10,8 +12,8 @@ import {
   toolNames,
   type Want,
 } from '../../../shared/tools/index.ts';
-import { untilInterrupted } from '../../terminal/arguments.ts';
 import { type JsonOption, print, progress } from '../../terminal/output.ts';
+import { json, type Verb } from '../../terminal/verb.ts';
 import { describeTools } from './list.ts';
 
 const usual: ToolName[] = ['kubernetes', 'kine', 'etcd', 'etcdutl', 'postgres', 'nats-server'];
@@ -33,7 +35,7 @@ function parseWants(words: string[]): Want[] {
   return wants;
 }
 
-export async function run(words: string[], options: JsonOption): Promise<void> {
+async function run(words: string[], options: JsonOption): Promise<void> {
   const wants = parseWants(words.length > 0 ? words : usual);
   const settings = hostTools(readHostConfig(await ownLayout()));
   const signal = untilInterrupted();
@@ -41,3 +43,18 @@ export async function run(words: string[], options: JsonOption): Promise<void> {
   for (const want of wants) tools.push(await ensureTool(want, settings, { signal, onProgress: progress }));
   print(options, tools, () => describeTools(tools));
 }
+
+export const verb: Verb = {
+  summary: 'fetch programs, each NAME or NAME@VERSION (default: all that the demo needs)',
+  description:
+    "Fetches programs into this host's cache, so that a later roll does not have to wait for them.",
+  arguments: [
+    new Argument(
+      '[programs...]',
+      'Each is NAME or NAME@VERSION. By default, all that the demo needs are fetched.',
+    ),
+  ],
+  flags: [json],
+  examples: ['', 'kubernetes@v1.37.3 etcd'],
+  run,
+};

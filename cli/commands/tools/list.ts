@@ -4,6 +4,7 @@ import { ownLayout } from '../../../shared/host/supervisor/owner.ts';
 import { hostTools } from '../../../shared/host/tools.ts';
 import { listTools, type Tool } from '../../../shared/tools/index.ts';
 import { type JsonOption, print, table } from '../../terminal/output.ts';
+import { json, type Verb } from '../../terminal/verb.ts';
 
 export function describeTools(tools: Tool[]): string {
   if (tools.length === 0) return 'No programs yet: `baton tools install` fetches them.';
@@ -16,7 +17,15 @@ export function describeTools(tools: Tool[]): string {
   return table([['NAME', 'VERSION', 'FROM', 'DIRECTORY'], ...rows]);
 }
 
-export async function run(options: JsonOption): Promise<void> {
+async function run(options: JsonOption): Promise<void> {
   const tools = await listTools(hostTools(readHostConfig(await ownLayout())));
   print(options, tools, () => describeTools(tools));
 }
+
+export const verb: Verb = {
+  summary: 'list the programs that are at hand',
+  description: 'Lists the programs that this host already has, with their versions and where they came from.',
+  flags: [json],
+  examples: [''],
+  run,
+};

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { describeWanted, nounFor } from '../../../shared/client/standing.ts';
 import { standingOf } from '../../../shared/contract/conditions.ts';
 import { adviceOnCluster } from '../advice.ts';
 import type { Model } from '../model.ts';
@@ -19,12 +20,13 @@ export function Cluster({ model, name }: { model: Model; name: string }): VNode 
       <p>
         <Conditions cluster={cluster} /> {cluster.message}
       </p>
+      {cluster.wanted?.served === false && <p class="problem">Its spec: {describeWanted(cluster)}.</p>}
       <h2>Slots</h2>
       <Slots cluster={cluster} />
       {roll && (
         <>
           <h2>
-            Roll <a href={links.roll(name, roll.id)}>{roll.id}</a>
+            The {nounFor(roll.phase)} <a href={links.roll(name, roll.id)}>{roll.id}</a>
           </h2>
           <Progress key={roll.id} model={model} cluster={name} id={roll.id} />
           {roll.until && (
@@ -40,6 +42,7 @@ export function Cluster({ model, name }: { model: Model; name: string }): VNode 
           ['not answering', cluster.unresponsive?.join('; ')],
           ['host', cluster.host],
           ['version', versionOf(cluster)],
+          ['generation', cluster.wanted?.generation.toString()],
           ['previous version', cluster.previousVersion],
           ['certificates', <Expiry key="leaf" at={certificates?.expireAt} now={model.now} />],
           ['CAs', <Expiry key="ca" at={certificates?.authoritiesExpireAt} now={model.now} />],

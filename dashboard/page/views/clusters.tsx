@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { purgeCommand, whyStored } from '../../../shared/client/standing.ts';
+import { nounFor, purgeCommand, whyStored } from '../../../shared/client/standing.ts';
 import { standingOf } from '../../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
 import type { Model } from '../model.ts';
@@ -83,10 +83,10 @@ export function Clusters({ model }: { model: Model }): VNode {
     <>
       <p class="quiet">
         {all.filter(({ ready }) => ready).length} of {all.length} Ready,{' '}
-        {all.filter(({ roll }) => roll).length} in a roll
+        {all.filter(({ roll }) => roll && nounFor(roll.phase) === 'roll').length} in a roll
       </p>
       <Table
-        columns={['Cluster', 'Host', 'Version', 'Slot', 'Conditions', 'Certificates', 'Roll']}
+        columns={['Cluster', 'Host', 'Version', 'Slot', 'Conditions', 'Certificates', 'Operation']}
         rows={rows}
       />
       <Stored model={model} />

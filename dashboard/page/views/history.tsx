@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { abortUndidNothing, outlivedAbort } from '../../../shared/client/standing.ts';
+import { abortUndidNothing, actionOf, outlivedAbort } from '../../../shared/client/standing.ts';
 import { type Model, rollKey } from '../model.ts';
 import { Outcome, Table } from '../parts.tsx';
 import { links } from '../routes.ts';
@@ -10,7 +10,7 @@ export function History({ model, cluster }: { model: Model; cluster?: string }):
   const reports = [...model.reports.values()]
     .filter((each) => !cluster || each.cluster === cluster)
     .reverse();
-  if (reports.length === 0) return <p class="quiet">No roll has ended lately.</p>;
+  if (reports.length === 0) return <p class="quiet">No operation has ended lately.</p>;
   const rows = reports.map((each) => ({
     key: rollKey(each),
     cells: [
@@ -18,6 +18,7 @@ export function History({ model, cluster }: { model: Model; cluster?: string }):
         {each.id}
       </a>,
       ...(cluster ? [] : [each.cluster]),
+      actionOf(each),
       moment(each.doneAt),
       <Outcome key="outcome" report={each} />,
       [...new Set([each.fromVersion, each.toVersion])].filter(Boolean).join(' → '),
@@ -26,7 +27,15 @@ export function History({ model, cluster }: { model: Model; cluster?: string }):
   }));
   return (
     <Table
-      columns={['Roll', ...(cluster ? [] : ['Cluster']), 'Ended', 'Outcome', 'Versions', 'Why']}
+      columns={[
+        'Operation',
+        ...(cluster ? [] : ['Cluster']),
+        'Action',
+        'Ended',
+        'Outcome',
+        'Versions',
+        'Why',
+      ]}
       rows={rows}
     />
   );

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { factsOf } from '../../../shared/client/report-facts.ts';
-import { abortUndidNothing, outlivedAbort } from '../../../shared/client/standing.ts';
+import { abortUndidNothing, actionOf, outlivedAbort } from '../../../shared/client/standing.ts';
 import { adviceOnCluster, adviceOnReport } from '../advice.ts';
 import type { Model } from '../model.ts';
 import { Badge, Commands, Facts, Outcome } from '../parts.tsx';
@@ -29,7 +29,7 @@ export function Roll({ model, cluster, id }: Props): VNode {
   const { report, events } = timeline;
   const status = model.clusters?.get(cluster);
   const state = report?.outcome ?? events.at(-1)?.phase;
-  if (!state) return <p>{cluster} has no roll with this id.</p>;
+  if (!state) return <p>{cluster} has no operation with this id.</p>;
   return (
     <>
       <p>
@@ -51,6 +51,7 @@ export function Roll({ model, cluster, id }: Props): VNode {
           <h2>Report</h2>
           <Facts
             facts={[
+              ['action', actionOf(report)],
               ['ended', moment(report.doneAt)],
               ['requested by', report.requestedBy],
               ['reason', report.reason],

@@ -13,7 +13,7 @@ interface Stretch {
   reasons: string[];
 }
 
-/** One for each stay in a phase. */
+/** One stretch for each stay in a phase. */
 function stretchesOf(events: RollEvent[], end: number): Stretch[] {
   const stretches: Stretch[] = [];
   for (const { phase, at, reason } of events) {

@@ -1,9 +1,10 @@
 import { Layout, stateDirFrom } from '../../../shared/host/layout.ts';
+import { readRoutes } from '../../../shared/host/relay/routes.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
 import { collectYoungHeapAlone, keepYoungHeapSmall } from '../../../shared/system/heap.ts';
 import { acquireLock } from '../../../shared/system/lock.ts';
-import { readRoutes, startRelay } from './relay.ts';
+import { startRelay } from './relay.ts';
 import type { Route } from './route.ts';
 import { checkSockets } from './self-check.ts';
 import { inherit } from './succession/heir.ts';

@@ -1,8 +1,8 @@
-import * as z from 'zod';
 import type { OutputOf } from '../../../shared/contract/verbs.ts';
-import { type RelayVerbs, type RouteConfig, routeConfig } from '../../../shared/host/relay/protocol.ts';
+import type { RelayVerbs, RouteConfig } from '../../../shared/host/relay/protocol.ts';
+import { readRoutes } from '../../../shared/host/relay/routes.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
-import { readStored, writeStored } from '../../../shared/system/stored.ts';
+import { writeStored } from '../../../shared/system/stored.ts';
 import type { ControlHandlers } from '../control.ts';
 import { Dismissal } from './dismissal.ts';
 import { Park, settle } from './park.ts';
@@ -10,12 +10,7 @@ import { Route } from './route.ts';
 
 export type RelayHandlers = ControlHandlers<RelayVerbs>;
 
-const state = z.object({ routes: z.array(routeConfig) });
 const rebindMs = 500;
-
-export function readRoutes(statePath: string): RouteConfig[] {
-  return readStored(statePath, state.parse)?.routes ?? [];
-}
 
 export interface Relay {
   routes: Map<string, Route>;

@@ -1,9 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { execa } from 'execa';
-import { untilInterrupted } from '../../../cli/terminal/arguments.ts';
-import { progress } from '../../../cli/terminal/output.ts';
 import type { Client } from '../../client/client.ts';
 import { newRollId } from '../../contract/operation.ts';
+import type { Caller } from '../../system/caller.ts';
 import { replaceFile } from '../../system/files.ts';
 import { identify } from '../../system/procfs.ts';
 import { writeStored } from '../../system/stored.ts';
@@ -39,24 +38,25 @@ function makeOffer(layout: Layout, { spec, keys, secrets = {}, copies, processes
   return fresh.map(({ copy }) => copy);
 }
 
-async function stopOld(command: string | undefined): Promise<void> {
+async function stopOld(command: string | undefined, { onProgress }: Caller): Promise<void> {
   if (!command)
-    return progress(
+    return onProgress(
       'The new server is ready. Stop the old control plane now, and keep it from starting again',
     );
   const { failed, exitCode } = await execa(command, { shell: true, stdio: ['ignore', 2, 2], reject: false });
   if (failed)
-    progress(
+    onProgress(
       `the stop command exited with ${exitCode}: stop the old control plane yourself, or press Ctrl-C`,
     );
 }
 
-/** Returns the length of the interruption, in seconds, if it was measured. */
+/** Adopts the control plane, and returns the length of the interruption, in seconds, if it was measured. */
 export async function carryOut(
   client: Client,
   layout: Layout,
   plan: AdoptionPlan,
   stopCommand: string | undefined,
+  caller: Caller,
 ): Promise<number | undefined> {
   const { spec } = plan;
   const copies = makeOffer(layout, plan);
@@ -65,7 +65,7 @@ export async function carryOut(
   const creating = client.ask(
     'apply',
     { spec, id: newRollId(), dryRun: false, allowDowngrade: false, repair: false },
-    progress,
+    caller.onProgress,
   );
   const stopping = async (): Promise<void> => {
     for (; !ended; await sleep(20)) {
@@ -73,15 +73,15 @@ export async function carryOut(
       if (!record?.adoption || record.adoption.stage === 'proving') continue;
       const { host, port } = frontAddress(record);
       stopTiming = timeInterruption(host, port);
-      return stopOld(stopCommand);
+      return stopOld(stopCommand, caller);
     }
   };
   try {
-    await unlessAborted(Promise.all([creating, stopping()]), untilInterrupted());
+    await unlessAborted(Promise.all([creating, stopping()]), caller.signal);
     return await stopTiming?.();
   } catch (error) {
     const seconds = await stopTiming?.();
-    if (seconds) progress(`port ${spec.port} did not answer for ${seconds.toFixed(2)}s`);
+    if (seconds) caller.onProgress(`port ${spec.port} did not answer for ${seconds.toFixed(2)}s`);
     throw error;
   } finally {
     ended = true;

@@ -2,7 +2,7 @@ import type { ClusterSpec } from '../../contract/cluster.ts';
 import { BatonError } from '../../system/errors.ts';
 import type { ProcessId } from '../../system/procfs.ts';
 
-/** All that an adoption will do. Making one changes nothing. */
+/** All that an adoption will do. Making a plan changes nothing. */
 export interface AdoptionPlan {
   spec: ClusterSpec;
   processes: (ProcessId & { name: string })[];

@@ -7,9 +7,10 @@ import { ok, problem, type Verdict } from './finding.ts';
 
 const lookMs = 30_000;
 
-/** It takes the look that host-authority would, so it needs neither that service nor NATS. */
+/** Observes each cluster as host-authority does, so this check needs neither that service nor NATS. */
 export async function clusters(layout: Layout): Promise<Verdict> {
-  const observer = { layout, config: configOrDefaults(layout) };
+  // A mistake in the config is a finding of its own.
+  const observer = { layout, config: configOrDefaults(layout, () => {}) };
   const faultsOf = async (record: ClusterRecord): Promise<string[]> => {
     const seen = await observeInstallation(observer, record, AbortSignal.timeout(lookMs));
     const { unresponsive = [] } = seen;

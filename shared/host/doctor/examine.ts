@@ -1,8 +1,6 @@
-import { localLayout } from '../../../cli/terminal/arguments.ts';
-import { type JsonOption, print, table } from '../../../cli/terminal/output.ts';
 import { messageOf } from '../../system/errors.ts';
 import { readHostConfig } from '../config.ts';
-import type { Layout } from '../layout.ts';
+import { type Layout, localLayout } from '../layout.ts';
 import { ownLayout } from '../supervisor/owner.ts';
 import { hostTools } from '../tools.ts';
 import { clusters } from './clusters.ts';
@@ -26,9 +24,9 @@ const hostChecks: Record<string, (layout: Layout) => Verdict | Promise<Verdict>>
   namespaces,
 };
 
-/** It changes nothing. */
-export async function run(options: JsonOption): Promise<void> {
-  // A login of the caller's own is none of the install's, whose account may be unable to read it.
+/** Runs every check, and changes nothing. */
+export async function examineHost(): Promise<Finding[]> {
+  // The caller's own login is tried first, since the install's account may be unable to read it.
   const asCaller = process.env.BATON_NATS_LOGIN ? await natsFindings(localLayout()) : undefined;
   // What keeps the install from being read shows among the findings.
   const layout = await ownLayout().catch(localLayout);
@@ -40,14 +38,5 @@ export async function run(options: JsonOption): Promise<void> {
       findings.push({ check, ...problem(messageOf(error), 'correct that, and run this again') });
     }
   }
-  findings.push(...(asCaller ?? (await natsFindings(layout))));
-  print(options, findings, () =>
-    table(
-      findings.flatMap(({ check, status, found, remedy }) => [
-        [status, check, found],
-        ...(remedy ? [['', '', `-> ${remedy}`]] : []),
-      ]),
-    ),
-  );
-  if (findings.some(({ status }) => status === 'problem')) process.exitCode = 1;
+  return [...findings, ...(asCaller ?? (await natsFindings(layout)))];
 }

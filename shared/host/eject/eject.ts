@@ -1,8 +1,5 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { localLayout } from '../../../cli/terminal/arguments.ts';
-import { localRecord } from '../../../cli/terminal/local-record.ts';
-import { type JsonOption, print } from '../../../cli/terminal/output.ts';
 import { isInside } from '../../control-plane/allowed.ts';
 import { unprivileged } from '../../control-plane/stores/account.ts';
 import { BatonError } from '../../system/errors.ts';
@@ -35,7 +32,7 @@ async function writeOut(layout: Layout, record: ClusterRecord, dir: string): Pro
   for (const unit of units) {
     if (unit.name === 'postgres') {
       makePrivateDir(join(dir, 'postgres'));
-      // Another directory has other obstacles above it.
+      // The launcher depends on which directories above the data are closed to Postgres's account, so it is worked out again.
       const host = { config: readHostConfig(layout), layout: new Layout(dir) };
       unit.launcher = (
         await unprivileged(host, join(dir, 'postgres'), dirname(dirname(unit.program)))
@@ -55,11 +52,14 @@ async function writeOut(layout: Layout, record: ClusterRecord, dir: string): Pro
   return units;
 }
 
-/** It only writes files. The cluster goes on under Baton until its operator stops it. */
-export async function run(name: string, options: JsonOption & { out: string }): Promise<void> {
-  const layout = localLayout();
-  const record = localRecord(layout, name);
-  const dir = resolve(options.out);
+/** Writes what runs a cluster without Baton, and stops nothing. `needs` are the files outside `dir` that its members still use. */
+export async function eject(
+  layout: Layout,
+  record: ClusterRecord,
+  out: string,
+): Promise<{ dir: string; members: string[]; needs: string[] }> {
+  const { name } = record;
+  const dir = resolve(out);
   if (record.roll && record.roll.stage !== 'claimed')
     throw new BatonError('Busy', `${name} is in roll ${record.roll.id}: eject it when that has ended`);
   if (listIfPresent(dir).length > 0) throw new BatonError('BadRequest', `--out: ${dir} is not empty`);
@@ -72,14 +72,5 @@ export async function run(name: string, options: JsonOption & { out: string }): 
     ...args.flatMap((arg) => arg.split('=').filter((part) => part.startsWith(layout.path('/')))),
   ]);
   const needs = [...new Set(words)].filter((path) => !path.startsWith(`${dir}/`));
-  print(options, { name, dir, members: units.map((unit) => unit.name), needs }, () =>
-    [
-      `${dir} can run ${name} without Baton. Nothing has been stopped. To move over:`,
-      `  baton delete ${name}`,
-      `  ${shellWord(join(dir, 'run.sh'))}`,
-      `Once it serves, \`baton delete ${name} --purge\` removes Baton's copy. Its certificates last a year from each member's last start.`,
-      'It still needs these files:',
-      ...needs.map((path) => `  ${path}`),
-    ].join('\n'),
-  );
+  return { dir, members: units.map((unit) => unit.name), needs };
 }

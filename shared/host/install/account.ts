@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { execa } from 'execa';
-import { userName } from '../../../cli/terminal/arguments.ts';
-import { progress } from '../../../cli/terminal/output.ts';
+import { type Caller, userName } from '../../system/caller.ts';
 import { BatonError } from '../../system/errors.ts';
 import { listIfPresent, makePrivateDir } from '../../system/files.ts';
 import { becomes } from '../../system/time.ts';
@@ -27,7 +26,7 @@ async function system(program: string, ...args: string[]): Promise<void> {
 
 /** The account that is named, or else the one that has the state directory. For root that is a new one. */
 export async function chooseAccount(layout: Layout, named: string | undefined): Promise<string> {
-  // Not the install's record, which its account could make name root.
+  // The install's record is not consulted, because its account could edit it to name root.
   const uid = isUnused(layout) ? undefined : (otherOwner(layout) ?? process.getuid?.());
   const owner = uid === undefined ? undefined : ((await findAccount(uid))?.name ?? String(uid));
   const account = checkAccount(named ?? owner ?? (isRoot() ? usualAccount : (userName() ?? '')));
@@ -42,19 +41,24 @@ export async function chooseAccount(layout: Layout, named: string | undefined): 
 }
 
 /** Has the account's systemd run from the boot on, with nobody logged in. */
-async function linger({ name, uid }: Account): Promise<void> {
+async function linger({ name, uid }: Account, { onProgress }: Caller): Promise<void> {
   try {
     if (!existsSync(`/var/lib/systemd/linger/${name}`))
       await system('loginctl', '--no-ask-password', 'enable-linger', '--', name);
   } catch (error) {
     if (isRoot()) throw error;
-    return progress(`Baton will not start at boot until root runs \`loginctl enable-linger ${name}\``);
+    return onProgress(`Baton will not start at boot until root runs \`loginctl enable-linger ${name}\``);
   }
   await becomes(() => existsSync(`/run/user/${uid}/systemd/private`), managerBoundMs);
 }
 
 /** All that needs root: the account, its state directory and its systemd. The process is that account afterwards. */
-export async function takeUpAccount(layout: Layout, name: string, withSystemd: boolean): Promise<void> {
+export async function takeUpAccount(
+  layout: Layout,
+  name: string,
+  withSystemd: boolean,
+  caller: Caller,
+): Promise<void> {
   if (!(await findAccount(name)))
     await system(
       'useradd',
@@ -73,10 +77,10 @@ export async function takeUpAccount(layout: Layout, name: string, withSystemd: b
   mkdirSync(dirname(layout.root), { recursive: true, mode: 0o755 });
   makePrivateDir(layout.root);
   const foreign = account.uid !== process.getuid?.();
-  // chown does the top directory last, so an interrupted one is done again.
+  // chown does the top directory last, so after an interruption this test still sees work to do.
   if (isRoot() && statSync(layout.root).uid !== account.uid)
     await system('chown', '-R', '--', `${account.uid}:${account.gid}`, `${layout.root}/`);
-  if (withSystemd && account.uid !== 0) await linger(account);
+  if (withSystemd && account.uid !== 0) await linger(account, caller);
   if (!foreign) return;
   become(account, layout);
   for (const path of [layout.root, process.execPath])

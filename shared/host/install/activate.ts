@@ -1,7 +1,6 @@
 import { execa } from 'execa';
-import { progress } from '../../../cli/terminal/output.ts';
 import { serviceNames } from '../../contract/subjects.ts';
-import { BatonError, hasCode, messageOf } from '../../system/errors.ts';
+import { BatonError, messageOf } from '../../system/errors.ts';
 import { entryPoint } from '../../system/own-package.ts';
 import { argumentsOf } from '../../system/procfs.ts';
 import { awaitExit } from '../../system/signals.ts';
@@ -61,14 +60,7 @@ async function replaceRelay(journal: Journal, version: string): Promise<void> {
   const relay = findProcess(journal.layout, 'relay');
   const command = entryPoint('relay', journal.path('releases', version));
   if (!relay || argumentsOf(relay.pid)[0] === command[1]) return;
-  await new RelayClient(journal.layout.relaySocket)
-    .send('succeed', { command, boundMs: successionBoundMs })
-    .catch((error) => {
-      if (!hasCode(error, 'BadRequest')) throw error;
-      progress(
-        'the relay is of a release that cannot hand over its sockets, and stays until it is next started',
-      );
-    });
+  await new RelayClient(journal.layout.relaySocket).send('succeed', { command, boundMs: successionBoundMs });
 }
 
 /** Going back must not depend on the relay that is left: one that serves nothing is ended, and front-agent starts another. */
@@ -76,7 +68,9 @@ export async function restoreRelay(journal: Journal, version: string): Promise<v
   await replaceRelay(journal, version).catch(async (error) => {
     const relay = findProcess(journal.layout, 'relay');
     if (!relay || (await answeringClusters(journal.layout, journal.signal)).length > 0) throw error;
-    progress(`the relay serves nothing and did not hand over, so it is started anew: ${messageOf(error)}`);
+    journal.onProgress(
+      `the relay serves nothing and did not hand over, so it is started anew: ${messageOf(error)}`,
+    );
     await awaitExit(relay, 0);
   });
 }
@@ -100,13 +94,13 @@ export async function activation(
     links: () => pointLinks(journal, version, previous),
     async services() {
       await stopProcesses(layout, serviceNames);
-      await startProcesses(layout, signal, process.env);
+      await startProcesses(layout, journal, process.env);
     },
     // The services prove the release before the relay, which carries the requests, is trusted to it.
     selfCheck: () =>
       checking(journal, version, async () => {
         // The host may have been restarted since the step before.
-        await startProcesses(layout, signal, process.env);
+        await startProcesses(layout, journal, process.env);
         await healthy();
         await changeRelay(journal, version);
         await sleep(steadyMs, signal);
@@ -121,6 +115,6 @@ export async function activation(
 export async function undo(journal: Journal, version: string): Promise<void> {
   pointLinks(journal, version, journal.record.previousVersion);
   await stopProcesses(journal.layout, serviceNames);
-  await startProcesses(journal.layout, journal.signal, process.env);
+  await startProcesses(journal.layout, journal, process.env);
   await restoreRelay(journal, version);
 }

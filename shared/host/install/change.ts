@@ -1,22 +1,24 @@
-import { type ChangeOptions, waitBound } from '../../../cli/commands/host/flags.ts';
-import { showInstall } from '../../../cli/commands/host/status.ts';
-import { untilInterrupted } from '../../../cli/terminal/arguments.ts';
+import type { Caller } from '../../system/caller.ts';
 import { exclusively } from '../supervisor/lock.ts';
 import { ownLayout } from '../supervisor/owner.ts';
 import { Journal } from './journal.ts';
 import { betweenRolls } from './quiet.ts';
 
-/** Changes an install as its account, alone and between rolls, and then shows it. */
+/** A request to change an install. */
+export interface Change extends Caller {
+  account?: string;
+  /** How long to wait for the host's rolls to end. */
+  boundMs: number;
+}
+
+/** Changes an install as its account, alone and between rolls. */
 export async function changeInstall(
-  options: ChangeOptions,
+  options: Change,
   change: (journal: Journal) => Promise<void>,
 ): Promise<void> {
-  const boundMs = waitBound(options);
   const layout = await ownLayout();
-  const signal = untilInterrupted();
-  const open = (): Journal => Journal.open(layout, options.account, signal);
-  // Before the lock, which would make a state directory where there is none.
+  const open = (): Journal => Journal.open(layout, options.account, options);
+  // This refuses a host without an install, before the lock would make a state directory there.
   open();
-  await exclusively(layout, () => betweenRolls(layout, boundMs, signal, () => change(open())));
-  showInstall(layout, options);
+  await exclusively(layout, () => betweenRolls(layout, options, () => change(open())));
 }

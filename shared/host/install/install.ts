@@ -1,8 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { type ChangeOptions, waitBound } from '../../../cli/commands/host/flags.ts';
-import { showInstall } from '../../../cli/commands/host/status.ts';
-import { localLayout, untilInterrupted } from '../../../cli/terminal/arguments.ts';
 import { addressIn } from '../../bus/address.ts';
 import { busVariables } from '../../bus/options.ts';
 import { digestOf } from '../../system/digest.ts';
@@ -11,7 +8,7 @@ import { replaceFile } from '../../system/files.ts';
 import { toolSettings } from '../../tools/index.ts';
 import { readHostConfig } from '../config.ts';
 import { findInstall, type Install } from '../install-record.ts';
-import type { Layout } from '../layout.ts';
+import { type Layout, localLayout } from '../layout.ts';
 import { findLogin, loginFiles } from '../login.ts';
 import { inBothCases, proxyIn, proxyNames, proxyProblem } from '../proxy.ts';
 import { recordedClusters } from '../record.ts';
@@ -22,12 +19,13 @@ import { stopProcesses } from '../supervisor/stop.ts';
 import { removeUnits } from '../supervisor/units.ts';
 import { chooseAccount, takeUpAccount } from './account.ts';
 import { activation, preflight } from './activate.ts';
+import type { Change } from './change.ts';
 import { Journal } from './journal.ts';
 import { betweenRolls } from './quiet.ts';
 import { readOwnRelease, storeRelease } from './release.ts';
 import { unsupervised } from './unsupervised.ts';
 
-interface Options extends ChangeOptions {
+export interface InstallOptions extends Change {
   login?: string;
   role?: Install['role'];
   runner?: Install['runner'];
@@ -36,7 +34,7 @@ interface Options extends ChangeOptions {
 const toolVariables = ['BATON_TOOLS_SOURCE', 'BATON_TOOLS_MIRROR', 'MAMBA_EXE', 'PATH'];
 
 /** What the services take from this command's environment. A later install keeps what it does not set. */
-function environmentFor({ role }: Options, known: Install | undefined): Install['environment'] {
+function environmentFor({ role }: InstallOptions, known: Install | undefined): Install['environment'] {
   const { env } = process;
   const { cacheDir, ownDirs } = toolSettings();
   if (role && !addressIn(env))
@@ -72,7 +70,7 @@ function usualCache(layout: Layout): string {
 }
 
 /** The files of the login that is named, which must be one that runs services. */
-function readLogin(layout: Layout, { login, role }: Options): Map<string, Buffer> {
+function readLogin(layout: Layout, { login, role }: InstallOptions): Map<string, Buffer> {
   if (!login) return new Map();
   if (role) throw new BatonError('BadRequest', '--login has a role of its own, and does not go with --role');
   const kind = findLogin(layout, { BATON_NATS_LOGIN: login })?.role.kind;
@@ -81,10 +79,8 @@ function readLogin(layout: Layout, { login, role }: Options): Map<string, Buffer
   return new Map(Object.values(loginFiles).map((file) => [file, readFileSync(join(login, file))]));
 }
 
-export async function run(options: Options): Promise<void> {
+export async function installHost(options: InstallOptions): Promise<void> {
   const layout = localLayout();
-  const signal = untilInterrupted();
-  const boundMs = waitBound(options);
   const [release, login] = [readOwnRelease(), readLogin(layout, options)];
   const account = await chooseAccount(layout, options.account);
   const known = findInstall(layout);
@@ -103,13 +99,13 @@ export async function run(options: Options): Promise<void> {
   const environment = environmentFor(options, known);
   if (!role) for (const name of Object.values(busVariables)) delete environment[name];
 
-  await takeUpAccount(layout, account, runner === 'systemd');
+  await takeUpAccount(layout, account, runner === 'systemd', options);
   environment.BATON_CACHE_DIR ??= usualCache(layout);
   const install = async (): Promise<void> => {
     const journal = new Journal(
       layout,
       { steps: {}, ...findInstall(layout), account, runner, role, environment },
-      signal,
+      options,
     );
     // Other settings or another login make it another operation, which starts from its first step.
     const settings = digestOf(
@@ -123,7 +119,7 @@ export async function run(options: Options): Promise<void> {
         for (const [file, content] of login) replaceFile(layout.path('nats-login', file), content);
       },
       preflight: () => preflight(journal, release.version),
-      /** What an earlier `baton up` or install left running, and this one would not replace. */
+      /** Stops what an earlier `baton up` or install left running, and this install would not replace. */
       async leftovers() {
         const wanted = processesOf(layout, process.env);
         await removeUnits(
@@ -135,6 +131,5 @@ export async function run(options: Options): Promise<void> {
       ...(await activation(journal, release.version, journal.record.previousVersion)),
     });
   };
-  await exclusively(layout, () => betweenRolls(layout, boundMs, signal, () => unsupervised(layout, install)));
-  showInstall(layout, options);
+  await exclusively(layout, () => betweenRolls(layout, options, () => unsupervised(layout, install)));
 }

@@ -1,27 +1,29 @@
-import { progress } from '../../../cli/terminal/output.ts';
+import type { Caller } from '../../system/caller.ts';
 import { BatonError } from '../../system/errors.ts';
 import { writeStored } from '../../system/stored.ts';
 import { findInstall, type Install, readRelease } from '../install-record.ts';
 import type { Layout } from '../layout.ts';
 
-/** In the order in which they run. Each can be repeated. */
+/** An operation's steps by name, in the order in which they run. Each must be safe to repeat. */
 export type Steps = Record<string, () => unknown>;
 
 /** An install's record, and the steps that change the install. */
 export class Journal {
   readonly layout: Layout;
   readonly signal: AbortSignal;
+  readonly onProgress: Caller['onProgress'];
   #record: Install;
 
-  constructor(layout: Layout, record: Install, signal: AbortSignal) {
+  constructor(layout: Layout, record: Install, { signal, onProgress }: Caller) {
     this.layout = layout;
     this.signal = signal;
+    this.onProgress = onProgress;
     this.#record = record;
   }
 
-  static open(layout: Layout, account: string | undefined, signal: AbortSignal): Journal {
+  static open(layout: Layout, account: string | undefined, caller: Caller): Journal {
     const record = findInstall(layout, account);
-    if (record) return new Journal(layout, record, signal);
+    if (record) return new Journal(layout, record, caller);
     const whose = account ? ` for ${account}` : '';
     throw new BatonError(
       'NotInstalled',
@@ -72,7 +74,7 @@ export class Journal {
       this.update({ steps: { ...this.#record.steps, [name]: phase } });
     this.signal.throwIfAborted();
     mark('Running');
-    progress(`${this.#record.operation}: ${name}`);
+    this.onProgress(`${this.#record.operation}: ${name}`);
     try {
       await work();
     } catch (error) {

@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { type JsonOption, print, table } from '../../../cli/terminal/output.ts';
 import { moveStreamsScript } from '../../bus/move-streams.ts';
 import { newSeed, publicKeyOf } from '../../bus/nkeys.ts';
 import { directoryOf, type RoleFlags, rolesIn } from '../../bus/role-names.ts';
@@ -12,7 +11,7 @@ import { listIfPresent, readIfPresent, replaceFile } from '../../system/files.ts
 import { writeStored } from '../../system/stored.ts';
 import { loginFiles } from '../login.ts';
 
-interface Options extends JsonOption, RoleFlags {
+export interface NatsConfigOptions extends RoleFlags {
   url: string;
   out: string;
   storeDir: string;
@@ -37,7 +36,10 @@ function writeLogin(dir: string, role: Role, url: string, ca: string): string {
   return publicKeyOf(seed);
 }
 
-export async function run(options: Options): Promise<void> {
+/** Writes a NATS server's config and each role's login. `revoked` are the logins in the directory that the config no longer has. */
+export async function writeNatsConfig(
+  options: NatsConfigOptions,
+): Promise<{ out: string; url: string; roles: Role[]; revoked: string[] }> {
   const { host, port } = parseUrl(options.url);
   const roles = rolesIn(options);
   const out = resolve(options.out);
@@ -64,16 +66,5 @@ export async function run(options: Options): Promise<void> {
   const revoked = listIfPresent(out).filter(
     (name) => !logins.includes(name) && existsSync(join(out, name, loginFiles.login)),
   );
-  print(options, { dir: out, url, logins, revoked }, () =>
-    table([
-      [join(out, 'server'), 'copy to the server, and run `nats-server -c nats.conf` in it'],
-      ...roles.map((role) => [
-        join(out, directoryOf(role)),
-        role.kind === 'host' || role.kind === 'scheduler'
-          ? 'copy to nats-login/ in its state directory, and run `baton up`'
-          : 'name it in BATON_NATS_LOGIN',
-      ]),
-      ...revoked.map((name) => [join(out, name), 'was not named this time, and will be locked out']),
-    ]),
-  );
+  return { out, url, roles, revoked };
 }

@@ -1,5 +1,5 @@
-import { progress } from '../../../cli/terminal/output.ts';
 import { formatDuration } from '../../contract/duration.ts';
+import type { Caller } from '../../system/caller.ts';
 import { BatonError } from '../../system/errors.ts';
 import { sleep } from '../../system/time.ts';
 import type { Layout } from '../layout.ts';
@@ -24,11 +24,10 @@ function workUnderWay(layout: Layout): string | undefined {
   return undefined;
 }
 
-/** Does `work` when the host's rolls have ended. Later ones wait meanwhile, and say why. */
+/** Does `work` when the host's rolls have ended. Rolls that come later wait meanwhile, and say why. */
 export async function betweenRolls(
   layout: Layout,
-  boundMs: number,
-  signal: AbortSignal,
+  { boundMs, signal, onProgress }: Caller & { boundMs: number },
   work: () => Promise<void>,
 ): Promise<void> {
   const deadline = performance.now() + boundMs;
@@ -46,7 +45,7 @@ export async function betweenRolls(
       if (now >= deadline)
         throw new BatonError('Busy', `waited ${formatDuration(boundMs)} for ${busy}, and changed nothing`);
       if (now >= until) return false;
-      if (busy !== said) progress(`waiting for ${busy}`);
+      if (busy !== said) onProgress(`waiting for ${busy}`);
       said = busy;
     }
     return true;

@@ -37,7 +37,7 @@ export function storeRelease(journal: Journal, { version, files }: Release): voi
   syncPath(journal.path('releases'));
 }
 
-/** It is set aside first, since a release's directory is taken to be whole. */
+/** Removes a directory of the install. It is renamed first, since a release's directory is taken to be whole. */
 export function discard(journal: Journal, ...path: string[]): void {
   renameSync(journal.path(...path), emptyDraft(journal));
   emptyDraft(journal);

@@ -1,7 +1,6 @@
-import type { ChangeOptions } from '../../../cli/commands/host/flags.ts';
 import { BatonError } from '../../system/errors.ts';
 import { activation, preflight, restoreRelay } from './activate.ts';
-import { changeInstall } from './change.ts';
+import { type Change, changeInstall } from './change.ts';
 import type { Journal } from './journal.ts';
 import { unsupervised } from './unsupervised.ts';
 
@@ -29,6 +28,6 @@ async function rollBack(journal: Journal): Promise<void> {
   });
 }
 
-export function run(options: ChangeOptions): Promise<void> {
+export function rollBackInstall(options: Change): Promise<void> {
   return changeInstall(options, (journal) => unsupervised(journal.layout, () => rollBack(journal)));
 }

@@ -1,28 +1,29 @@
 import { existsSync, rmSync } from 'node:fs';
-import type { AccountOption } from '../../../cli/commands/host/flags.ts';
-import { untilInterrupted } from '../../../cli/terminal/arguments.ts';
-import { print } from '../../../cli/terminal/output.ts';
+import type { Caller } from '../../system/caller.ts';
 import { BatonError } from '../../system/errors.ts';
 import { liveRecords } from '../record.ts';
 import { exclusively } from '../supervisor/lock.ts';
 import { ownLayout } from '../supervisor/owner.ts';
 import { processNames } from '../supervisor/processes.ts';
-import { stopAll } from '../supervisor/stop.ts';
+import { type HaltClusters, stopAll } from '../supervisor/stop.ts';
 import { removeUnits } from '../supervisor/units.ts';
 import { Journal } from './journal.ts';
 import { discard } from './release.ts';
 
-export async function run(options: AccountOption): Promise<void> {
+export async function uninstallHost(
+  named: string | undefined,
+  halt: HaltClusters,
+  caller: Caller,
+): Promise<{ account: string; stateDir: string }> {
   const layout = await ownLayout();
-  const signal = untilInterrupted();
-  const { account } = Journal.open(layout, options.account, signal).record;
+  const { account } = Journal.open(layout, named, caller).record;
   await exclusively(layout, async () => {
     const names = liveRecords(layout).map(({ name }) => name);
     if (names.length > 0)
       throw new BatonError('Busy', `this host still has ${names.join(', ')}: \`baton delete\` each first`);
-    const journal = Journal.open(layout, account, signal);
+    const journal = Journal.open(layout, account, caller);
     await journal.run('uninstall', {
-      stop: () => stopAll(layout, { keepClusters: false }),
+      stop: () => stopAll(layout, halt),
       units: () => removeUnits(layout, processNames),
       releases() {
         journal.update({ installedVersion: undefined, previousVersion: undefined });
@@ -32,9 +33,5 @@ export async function run(options: AccountOption): Promise<void> {
     });
     rmSync(journal.path(), { recursive: true });
   });
-  print(
-    options,
-    { account, stateDir: layout.root },
-    () => `Baton is uninstalled. The account ${account} and the data in ${layout.root} are kept`,
-  );
+  return { account, stateDir: layout.root };
 }

@@ -1,9 +1,7 @@
-import type { ChangeOptions } from '../../../cli/commands/host/flags.ts';
-import { progress } from '../../../cli/terminal/output.ts';
 import { BatonError, failureOf, messageOf } from '../../system/errors.ts';
 import { readRelease } from '../install-record.ts';
 import { activation, preflight, undo } from './activate.ts';
-import { changeInstall } from './change.ts';
+import { type Change, changeInstall } from './change.ts';
 import { collectGarbage } from './garbage.ts';
 import type { Journal } from './journal.ts';
 import { type Release, readOwnRelease, storeRelease } from './release.ts';
@@ -14,7 +12,8 @@ async function upgrade(journal: Journal, release: Release): Promise<void> {
   const { installedVersion: installed, previousVersion } = journal.record;
   if (!installed)
     throw new BatonError('NotInstalled', 'the install was not finished: run `baton host install` again');
-  if (installed === version && journal.isComplete) return progress(`${version} is installed already`);
+  if (installed === version && journal.isComplete)
+    return journal.onProgress(`${version} is installed already`);
   try {
     await journal.run(`upgrade to ${version}`, {
       release: () => storeRelease(journal, release),
@@ -38,7 +37,7 @@ async function upgrade(journal: Journal, release: Release): Promise<void> {
   }
 }
 
-export function run(options: ChangeOptions): Promise<void> {
+export function upgradeInstall(options: Change): Promise<void> {
   const release = readOwnRelease();
   return changeInstall(options, (journal) => unsupervised(journal.layout, () => upgrade(journal, release)));
 }

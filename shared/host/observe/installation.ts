@@ -1,10 +1,10 @@
 import type { SlotName } from '../../contract/fields.ts';
 import { using } from '../../kube/api.ts';
 import { readLease } from '../../kube/objects.ts';
-import type { ServiceContext } from '../../service/service.ts';
 import { messageOf } from '../../system/errors.ts';
 import { isAlive } from '../../system/procfs.ts';
 import { slotApi, unreadiness } from '../access.ts';
+import type { HostConfig } from '../config.ts';
 import type { Layout } from '../layout.ts';
 import {
   backendOf,
@@ -19,7 +19,10 @@ import { type Installation, judge, leaseAge } from './conditions.ts';
 import { driftOf } from './drift.ts';
 import { askFront, suspension } from './liveness.ts';
 
-type Observer = Pick<ServiceContext, 'layout' | 'config'>;
+interface Observer {
+  layout: Layout;
+  config: HostConfig;
+}
 
 const mostLooks = 3;
 

@@ -11,7 +11,7 @@ export function servicesEnv(layout: Layout, env: NodeJS.ProcessEnv): NodeJS.Proc
   return { ...Object.fromEntries(general), ...install?.environment };
 }
 
-/** The same for a process that this one starts, which has another working directory. */
+/** The environment for a process that we start. Its paths are absolute, since that process has another working directory. */
 export function launchEnv(layout: Layout, env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const { cacheDir, ownDirs } = toolSettings();
   return {

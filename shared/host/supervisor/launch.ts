@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { entryPoint } from '../../system/own-package.ts';
 import { awaitExit, signalProcess } from '../../system/signals.ts';
 import { findInstall } from '../install-record.ts';
@@ -8,12 +7,11 @@ import { launchEnv } from './environment.ts';
 
 const graceMs = 5000;
 
-/** Starts the process that starts dead services again, unless it runs or systemd does that. */
+/** Starts the supervisor, which restarts dead services. It is not needed where systemd does that. */
 export function startSupervisor(layout: Layout, env: NodeJS.ProcessEnv): void {
   const install = findInstall(layout);
   const command = entryPoint('supervisor', install && layout.install(install.account, 'current'));
-  // An earlier release has none.
-  if (install?.runner === 'systemd' || !existsSync(command[1]) || findProcess(layout, 'supervisor')) return;
+  if (install?.runner === 'systemd' || findProcess(layout, 'supervisor')) return;
   launch(layout, 'supervisor', command, launchEnv(layout, env));
 }
 

@@ -1,8 +1,8 @@
-import { untilInterrupted } from '../../../cli/terminal/arguments.ts';
+import { untilInterrupted } from '../../system/caller.ts';
 import { messageOf } from '../../system/errors.ts';
 import { acquireLock } from '../../system/lock.ts';
 import { createLogger } from '../../system/log.ts';
-import { Layout, stateDirFrom } from '../layout.ts';
+import { localLayout } from '../layout.ts';
 import { keepLogsSmall } from '../logs.ts';
 import { registerPid } from '../processes.ts';
 import { watchForHangs } from './life.ts';
@@ -12,7 +12,7 @@ import { supervise } from './supervise.ts';
 const log = createLogger('supervisor');
 const signal = untilInterrupted();
 try {
-  const layout = new Layout(stateDirFrom(process.env));
+  const layout = localLayout();
   if (!(await acquireLock(layout.path('run', 'supervisor.lock'), { wait: false })))
     throw new Error('another supervisor is running');
   registerPid(layout, 'supervisor', process.pid);

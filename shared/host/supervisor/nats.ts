@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { progress } from '../../../cli/terminal/output.ts';
 import { accountsFor, type User } from '../../bus/accounts.ts';
 import { type LocalNats, type LocalUser, localNatsPath, readLocalNats } from '../../bus/address.ts';
 import type { Role } from '../../bus/roles.ts';
 import { serverSettings } from '../../bus/server-config.ts';
 import { compareVersions } from '../../contract/version.ts';
+import type { Caller } from '../../system/caller.ts';
 import { BatonError } from '../../system/errors.ts';
 import { readIfPresent, replaceFile } from '../../system/files.ts';
 import { canBind, findFreePort, loopback } from '../../system/ports.ts';
@@ -51,21 +51,21 @@ function usersOf({ passwords }: LocalNats, host: string): User[] {
 
 const configText = (config: object): string => `${JSON.stringify(config, null, 2)}\n`;
 
-const findServer = (config: HostConfig, signal: AbortSignal): ReturnType<typeof ensureTool> =>
-  ensureTool({ name: 'nats-server' }, hostTools(config), { signal, onProgress: progress });
+const findServer = (config: HostConfig, caller: Caller): ReturnType<typeof ensureTool> =>
+  ensureTool({ name: 'nats-server' }, hostTools(config), caller);
 
 /** Whether the config of Baton's own NATS has other accounts or rights than this release gives, and a new server is at hand. */
 export async function natsIsOutdated(
   layout: Layout,
   config: HostConfig,
   host: string,
-  signal: AbortSignal,
+  caller: Caller,
 ): Promise<boolean> {
   const [local, text] = [readLocalNats(layout), readIfPresent(layout.path('nats', 'nats.conf'))];
   if (!local || !text) return false;
   // The accounts are the last block of the file.
   if (text.endsWith(configText({ accounts: accountsFor(usersOf(local, host)) }).slice(1))) return false;
-  await findServer(config, signal);
+  await findServer(config, caller);
   return true;
 }
 
@@ -74,9 +74,9 @@ export async function prepareNats(
   layout: Layout,
   config: HostConfig,
   host: string,
-  signal: AbortSignal,
+  caller: Caller,
 ): Promise<[string, ...string[]]> {
-  const { version, programs } = await findServer(config, signal);
+  const { version, programs } = await findServer(config, caller);
   const path = layout.path('nats', 'nats.conf');
   const local = await access(layout, config);
   const text = configText({

@@ -1,9 +1,8 @@
 import { lstatSync, statSync } from 'node:fs';
-import { localLayout } from '../../../cli/terminal/arguments.ts';
 import { askProgram } from '../../system/ask.ts';
 import { BatonError } from '../../system/errors.ts';
 import { findInstall } from '../install-record.ts';
-import type { Layout } from '../layout.ts';
+import { type Layout, localLayout } from '../layout.ts';
 import { servicesEnv } from './environment.ts';
 
 export interface Account {
@@ -40,7 +39,7 @@ export function enterInstall(layout: Layout): void {
   Object.assign(process.env, { XDG_RUNTIME_DIR: `/run/user/${process.getuid?.()}` }, env);
 }
 
-/** The account whose state directory this is, if that is not this one. No file of that account's has a say in it. */
+/** The uid that owns the state directory, unless it is our own. No file's content counts, since that account could forge it. */
 export function otherOwner(layout: Layout): number | undefined {
   const run = lstatSync(layout.path('run'), { throwIfNoEntry: false });
   // Root may have been running Baton in a directory that someone else made.

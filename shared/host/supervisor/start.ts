@@ -1,8 +1,9 @@
-import { withClient } from '../../../cli/terminal/arguments.ts';
 import { busAddress } from '../../bus/address.ts';
 import type { BusAddress } from '../../bus/options.ts';
+import { withClient } from '../../client/with-client.ts';
 import type { ServiceInfo } from '../../contract/status.ts';
 import { serviceNames } from '../../contract/subjects.ts';
+import type { Caller } from '../../system/caller.ts';
 import { BatonError, hasCode } from '../../system/errors.ts';
 import { lastWords } from '../../system/logs.ts';
 import { entryPoint } from '../../system/own-package.ts';
@@ -17,6 +18,7 @@ import { startSupervisor, stopSupervisor } from './launch.ts';
 import { exclusively } from './lock.ts';
 import { natsIsOutdated, prepareNats } from './nats.ts';
 import { processesOf } from './processes.ts';
+import { stopProcesses } from './stop.ts';
 import { runningUnits, startUnits } from './units.ts';
 
 const answerBoundMs = 60_000;
@@ -37,7 +39,7 @@ async function notRunning(layout: Layout, names: string[]): Promise<string[]> {
 /** Starts those of NATS and the services that are not running. On an installed host, that is its current release. */
 export async function startProcesses(
   layout: Layout,
-  signal: AbortSignal,
+  caller: Caller,
   env: NodeJS.ProcessEnv,
   names = processesOf(layout, env),
 ): Promise<void> {
@@ -45,13 +47,13 @@ export async function startProcesses(
   const install = findInstall(layout);
   const baton = entryPoint('baton', install && layout.install(install.account, 'current'));
   const host = hostName(layout, config, env);
-  if (names.includes('nats-server') && (await natsIsOutdated(layout, config, host, signal)))
-    await (await import('./stop.ts')).stopProcesses(layout, ['nats-server']);
+  if (names.includes('nats-server') && (await natsIsOutdated(layout, config, host, caller)))
+    await stopProcesses(layout, ['nats-server']);
   const commands = new Map<string, [string, ...string[]]>();
   for (const name of await notRunning(layout, names))
     commands.set(
       name,
-      name === 'nats-server' ? await prepareNats(layout, config, host, signal) : [...baton, 'service', name],
+      name === 'nats-server' ? await prepareNats(layout, config, host, caller) : [...baton, 'service', name],
     );
   if (install?.runner === 'systemd') return startUnits(layout, commands);
 
@@ -86,14 +88,14 @@ export async function awaitAnswers(
 /** Starts NATS and the services, or those of them that are not running, and returns when all answer. */
 export function startInstallation(
   layout: Layout,
-  signal: AbortSignal,
+  caller: Caller,
   { restart, env = process.env }: { restart: boolean; env?: NodeJS.ProcessEnv },
 ): Promise<ServiceInfo[]> {
   return exclusively(layout, async () => {
     if (!restart) await stopSupervisor(layout);
-    await startProcesses(layout, signal, env);
-    const services = await awaitAnswers(layout, signal, env).catch((error) => {
-      // They run, and wait for a NATS elsewhere.
+    await startProcesses(layout, caller, env);
+    const services = await awaitAnswers(layout, caller.signal, env).catch((error) => {
+      // The services run, and are waiting for a NATS elsewhere, so they are to be kept running.
       if (restart && hasCode(error, 'Timeout')) startSupervisor(layout, env);
       throw error;
     });

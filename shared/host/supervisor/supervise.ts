@@ -1,4 +1,3 @@
-import { startRelay } from '../../../services/front-agent/keeper.ts';
 import { messageOf } from '../../system/errors.ts';
 import { acquireLock } from '../../system/lock.ts';
 import type { Logger } from '../../system/log.ts';
@@ -6,6 +5,7 @@ import { lastWords } from '../../system/logs.ts';
 import { sleep } from '../../system/time.ts';
 import type { Layout } from '../layout.ts';
 import { findProcess, isRegistered, marks } from '../processes.ts';
+import { startRelay } from '../relay/start.ts';
 import { configOrDefaults } from './config.ts';
 import { installationLock } from './lock.ts';
 import { processesOf } from './processes.ts';
@@ -24,7 +24,7 @@ export async function supervise(layout: Layout, log: Logger, signal: AbortSignal
   // The relay is front-agent's to start, but clients should not wait for that to start first.
   const due = (): Ward[] =>
     [...(agent && !agent.runs() ? [relay] : []), ...wards].filter((ward) => ward.isDue());
-  let lockedOut = false;
+  const warn = (line: string): void => log.warn(line);
 
   async function start(ward: Ward): Promise<void> {
     const { name } = ward;
@@ -34,8 +34,9 @@ export async function supervise(layout: Layout, log: Logger, signal: AbortSignal
         `${name} has died: starting it again`,
       );
       if (ward === relay)
-        await startRelay({ layout, config: configOrDefaults(layout), signal }, relayAloneMs);
-      else await startProcesses(layout, signal, process.env, [name]);
+        await startRelay({ layout, config: configOrDefaults(layout, warn), signal }, relayAloneMs);
+      else
+        await startProcesses(layout, { signal, onProgress: (line) => log.info(line) }, process.env, [name]);
     } catch (error) {
       signal.throwIfAborted();
       log.error({ name }, `${name} could not be started: ${messageOf(error)}`);
@@ -44,35 +45,23 @@ export async function supervise(layout: Layout, log: Logger, signal: AbortSignal
     }
   }
 
-  /** Returns whether to go on. */
-  async function look(): Promise<boolean> {
-    if (due().length === 0) {
-      lockedOut = false;
-      return true;
-    }
+  async function look(): Promise<void> {
+    if (due().length === 0) return;
     const release = await acquireLock(installationLock(layout), { wait: false });
     try {
-      // An upgrade holds the lock while it waits for rolls, and stops us before it changes anything.
-      if (!release && !findProcess(layout, marks.upgrading)) {
-        lockedOut = true;
-        await sleep(lockedOutMs, signal);
-        return true;
-      }
-      // That was the `baton down` of a release that knows no supervisor.
-      if (lockedOut && ![relay, ...wards].some((ward) => ward.runs())) return false;
-      lockedOut = false;
+      // An upgrade holds the lock while it waits for rolls. It stops us before it changes anything, so we can go on.
+      if (!release && !findProcess(layout, marks.upgrading)) return await sleep(lockedOutMs, signal);
       for (const ward of due()) if (!signal.aborted) await start(ward);
-      return true;
     } finally {
       release?.();
     }
   }
 
   log.info('ready');
-  // The entry goes with the state directory.
+  // Our entry is in the state directory, so the loop ends if someone removes that directory.
   while (isRegistered(layout, 'supervisor', process.pid)) {
     try {
-      if (!(await look())) break;
+      await look();
     } catch (error) {
       signal.throwIfAborted();
       log.error(messageOf(error));

@@ -21,7 +21,7 @@ export class Ward {
     this.name = name;
   }
 
-  /** Whoever has started it. */
+  /** Whether the process runs, no matter who started it. */
   runs(): boolean {
     if (!this.#process || !isAlive(this.#process)) this.#process = findProcess(this.#layout, this.name);
     if (this.#process) this.#dueAt = undefined;
@@ -38,7 +38,7 @@ export class Ward {
     return now >= this.#dueAt;
   }
 
-  /** Notes a start, also one that failed. */
+  /** Notes an attempt to start the process, whether or not it worked. */
   tried(now = performance.now()): void {
     this.#startedAt = now;
     this.#dueAt = undefined;
