@@ -5,7 +5,7 @@ import { hasCode, messageOf } from '../shared/system/errors.ts';
 import { sleep } from '../shared/system/time.ts';
 import { keptFleets, keptReports, type News, pulseMs, type Timeline } from './news.ts';
 
-/** Conditions and connections change with no event, so they are asked for. */
+/** Conditions and connections change with no event, so the feed polls for them. */
 const everyMs = { cluster: 10_000, rollingCluster: 400, fleet: 2000, stored: 30_000 };
 
 /** Sends one viewer all that there is to see, and then each change. It rejects if a stream cannot be read. */
@@ -13,7 +13,7 @@ export async function feed(client: Client, send: (news: News) => void, signal: A
   const problems = new Map<string, string>();
   /** Clusters that are in a roll, or have had an event since they were last asked. */
   const rolling = new Set<string>();
-  /** Those that have been asked since the last list of all was begun, which may so be older. */
+  /** Clusters that have been asked singly since the last full list was requested. That list may have older news of them. */
   const asked = new Set<string>();
 
   function note({ name, roll }: ClusterStatus): void {
@@ -114,7 +114,7 @@ export async function timelineOf(
   id: string,
   signal: AbortSignal,
 ): Promise<Timeline> {
-  // The report first: if there is one, the events that follow are all.
+  // The report is read first: if there is one, no event can be missing from those read after it.
   const timeline: Timeline = { report: await client.findReport(cluster, id), events: [] };
   for await (const event of client.events(cluster, id, { range: 'past', signal }))
     timeline.events.push(event);

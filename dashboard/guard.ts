@@ -18,7 +18,7 @@ export function foreignness({ host = '', origin }: IncomingHttpHeaders, names: s
   return undefined;
 }
 
-/** It comes in a header, since a cookie would also go to every other port of the same address. */
+/** The token comes in a header, since a cookie would also go to every other port of the same address. */
 export function hasToken({ authorization = '' }: IncomingHttpHeaders, token: string): boolean {
   return timingSafeEqual(digest(authorization), digest(`Bearer ${token}`));
 }

@@ -6,14 +6,14 @@ import type { ClusterStatus } from '../shared/contract/status.ts';
 
 /** One line of the feed, from the dashboard's server to its page. */
 export type News =
-  /** All that there are. */
+  /** The whole list, which replaces the one before. */
   | { type: 'clusters'; clusters: ClusterStatus[] }
   | { type: 'cluster'; cluster: ClusterStatus }
   | { type: 'stored'; stored: Leftover[] }
   | { type: 'event'; event: RollEvent }
   | { type: 'report'; report: Report }
   | { type: 'fleet'; fleet: FleetSummary }
-  /** It shows that the feed is alive, and gives the server's time. With a `problem`, the rest may be out of date. */
+  /** This line shows that the feed is alive, and gives the server's time. With a `problem`, the rest may be out of date. */
   | { type: 'pulse'; now: number; problem?: string };
 
 export interface Timeline {

@@ -10,7 +10,7 @@ import type { News } from './news.ts';
 interface Settings {
   port: number;
   bindAddress: string;
-  /** Those allowed as a Host. */
+  /** The names that a request's Host header may have. */
   names: string[];
   token: string;
   script: Buffer;
@@ -47,7 +47,7 @@ function begin(response: ServerResponse, status: number, type = 'text/plain'): S
 async function stream(client: Client, response: ServerResponse, closed: AbortSignal): Promise<void> {
   function send(news: News): void {
     if (closed.aborted || response.writableEnded) return;
-    // A viewer that has stopped reading gets all anew when it comes back.
+    // A viewer that has stopped reading is sent everything again when it comes back.
     if (response.writableLength > mostUnsentBytes) response.destroy();
     else response.write(`${JSON.stringify(news)}\n`);
   }

@@ -6,7 +6,7 @@ import { within } from '../../shared/system/time.ts';
 
 const boundMs = 1500;
 
-/** The scheduler's clusters, or else this host's. It is for hints, so it neither fails nor waits long. */
+/** The scheduler's clusters, or else this host's. The list is only for hints, so this neither fails nor waits long. */
 export async function knownClusters(): Promise<string[]> {
   const listed = await within(
     withClient((client) => client.ask('list', {})).catch(() => undefined),

@@ -16,7 +16,7 @@ function elapsed(ms: number): string {
   return shown.padStart(7);
 }
 
-/** A line for each step, with how long it took. That of the present step counts up. */
+/** A line for each step, with how long it took. The present step's time counts up. */
 export class LiveSteps {
   readonly #stream: WriteStream;
   readonly #timer = setInterval(() => this.#draw(), redrawMs).unref();

@@ -3,7 +3,7 @@ import type { Model } from './model.ts';
 
 const silenceMs = 6 * pulseMs;
 
-/** It lasts as long as the tab, and is sent only where this code sends it. */
+/** The token is kept as long as the tab is open, and is sent only where this code sends it. */
 export const keepToken = (token: string): void => sessionStorage.setItem('token', token);
 
 function get(path: string, signal: AbortSignal): Promise<Response> {

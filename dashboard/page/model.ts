@@ -58,7 +58,7 @@ export class Model {
         this.#count(news.report.cluster);
         return;
       case 'fleet':
-        // An answer from before its report may come after that.
+        // A summary that was read before the fleet roll ended may arrive after its report.
         if (!this.fleets.get(news.fleet.id)?.outcome) this.fleets.set(news.fleet.id, news.fleet);
         return;
       case 'pulse':

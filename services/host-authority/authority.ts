@@ -32,7 +32,7 @@ export class Authority {
     return [...this.foreign.map(({ name }) => name), ...recordedClusters(this.context.layout).sort()];
   }
 
-  /** `selected` counts for a foreign installation alone: one of Baton's follows its record. */
+  /** `selected` counts only for a foreign installation. For a cluster of Baton's own, the record says which slot is selected. */
   async assess(
     name: string | undefined,
     selected: SlotName | undefined,

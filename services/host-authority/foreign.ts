@@ -41,7 +41,7 @@ export function openForeign(installations: Record<string, ForeignInstallation>):
 
 async function askFront([program = '', ...args]: string[], signal: AbortSignal): Promise<string | undefined> {
   const { failure, stdout, stderr } = await askProgram(program, args, {
-    // Our own environment holds the NATS login.
+    // Our own environment is not passed on, because it holds the NATS login.
     env: { PATH: process.env.PATH },
 
     timeout: askFrontMs,

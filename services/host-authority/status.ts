@@ -36,7 +36,7 @@ function dated({ layout, log }: ServiceContext, cluster: string, verdicts: Verdi
     // A cluster that was purged during the look must not get its directory back.
     if (hasChanged && existsSync(layout.cluster(cluster))) writeStored(path, { conditions });
   } catch (error) {
-    // A full disk is a time when the status is needed most.
+    // A failed write must not fail the status, which is needed most when the disk is full.
     log.warn({ cluster }, `the conditions' times were not saved: ${messageOf(error)}`);
   }
   return conditions;

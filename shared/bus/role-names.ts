@@ -19,7 +19,7 @@ function label(flag: string, text: string): string {
   return data;
 }
 
-/** Each of an operator's kinds is `NAME`, or `NAME=CLUSTER,CLUSTER`. */
+/** An operator, a roller or a reader is given as `NAME`, or `NAME=CLUSTER,CLUSTER`. */
 export function rolesIn({
   host = [],
   operator = ['admin'],

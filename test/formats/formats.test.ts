@@ -100,7 +100,7 @@ const files = {
   install: {
     path: 'installs/root/install.json',
     read: (layout) => contentOf(JSON.stringify(findInstall(layout))),
-    write: (layout, _, content) => new Journal(layout, content).update({}),
+    write: (layout, _, content) => new Journal(layout, content, {}).update({}),
   },
   offer: {
     path: 'adoptions/old/offer.json',

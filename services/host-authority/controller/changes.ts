@@ -10,7 +10,7 @@ import { listIfPresent } from '../../../shared/system/files.ts';
 import { watchPath } from '../../../shared/system/watch-path.ts';
 import type { Authority } from '../authority.ts';
 
-/** A roll writes its record many times a second. */
+/** Changes are gathered for this long, because a roll writes its record many times a second. */
 const gatherMs = 100;
 const retryMs = 5000;
 
@@ -97,7 +97,7 @@ export function followHost(authority: Authority, onChange: () => void): void {
     setTimeout(() => {
       gathering = false;
       if (signal.aborted) return;
-      // First, so that no change falls between an observation and its watch.
+      // The watches are set up first, so that no change falls between an observation and its watch.
       follow();
       onChange();
     }, gatherMs);

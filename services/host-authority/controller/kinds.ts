@@ -41,7 +41,7 @@ export const kcpInstallation: Kind = {
       object.status?.conditions ?? [],
       authority.context.signal,
     );
-    // No file changes when a part that hangs goes on.
+    // No file changes when a part that hangs recovers, so only another look can notice that.
     if (!seen || seen.unresponsive?.length) return { status, again: 'retry' };
     const { staleInMs } = seen.lease;
     return { status, again: staleInMs === undefined ? undefined : { afterMs: staleInMs + 1 } };

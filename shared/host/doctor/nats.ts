@@ -14,7 +14,7 @@ import { findLogin } from '../login.ts';
 import { natsHasRoom } from '../supervisor/nats-store.ts';
 import { type Finding, ok, problem, type Verdict, warning } from './finding.ts';
 
-/** Certificates allow for an hour. Reports that mix two hosts' times allow for far less. */
+/** Certificates would bear clocks that differ by an hour, but reports that mix two hosts' times bear far less. */
 const clockBoundMs = 5000;
 
 async function services(bus: Bus, host: string | undefined): Promise<Verdict> {

@@ -18,7 +18,7 @@ function readKey(path: string): string {
   return text;
 }
 
-/** Without an agent token, the agents' password is the servers' own. Those that have it need it still, and no other is given it. */
+/** Without an agent token, the agents' password is the servers' own. A node must not get that password, so it gets a bootstrap token instead. */
 async function credentialsFor(layout: Layout, record: ClusterRecord): Promise<string> {
   const path = layout.pki(record.name, agentTokenFile);
   if (existsSync(path)) return `node:${passwordIn(readKey(path).trim())}`;

@@ -1,4 +1,4 @@
-// A process that is alive may still do nothing. These looks name the part that does not answer.
+// A process that is alive may still do nothing. These checks name the part that does not answer.
 
 import { hasCode } from '../../system/errors.ts';
 import { isSuspended, type ProcessId } from '../../system/procfs.ts';
