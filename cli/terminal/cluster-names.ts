@@ -1,11 +1,12 @@
+import { withClient } from '../../shared/client/with-client.ts';
 import { meantBy } from '../../shared/contract/spelling.ts';
+import { localLayout } from '../../shared/host/layout.ts';
 import { recordedClusters } from '../../shared/host/record.ts';
 import { within } from '../../shared/system/time.ts';
-import { localLayout, withClient } from '../context.ts';
 
 const boundMs = 1500;
 
-/** The scheduler's clusters, or else this host's. It is for hints, so it neither fails nor waits long. */
+/** The scheduler's clusters, or else this host's. The list is only for hints, so this neither fails nor waits long. */
 export async function knownClusters(): Promise<string[]> {
   const listed = await within(
     withClient((client) => client.ask('list', {})).catch(() => undefined),

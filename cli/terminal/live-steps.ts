@@ -1,6 +1,6 @@
 import type { WriteStream } from 'node:tty';
 import { formatDuration } from '../../shared/contract/duration.ts';
-import { printable } from '../output.ts';
+import { printable } from './output.ts';
 
 const redrawMs = 100;
 const eraseLine = '\r\x1b[K';
@@ -16,7 +16,7 @@ function elapsed(ms: number): string {
   return shown.padStart(7);
 }
 
-/** A line for each step, with how long it took. That of the present step counts up. */
+/** A line for each step, with how long it took. The present step's time counts up. */
 export class LiveSteps {
   readonly #stream: WriteStream;
   readonly #timer = setInterval(() => this.#draw(), redrawMs).unref();

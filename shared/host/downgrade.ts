@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import { BatonError } from '../system/errors.ts';
 import { listIfPresent, readIfPresent } from '../system/files.ts';
-import { findInstall, readRelease } from './install.ts';
+import { findInstall, readRelease } from './install-record.ts';
 import type { Layout } from './layout.ts';
 
 /** A release's package.json says which format of records, backups and operations it reads. */

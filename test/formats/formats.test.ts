@@ -3,24 +3,25 @@
 
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { readUnit } from '../../cli/eject/units.ts';
-import { Journal } from '../../cli/host/journal.ts';
-import { readReceipt, writeDirectory } from '../../cli/node/directory.ts';
-import { readRoutes, startRelay } from '../../services/front-agent/relay/relay.ts';
+import { startRelay } from '../../services/front-agent/relay/relay.ts';
 import { readConditions } from '../../services/host-authority/status.ts';
 import { openScheduler } from '../../services/roll-scheduler/storage.ts';
-import { readManifest } from '../../services/slot-placer/backups/manifest.ts';
 import { readLocalNats } from '../../shared/bus/address.ts';
 import { rollEvent } from '../../shared/contract/event.ts';
 import { report } from '../../shared/contract/report.ts';
 import { Ledger } from '../../shared/control-plane/ledger.ts';
 import { readOffer } from '../../shared/host/adoption.ts';
+import { readManifest } from '../../shared/host/backup-manifest.ts';
+import { readUnit } from '../../shared/host/eject/units.ts';
 import { readIndexCopy, writeIndexCopy } from '../../shared/host/index-copy.ts';
-import { findInstall } from '../../shared/host/install.ts';
+import { Journal } from '../../shared/host/install/journal.ts';
+import { findInstall } from '../../shared/host/install-record.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { findLogin } from '../../shared/host/login.ts';
 import { hostName } from '../../shared/host/name.ts';
+import { readReceipt, writeDirectory } from '../../shared/host/node/directory.ts';
 import { ownProcesses } from '../../shared/host/processes.ts';
+import { readRoutes } from '../../shared/host/relay/routes.ts';
 import { readVaultKeys } from '../../shared/host/vault.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { identify } from '../../shared/system/procfs.ts';
@@ -83,7 +84,7 @@ const files = {
   install: {
     path: 'installs/root/install.json',
     read: (layout) => contentOf(JSON.stringify(findInstall(layout))),
-    write: (layout, _, content) => new Journal(layout, content).update({}),
+    write: (layout, _, content) => new Journal(layout, content, {}).update({}),
   },
   offer: {
     path: 'adoptions/old/offer.json',

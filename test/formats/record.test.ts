@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { readIdentity, writeIdentity } from '../../services/slot-placer/backups/manifest.ts';
 import { RecordFile } from '../../services/slot-placer/lifecycle/record-file.ts';
 import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { readIdentity, writeIdentity } from '../../shared/host/backup-manifest.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { recordMigrations } from '../../shared/host/record/migrations.ts';
 import { inState, readRecord, slotOf } from '../../shared/host/record.ts';

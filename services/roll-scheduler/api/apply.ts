@@ -14,7 +14,7 @@ import { fileOf, type Roll } from '../operations/state.ts';
 import { beforeStart } from '../operations/steer.ts';
 import { pursue } from '../queue/pursue.ts';
 import { checkId } from '../queue/queue.ts';
-import { nowServing } from '../queue/wanted.ts';
+import { matches, nowServing } from '../queue/wanted.ts';
 import { queuedRolls, type Scheduler, type Wanted } from '../storage.ts';
 import { decide } from './decide.ts';
 import { refusalOfRoll, vetOn } from './dry-run.ts';
@@ -178,11 +178,12 @@ export async function apply(scheduler: Scheduler, input: Input, context: CallCon
   if (canonicalJson(policy) !== canonicalJson(policyOf(serving)))
     await askHost(scheduler, host, ['slot-placer', 'update'], { cluster, ...policy });
 
+  const isNoted = wanted?.served && matches(existing, host, wanted);
   if (order) {
     await want(scheduler, input, order, wanted);
     await callOffRequests(scheduler, input, rivals);
     await pursue(scheduler, cluster);
-  } else if (!needsOrder && (changes.length > 0 || (state === 'running' && !wanted?.served))) {
+  } else if (!needsOrder && (changes.length > 0 || (state === 'running' && !isNoted))) {
     // If another call has written a generation since, that is the later one and stands.
     const present = state === 'running' ? { value: wanted, revision } : await scheduler.wanted.get(cluster);
     if (!present.value?.order)

@@ -55,7 +55,12 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
   const { value: wanted } = await scheduler.wanted.get(cluster);
   return {
     ...observed,
-    wanted: wanted && { generation: wanted.generation, version: wanted.spec.version, served: wanted.served },
+    wanted: wanted && {
+      generation: wanted.generation,
+      version: wanted.spec.version,
+      // A rollback with --local changes the version behind the scheduler's back.
+      served: wanted.served && wanted.spec.version === (observed.version ?? wanted.spec.version),
+    },
     roll: roll && progressOf(roll),
     queued,
   };

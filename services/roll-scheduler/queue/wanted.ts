@@ -17,7 +17,8 @@ export function nowServing(known: Wanted | undefined, spec: ClusterSpec, isSame:
   };
 }
 
-function matches({ spec, front }: Description, host: string, wanted: Wanted | undefined): boolean {
+/** Whether the wanted spec is the one that the host describes. After `--local` has changed a cluster, it is not. */
+export function matches({ spec, front }: Description, host: string, wanted: Wanted | undefined): boolean {
   try {
     return wanted !== undefined && changesBetween(spec, { ...front, host }, wanted.spec).length === 0;
   } catch {

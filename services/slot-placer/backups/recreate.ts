@@ -12,6 +12,7 @@ import { membersOf } from '../../../shared/control-plane/stack.ts';
 import { claimFrom } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import type { Ownership } from '../../../shared/control-plane/stores/ownership.ts';
+import type { Identity } from '../../../shared/host/backup-manifest.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import { type SlotConfig, slotOf } from '../../../shared/host/record.ts';
 import { entriesOf } from '../../../shared/host/removal.ts';
@@ -22,8 +23,8 @@ import { newRecord } from '../lifecycle/create.ts';
 import { slotConfigFor, slotFor } from '../lifecycle/slot-config.ts';
 import { findAgain, missingPrograms } from './earlier-programs.ts';
 import { withRestoredFiles } from './files.ts';
-import type { Identity } from './manifest.ts';
-import { type Opened, openBackup, requireSameIdentity, stagingOf } from './open.ts';
+import type { Opened } from './open.ts';
+import { openBackup, requireSameIdentity, stagingOf } from './open.ts';
 import { requireReplaceable } from './replaceable.ts';
 
 type Writer = { version: string; emulates?: string };

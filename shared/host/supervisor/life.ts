@@ -1,0 +1,15 @@
+import { serviceNames } from '../../contract/subjects.ts';
+import type { Logger } from '../../system/log.ts';
+import { type Charge, keepVigils } from '../../system/vigils.ts';
+import type { Layout } from '../layout.ts';
+import { ownProcesses } from '../processes.ts';
+import { feelPulse } from '../pulse.ts';
+
+/** Ends a service that hangs. It is then started again like one that has died. */
+export function watchForHangs(layout: Layout, log: Logger, signal: AbortSignal): void {
+  const charges = (): Charge[] =>
+    ownProcesses(layout)
+      .filter(({ name }) => serviceNames.some((service) => service === name))
+      .map((id) => ({ id, name: id.name, asker: () => (asking) => feelPulse(id, asking) }));
+  keepVigils(charges, log, signal);
+}
