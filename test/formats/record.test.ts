@@ -6,7 +6,7 @@ import { readIdentity, writeIdentity } from '../../shared/host/backup-manifest.t
 import { Layout } from '../../shared/host/layout.ts';
 import { recordMigrations } from '../../shared/host/record/migrations.ts';
 import { inState, readRecord, slotOf } from '../../shared/host/record.ts';
-import { tempDir, writeFile } from '../shared/support.ts';
+import { tempDir, writeFile } from '../support/basics.ts';
 import { manifest } from '../support/package.ts';
 
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));

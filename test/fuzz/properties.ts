@@ -18,8 +18,8 @@ import { libpqEnvironment, readDsn } from '../../shared/control-plane/stores/dsn
 import { hostConfig } from '../../shared/host/config.ts';
 import { readRoutes } from '../../shared/host/relay/routes.ts';
 import { redact } from '../../shared/system/redact.ts';
-import { clientHello, openRelay, openRoute, route } from '../services/front-agent/relay/support.ts';
-import { tempDir, writeFile } from '../shared/support.ts';
+import { clientHello, openRelay, openRoute, route } from '../front/relay/support.ts';
+import { tempDir, writeFile } from '../support/basics.ts';
 import {
   config,
   damaged,

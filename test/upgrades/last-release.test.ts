@@ -9,7 +9,7 @@ import { Client } from '../../shared/client/client.ts';
 import { callLocally } from '../../shared/host/local-calls.ts';
 import { argumentsOf } from '../../shared/system/procfs.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
-import { writeFile } from '../shared/support.ts';
+import { writeFile } from '../support/basics.ts';
 import {
   addNotes,
   eventually,
