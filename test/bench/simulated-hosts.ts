@@ -5,7 +5,7 @@ import { clusterSpec } from '../../shared/contract/cluster.ts';
 import { hostVerbs } from '../../shared/contract/host.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
 import { createLogger } from '../../shared/system/log.ts';
-import { healthyHost } from '../services/roll-scheduler/support.ts';
+import { healthyHost } from '../rolls/support.ts';
 
 const front = { port: 6443, bindAddress: '127.0.0.1', advertiseAddress: '127.0.0.1' };
 const log = createLogger('simulated-host');

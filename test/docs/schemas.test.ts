@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
 import { documents } from '../../scripts/schemas/documents.ts';
-import { Run } from '../services/roll-scheduler/support.ts';
+import { Run } from '../rolls/support.ts';
 import { example } from '../support/examples.ts';
 
 const dir = new URL('../../docs/schemas/', import.meta.url);

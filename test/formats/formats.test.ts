@@ -28,7 +28,7 @@ import { readVaultKeys } from '../../shared/host/vault.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 import { identify } from '../../shared/system/procfs.ts';
 import { writeStored } from '../../shared/system/stored.ts';
-import { tempDir, writeFile } from '../shared/support.ts';
+import { tempDir, writeFile } from '../support/basics.ts';
 
 const samples = new URL('1/', import.meta.url);
 const textOf = (name) => readFileSync(new URL(`${name}.json`, samples), 'utf8');

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { test } from 'vitest';
-import { seeded } from '../shared/support.ts';
+import { seeded } from '../support/basics.ts';
 import { properties } from './properties.ts';
 
 const { FUZZ_SECONDS, FUZZ_SEED } = process.env;

@@ -18,8 +18,8 @@ import { parseTicket, sameKey, ticketForPorts } from '../../shared/control-plane
 import { libpqEnvironment, readDsn } from '../../shared/control-plane/stores/dsn.ts';
 import { hostConfig } from '../../shared/host/config.ts';
 import { redact } from '../../shared/system/redact.ts';
-import { clientHello, openRelay, openRoute, route } from '../services/front-agent/relay/support.ts';
-import { tempDir, writeFile } from '../shared/support.ts';
+import { clientHello, openRelay, openRoute, route } from '../front/relay/support.ts';
+import { tempDir, writeFile } from '../support/basics.ts';
 import {
   config,
   damaged,

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
-import { writeFile } from '../shared/support.ts';
+import { writeFile } from './basics.ts';
 import { eventually, mergePatch } from './cluster.ts';
 
 /** Writes a scheduler's `--config` with one profile, and returns its path. */

@@ -4,8 +4,8 @@ import { defaultLimits } from '../../services/front-agent/terminator/limits.ts';
 import { startTerminator } from '../../services/front-agent/terminator/terminator.ts';
 import { ensureCa, issueTo } from '../../shared/control-plane/pki/certificates.ts';
 import { identify } from '../../shared/system/procfs.ts';
-import { address, openRelay, route } from '../services/front-agent/relay/support.ts';
-import { tempDir } from '../shared/support.ts';
+import { address, openRelay, route } from '../front/relay/support.ts';
+import { tempDir } from './basics.ts';
 
 /** One CA for servers and clients, as kubeadm has it. */
 export async function makeKeys() {

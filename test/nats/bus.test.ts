@@ -1,0 +1,103 @@
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { z } from 'zod';
+import { Bucket } from '../../shared/bus/bucket.ts';
+import { Bus } from '../../shared/bus/connection.ts';
+import { consume, findStored, place } from '../../shared/bus/consumer.ts';
+import { serve } from '../../shared/bus/serve.ts';
+import { store } from '../../shared/bus/streams.ts';
+import { findFreePort } from '../../shared/system/ports.ts';
+import { tempDir } from '../support/basics.ts';
+import { startNats } from '../support/nats.ts';
+import { oldNats } from '../support/programs.ts';
+
+async function connect(version = undefined) {
+  const port = await findFreePort();
+  onTestFinished(await startNats(tempDir(), port, { jetstream: { store_dir: 'data' } }, version));
+  const bus = await Bus.connect({ url: `nats://127.0.0.1:${port}` }, 'test');
+  onTestFinished(() => bus.close());
+  return bus;
+}
+
+describe.each([
+  ['the oldest', oldNats],
+  ['the usual', undefined],
+])('a consumer, on %s nats-server', (_, version) => {
+  async function open(retention = 'limits') {
+    const bus = await connect(version);
+    const { streams, consumers } = await bus.manager();
+    await streams.add({ name: 'S', subjects: ['s.*'], retention });
+    const reader = { stream: 'S', name: 'reader', places: await Bucket.open(bus, 'P', place, 1) };
+    async function readUpTo(last) {
+      const [done, read] = [new AbortController(), []];
+      await consume(bus, reader, done.signal, async (delivery) => {
+        read.push(delivery);
+        if (delivery.subject === `s.${last}`) done.abort();
+      });
+      await expect.poll(async () => (await consumers.info('S', 'reader')).num_ack_pending).toBe(0);
+      return read;
+    }
+    const send = async (...names) => {
+      for (const name of names) await store(bus, `s.${name}`, {});
+    };
+    return { bus, consumers, send, readUpTo };
+  }
+  const subjectsOf = (read) => read.map(({ subject }) => subject);
+
+  it.each(['limits', 'interest', 'workqueue'])(
+    'goes on where that of 0.1.0 was, with retention by %s',
+    async (retention) => {
+      const { bus, consumers, send, readUpTo } = await open(retention);
+      const { created } = await consumers.add('S', {
+        durable_name: 'reader',
+        ack_policy: 'explicit',
+        max_ack_pending: 1,
+      });
+      await send('a', 'b', 'c');
+      await (await (await bus.jetStream().consumers.get('S', 'reader')).next()).ackAck();
+      expect(subjectsOf([...(await readUpTo('b')), ...(await readUpTo('c'))])).toEqual(['s.b', 's.c']);
+      expect(await consumers.info('S', 'reader')).toMatchObject({ created });
+    },
+  );
+
+  it.each(['limits', 'workqueue'])(
+    'that was deleted is made again at its place, with retention by %s',
+    async (retention) => {
+      const { consumers, send, readUpTo } = await open(retention);
+      await send('a', 'b');
+      await readUpTo('a');
+      await consumers.delete('S', 'reader');
+      expect(subjectsOf(await readUpTo('b'))).toEqual(['s.b']);
+    },
+  );
+
+  it('and a look ahead give a message the same time, from which its made id comes', async () => {
+    const { bus, send, readUpTo } = await open();
+    await send('a', 'b', 'a', 'c');
+    const { sequence, storedAt } = (await readUpTo('c'))[2];
+    expect(await findStored(bus, 'S', 2, 's.a')).toMatchObject({ sequence, storedAt });
+    expect(await findStored(bus, 'S', 4, 's.a')).toBeUndefined();
+  });
+});
+
+it('a service with 10,000 calls in progress refuses the next, until they have ended', async () => {
+  const bus = await connect();
+  let [started, finish] = [0, undefined];
+  const finished = new Promise((resolve) => {
+    finish = resolve;
+  });
+  async function wait() {
+    started++;
+    await finished;
+    return {};
+  }
+  serve(bus, 'service', { wait: { input: z.object({}), output: z.object({}) } }, { wait }, console);
+  const envelope = (call) => ({ call, timeoutMs: 60_000, input: {} });
+  for (let call = 0; call < 10_000; call++)
+    bus.nats.publish('service.wait', JSON.stringify(envelope(`${call}`)));
+  await expect.poll(() => started).toBe(10_000);
+
+  const ask = async () => (await bus.request('service.wait', envelope('one more'), 30_000)).data;
+  expect(await ask()).toMatchObject({ failure: { code: 'Busy' } });
+  finish();
+  expect(await ask()).toMatchObject({ status: 'done' });
+});

@@ -1,0 +1,35 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { lowerPriority, raisePriority } from '../../shared/system/priority.ts';
+import { identify, leadsSession } from '../../shared/system/procfs.ts';
+import { eventually, startProcess } from '../support/basics.ts';
+
+const niceOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/autogroup`, 'utf8').split(' ').at(-1));
+
+test.skipIf(process.getuid() !== 0 || !existsSync('/proc/self/autogroup'))(
+  'a priority stays raised until the last who raised it lets go, and a session that others share is left alone (needs root)',
+  async () => {
+    const leader = identify((await startProcess('setsid', ['sleep', '600'])).pid);
+    const follower = identify((await startProcess('sleep', ['600'])).pid);
+    await eventually(() => expect(leadsSession(leader.pid)).toBe(true));
+    const usual = niceOf(follower);
+    const [first, second] = [raisePriority([leader, follower]), raisePriority([leader])];
+    expect([leader, follower].map(niceOf)).toEqual([-10, usual]);
+    first();
+    expect(niceOf(leader)).toBe(-10);
+    second();
+    expect(niceOf(leader)).toBe(0);
+  },
+);
+
+test.skipIf(!existsSync('/proc/self/autogroup'))(
+  'a lowered priority comes back, though the kernel may put that off (needs autogroups)',
+  async () => {
+    const leader = identify((await startProcess('setsid', ['sleep', '600'])).pid);
+    await eventually(() => expect(leadsSession(leader.pid)).toBe(true));
+    const end = lowerPriority([leader]);
+    await eventually(() => expect(niceOf(leader)).toBe(7));
+    end();
+    await eventually(() => expect(niceOf(leader)).toBe(0));
+  },
+);
