@@ -1,77 +1,43 @@
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { findTestFiles, tags } from './test/runner/tags.ts';
+
+const patient = {
+  testTimeout: 300_000,
+  hookTimeout: 300_000,
+  expect: { poll: { timeout: 60_000, interval: 100 } },
+};
+const offline = { ...patient, globalSetup: 'test/support/require-offline.ts' };
+
+/** A file belongs to the first of these projects whose name is among its tags, or else to `quick`. */
+const projects = {
+  upstream: { ...offline, testTimeout: 1_800_000 },
+  offline,
+  chaos: {
+    globalSetup: 'test/support/chaos/totals.ts',
+    fileParallelism: false,
+    testTimeout: 400_000,
+    hookTimeout: 300_000,
+  },
+  real: patient,
+  quick: { testTimeout: 30_000 },
+};
+
+const files = findTestFiles(fileURLToPath(new URL('.', import.meta.url)));
+const projectOf = (file) => Object.keys(projects).find((name) => file.tags.includes(name)) ?? 'quick';
 
 export default defineConfig({
   test: {
     // Each file of real programs keeps about one core busy.
     maxWorkers: 2,
     reporters: ['verbose'],
-    projects: [
-      {
-        test: {
-          name: 'fast',
-          include: ['test/**/*.test.ts'],
-          exclude: [
-            'test/real/**',
-            'test/system/**',
-            'test/upgrades/**',
-            'test/safety/**',
-            'test/chaos/**',
-            'test/versions/**',
-            'test/conformance/**',
-            'test/node-versions/**',
-          ],
-          testTimeout: 30_000,
-        },
+    projects: Object.entries(projects).map(([name, options]) => ({
+      test: {
+        name,
+        include: files.filter((file) => projectOf(file) === name).map(({ path }) => path),
+        tags: Object.entries(tags).map(([name, description]) => ({ name, description })),
+        ...options,
       },
-      {
-        test: {
-          name: 'real',
-          include: ['test/real/**/*.test.ts'],
-          globalSetup: 'test/support/install-programs.ts',
-          testTimeout: 180_000,
-          hookTimeout: 180_000,
-          expect: { poll: { timeout: 60_000, interval: 100 } },
-        },
-      },
-      {
-        test: {
-          name: 'system',
-          include: ['test/system/**/*.test.ts'],
-          testTimeout: 300_000,
-          hookTimeout: 300_000,
-          expect: { poll: { timeout: 60_000, interval: 100 } },
-        },
-      },
-      ...['upgrades', 'safety'].map((name) => ({
-        test: {
-          name,
-          include: [`test/${name}/**/*.test.ts`],
-          globalSetup: 'test/support/install-upgrade-programs.ts',
-          testTimeout: 300_000,
-          hookTimeout: 300_000,
-          expect: { poll: { timeout: 60_000, interval: 100 } },
-        },
-      })),
-      ...['versions', 'conformance', 'node-versions'].map((name) => ({
-        test: {
-          name,
-          include: [`test/${name}/**/*.test.ts`],
-          testTimeout: 1_800_000,
-          hookTimeout: 300_000,
-          expect: { poll: { timeout: 60_000, interval: 100 } },
-        },
-      })),
-      {
-        test: {
-          name: 'chaos',
-          include: ['test/chaos/**/*.test.ts'],
-          globalSetup: ['test/support/install-programs.ts', 'test/support/chaos/totals.ts'],
-          // The load of one file fills two cores.
-          fileParallelism: false,
-          testTimeout: 400_000,
-          hookTimeout: 300_000,
-        },
-      },
-    ],
+    })),
   },
 });

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { existsSync, renameSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { listIfPresent } from '../../shared/system/files.ts';
@@ -102,7 +105,9 @@ describe("a control plane with kubeadm's PKI", () => {
     expect(listIfPresent(baton.layout.path('adoptions'))).toEqual([]);
   });
 
-  it('is adopted, and its interruption reported, but no roll starts while an old controller lives', async () => {
+  it('is adopted, and its interruption reported, but no roll starts while an old controller lives', {
+    tags: 'ci',
+  }, async () => {
     const [server, manager, scheduler] = old.pids;
     const [{ pid: agent }] = baton.processes('front-agent');
     // With front-agent held, the port stays closed for a known time. Frozen, the scheduler cannot exit by itself.
@@ -129,7 +134,7 @@ describe("a control plane with kubeadm's PKI", () => {
     });
   });
 
-  it('gets its controllers, and its clients go on working', async () => {
+  it('gets its controllers, and its clients go on working', { tags: 'ci' }, async () => {
     await expect.poll(async () => (await baton.status(cluster)).message).toMatch(/is serving/);
     await expectOldClientsToWork();
     await expectControllersToWork('adopted');

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { copyFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';
 import { join } from 'node:path';
@@ -116,7 +119,9 @@ async function frozen(pid, work) {
 }
 
 describe('an installation that Baton does not run', () => {
-  it('gets host-kcp, made from what is observed, with printer columns; `baton status` says the same', async () => {
+  it('gets host-kcp, made from what is observed, with printer columns; `baton status` says the same', {
+    tags: 'ci',
+  }, async () => {
     const frontBackend = `127.0.0.1:${legacy.endpoint.port}`;
     const status = { activeSlot: 'a', frontBackend, message: 'slot a is serving' };
     await statusOf('host-kcp').toMatchObject({ ...status, observedGeneration: 1 });

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import {
   cpSync,
   existsSync,
@@ -63,7 +65,9 @@ async function emptyHost() {
 }
 
 describe.each(['kine', 'etcd'])('on %s', (cluster) => {
-  it('a restore saves the present state, and makes a watcher list again', async () => {
+  it('a restore saves the present state, and makes a watcher list again', {
+    tags: cluster === 'etcd' ? 'ci' : [],
+  }, async () => {
     await addNotes(baton, cluster, 'early');
     const backup = await baton.json('backup', cluster);
     const [api, stop] = [new Api(baton.endpoint(cluster)), new AbortController()];

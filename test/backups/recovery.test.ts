@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
@@ -75,7 +77,9 @@ it('nor is one that still writes, although its host is silent', async () => {
   expect(listIfPresent(south.layout.records)).toEqual([]);
 });
 
-it("a dead host's cluster comes up on an empty one, with every write, and the version that it last ran", async () => {
+it("a dead host's cluster comes up on an empty one, with every write, and the version that it last ran", {
+  tags: 'ci',
+}, async () => {
   await desk.json('roll', cluster, '--to', versions.new);
   await addNotes(north, cluster, 'last-write');
   const endpoint = north.endpoint(cluster);

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { writeFileSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { expiryOf } from '../../shared/host/certificates.ts';
@@ -57,7 +59,9 @@ it.each(['kine', 'etcd'])(
   },
 );
 
-it('in their last week, the renewal goes ahead of a roll that waits for a window', async () => {
+it('in their last week, the renewal goes ahead of a roll that waits for a window', {
+  tags: 'ci',
+}, async () => {
   const cluster = 'prod';
   const days = [new Date(Date.now() + 4 * day).toUTCString().slice(0, 3)];
   const baton = await agedCluster(

@@ -1,3 +1,5 @@
+// @module-tag real
+
 // The new slot must let in everybody whom the old one does, unless the cluster file says otherwise.
 import { generateKeyPairSync } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';

@@ -1,3 +1,5 @@
+// @module-tag real
+
 // The new slot must read every object that the old one can, in a cluster of any size.
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { proveResources } from '../../services/tenant-watcher/proof/resources.ts';
@@ -64,7 +66,9 @@ function costOfProof() {
 }
 
 describe('in a small cluster', () => {
-  it('a Secret under a dropped key keeps the new server from starting, and the report names the resource', async () => {
+  it('a Secret under a dropped key keeps the new server from starting, and the report names the resource', {
+    tags: 'ci',
+  }, async () => {
     await plant(storedObject('Secret', 'forgotten', oldKey));
     expect(await untouched(baton, cluster, () => rollWithout(oldKey))).toMatchObject({
       outcome: 'aborted',

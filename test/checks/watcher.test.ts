@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag ci
+
 import { writeFileSync } from 'node:fs';
 import { afterAll, describe, expect, it } from 'vitest';
 import { Installation, versions } from '../support/installation.ts';

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { chmodSync, cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -7,6 +9,7 @@ import { listIfPresent, readIfPresent } from '../../shared/system/files.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { batonPath, versions } from '../support/installation.ts';
 import { programsOf } from '../support/programs.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const { cacheDir } = toolSettings();
 const nobody = { uid: 65_534, gid: 65_534 };
@@ -75,10 +78,11 @@ async function expectCleanRoll(options) {
 }
 
 // One whole demo is enough: as root it runs as another user, which no other test does.
-it.skipIf(!otherUserCanRun)('the demo rolls a control plane as a user other than root', () =>
-  expectCleanRoll(nobody),
+it(
+  `the demo rolls a control plane as ${otherUserCanRun ? 'a user other than root' : 'this user'}`,
+  { tags: 'ci' },
+  () => expectCleanRoll(otherUserCanRun ? nobody : undefined),
 );
-it.skipIf(otherUserCanRun)('the demo rolls a control plane as this user', () => expectCleanRoll());
 
 it('the demo cleans up after Ctrl-C in the middle of the roll', async () => {
   const { demo, progress, expectNothingLeft } = startDemo();
@@ -109,8 +113,9 @@ const hideSystemPostgres = [
   'sh',
 ];
 const canHide = !(await execa({ reject: false })`${[...hideSystemPostgres, 'true']}`).failed;
+const obstacle = !canHide && 'hiding Postgres takes a mount namespace';
 
-it.skipIf(!canHide)('the demo uses etcd, and says so, where no Postgres can be had', async () => {
+it.skipIf(cannotRun(obstacle))('the demo uses etcd, and says so, where no Postgres can be had', async () => {
   const own = await Promise.all(
     [['kubernetes', versions.old], ['kubernetes', versions.new], ['etcd'], ['etcdutl'], ['nats-server']].map(
       (tool) => programsOf(...tool),

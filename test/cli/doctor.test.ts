@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag ci
+
 import { once } from 'node:events';
 import { chmodSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';

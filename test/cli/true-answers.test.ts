@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { connect } from 'nats';

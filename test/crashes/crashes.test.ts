@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { rmSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { busAddress } from '../../shared/bus/address.ts';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag chaos
+
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -9,13 +12,12 @@ import { cluster, useRig } from '../support/chaos/rig.ts';
 import { between } from '../support/chaos/seed.ts';
 import { rollThrough, survive } from '../support/chaos/verdict.ts';
 import { eventually } from '../support/cluster.ts';
+import { whyNoMounts } from '../support/host/requirements.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { programsOf } from '../support/programs.ts';
+import { cannotRun } from '../support/skips.ts';
 
-const canMount = process.env.BATON_TEST_OWN_MOUNTS === '1';
-const why = canMount ? '' : ' (skipped: mounting a disk takes root, and `npm run test:chaos`)';
-
-describe.skipIf(!canMount)(`the host's disk fills${why}`, () => {
+describe.skipIf(cannotRun(whyNoMounts))("the host's disk fills", () => {
   let postgres;
   let disk;
   const rig = useRig({

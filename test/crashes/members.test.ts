@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag chaos
+
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect, it, onTestFinished } from 'vitest';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag chaos
+
 import { expect, it } from 'vitest';
 import { sleep } from '../../shared/system/time.ts';
 import { beforeCommand, duringCommand, inEachPhase } from '../support/chaos/aim.ts';

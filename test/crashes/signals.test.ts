@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag chaos
+
 import { expect, it } from 'vitest';
 import { serviceNames } from '../../shared/contract/subjects.ts';
 import { sleep } from '../../shared/system/time.ts';
@@ -15,7 +18,9 @@ const kinds = shuffled(
 
 // Each roll moves every kind of fault on by a phase, so that over all of them each kind meets each phase.
 for (const row of kinds.keys()) {
-  it(`a process is killed or stopped in each phase: roll ${row + 1} of ${kinds.length}`, async () => {
+  it(`a process is killed or stopped in each phase: roll ${row + 1} of ${kinds.length}`, {
+    tags: row === 0 ? 'ci' : [],
+  }, async () => {
     const [report] = await survive(rig, 'a service or NATS killed or stopped', () => {
       const faults = inEachPhase(rig, `row ${row}`, (phase, index) => {
         const [victim, signal] = kinds[(row + index) % kinds.length];

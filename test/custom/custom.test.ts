@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag ci
+
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { findFreePort } from '../../shared/system/ports.ts';

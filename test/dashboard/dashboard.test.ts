@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 // The dashboard in real Chromium, during real rolls.
 import { once } from 'node:events';
 import { request } from 'node:http';
@@ -6,6 +9,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { pulse } from '../bench/pulse.ts';
 import { chromiumPath, launchChromium, screenshot, violationsOn } from '../support/browser.ts';
 import { Installation, versions } from '../support/installation.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const markup = '<img src=x onerror="document.title=1"><b>bold</b>';
 
@@ -29,7 +33,7 @@ afterAll(async () => {
   await baton?.destroy();
 });
 
-describe('its server', () => {
+describe('its server', { tags: 'ci' }, () => {
   async function statusOf(path, { method, ...headers } = {}) {
     const authorization = `Bearer ${url.hash.replace('#token=', '')}`;
     const [response] = await once(
@@ -67,7 +71,9 @@ describe('its server', () => {
   });
 });
 
-describe.skipIf(!chromiumPath)('its page', () => {
+const noChromium = !chromiumPath && 'Chromium is not installed';
+
+describe.skipIf(cannotRun(noChromium))('its page', () => {
   const [faults, origins] = [[], new Set()];
   let browser;
   let page;
@@ -100,7 +106,7 @@ describe.skipIf(!chromiumPath)('its page', () => {
   });
   afterAll(() => Promise.all([browser?.close(), ...stops.map((stop) => stop())]));
 
-  test('shows nothing without the token, and takes it out of the address', async () => {
+  test('shows nothing without the token, and takes it out of the address', { tags: 'ci' }, async () => {
     await visit('');
     await page.getByLabel('Token').fill('wrong');
     await page.keyboard.press('Enter');
@@ -112,7 +118,7 @@ describe.skipIf(!chromiumPath)('its page', () => {
     await inspect('clusters');
   });
 
-  test('is worked by keyboard', async () => {
+  test('is worked by keyboard', { tags: 'ci' }, async () => {
     await page.reload();
     await expect.poll(main).toContain('north');
     for (let presses = 0; presses < 4; presses++) await page.keyboard.press('Tab');
@@ -120,7 +126,7 @@ describe.skipIf(!chromiumPath)('its page', () => {
     await expect.poll(() => page.evaluate(() => document.activeElement.outerHTML)).toMatch(/^<h1.*>prod</);
   });
 
-  test('follows a roll, and the connections from one slot to the other', async () => {
+  test('follows a roll, and the connections from one slot to the other', { tags: 'ci' }, async () => {
     stops = Array.from({ length: 12 }, () => pulse(baton.endpoint('prod'), 250));
     await expect.poll(() => connectionsOn('a')).toBeGreaterThanOrEqual(12);
     const report = baton.client.roll('prod', { id: 'restart', pause: true, reason: markup });

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 // The README's commands as they stand, and then the terminal as a new user meets it.
 import { mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -37,14 +40,14 @@ afterAll(async () => {
   rmSync(cwd, { recursive: true });
 });
 
-test('"Run a cluster" upgrades it and goes back', async () => {
+test('"Run a cluster" upgrades it and goes back', { tags: 'ci' }, async () => {
   const { stdout, stderr } = await shell(blockUnder('Run a cluster'));
   expect(stdout).toMatch(/would go ahead.*v1\.33\.4 -> v1\.34\.3.*v1\.34\.3 -> v1\.33\.4.*prod is Ready/s);
   expect(stderr).not.toContain('\x1b');
   expect(readFileSync(join(cwd, 'prod.kubeconfig'), 'utf8')).toContain('client-key-data');
 });
 
-test('"Roll from any NATS client" prints the report', async () => {
+test('"Roll from any NATS client" prints the report', { tags: 'ci' }, async () => {
   writeFileSync(join(cwd, 'roll.mjs'), blockUnder('Roll from any NATS client'));
   expect((await shell('eval "$(baton env)"; node roll.mjs')).stdout).toContain("outcome: 'succeeded'");
 });

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { connect } from 'nats';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { busAddress } from '../../shared/bus/address.ts';
@@ -83,7 +85,9 @@ it('no cluster rolls if the programs cannot be fetched', async () => {
   expect(await allReports(baton, 'spare')).toEqual([]);
 });
 
-it('a fleet is paused, resumed, survives its scheduler, and halts at a failure, unnoticed', async () => {
+it('a fleet is paused, resumed, survives its scheduler, and halts at a failure, unnoticed', {
+  tags: 'ci',
+}, async () => {
   await baton.json(...roll('--id', 'first', '--wave-size', '1', '--detach'));
   await expect.poll(() => baton.record('one-1').roll?.stage, { interval: 10 }).toBe('placing');
   const summary = await unnoticed(baton, 'one-2', async () => {

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';

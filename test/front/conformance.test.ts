@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag upstream
+
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { newestTested } from '../../shared/contract/support.ts';
 import { Installation } from '../support/installation.ts';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag ci
+
 // Each case goes to the server directly and through the front, in both protocols, and the answers are compared.
 
 import { once } from 'node:events';

@@ -1,3 +1,5 @@
+// @module-tag real
+
 // The terminator runs in this process, between real servers. A TCP proxy makes the old one lag.
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, expect, it } from 'vitest';

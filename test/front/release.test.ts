@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { userInfo } from 'node:os';
 import { expect, it, onTestFinished } from 'vitest';
 import { busAddress } from '../../shared/bus/address.ts';

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
@@ -43,7 +45,9 @@ beforeAll(async () => {
 afterAll(() => baton?.destroy());
 
 describe.each(['kine', 'etcd'])('on %s', (cluster) => {
-  it('an upgrade is noticed by no client, and every watch lives through it', async () => {
+  it('an upgrade is noticed by no client, and every watch lives through it', {
+    tags: cluster === 'etcd' ? 'ci' : [],
+  }, async () => {
     const things = await addCustomResource(baton, cluster, 'things');
     const [secrets, events] = ['secrets', 'events'].map((name) => `/api/v1/namespaces/default/${name}`);
     const watch = async (collection, accept, more = '') =>

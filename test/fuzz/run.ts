@@ -13,7 +13,7 @@ if (!/^[1-9]\d*$/.test(seconds) || !/^\d+$/.test(seed)) {
   process.exit(2);
 }
 console.log(`To repeat this run: npm run fuzz -- --seconds ${seconds} --seed ${seed}`);
-const { status } = spawnSync('vitest', ['run', '--project', 'fast', '--no-file-parallelism', 'test/fuzz/'], {
+const { status } = spawnSync('vitest', ['run', '--no-file-parallelism', 'test/fuzz/'], {
   stdio: 'inherit',
   env: { ...process.env, FUZZ_SECONDS: seconds, FUZZ_SEED: seed },
 });

@@ -1,3 +1,8 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag root
+// @module-tag ci
+
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -8,6 +13,7 @@ import { whyNoHost } from '../support/host/requirements.ts';
 import { versions } from '../support/installation.ts';
 import { natsCli } from '../support/nats.ts';
 import { programsOf } from '../support/programs.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const obstacle = whyNoHost();
 const logins = { first: 'scheduler', second: 'scheduler', north: 'host-north', south: 'host-south' };
@@ -17,8 +23,8 @@ const machines = {};
 let desk;
 let out;
 
-describe.skipIf(obstacle)(
-  `NATS, two schedulers and two hosts, each on a machine of its own${obstacle ? ` (${obstacle})` : ''}`,
+describe.skipIf(cannotRun(obstacle))(
+  'NATS, two schedulers and two hosts, each on a machine of its own',
   () => {
     beforeAll(async () => {
       const hub = await TestHost.start('hub');

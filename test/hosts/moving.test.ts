@@ -1,3 +1,5 @@
+// @module-tag real
+
 // A cluster with Baton's own store goes from one host to another by way of a backup.
 
 import { mkdirSync, readFileSync } from 'node:fs';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { userInfo } from 'node:os';
@@ -9,7 +12,6 @@ import { addRunningPod, notes, patchStatus, smallStack } from '../support/cluste
 import { startForwardProxy } from '../support/forward-proxy.ts';
 import { Installation } from '../support/installation.ts';
 import { filesIn, search, startRecording } from '../support/leaks.ts';
-import { isOffline } from '../support/offline.ts';
 
 const cluster = 'prod';
 const password = 'Pr0xy-Sesame-77';
@@ -60,7 +62,7 @@ async function expectWebhookThroughProxy(name) {
   expect(new Set(proxy.asked.splice(0))).toEqual(new Set([`${host}:${port}`]));
 }
 
-describe.skipIf(!isOffline())('on a host with a proxy (needs a network with no route out)', () => {
+describe('on a host with a proxy', () => {
   beforeAll(async () => {
     proxy = await startForwardProxy(`baton:${password}`);
     baton = new Installation();

@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag root
+
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -12,6 +16,7 @@ import { whyNoHost } from '../support/host/requirements.ts';
 import { versions } from '../support/installation.ts';
 import { checkout } from '../support/package.ts';
 import { endpointOf, unnoticedFrom } from '../support/remote-load.ts';
+import { cannotRun } from '../support/skips.ts';
 
 /** An engine of your own, which pulls the makers' images. Otherwise one is started in a test host. */
 const ownEngine = process.env.BATON_TEST_DOCKER;
@@ -36,7 +41,7 @@ const pids = async (which = () => true) =>
 const isReady = (slot) =>
   eventually(async () => expect(await baton('status prod')).toMatchObject({ ready: true, activeSlot: slot }));
 
-describe.skipIf(obstacle)(`docker-compose.yml${obstacle ? ` (${obstacle})` : ''}`, () => {
+describe.skipIf(cannotRun(obstacle))('docker-compose.yml', () => {
   beforeAll(async () => {
     if (ownEngine) Object.assign(process.env, { DOCKER_HOST: ownEngine, BATON_PUBLISH: '127.0.0.1:0' });
     else {

@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag root
+
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -9,6 +13,7 @@ import { whyNoHost } from '../support/host/requirements.ts';
 import { versions } from '../support/installation.ts';
 import { checkout, offlineNpm, pack } from '../support/package.ts';
 import { endpointOf, unnoticedFrom } from '../support/remote-load.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const { cacheDir } = toolSettings();
 const obstacle =
@@ -47,8 +52,8 @@ const underLoad = (work) =>
   unnoticedFrom((args) => machines.north.run(process.execPath, args), endpoint, work);
 const isReady = () => eventually(async () => expect((await operate('status prod')).ready).toBe(true));
 
-describe.skipIf(obstacle)(
-  `docs/deploy.md, on two new machines with systemd${obstacle ? ` (${obstacle})` : ''}`,
+describe.skipIf(cannotRun(obstacle))(
+  'docs/deploy.md, followed step by step on two new machines that boot with systemd',
   () => {
     beforeAll(async () => {
       for (const name of ['hub', 'north']) machines[name] = await BootedHost.start(name);

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, utimesSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -8,7 +11,8 @@ import { argumentsOf } from '../../shared/system/procfs.ts';
 import { tempDir, writeFile } from '../support/basics.ts';
 import { addNode, addRunningPod, startRoll, unnoticed, untouched } from '../support/cluster.ts';
 import { batonPath, Installation, versions } from '../support/installation.ts';
-import { anotherRelease, buildLastRelease, hasLastRelease } from '../support/package.ts';
+import { anotherRelease, buildLastRelease, whyNoRelease } from '../support/package.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const cluster = 'prod';
 const install = ['host', 'install', '--runner', 'process', '--account', userInfo().username];
@@ -39,7 +43,7 @@ describe('an installed host', () => {
     await baton.destroy();
   });
 
-  it('an install that is killed at any step goes on from there', async () => {
+  it('an install that is killed at any step goes on from there', { tags: 'ci' }, async () => {
     for (const step of ['release', 'login', 'preflight', 'leftovers', 'links', 'services', 'selfCheck'])
       await killedAt(baton, step, ...install);
     const { steps, installedVersion } = (await baton.json('host', 'status')).install;
@@ -69,21 +73,27 @@ describe('an installed host', () => {
       { relay: 'process.exit(7);' },
       /relay did not take over: it exited with 7.*was undone/,
     ],
-  ])('an upgrade to a release that %s is undone, and fails no request', async (_, faults, words) => {
-    const { current } = await releaseOf(baton);
-    use('8.0.0', faults);
-    const { exitCode, stderr } = await harmless(() => baton.run('host', 'upgrade'));
-    expect([exitCode, stderr]).toEqual([1, expect.stringMatching(words)]);
-    expect(await releaseOf(baton)).toEqual({
-      current,
-      selfCheck: expect.objectContaining({ passed: false }),
-    });
-    expect(relayOf(baton)).toContain(current);
-    await expect.poll(async () => (await baton.client.services()).length).toBe(5);
-    expect(baton.processes('supervisor')).toHaveLength(1);
-  });
+  ])(
+    'an upgrade to a release that %s is undone, and fails no request',
+    { tags: 'ci' },
+    async (_, faults, words) => {
+      const { current } = await releaseOf(baton);
+      use('8.0.0', faults);
+      const { exitCode, stderr } = await harmless(() => baton.run('host', 'upgrade'));
+      expect([exitCode, stderr]).toEqual([1, expect.stringMatching(words)]);
+      expect(await releaseOf(baton)).toEqual({
+        current,
+        selfCheck: expect.objectContaining({ passed: false }),
+      });
+      expect(relayOf(baton)).toContain(current);
+      await expect.poll(async () => (await baton.client.services()).length).toBe(5);
+      expect(baton.processes('supervisor')).toHaveLength(1);
+    },
+  );
 
-  it('an upgrade waits for a running roll, a later roll waits for the upgrade, and the bad releases are removed', async () => {
+  it('an upgrade waits for a running roll, a later roll waits for the upgrade, and the bad releases are removed', {
+    tags: 'ci',
+  }, async () => {
     const { current } = await releaseOf(baton);
     await baton.kube(cluster, '/api/v1/namespaces/default/serviceaccounts', {
       method: 'POST',
@@ -203,7 +213,7 @@ it("garbage collection removes the old programs of the host's own cache that not
   expect([inUse, unused, fresh, foreign].map(existsSync)).toEqual([true, false, true, true]);
 });
 
-it.skipIf(!hasLastRelease())(
+it.skipIf(cannotRun(whyNoRelease()))(
   "this release takes over from the last one under load, and each works with the other's scheduler and state",
   async () => {
     const last = await buildLastRelease(tempDir());

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';

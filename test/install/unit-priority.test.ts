@@ -1,6 +1,11 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag root
+
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { BootedHost, missingForBoot } from '../support/host/booted.ts';
 import { whyNoHost } from '../support/host/requirements.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const obstacle = whyNoHost(missingForBoot());
 const sourceOf = (path) => JSON.stringify(new URL(`../../shared/${path}`, import.meta.url).href);
@@ -8,7 +13,7 @@ let host;
 
 /** Starts a member as a unit, and prints the unit's weight as systemd has it after each change. */
 const script = `
-import { systemdRunner } from ${sourceOf('runner/systemd.ts')};
+import { systemdRunner } from ${sourceOf('system/runner/systemd.ts')};
 import { lowerPriority, raisePriority } from ${sourceOf('system/priority.ts')};
 import { unitProperties } from ${sourceOf('system/systemd.ts')};
 import { becomes } from ${sourceOf('time.ts')};
@@ -31,7 +36,7 @@ raisePriority([member])();
 process.once('beforeExit', async () => console.log(await weight()));
 `;
 
-describe.skipIf(obstacle)(`under systemd${obstacle ? ` (${obstacle})` : ''}`, () => {
+describe.skipIf(cannotRun(obstacle))('under systemd', () => {
   beforeAll(async () => {
     host = await BootedHost.start('weights');
   });

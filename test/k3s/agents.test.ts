@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -11,6 +14,7 @@ import { addNode, eventually, startRoll } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
 import { loginWith, startAgent } from '../support/k3s/agent.ts';
 import { k3sUnderTest } from '../support/k3s.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const cluster = 'edge';
 const podAddress = '10.42.0.7';
@@ -59,8 +63,9 @@ async function addAggregatedApi() {
   await eventually(async () => expect(await availability()).toMatchObject([{ status: 'True' }]));
 }
 
-// The stand-in's agent cannot join a real k3s.
-describe.skipIf(process.env.BATON_TEST_K3S)('k3s with an agent (the stand-ins)', () => {
+const obstacle = process.env.BATON_TEST_K3S && "the stand-in's agent cannot join a real k3s";
+
+describe.skipIf(cannotRun(obstacle))('k3s with an agent (the stand-ins)', () => {
   beforeAll(async () => {
     baton = new Installation();
     k3s = await k3sUnderTest(baton.layout.path('programs'));

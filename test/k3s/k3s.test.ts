@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { chownSync, cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
@@ -15,10 +18,13 @@ import { k3sUnderTest, startByHand } from '../support/k3s.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { programsOf, standIns, whenRun } from '../support/programs.ts';
 import { expectScheduledBy, writeSchedulerConfig } from '../support/scheduling.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const cluster = 'edge';
 const leases = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases';
 const configMaps = '/api/v1/namespaces/default/configmaps';
+const onlyOneK3s = process.env.BATON_TEST_K3S?.includes(':') === false && 'BATON_TEST_K3S names only one k3s';
+const notRoot = process.getuid() !== 0 && 'becoming another user takes root';
 let baton;
 let k3s;
 let spec;
@@ -55,7 +61,9 @@ async function unchanged(work) {
 }
 
 describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
-  it('is Ready with its add-ons, and its kubeconfigs and endpoint name the front', async () => {
+  it('is Ready with its add-ons, and its kubeconfigs and endpoint name the front', {
+    tags: 'ci',
+  }, async () => {
     const { port, advertiseAddress } = baton.record(cluster).front;
     expect((await baton.status(cluster)).members.map(({ name }) => name)).toEqual([
       'postgres',
@@ -75,7 +83,9 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
     expect(existsSync(slotFile('etc', 'rancher', 'node', 'password'))).toBe(true);
   });
 
-  it("rolls to a program named by its path, failing no new connection, and the leases and users' manifests follow", async () => {
+  it("rolls to a program named by its path, failing no new connection, and the leases and users' manifests follow", {
+    tags: 'ci',
+  }, async () => {
     writeFileSync(baton.layout.cluster(cluster, 'manifests', 'shared.yaml'), manifest('shared'));
     writeFileSync(slotFile('k3s', 'server', 'manifests', 'habit.yaml'), manifest('habit'));
     await eventually(() => holderOf('kube-controller-manager'));
@@ -183,19 +193,16 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
     });
   });
 
-  it.skipIf(process.env.BATON_TEST_K3S && !process.env.BATON_TEST_K3S.includes(':'))(
-    'aborts if the new slot runs another version than it said',
-    async () => {
-      const dir = baton.layout.path('programs', 'liar');
-      onTestFinished(standIns(dir, { k3s: k3s.new.path }, { k3s: whenRun(`real='${k3s.old.path}'`) }));
-      const report = await unchanged(() => baton.roll(cluster, { k3s: join(dir, 'k3s') }));
-      expect(report).toMatchObject({
-        outcome: 'aborted',
-        errorCode: 'VersionMismatch',
-        toVersion: k3s.old.version,
-      });
-    },
-  );
+  it.skipIf(cannotRun(onlyOneK3s))('aborts if the new slot runs another version than it said', async () => {
+    const dir = baton.layout.path('programs', 'liar');
+    onTestFinished(standIns(dir, { k3s: k3s.new.path }, { k3s: whenRun(`real='${k3s.old.path}'`) }));
+    const report = await unchanged(() => baton.roll(cluster, { k3s: join(dir, 'k3s') }));
+    expect(report).toMatchObject({
+      outcome: 'aborted',
+      errorCode: 'VersionMismatch',
+      toVersion: k3s.old.version,
+    });
+  });
 
   it('runs its scheduler with a --config that has only a profile', async () => {
     const path = writeSchedulerConfig(baton.layout.path('files', 'scheduler.yaml'), 'mine');
@@ -262,7 +269,7 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
     expect((await volumeConfig()).data).toEqual(volumesBefore);
   });
 
-  it.skipIf(process.getuid() !== 0)('runs for a user who is not root, on etcd', async () => {
+  it.skipIf(cannotRun(notRoot))('runs for a user who is not root, on etcd', async () => {
     const other = new Installation();
     const { root } = other.layout;
     const ids = { uid: 65534, gid: 65534 };

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';

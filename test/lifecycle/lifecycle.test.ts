@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:http2';
 import { createServer } from 'node:net';
@@ -37,7 +39,7 @@ function kubeconfigFrom(text) {
   return config;
 }
 
-describe('a new cluster', () => {
+describe('a new cluster', { tags: 'ci' }, () => {
   it('serves from slot a, with its members started in order', async () => {
     const status = await baton.json('status', 'one');
     expect(status).toMatchObject({ ready: true, activeSlot: 'a', version: versions.old });
@@ -157,7 +159,7 @@ describe('a store', () => {
   });
 });
 
-describe('baton apply', () => {
+describe('baton apply', { tags: 'ci' }, () => {
   it('does nothing if nothing changed, and changes labels without a roll', () =>
     untouched(baton, 'two', async () => {
       expect(await baton.apply({ ...onEtcd, version: '1.33.4' })).toMatchObject({ action: 'none' });
@@ -275,7 +277,7 @@ describe('a running cluster', () => {
     );
   });
 
-  it('keeps serving while NATS and all five services are down, and is adopted again', () =>
+  it('keeps serving while NATS and all five services are down, and is adopted again', { tags: 'ci' }, () =>
     untouched(baton, 'one', () =>
       unnoticed(baton, 'one', async () => {
         await baton.kill('nats-server', ...serviceNames);
@@ -284,7 +286,8 @@ describe('a running cluster', () => {
         await baton.up();
         expect(await readiness('one')).toBe('Serving');
       }),
-    ));
+    ),
+  );
 
   it('gets its front back when the relay is killed', async () => {
     await baton.kill('relay');
@@ -307,7 +310,7 @@ describe('a running cluster', () => {
     expect(await baton.json('reports', 'one')).toHaveLength(2);
   });
 
-  it('keeps its data and its port when it is deleted, until it is purged', async () => {
+  it('keeps its data and its port when it is deleted, until it is purged', { tags: 'ci' }, async () => {
     const { port } = baton.record('one').front;
     await baton.json('delete', 'one');
     expect([pidsOf(baton, 'one'), processesUsing(baton.layout.cluster('one'))]).toEqual([[], []]);

@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag ci
+
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -8,11 +12,12 @@ import { signalProcess } from '../../shared/system/signals.ts';
 import { Installation } from '../support/installation.ts';
 import { checkout } from '../support/package.ts';
 import { onPath } from '../support/programs.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const deployed = (name) => join(checkout, 'deploy/prometheus', name);
 const rules = parse(readFileSync(deployed('alerts.yaml'), 'utf8')).groups[0].rules;
 const promtool = onPath('promtool');
-const withPromtool = test.skipIf(!promtool);
+const withPromtool = test.skipIf(cannotRun(!promtool && 'promtool is not on PATH'));
 // The example's. These tests have a network of their own.
 const port = 9470;
 

@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag upstream
+
 import { expect, it, onTestFinished } from 'vitest';
 import { Load, standardMix } from '../../shared/kube/load/load.ts';
 import { writeFile } from '../support/basics.ts';

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { connect } from 'nats';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { busAddress } from '../../shared/bus/address.ts';
@@ -160,7 +162,9 @@ it('a roll across minors stops where a kubelet would be left behind', async () =
   await expectOnlySlot(baton, 'held', 'b');
 });
 
-it('two minors are crossed only when asked, each after a backup, and no client notices', async () => {
+it('two minors are crossed only when asked, each after a backup, and no client notices', {
+  tags: 'ci',
+}, async () => {
   expect(await baton.roll(cluster, { version: versions.new })).toMatchObject({
     outcome: 'refused',
     errorCode: 'VersionSkew',

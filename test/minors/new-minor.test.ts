@@ -1,3 +1,5 @@
+// @module-tag real
+
 // A new minor is proven before the commit, and is never undone by Baton itself once clients have written through it.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -14,9 +16,10 @@ import {
   startRoll,
   untouched,
 } from '../support/cluster.ts';
+import { faultInjector } from '../support/faults.ts';
 import { startHttps } from '../support/identity.ts';
 import { Installation, versions } from '../support/installation.ts';
-import { programsOf, standIns, whenRun } from '../support/programs.ts';
+import { programsOf } from '../support/programs.ts';
 import { openWatch } from '../support/watches.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'baton-minor-'));
@@ -32,16 +35,7 @@ afterAll(async () => {
   rmSync(scratch, { recursive: true });
 });
 
-/** Until the test ends, or the returned function is called, the new version's programs have these faults. */
-function inject(faults) {
-  const remove = standIns(
-    join(scratch, 'kubernetes'),
-    real,
-    Object.fromEntries(Object.entries(faults).map(([name, fault]) => [name, whenRun(fault)])),
-  );
-  onTestFinished(remove);
-  return remove;
-}
+const inject = faultInjector(scratch, real);
 
 const versionOf = async (cluster) => (await baton.kube(cluster, '/version')).gitVersion;
 

@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag upstream
+
 // What is new in the supported minors, and touches a roll.
 
 import { once } from 'node:events';

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { createServer } from 'node:net';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { listIfPresent } from '../../shared/system/files.ts';

@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag ci
+
 import { cpSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect, Events } from 'nats';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createConnection, createServer } from 'node:net';

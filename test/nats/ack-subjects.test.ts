@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag ci
+
 import { AckPolicy, connect, consumerOpts, Events } from 'nats';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { inboxOf } from '../../shared/bus/roles.ts';

@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag ci
+
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { Bucket } from '../../shared/bus/bucket.ts';

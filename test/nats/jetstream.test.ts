@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag chaos
+
 import { cpSync, rmSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { streams } from '../../shared/contract/subjects.ts';

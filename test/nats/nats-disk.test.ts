@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag chaos
+
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,12 +11,11 @@ import { streams } from '../../shared/contract/subjects.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
 import { sleep } from '../../shared/system/time.ts';
 import { eventually } from '../support/cluster.ts';
+import { whyNoMounts } from '../support/host/requirements.ts';
 import { Installation } from '../support/installation.ts';
 import { natsVersions, withNats } from '../support/logins.ts';
 import { startNats } from '../support/nats.ts';
-
-const canMount = process.env.BATON_TEST_OWN_MOUNTS === '1';
-const why = canMount ? '' : ' (skipped: mounting a disk takes root, and `npm run test:chaos`)';
+import { cannotRun } from '../support/skips.ts';
 
 /** More than the rest of a file's last page. */
 const reason = 'x'.repeat(5000);
@@ -47,7 +49,7 @@ async function expectRolls(baton, before) {
   expect(await doctorOn(baton)).toMatchObject({ status: 'ok' });
 }
 
-describe.skipIf(!canMount)(`NATS's disk is full once${why}`, () => {
+describe.skipIf(cannotRun(whyNoMounts))("NATS's disk is full once", () => {
   describe.each(natsVersions)('with %s nats-server', (_, version) => {
     it("commands name the cause, and Baton's own NATS stores again when there is room", async () => {
       const { baton, fill, free } = withDisk('nats');

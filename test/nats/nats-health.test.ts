@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { readFileSync } from 'node:fs';
 import { describe, it } from 'vitest';
 import { signalProcess } from '../../shared/system/signals.ts';

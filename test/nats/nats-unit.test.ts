@@ -1,8 +1,13 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag root
+
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { BootedHost, missingForBoot } from '../support/host/booted.ts';
 import { whyNoHost } from '../support/host/requirements.ts';
 import { batonPath } from '../support/installation.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const obstacle = whyNoHost(missingForBoot());
 const disk = '/var/lib/baton/nats';
@@ -18,7 +23,7 @@ async function on(script) {
 const serverPid = () => on('systemctl --user --machine baton@ show --value -p MainPID baton-nats-server');
 const roll = async (flags = '') => JSON.parse(await on(`baton roll absent --json ${flags} || true`));
 
-describe.skipIf(obstacle)(`Baton's own NATS under systemd${obstacle ? ` (${obstacle})` : ''}`, () => {
+describe.skipIf(cannotRun(obstacle))("Baton's own NATS under systemd", () => {
   beforeAll(async () => {
     machine = await BootedHost.start('one');
     await on(`baton host install; baton down`);

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
@@ -9,7 +11,8 @@ import { Client } from '../../shared/client/client.ts';
 import { eventually } from '../support/cluster.ts';
 import { batonPath, Installation } from '../support/installation.ts';
 import { Logins, natsVersions, withNats } from '../support/logins.ts';
-import { buildLastRelease, hasLastRelease } from '../support/package.ts';
+import { buildLastRelease, whyNoRelease } from '../support/package.ts';
+import { cannotRun } from '../support/skips.ts';
 
 /** It kept every stream in NATS's global account. */
 const releaseWithoutAccounts = '66ea2f5';
@@ -53,7 +56,9 @@ async function expectWhole(address, reports, next) {
   });
 }
 
-describe.skipIf(!hasLastRelease(releaseWithoutAccounts))('what a release without accounts stored', () => {
+const obstacle = whyNoRelease(releaseWithoutAccounts);
+
+describe.skipIf(cannotRun(obstacle))('what a release without accounts stored', () => {
   const dir = mkdtempSync(join(tmpdir(), 'baton-release-'));
   let earlier;
   beforeAll(async () => {

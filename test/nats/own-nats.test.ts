@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { writeFileSync } from 'node:fs';
 import { connect } from 'nats';
 import { describe, expect, it, onTestFinished } from 'vitest';

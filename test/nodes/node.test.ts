@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag root
+
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
@@ -10,6 +14,7 @@ import { kubectlFor, kubectlProgram } from '../support/host/kubectl.ts';
 import { missingForKubelet, startKubelet } from '../support/host/kubelet.ts';
 import { whyNoHost } from '../support/host/requirements.ts';
 import { versions } from '../support/installation.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const obstacle = whyNoHost([
   ...missingForContainerd(),
@@ -76,9 +81,8 @@ function startRoll(...flags) {
   return { events: () => events, report: command.then(({ stdout }) => JSON.parse(stdout)) };
 }
 
-describe('a real kubelet on another host', () => {
+describe.skipIf(cannotRun(obstacle))('a real kubelet on another host', () => {
   beforeAll(async () => {
-    if (obstacle) return;
     control = await TestHost.start('control');
     worker = await TestHost.start('worker');
     await control.link(addresses.control, worker, addresses.worker);
@@ -94,12 +98,13 @@ describe('a real kubelet on another host', () => {
     await Promise.all([worker?.destroy(), control?.destroy()]).finally(() => baton?.destroy());
   });
 
-  beforeEach(({ skip, onTestFailed }) => {
-    if (obstacle) skip(obstacle);
+  beforeEach(({ onTestFailed }) => {
     onTestFailed(() => console.error(worker.logs()));
   });
 
-  it('joins through the advertised address with what node-config gave, and runs a pod', async () => {
+  it('joins through the advertised address with what node-config gave, and runs a pod', {
+    tags: 'ci',
+  }, async () => {
     const out = join(control.dir, 'worker-1');
     given = await baton.json('node-config', 'prod', 'worker-1', '--out', out, '--address', addresses.worker);
     expect(given).toMatchObject({

@@ -3,11 +3,14 @@ import { expect, test } from 'vitest';
 import { lowerPriority, raisePriority } from '../../shared/system/priority.ts';
 import { identify, leadsSession } from '../../shared/system/procfs.ts';
 import { eventually, startProcess } from '../support/basics.ts';
+import { cannotRun } from '../support/skips.ts';
 
+const noAutogroups = !existsSync('/proc/self/autogroup') && 'this kernel has no autogroups';
+const notRoot = process.getuid() !== 0 && 'raising a priority takes root';
 const niceOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/autogroup`, 'utf8').split(' ').at(-1));
 
-test.skipIf(process.getuid() !== 0 || !existsSync('/proc/self/autogroup'))(
-  'a priority stays raised until the last who raised it lets go, and a session that others share is left alone (needs root)',
+test.skipIf(cannotRun(noAutogroups || notRoot))(
+  'a priority stays raised until the last who raised it lets go, and a session that others share is left alone',
   async () => {
     const leader = identify((await startProcess('setsid', ['sleep', '600'])).pid);
     const follower = identify((await startProcess('sleep', ['600'])).pid);
@@ -22,8 +25,8 @@ test.skipIf(process.getuid() !== 0 || !existsSync('/proc/self/autogroup'))(
   },
 );
 
-test.skipIf(!existsSync('/proc/self/autogroup'))(
-  'a lowered priority comes back, though the kernel may put that off (needs autogroups)',
+test.skipIf(cannotRun(noAutogroups))(
+  'a lowered priority comes back, though the kernel may put that off',
   async () => {
     const leader = identify((await startProcess('setsid', ['sleep', '600'])).pid);
     await eventually(() => expect(leadsSession(leader.pid)).toBe(true));

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag ci
+
 // The package's client and its examples. A roll of a cluster that does not exist gives a real report at once.
 import { once } from 'node:events';
 import { createServer } from 'node:http';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { execaCommand } from 'execa';
 import { afterAll, beforeAll, expect, it } from 'vitest';

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { connect } from 'nats';
@@ -49,7 +51,7 @@ async function reportFor(name, payload) {
 /** A request that runs as far as its checks, which is enough to see when it ran. */
 const doomed = { kind: 'cluster', expectVersion: 'v1.0.0' };
 
-describe('a bad request is refused with its cause, and touches nothing', () => {
+describe('a bad request is refused with its cause, and touches nothing', { tags: 'ci' }, () => {
   it.each([
     [{ verison: 'v1.34.3' }, 'BadRequest', 'unknown field "verison"'],
     [{ watch: '5 minutes' }, 'BadRequest', 'watch: expected a duration such as 90s'],
@@ -112,7 +114,7 @@ describe('a bad request is refused with its cause, and touches nothing', () => {
   });
 });
 
-describe('requests', () => {
+describe('requests', { tags: 'ci' }, () => {
   it('that came while the scheduler was down run in order, a repeated id once', async () => {
     await baton.kill('roll-scheduler');
     for (const id of ['first', 'second', 'first', 'third'])
@@ -195,7 +197,9 @@ describe('a roll', () => {
     });
   });
 
-  it('waits for a working pod, names it, and checks the kubelets again afterwards', async () => {
+  it('waits for a working pod, names it, and checks the kubelets again afterwards', {
+    tags: 'ci',
+  }, async () => {
     onTestFinished(await addNode(baton, cluster, 'node', versions.old));
     const removePod = await addRunningPod(baton, cluster, 'job', 'node');
     const roll = startRoll(baton, cluster);

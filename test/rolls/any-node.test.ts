@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag other-nodes
+
 import { realpathSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { frontKinds } from '../../shared/contract/front.ts';

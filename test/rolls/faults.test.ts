@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -17,8 +19,9 @@ import {
   unnoticed,
   untouched,
 } from '../support/cluster.ts';
+import { faultInjector } from '../support/faults.ts';
 import { Installation, versions } from '../support/installation.ts';
-import { programsOf, standIns, whenRun } from '../support/programs.ts';
+import { programsOf } from '../support/programs.ts';
 
 const cluster = 'prod';
 const spec = { name: cluster, front: 'passthrough', version: versions.new };
@@ -38,22 +41,13 @@ afterAll(async () => {
   rmSync(scratch, { recursive: true });
 });
 
-/** Until the test ends, or the returned function is called, a request for the version gets these faults. */
-function inject(faults) {
-  const remove = standIns(
-    join(scratch, 'kubernetes'),
-    real,
-    Object.fromEntries(Object.entries(faults).map(([name, fault]) => [name, whenRun(fault)])),
-  );
-  onTestFinished(remove);
-  return remove;
-}
+const inject = faultInjector(scratch, real);
 
 const rollToFaulty = () => untouched(baton, cluster, () => baton.roll(cluster, { version: versions.new }));
 const slots = () => [baton.record(cluster).activeSlot, otherSlot(baton.record(cluster).activeSlot)];
 
 describe('before the commit, the old slot serves on and nothing of the new one is left', () => {
-  it('when the new server crashes', async () => {
+  it('when the new server crashes', { tags: 'ci' }, async () => {
     inject({ 'kube-apiserver': 'echo "Error: out of luck" >&2; exit 3' });
     const report = await unnoticed(baton, cluster, rollToFaulty);
     expect(report).toMatchObject({

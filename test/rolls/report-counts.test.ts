@@ -1,3 +1,5 @@
+// @module-tag real
+
 // A report, and its summary in the terminal, count what the clients saw.
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { Api } from '../../shared/kube/api.ts';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag ci
+
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';

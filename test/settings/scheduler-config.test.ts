@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { rmSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { Api, using } from '../../shared/kube/api.ts';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -76,7 +79,7 @@ const encryption = (...providers) => ({
 const aescbc = { aescbc: { keys: [{ name: 'one', secret: btoa('k'.repeat(32)) }] } };
 
 describe('baton apply rolls to', () => {
-  it('other flags, feature gates, SANs and an audit policy', async () => {
+  it('other flags, feature gates, SANs and an audit policy', { tags: 'ci' }, async () => {
     const policyFile = file('audit.yaml', {
       apiVersion: 'audit.k8s.io/v1',
       kind: 'Policy',

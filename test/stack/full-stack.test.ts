@@ -1,3 +1,7 @@
+// @module-tag real
+// @module-tag offline
+// @module-tag slow-build
+
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -14,20 +18,15 @@ import { addNode, eventually, startRoll, unnoticed } from '../support/cluster.ts
 import { eject } from '../support/eject.ts';
 import { example, exampleFile } from '../support/examples.ts';
 import { Installation, versions } from '../support/installation.ts';
-import { connectTo, requireOffline } from '../support/link-client.ts';
-import { isCached, programsOf, slowBuilds, standIns, whenRun } from '../support/programs.ts';
+import { connectTo } from '../support/link-client.ts';
+import { programsOf, standIns, whenRun } from '../support/programs.ts';
 import { askVault } from '../support/vault.ts';
 
 const cluster = 'full';
 const secrets = '/apis/external-secrets.io/v1/namespaces/default/externalsecrets';
-const unbuilt = !slowBuilds.every(isCached);
-const suite = (name, tests) =>
-  describe.skipIf(unbuilt)(unbuilt ? `${name} (${slowBuilds.join(' and ')} are not built)` : name, tests);
 let baton;
 
 beforeAll(async () => {
-  if (unbuilt) return;
-  requireOffline();
   baton = new Installation();
   // OpenBao cannot be had here, so this is Vault.
   baton.env.BATON_TOOLS_SOURCE = 'packages';
@@ -70,7 +69,7 @@ function asUserOf(member, path) {
   );
 }
 
-suite('the full stack', () => {
+describe('the full stack', () => {
   it('starts its members in order, and is Ready', async () => {
     const { ready, members } = await baton.json('status', cluster);
     expect(ready).toBe(true);
@@ -156,7 +155,7 @@ suite('the full stack', () => {
   });
 });
 
-suite('a link', () => {
+describe('a link', () => {
   it('leads to the vault', async () => {
     const port = await connectTo((await linkOf('openbao')).ticket);
     expect(await vault('sys/health', {}, port)).toMatchObject({ sealed: false });
@@ -243,7 +242,7 @@ suite('a link', () => {
   });
 });
 
-suite('afterwards', () => {
+describe('afterwards', () => {
   it('no key or token is in NATS, a log, a record or a command line', () => {
     const read = (file) => readFileSync(baton.layout.pki(cluster, file), 'utf8');
     const { unsealKey, rootToken } = JSON.parse(read('vault-keys.json'));

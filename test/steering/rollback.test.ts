@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { standardMix } from '../../shared/kube/load/load.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
@@ -35,7 +37,9 @@ describe.each(['kine', 'etcd'])('a reversible minor upgrade on %s', (cluster) =>
   const upgrade = () =>
     baton.json('roll', cluster, '--to', versions.new, ...(cluster === 'kine' ? ['--reversible'] : []));
 
-  it('is rolled back with no failed request and no lost write', async () => {
+  it('is rolled back with no failed request and no lost write', {
+    tags: cluster === 'kine' ? 'ci' : [],
+  }, async () => {
     await unnoticed(
       baton,
       cluster,

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { existsSync } from 'node:fs';
 import { CoreV1Api, KubeConfig } from '@kubernetes/client-node';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
@@ -34,7 +36,9 @@ describe('a paused roll', () => {
     return roll;
   }
 
-  it('has a kubeconfig for the new slot, outlives its scheduler, and goes on at a promote, unnoticed', async () => {
+  it('has a kubeconfig for the new slot, outlives its scheduler, and goes on at a promote, unnoticed', {
+    tags: 'ci',
+  }, async () => {
     const report = await unnoticed(baton, cluster, async () => {
       const { previewKubeconfig, until } = await baton.json('roll', cluster, '--pause');
       const { slots } = baton.record(cluster);

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { renameSync, writeFileSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';

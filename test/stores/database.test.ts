@@ -1,3 +1,5 @@
+// @module-tag real
+
 // A Postgres of the user's, as teams really have one.
 
 import { createHash } from 'node:crypto';
@@ -93,7 +95,9 @@ describe("a cluster with a plain role, in a schema beside another team's tables"
   });
   afterAll(() => baton.destroy());
 
-  it("is upgraded, with a backup of only kine's table that rehearses and restores", async () => {
+  it("is upgraded, with a backup of only kine's table that rehearses and restores", {
+    tags: 'ci',
+  }, async () => {
     const report = await baton.roll(cluster, { version: versions.new });
     expect(report).toMatchObject({ outcome: 'succeeded' });
     backup = report.backup;

@@ -1,3 +1,5 @@
+// @module-tag real
+
 // Clusters on each etcd: one that an earlier Baton made on 3.4, and a new one.
 import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -109,9 +111,8 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
   });
 
   // Nothing then says which etcd wrote the data, and the default cannot open the files of 3.4.
-  it.runIf(version === oldEtcd)(
-    'has its files set aside by a restore on a host that has lost its record',
-    async () => {
+  if (version === oldEtcd)
+    it('has its files set aside by a restore on a host that has lost its record', async () => {
       await addNotes(baton, cluster, 'found');
       await baton.json('delete', cluster);
       await baton.kill('slot-placer');
@@ -120,8 +121,7 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
       const { backup: saved } = await restore(backup);
       expect(readFileSync(join(saved, 'etcd/member/snap/db'), 'latin1')).toContain('/found');
       expect([etcdOf().version, await notesIn(baton, cluster)]).toEqual([newEtcd, ['kept']]);
-    },
-  );
+    });
 
   it('is restored onto the default etcd where nothing of it is left', async () => {
     standIns(own, await programsOf('etcd', oldEtcd), {});

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,12 +9,14 @@ import { expectOnlySlot, unnoticed, untouched } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { postgresMajors, programsOf, standIns, whenRun } from '../support/programs.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const cluster = 'prod';
 const password = 'planted p@ss/word';
 const [older, newer] = await Promise.all(
   Object.values(postgresMajors).map((major) => programsOf('postgres', major).catch(() => undefined)),
 );
+const obstacle = !(older && newer) && 'two majors of Postgres cannot be had';
 const programs = newer ?? (await programsOf('postgres'));
 let baton;
 let postgres;
@@ -50,7 +54,7 @@ describe('a change of minor is refused before the new slot starts, and leaves no
     );
   }
 
-  it.skipIf(!older || !newer)('when pg_dump is older than the server', () => {
+  it.skipIf(cannotRun(obstacle))('when pg_dump is older than the server', () => {
     use('postgres', older);
     return expectRefusal('server version mismatch');
   });

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { sleep } from '../../shared/system/time.ts';
 import { addNotes, eventually, notes, notesIn, smallStack } from '../support/cluster.ts';

@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { readFileSync, rmSync, statSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { serviceNames } from '../../shared/contract/subjects.ts';
@@ -8,7 +11,8 @@ import { sleep } from '../../shared/system/time.ts';
 import { tempDir } from '../support/basics.ts';
 import { eventually, unnoticed, untouched } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
-import { buildLastRelease, hasLastRelease } from '../support/package.ts';
+import { buildLastRelease, whyNoRelease } from '../support/package.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const cluster = 'prod';
 const baton = new Installation();
@@ -42,7 +46,9 @@ describe('under baton up', () => {
     await baton.apply({ name: cluster, stack: ['store', 'front', 'server'] });
   });
 
-  it('NATS and every service are started again, no client notices, and a roll works', async () => {
+  it('NATS and every service are started again, no client notices, and a roll works', {
+    tags: 'ci',
+  }, async () => {
     await unnoticed(baton, cluster, () =>
       untouched(baton, cluster, async () => {
         await baton.kill('nats-server', ...serviceNames);
@@ -100,7 +106,7 @@ describe('under baton up', () => {
     await baton.json('delete', cluster, '--purge', '--yes');
   });
 
-  it.skipIf(!hasLastRelease())(
+  it.skipIf(cannotRun(whyNoRelease()))(
     "nor does anything come back after the last release's baton down",
     async () => {
       const { program } = baton;

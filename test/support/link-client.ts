@@ -1,15 +1,9 @@
-import { networkInterfaces } from 'node:os';
 import { execa } from 'execa';
 import { onTestFinished } from 'vitest';
 import { acceptsConnections, findFreePort } from '../../shared/system/ports.ts';
 import { eventually } from './cluster.ts';
 import { programsOf } from './programs.ts';
-
-export function requireOffline() {
-  if (Object.keys(networkInterfaces()).some((name) => name !== 'lo')) {
-    throw new Error('dumbpipe may run only where it has no route out: use npm run test:system');
-  }
-}
+import requireOffline from './require-offline.ts';
 
 /** A real dumbpipe client, for the length of a test. Returns its local port. */
 export async function connectTo(ticket) {

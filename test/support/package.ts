@@ -18,10 +18,11 @@ export const manifest = JSON.parse(readFileSync(join(checkout, 'package.json'), 
 
 /** The commit of the release before this one. */
 const lastRelease = '4b1f2df';
-export const hasLastRelease = (commit = lastRelease) =>
-  !execaSync('git', ['cat-file', '-e', commit], { cwd: checkout, reject: false }).failed;
+export const whyNoRelease = (commit = lastRelease) =>
+  execaSync('git', ['cat-file', '-e', commit], { cwd: checkout, reject: false }).failed &&
+  `this clone lacks the commit ${commit}`;
 
-/** The system tests have no network. */
+/** For the tests that are offline. */
 export const offlineNpm = {
   npm_config_offline: 'true',
   npm_config_audit: 'false',

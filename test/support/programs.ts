@@ -1,15 +1,10 @@
 import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cachedTools } from '../../shared/tools/cache.ts';
 import { ensureTool, toolSettings } from '../../shared/tools/index.ts';
 
 export const oldNats = 'v2.9.25';
 export const oldEtcd = 'v3.4.16';
 export const postgresMajors = { old: '15', new: '18' };
-
-/** These take a quarter of an hour to build. */
-export const slowBuilds = ['external-secrets', 'dumbpipe'];
-export const isCached = (name) => cachedTools(name, toolSettings().cacheDir).length > 0;
 
 export const onPath = (name) =>
   process.env.PATH.split(':')

@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { execFileSync, spawn } from 'node:child_process';
 import { chmodSync, chownSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -10,6 +12,7 @@ import {
   programVersion,
 } from '../../shared/tools/index.ts';
 import { findMicromamba, onPath } from '../../shared/tools/paths.ts';
+import { cannotRun } from '../support/skips.ts';
 import {
   bundleEnsure,
   contentsOf,
@@ -24,8 +27,9 @@ import {
   wrongModes,
 } from './support.ts';
 
-const noConda = !findMicromamba(process.env);
-const noGo = !onPath('go', process.env);
+const noConda = !findMicromamba(process.env) && 'micromamba is not installed';
+const noGo = !onPath('go', process.env) && 'Go is not on PATH';
+const notRoot = !isRoot && 'becoming another user takes root';
 const patient = { timeout: 10_000 };
 
 afterEach(() => vi.unstubAllEnvs());
@@ -50,11 +54,15 @@ describe('with the real installers', { timeout: 600_000 }, () => {
     expect(elsewhere).toEqual(['cache', 'cache/etcd']);
   }
 
-  it.skipIf(noConda)('installs etcd from conda-forge, and leaves nothing else', () => installEtcd());
+  it.skipIf(cannotRun(noConda))(
+    'installs etcd from conda-forge, and leaves nothing else',
+    { tags: 'ci' },
+    () => installEtcd(),
+  );
 
-  it.skipIf(noConda || !isRoot)('does so as another user', () => installEtcd(nobody));
+  it.skipIf(cannotRun(noConda || notRoot))('does so as another user', () => installEtcd(nobody));
 
-  it.skipIf(noConda || noGo).each([
+  it.skipIf(cannotRun(noConda || noGo)).each([
     [
       'kubernetes',
       'v1.34.99',
@@ -82,28 +90,34 @@ describe('with the real installers', { timeout: 600_000 }, () => {
     },
   );
 
-  it.skipIf(noGo)('does not take a Go proxy that is down for a version that does not exist', async () => {
-    vi.stubEnv('GOPROXY', 'http://127.0.0.1:1');
-    const { message } = await refusal(
-      ensureTool({ name: 'etcdutl', version: 'v3.6.999' }, testSettings({ source: 'packages' })),
-    );
-    expect(message).toMatch(/^cannot get etcdutl v3\.6\.999 from packages: .*connection refused/);
-  });
+  it.skipIf(cannotRun(noGo))(
+    'does not take a Go proxy that is down for a version that does not exist',
+    async () => {
+      vi.stubEnv('GOPROXY', 'http://127.0.0.1:1');
+      const { message } = await refusal(
+        ensureTool({ name: 'etcdutl', version: 'v3.6.999' }, testSettings({ source: 'packages' })),
+      );
+      expect(message).toMatch(/^cannot get etcdutl v3\.6\.999 from packages: .*connection refused/);
+    },
+  );
 
-  it.skipIf(noConda)('does not take a conda-forge that is down for a version that it lacks', async () => {
-    const condarc = join(tempDir(), '.condarc');
-    writeFileSync(
-      condarc,
-      'channel_alias: http://127.0.0.1:1\nmirrored_channels: {conda-forge: ["http://127.0.0.1:1/conda-forge"]}\nremote_max_retries: 0\n',
-    );
-    vi.stubEnv('CONDARC', condarc);
-    const { message } = await refusal(ensureTool({ name: 'etcd' }, testSettings({ source: 'packages' })));
-    expect(message).toMatch(
-      /^cannot get etcd v3\.6\.18 from packages: conda-forge cannot be searched: .*127\.0\.0\.1:1/,
-    );
-  });
+  it.skipIf(cannotRun(noConda))(
+    'does not take a conda-forge that is down for a version that it lacks',
+    async () => {
+      const condarc = join(tempDir(), '.condarc');
+      writeFileSync(
+        condarc,
+        'channel_alias: http://127.0.0.1:1\nmirrored_channels: {conda-forge: ["http://127.0.0.1:1/conda-forge"]}\nremote_max_retries: 0\n',
+      );
+      vi.stubEnv('CONDARC', condarc);
+      const { message } = await refusal(ensureTool({ name: 'etcd' }, testSettings({ source: 'packages' })));
+      expect(message).toMatch(
+        /^cannot get etcd v3\.6\.18 from packages: conda-forge cannot be searched: .*127\.0\.0\.1:1/,
+      );
+    },
+  );
 
-  it.skipIf(noGo)('builds etcd from its modules, after saying how long that takes', async () => {
+  it.skipIf(cannotRun(noGo))('builds etcd from its modules, after saying how long that takes', async () => {
     const lines = [];
     const { programs } = await ensureTool({ name: 'etcd' }, testSettings({ source: 'packages' }), {
       onProgress: (line) => lines.push(line),
@@ -115,7 +129,7 @@ describe('with the real installers', { timeout: 600_000 }, () => {
     );
   });
 
-  it.skipIf(noGo)(
+  it.skipIf(cannotRun(noGo))(
     "prepares Kubernetes' module with its staged libraries, its runtime defaults and its version",
     async () => {
       const module = await prepareKubernetesModule(await findGo({ scratch: tempDir() }), 'v1.37.3');
@@ -130,14 +144,14 @@ func main() { v := version.Get(); fmt.Println(v.GitVersion, v.Major, v.Minor) }`
     },
   );
 
-  it.skipIf(noGo)('builds nats-server with Go, for this host', async () => {
+  it.skipIf(cannotRun(noGo))('builds nats-server with Go, for this host', { tags: 'ci' }, async () => {
     vi.stubEnv('GOOS', 'windows');
     const tool = await ensureTool({ name: 'nats-server' }, testSettings({ source: 'packages' }));
     expect(await programVersion(tool.programs['nats-server'] as string)).toBe('v2.15.3');
   });
 });
 
-describe('with an installer that hangs', () => {
+describe('with an installer that hangs', { tags: 'ci' }, () => {
   /** Puts on PATH a `go` that writes a good kine and then waits for a child. Returns that child's id. */
   function hangingGo(): () => Promise<number> {
     const dir = tempDir();

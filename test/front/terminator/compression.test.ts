@@ -1,4 +1,4 @@
-// The server here is a stand-in that compresses as 1.37 does. test/versions has the real one.
+// The server here is a stand-in that compresses as 1.37 does. test/minors/newest has the real one.
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { gzipSync } from 'node:zlib';
