@@ -9,12 +9,13 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { catalog } from '../../shared/tools/catalog.ts';
 import { addNotes, eventually, notesIn, smallStack } from '../support/cluster.ts';
 import { batonPath, Installation } from '../support/installation.ts';
-import { buildLastRelease, hasLastRelease } from '../support/package.ts';
+import { buildLastRelease, whyNoRelease } from '../support/package.ts';
 import { oldEtcd, programsOf, standIns } from '../support/programs.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const newEtcd = catalog.etcd.defaultVersion;
 const releaseWithOldEtcd = '66ea2f5';
-const etcds = hasLastRelease(releaseWithOldEtcd) ? [oldEtcd, newEtcd] : [newEtcd];
+const etcds = cannotRun(whyNoRelease(releaseWithOldEtcd)) ? [newEtcd] : [oldEtcd, newEtcd];
 
 // The host's own directory has etcd 3.4 in both cases.
 describe.each(etcds)('a cluster on etcd %s', (version) => {
