@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { writeFileSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { expiryOf } from '../../shared/host/certificates.ts';
@@ -46,7 +48,8 @@ it.each(['kine', 'etcd'])(
       baton.configure({ bounds: { watch: '0s', renewalCheck: '1s' } });
       await baton.kill('roll-scheduler');
       await baton.up();
-      for await (const first of baton.client.reports(kind, undefined, { range: 'all' })) return first;
+      for await (const each of baton.client.reports(kind, undefined, { range: 'all' }))
+        if (each.action !== 'create') return each;
     });
     expect(report).toMatchObject({
       outcome: 'succeeded',
@@ -57,7 +60,9 @@ it.each(['kine', 'etcd'])(
   },
 );
 
-it('in their last week, the renewal goes ahead of a roll that waits for a window', async () => {
+it('in their last week, the renewal goes ahead of a roll that waits for a window', {
+  tags: 'ci',
+}, async () => {
   const cluster = 'prod';
   const days = [new Date(Date.now() + 4 * day).toUTCString().slice(0, 3)];
   const baton = await agedCluster(

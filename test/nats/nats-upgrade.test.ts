@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
@@ -9,10 +11,8 @@ import { Client } from '../../shared/client/client.ts';
 import { eventually } from '../support/cluster.ts';
 import { batonPath, Installation } from '../support/installation.ts';
 import { Logins, natsVersions, withNats } from '../support/logins.ts';
-import { buildLastRelease, hasLastRelease } from '../support/package.ts';
-
-/** It kept every stream in NATS's global account. */
-const releaseWithoutAccounts = '66ea2f5';
+import { buildLastRelease, whyNoRelease } from '../support/package.ts';
+import { cannotRun } from '../support/skips.ts';
 
 async function using(open, use) {
   const opened = await open;
@@ -53,11 +53,13 @@ async function expectWhole(address, reports, next) {
   });
 }
 
-describe.skipIf(!hasLastRelease(releaseWithoutAccounts))('what a release without accounts stored', () => {
+const obstacle = whyNoRelease();
+
+describe.skipIf(cannotRun(obstacle))('what a release without accounts stored', () => {
   const dir = mkdtempSync(join(tmpdir(), 'baton-release-'));
   let earlier;
   beforeAll(async () => {
-    earlier = await buildLastRelease(dir, releaseWithoutAccounts);
+    earlier = await buildLastRelease(dir);
   });
   afterAll(() => rmSync(dir, { recursive: true }));
 

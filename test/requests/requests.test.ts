@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { connect } from 'nats';
@@ -23,7 +25,8 @@ let nats;
 
 beforeAll(async () => {
   const programDirs = [dirname((await programsOf('nats-server', oldNats))['nats-server'])];
-  baton = await Installation.start({ programDirs, bounds: { wait: '20s', takeover: '1s' } });
+  // One test freezes a server for this long. It must thaw before Baton takes it for hung, after 20 s.
+  baton = await Installation.start({ programDirs, bounds: { wait: '12s', takeover: '1s' } });
   await baton.apply({ name: cluster });
   const { NATS_URL, NATS_USER, NATS_PASSWORD } = await baton.json('env');
   nats = await connect({ servers: NATS_URL, user: NATS_USER, pass: NATS_PASSWORD });
@@ -49,7 +52,7 @@ async function reportFor(name, payload) {
 /** A request that runs as far as its checks, which is enough to see when it ran. */
 const doomed = { kind: 'cluster', expectVersion: 'v1.0.0' };
 
-describe('a bad request is refused with its cause, and touches nothing', () => {
+describe('a bad request is refused with its cause, and touches nothing', { tags: 'ci' }, () => {
   it.each([
     [{ verison: 'v1.34.3' }, 'BadRequest', 'unknown field "verison"'],
     [{ watch: '5 minutes' }, 'BadRequest', 'watch: expected a duration such as 90s'],
@@ -112,7 +115,7 @@ describe('a bad request is refused with its cause, and touches nothing', () => {
   });
 });
 
-describe('requests', () => {
+describe('requests', { tags: 'ci' }, () => {
   it('that came while the scheduler was down run in order, a repeated id once', async () => {
     await baton.kill('roll-scheduler');
     for (const id of ['first', 'second', 'first', 'third'])
@@ -164,14 +167,14 @@ describe('a roll', () => {
     await roll.reached('^waiting: slot a does not answer through the front');
     expect(await baton.roll('other', doomed)).toMatchObject({ errorCode: 'UnexpectedVersion' });
     expect(roll.events.at(-1)).toMatch(/^waiting/);
-    await baton.json('delete', 'other', '--purge', '--yes');
 
     const report = await roll.report;
     for (const each of frozen) signalProcess(each, 'SIGCONT');
+    await baton.json('delete', 'other', '--purge', '--yes');
     expect(report).toMatchObject({
       outcome: 'refused',
       errorCode: 'NotAnswering',
-      error: expect.stringMatching(/^after waiting 20s: .*--repair, or `baton rollback`$/),
+      error: expect.stringMatching(/^after waiting 12s: .*--repair, or `baton rollback`$/),
     });
     await expect.poll(async () => (await baton.status(cluster)).ready).toBe(true);
     expect(baton.member(cluster, 'kube-apiserver').instance).toEqual(instance);
@@ -195,7 +198,9 @@ describe('a roll', () => {
     });
   });
 
-  it('waits for a working pod, names it, and checks the kubelets again afterwards', async () => {
+  it('waits for a working pod, names it, and checks the kubelets again afterwards', {
+    tags: 'ci',
+  }, async () => {
     onTestFinished(await addNode(baton, cluster, 'node', versions.old));
     const removePod = await addRunningPod(baton, cluster, 'job', 'node');
     const roll = startRoll(baton, cluster);

@@ -4,6 +4,7 @@ import { slotConfigFor } from '../../services/slot-placer/lifecycle/slot-config.
 import { rollLink } from '../../services/slot-placer/roll/link.ts';
 import { plan } from '../../services/slot-placer/roll/plan.ts';
 import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { slotChangeFor } from '../../shared/contract/operation.ts';
 import { minimalSpec, refusal, thrownBy, writeFile } from '../support/basics.ts';
 import { hostWithDirs } from '../support/placer.ts';
 
@@ -75,8 +76,8 @@ describe('a path is judged by where it leads', () => {
 });
 
 test.each([
-  ['k3s', (cluster, request) => plan(cluster, { request }, {})],
-  ['kine', (cluster, request) => plan(cluster, { request }, {})],
+  ['k3s', (cluster, request) => plan(cluster, { operation: slotChangeFor({ id: 'r1', ...request }) }, {})],
+  ['kine', (cluster, request) => plan(cluster, { operation: slotChangeFor({ id: 'r1', ...request }) }, {})],
   ['dumbpipe', (cluster, request) => rollLink(cluster, request, {})],
 ])("a request's %s is judged by where it leads", async (field, run) => {
   const { host, at } = hostWithDirs();

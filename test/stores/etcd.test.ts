@@ -1,3 +1,5 @@
+// @module-tag real
+
 // Clusters on each etcd: one that an earlier Baton made on 3.4, and a new one.
 import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -7,12 +9,12 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { catalog } from '../../shared/tools/catalog.ts';
 import { addNotes, eventually, notesIn, smallStack } from '../support/cluster.ts';
 import { batonPath, Installation } from '../support/installation.ts';
-import { buildLastRelease, hasLastRelease } from '../support/package.ts';
+import { buildLastRelease, whyNoRelease } from '../support/package.ts';
 import { oldEtcd, programsOf, standIns } from '../support/programs.ts';
+import { cannotRun } from '../support/skips.ts';
 
 const newEtcd = catalog.etcd.defaultVersion;
-const releaseWithOldEtcd = '66ea2f5';
-const etcds = hasLastRelease(releaseWithOldEtcd) ? [oldEtcd, newEtcd] : [newEtcd];
+const etcds = cannotRun(whyNoRelease()) ? [newEtcd] : [oldEtcd, newEtcd];
 
 // The host's own directory has etcd 3.4 in both cases.
 describe.each(etcds)('a cluster on etcd %s', (version) => {
@@ -26,8 +28,7 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
 
   beforeAll(async () => {
     cpSync(dirname((await programsOf('etcd', oldEtcd)).etcd), own, { recursive: true });
-    if (version === oldEtcd)
-      baton.program = await buildLastRelease(baton.layout.path('earlier'), releaseWithOldEtcd);
+    if (version === oldEtcd) baton.program = await buildLastRelease(baton.layout.path('earlier'));
     baton.configure({
       programDirs: [own],
       bounds: { watch: '0s' },
@@ -109,9 +110,8 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
   });
 
   // Nothing then says which etcd wrote the data, and the default cannot open the files of 3.4.
-  it.runIf(version === oldEtcd)(
-    'has its files set aside by a restore on a host that has lost its record',
-    async () => {
+  if (version === oldEtcd)
+    it('has its files set aside by a restore on a host that has lost its record', async () => {
       await addNotes(baton, cluster, 'found');
       await baton.json('delete', cluster);
       await baton.kill('slot-placer');
@@ -120,8 +120,7 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
       const { backup: saved } = await restore(backup);
       expect(readFileSync(join(saved, 'etcd/member/snap/db'), 'latin1')).toContain('/found');
       expect([etcdOf().version, await notesIn(baton, cluster)]).toEqual([newEtcd, ['kept']]);
-    },
-  );
+    });
 
   it('is restored onto the default etcd where nothing of it is left', async () => {
     standIns(own, await programsOf('etcd', oldEtcd), {});

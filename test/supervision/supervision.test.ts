@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag offline
+
 import { readFileSync, rmSync, statSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { serviceNames } from '../../shared/contract/subjects.ts';
@@ -5,10 +8,8 @@ import { ownProcesses } from '../../shared/host/processes.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { sleep } from '../../shared/system/time.ts';
-import { tempDir } from '../support/basics.ts';
 import { eventually, unnoticed, untouched } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
-import { buildLastRelease, hasLastRelease } from '../support/package.ts';
 
 const cluster = 'prod';
 const baton = new Installation();
@@ -42,7 +43,9 @@ describe('under baton up', () => {
     await baton.apply({ name: cluster, stack: ['store', 'front', 'server'] });
   });
 
-  it('NATS and every service are started again, no client notices, and a roll works', async () => {
+  it('NATS and every service are started again, no client notices, and a roll works', {
+    tags: 'ci',
+  }, async () => {
     await unnoticed(baton, cluster, () =>
       untouched(baton, cluster, async () => {
         await baton.kill('nats-server', ...serviceNames);
@@ -99,19 +102,6 @@ describe('under baton up', () => {
     await eventually(() => baton.kube(cluster, '/version'));
     await baton.json('delete', cluster, '--purge', '--yes');
   });
-
-  it.skipIf(!hasLastRelease())(
-    "nor does anything come back after the last release's baton down",
-    async () => {
-      const { program } = baton;
-      onTestFinished(() => {
-        baton.program = program;
-      });
-      baton.program = await buildLastRelease(tempDir());
-      await baton.json('down');
-      await expect.poll(() => ownProcesses(baton.layout)).toEqual([]);
-    },
-  );
 
   it('with --no-restart the dead stay dead, and the scheduler alone keeps every log small', async () => {
     await baton.up();

@@ -76,10 +76,11 @@ export function startRoll(baton, cluster, fields) {
   };
 }
 
+/** The reports of a cluster's rolls, without that of its creation. */
 export async function allReports(baton, cluster, id) {
   const reports = [];
   for await (const report of baton.client.reports(cluster, id, { range: 'past' })) reports.push(report);
-  return reports;
+  return reports.filter(({ action }) => action !== 'create');
 }
 
 /** Leaves a request half sent, which keeps a stopping server alive until the returned function ends it. */

@@ -17,11 +17,12 @@ export const checkout = fileURLToPath(new URL('../..', import.meta.url));
 export const manifest = JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8'));
 
 /** The commit of the release before this one. */
-const lastRelease = '4b1f2df';
-export const hasLastRelease = (commit = lastRelease) =>
-  !execaSync('git', ['cat-file', '-e', commit], { cwd: checkout, reject: false }).failed;
+const lastRelease = '66ea2f5';
+export const whyNoRelease = () =>
+  execaSync('git', ['cat-file', '-e', lastRelease], { cwd: checkout, reject: false }).failed &&
+  `this clone lacks the commit ${lastRelease}`;
 
-/** The system tests have no network. */
+/** For the tests that are offline. */
 export const offlineNpm = {
   npm_config_offline: 'true',
   npm_config_audit: 'false',
@@ -79,9 +80,13 @@ export function anotherRelease(dir, version, faults = {}) {
 }
 
 /** Builds the last release from git, and returns its command line's path. */
-export async function buildLastRelease(dir, commit = lastRelease) {
+export async function buildLastRelease(dir) {
   mkdirSync(dir, { recursive: true });
-  await execa('git', ['archive', commit], { cwd: checkout, buffer: false }).pipe('tar', ['-x', '-C', dir]);
+  await execa('git', ['archive', lastRelease], { cwd: checkout, buffer: false }).pipe('tar', [
+    '-x',
+    '-C',
+    dir,
+  ]);
   symlinkSync(join(checkout, 'node_modules'), join(dir, 'node_modules'));
   await execa(process.execPath, ['scripts/build.mjs'], { cwd: dir });
   return join(dir, 'dist', 'baton.js');

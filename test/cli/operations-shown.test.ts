@@ -1,3 +1,5 @@
+// @module-tag real
+
 import { afterAll, expect, it } from 'vitest';
 import { Installation, versions } from '../support/installation.ts';
 

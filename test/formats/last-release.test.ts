@@ -1,3 +1,5 @@
+// @module-tag real
+
 // Clusters, backups and installs that the last release made, in the hands of this one.
 
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
@@ -20,17 +22,17 @@ import {
   untouched,
 } from '../support/cluster.ts';
 import { batonPath, Installation, versions } from '../support/installation.ts';
-import { anotherRelease, buildLastRelease, hasLastRelease } from '../support/package.ts';
+import { anotherRelease, buildLastRelease, whyNoRelease } from '../support/package.ts';
+import { cannotRun } from '../support/skips.ts';
 
-const release = '66ea2f5';
 const cluster = 'prod';
 const succeeded = { outcome: 'succeeded' };
 
-describe.skipIf(!hasLastRelease(release))('the last release', { timeout: 600_000 }, () => {
+describe.skipIf(cannotRun(whyNoRelease()))('the last release', { timeout: 600_000 }, () => {
   const dir = mkdtempSync(join(tmpdir(), 'baton-release-'));
   let last;
   beforeAll(async () => {
-    last = await buildLastRelease(dir, release);
+    last = await buildLastRelease(dir);
   });
   afterAll(() => rmSync(dir, { recursive: true }));
 
@@ -64,7 +66,9 @@ describe.skipIf(!hasLastRelease(release))('the last release', { timeout: 600_000
     await scheduler;
   }
 
-  it('leaves a cluster that this release rolls back, rolls and restores, and their services refuse each other by name', async () => {
+  it('leaves a cluster that this release rolls back, rolls and restores, and their services refuse each other by name', {
+    tags: 'ci',
+  }, async () => {
     const baton = installation();
     await baton.up();
     await baton.apply({ name: cluster, stack: smallStack });

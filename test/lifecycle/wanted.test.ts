@@ -1,3 +1,6 @@
+// @module-tag real
+// @module-tag ci
+
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { busAddress } from '../../shared/bus/address.ts';
 import { Bus } from '../../shared/bus/connection.ts';
