@@ -39,7 +39,7 @@ test('every skip goes through cannotRun, which gives the reason and fails in CI'
   expect(pathsWhere(({ source }) => otherSkip.test(source))).toEqual([]);
 });
 
-test('docs/testing.md explains each tag', () => {
-  const page = readFileSync(join(checkout, 'docs/testing.md'), 'utf8');
+test('CONTRIBUTING.md explains each tag', () => {
+  const page = readFileSync(join(checkout, 'CONTRIBUTING.md'), 'utf8');
   expect(Object.keys(tags).filter((tag) => !page.includes(`| \`${tag}\` |`))).toEqual([]);
 });

@@ -1,4 +1,4 @@
-// Runs the tests, for `npm test` and `npm run test:all`. docs/testing.md explains both.
+// Runs the tests, for `npm test` and `npm run test:all`. CONTRIBUTING.md explains both.
 import { Command } from 'commander';
 import { choose } from './choose.ts';
 import { execute, type Result } from './execute.ts';

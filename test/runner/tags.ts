@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 /**
- * Every tag that a test may have. A file takes a tag with a comment at its top, as docs/testing.md shows.
+ * Every tag that a test may have. A file takes a tag with a comment at its top, as CONTRIBUTING.md shows.
  * Only `ci` may also be given to a single test or suite. A file with no tag is a quick test, which CI always runs.
  */
 export const tags = {
