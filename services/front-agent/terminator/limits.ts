@@ -1,4 +1,4 @@
-/** What one client can take. docs/front.md lists them. */
+/** What one client can take. docs/design/front.md lists them. */
 export const defaultLimits = {
   /** From a connection's start to the end of its first request's headers, and between requests. Both are the apiserver's. */
   firstRequestMs: 32_000,
