@@ -1,4 +1,4 @@
-# NATS, Postgres and the five services on one Docker engine. See docs/docker.md.
+# NATS, Postgres and the five services on one Docker engine. See docs/how-to/deploy.md.
 name: baton
 
 x-timing: &timing

@@ -1,4 +1,4 @@
-# The objects that host-authority keeps true. See docs/authority.md.
+# The objects that host-authority keeps true. See docs/how-to/monitor.md.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

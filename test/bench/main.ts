@@ -1,4 +1,4 @@
-// Measures Baton against real baselines. docs/performance.md has the method.
+// Measures Baton against real baselines. docs/design/performance.md has the method.
 import { cpus, totalmem } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { table } from '../../cli/terminal/output.ts';
@@ -34,7 +34,7 @@ const options = new Command('npm run bench --')
     'the size of the fleet (default: as many as fit in memory, but ten to a core)',
     positive,
   )
-  .option('--chart <file>', 'where to draw the chart', 'docs/latency.svg')
+  .option('--chart <file>', 'where to draw the chart', 'docs/design/latency.svg')
   .parse()
   .opts();
 

@@ -1,5 +1,5 @@
 // Rolls a control plane behind a pass-through front under load, and compares that with a restart in place and a plain flip.
-// docs/benchmarks.md has the method.
+// docs/design/performance.md has the method.
 
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';

@@ -19,7 +19,7 @@ const { cacheDir } = toolSettings();
 const obstacle =
   whyNoHost(missingForBoot()) ??
   (cacheDir === '/var/cache/baton' ? undefined : 'the page names the usual cache');
-const page = readFileSync(join(checkout, 'docs/deploy.md'), 'utf8');
+const page = readFileSync(join(checkout, 'docs/how-to/deploy.md'), 'utf8');
 const machines = {};
 let endpoint;
 
@@ -53,7 +53,7 @@ const underLoad = (work) =>
 const isReady = () => eventually(async () => expect((await operate('status prod')).ready).toBe(true));
 
 describe.skipIf(cannotRun(obstacle))(
-  'docs/deploy.md, followed step by step on two new machines that boot with systemd',
+  'docs/how-to/deploy.md, followed step by step on two new machines that boot with systemd',
   () => {
     beforeAll(async () => {
       for (const name of ['hub', 'north']) machines[name] = await BootedHost.start(name);
@@ -75,7 +75,7 @@ describe.skipIf(cannotRun(obstacle))(
     });
 
     it('ends with a cluster that serves, whose members and services are hardened units of an account of their own', async () => {
-      await follow('Install');
+      await follow('Install on several hosts');
       endpoint = endpointOf(await onNorth('kubeconfig prod'));
       const { members, ready } = await operate('status prod');
       expect([ready, members.length]).toEqual([true, 5]);
@@ -101,7 +101,7 @@ describe.skipIf(cannotRun(obstacle))(
         );
         expect(shown).not.toContain(password);
       }
-      expect(await follow('What an install is')).toMatch(
+      expect(await follow('Look at an install')).toMatch(
         /baton-prod-a-kube-apiserver-\w+\.service +loaded active running/,
       );
     });
@@ -118,7 +118,7 @@ describe.skipIf(cannotRun(obstacle))(
         );
       const [{ members }, { release }] = [await operate('status prod'), await onNorth('host status')];
       await underLoad(async () => {
-        await follow('Upgrade');
+        await follow('Upgrade Baton');
         expect((await onNorth('host status')).release).toMatchObject({
           current: expect.stringMatching(/^9\.0\.0\+/),
           previous: release.current,
@@ -126,7 +126,7 @@ describe.skipIf(cannotRun(obstacle))(
         expect(await relay()).toContain('/releases/9.0.0+');
         expect((await operate('status prod')).members).toEqual(members);
         expect(await operate('roll prod')).toMatchObject({ outcome: 'succeeded', to: 'b' });
-        await follow('Go back');
+        await follow('Go back to the previous release');
         expect(await relay()).toContain(release.current);
       });
       expect(await userUnits("list-units --all --plain 'baton-prod-*'")).not.toMatch(
@@ -169,7 +169,7 @@ describe.skipIf(cannotRun(obstacle))(
 
     it('uninstall refuses while a cluster remains, and then leaves no unit and all data', async () => {
       await expect(on('north', 'baton host uninstall')).rejects.toThrow('this host still has prod');
-      await follow('Remove');
+      await follow('Uninstall');
       expect(await userUnits("list-units --all --plain --no-legend 'baton-*'")).toBe('');
       expect(await userUnits("list-unit-files --no-legend 'baton-*' || true")).toBe('');
       expect((await onNorth('host status')).install.found).toBe(false);

@@ -98,7 +98,7 @@ test('the alerts use only metrics that are served, and the manual lists all of t
     ...(await Promise.all(serviceNames.map(scrape))).join('').matchAll(/^# TYPE (baton_\w+)/gm),
   ].map(([, name]) => name);
   expect(served).toEqual(expect.arrayContaining(rules.flatMap(({ expr }) => expr.match(/baton_\w+/g) ?? [])));
-  const manual = readFileSync(join(checkout, 'docs/metrics.md'), 'utf8');
+  const manual = readFileSync(join(checkout, 'docs/how-to/monitor.md'), 'utf8');
   expect(served.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
 });
 
