@@ -33,7 +33,7 @@ export class Meter {
       scrape.registry.registerMetric(this.#phases);
       const depth = scrape.gauge(
         'baton_queue_depth',
-        'Rolls under way or queued. Absent with none.',
+        'Operations under way or queued. Absent with none.',
         'cluster',
       );
       if (!this.queueDepths || !context.isReady?.()) return;

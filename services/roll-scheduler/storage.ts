@@ -38,8 +38,8 @@ const wanted = z.object({
   generation: z.int(),
   spec: clusterSpec,
   served: z.boolean(),
-  /** The id of the last `apply` that ordered a roll. */
-  orderedBy: z.string().optional(),
+  /** The `apply` call that wrote last. */
+  appliedBy: z.string().optional(),
   /** The roll that leads to this spec, until that has ended. */
   order: z.object({ operation, digest: z.string() }).optional(),
 });

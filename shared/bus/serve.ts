@@ -75,7 +75,7 @@ export function serve<V extends Verbs>(
     const note = (latest: string): void => {
       progress.note = redact(latest);
     };
-    const answer = dispatch(prefix, verbs, handlers, verb, input, { signal: deadline.signal, note })
+    const answer = dispatch(prefix, verbs, handlers, verb, input, { call, signal: deadline.signal, note })
       .then((output): Answer => ({ status: 'done', output }))
       .catch(async (error) => failed(await explained(bus, error), verb))
       .finally(() => {

@@ -25,6 +25,7 @@ it.each([
   ['no-saving', 'a restore saves the present state first'],
   ['erase-all', 'only what was made is removed'],
   ['any-store', 'a server runs only on its own store'],
+  ['no-order', 'the last file is what serves'],
   ['trusting-consumer', 'all comes to rest'],
 ])('catches the mutant %s', { timeout: 120_000 }, async (mutant, guarantee) => {
   const broken = [];

@@ -3,7 +3,8 @@ import { text } from 'node:stream/consumers';
 import { expect, vi } from 'vitest';
 import { Load, standardMix } from '../../shared/kube/load/load.ts';
 import { http1 } from '../../shared/kube/load/transports.ts';
-import { allPids, argumentsOf } from '../../shared/system/procfs.ts';
+import { readIfPresent } from '../../shared/system/files.ts';
+import { allPids, argumentsOf, programOf } from '../../shared/system/procfs.ts';
 
 export const lightMix = { ...standardMix, streams: 2, eager: 1, paced: 1 };
 
@@ -29,8 +30,14 @@ export async function unnoticed(baton, cluster, work, mix = lightMix) {
 
 /** The processes that have a path under `dir` among their arguments, whatever the record says. */
 export function processesUsing(dir) {
+  const uses = (pid) => argumentsOf(pid).some((argument) => argument.includes(dir));
+  // Postgres forks for each connection, and the child has the server's arguments until it has renamed itself.
+  const isFork = (pid) => {
+    const parent = Number(/^PPid:\s*(\d+)/m.exec(readIfPresent(`/proc/${pid}/status`) ?? '')?.[1]);
+    return programOf(parent)?.endsWith('/postgres');
+  };
   return allPids()
-    .filter((pid) => argumentsOf(pid).some((argument) => argument.includes(dir)))
+    .filter((pid) => uses(pid) && !isFork(pid) && uses(pid))
     .sort((a, b) => a - b);
 }
 

@@ -1,6 +1,5 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
-import { newRollId } from '../../../shared/contract/operation.ts';
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { askHost, describeOn, type HostCallOptions } from '../hosts/calls.ts';
@@ -8,7 +7,7 @@ import { hostOf } from '../hosts/census.ts';
 import type { Roster } from '../hosts/roster.ts';
 import { phaseOf } from '../operations/machine.ts';
 import { forgetCluster, indexedHost, queuedRolls, type Scheduler } from '../storage.ts';
-import { perform } from './perform.ts';
+import { awaitOperation, idFor, perform } from './perform.ts';
 import { surveyHosts } from './status.ts';
 
 type Delete = typeof apiVerbs.delete;
@@ -52,19 +51,18 @@ async function deleteAtHome(
       'Busy',
       `${cluster} is in roll ${first.operation.id}: delete it when that has ended`,
     );
-  const asker = { id: `delete-${newRollId()}`, requestedBy, reason: 'baton delete' };
+  const asker = { id: idFor('delete', context), requestedBy, reason: 'baton delete' };
   const { incarnation } = found;
   await perform(scheduler, place, { ...asker, kind: 'delete', purge: purge !== false, incarnation }, context);
   return true;
 }
 
-/** Stops a cluster, or purges it. A purge on a named host leaves alone the cluster of that name on any other. */
-export async function deleteCluster(
+/** A purge on a named host leaves alone the cluster of that name on any other. */
+async function deleteWhereNamed(
   scheduler: Scheduler,
-  roster: Roster,
   input: InputOf<Delete>,
   context: CallContext,
-): Promise<OutputOf<Delete>> {
+): Promise<void> {
   const { cluster, purge } = input;
   const host = typeof purge === 'object' ? purge.host : await hostOf(scheduler, cluster);
   const isHome = async (): Promise<boolean> => (await indexedHost(scheduler, cluster)) === host;
@@ -84,6 +82,18 @@ export async function deleteCluster(
     });
     if (purge && (await isHome())) await forgetCluster(scheduler, cluster);
   }
+}
+
+/** Stops a cluster, or purges it. */
+export async function deleteCluster(
+  scheduler: Scheduler,
+  roster: Roster,
+  input: InputOf<Delete>,
+  context: CallContext,
+): Promise<OutputOf<Delete>> {
+  const { cluster, purge } = input;
+  if (!(await awaitOperation(scheduler, cluster, idFor('delete', context), context)))
+    await deleteWhereNamed(scheduler, input, context);
   if (!purge) return {};
   const stored = (await surveyHosts(scheduler, roster, undefined)).flatMap((each) => each.stored ?? []);
   return { stored: stored.filter((each) => each.cluster === cluster) };

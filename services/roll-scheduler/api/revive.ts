@@ -2,7 +2,7 @@ import { read } from '../../../shared/bus/streams.ts';
 import type { apiVerbs, Revival } from '../../../shared/contract/api.ts';
 import type { Recreated } from '../../../shared/contract/backup.ts';
 import type { Recreation } from '../../../shared/contract/host.ts';
-import { newRollId, restoreInPlace } from '../../../shared/contract/operation.ts';
+import { restoreInPlace } from '../../../shared/contract/operation.ts';
 import { recreatedIn, report } from '../../../shared/contract/report.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
@@ -13,7 +13,7 @@ import { freshCensus } from '../hosts/census.ts';
 import { chooseHost } from '../hosts/placement.ts';
 import { enqueue } from '../queue/queue.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
-import { perform } from './perform.ts';
+import { awaitOperation, idFor, perform } from './perform.ts';
 
 type Standing = 'running' | 'absent' | 'silent';
 
@@ -76,7 +76,7 @@ async function recreate(
   context: CallContext,
 ): Promise<Recreated> {
   const verb = source.withData ? 'restore' : 'recover';
-  const asker = { id: `${verb}-${newRollId()}`, requestedBy, reason: `baton ${verb}` };
+  const asker = { id: idFor(verb, context), requestedBy, reason: `baton ${verb}` };
   const operation = { ...asker, kind: 'recreate', source, formerHost: former } as const;
   return recreatedIn(await perform(scheduler, { cluster, host }, operation, context));
 }
@@ -100,6 +100,8 @@ export async function restore(
   context: CallContext,
 ): Promise<{ recreated?: Recreated }> {
   const { id, requestedBy, cluster, host: _, abandonNewer, ...source } = input;
+  const begun = await awaitOperation(scheduler, cluster, idFor('restore', context), context);
+  if (begun) return { recreated: recreatedIn(begun) };
   const place = await destination(scheduler, input, false);
   if (!place.running) {
     const former = abandonNewer ? undefined : await storeLeftOn(scheduler, place, cluster);
@@ -125,6 +127,8 @@ export async function recover(
 ): Promise<Recreated> {
   const { host: _, ...source } = input;
   const { cluster } = source;
+  const begun = await awaitOperation(scheduler, cluster, idFor('recover', context), context);
+  if (begun) return recreatedIn(begun);
   const place = await destination(scheduler, input, true);
   if (!place.running)
     return recreate(

@@ -12,10 +12,10 @@ export async function pursue(scheduler: Scheduler, cluster: string): Promise<voi
   const { order, generation } = wanted;
   // The first of the queue is left to its driver, which looks at the generation before each step.
   await withdrawEach(scheduler, cluster, (roll) => steer(roll, { generation }, worldOf(scheduler)));
-  const forget = (orderedBy: string | undefined): Promise<unknown> =>
+  const forget = (appliedBy: string | undefined): Promise<unknown> =>
     scheduler.wanted.change(cluster, (known) =>
       known?.order?.operation.id === order.operation.id
-        ? { ...known, order: undefined, orderedBy }
+        ? { ...known, order: undefined, appliedBy }
         : undefined,
     );
   const isReported = await enqueue(scheduler, { cluster, host, ...order }).catch(async (error) => {
@@ -23,7 +23,7 @@ export async function pursue(scheduler: Scheduler, cluster: string): Promise<voi
     if (hasCode(error, 'Busy', 'IdTaken')) await forget(undefined);
     throw error;
   });
-  if (isReported) await forget(wanted.orderedBy);
+  if (isReported) await forget(wanted.appliedBy);
 }
 
 /** Catches up after a scheduler that stored a wanted spec and died, or a NATS that lost a queue. */

@@ -10,7 +10,7 @@ import { queuedRolls, type Scheduler, type Wanted } from '../storage.ts';
 /** The entry for a spec that serves. The generation rises unless that spec was already the wanted one. */
 export function nowServing(known: Wanted | undefined, spec: ClusterSpec, isSame: boolean): Wanted {
   return {
-    orderedBy: known?.orderedBy,
+    appliedBy: known?.appliedBy,
     generation: (known?.generation ?? 0) + Number(!isSame),
     spec,
     served: true,

@@ -106,6 +106,21 @@ async function savePresent(slot: Slot<Cluster>, signal: AbortSignal): Promise<st
   }
 }
 
+const isAside = ({ host, record }: Slot, saved: string): boolean =>
+  isInside(saved, host.layout.cluster(record.name, 'damaged'));
+
+/**
+ * For a restore that found nothing of the cluster's to dump, and was then interrupted. If the host has booted
+ * since, the volume with the cluster's own data may be back, and that data has not been saved.
+ */
+async function saveAgain(slot: Slot<Cluster>, signal: AbortSignal): Promise<void> {
+  const { saved, withData } = journalOf(slot.cluster);
+  if (!withData || slot.spec.store.dsnFile || (saved && !isAside(slot, saved))) return;
+  // A cluster that is being brought up has no store that could be started for a dump.
+  const found = await (slot.record.roll ? savePresent(slot, signal) : setAside(slot));
+  if (found && !saved) advance(slot.cluster, { saved: found });
+}
+
 async function load(slot: Slot<Cluster>, signal: AbortSignal): Promise<void> {
   const { withData, target } = journalOf(slot.cluster);
   const staging = stagingOf(slot.host, slot.record.name);
@@ -149,7 +164,8 @@ async function replaceData(slot: Slot<Cluster>, signal: AbortSignal): Promise<vo
   const resumed = journalOf(cluster).stage === 'loading';
   try {
     putKeys(slot, (file) => !existsSync(slot.pki(file)));
-    if (!resumed) advance(cluster, { saved: await savePresent(slot, signal), stage: 'loading' });
+    if (resumed) await saveAgain(slot, signal);
+    else advance(cluster, { saved: await savePresent(slot, signal), stage: 'loading' });
     // This may be a host that died in the middle of a restore, and has lost the cluster since.
     await requireOurs(storeOf(slot.spec).ownership?.(slot.spec), slot.record);
     if (resumed)
@@ -160,9 +176,9 @@ async function replaceData(slot: Slot<Cluster>, signal: AbortSignal): Promise<vo
   } catch (error) {
     const { saved } = journalOf(cluster);
     const { code, message } = failureOf(error);
-    const isAside = saved !== undefined && isInside(saved, host.layout.cluster(cluster.name, 'damaged'));
-    if (isAside) await dropUnloaded(slot, saved);
-    const intact = !resumed && !isAside;
+    const wasSetAside = saved !== undefined && isAside(slot, saved);
+    if (wasSetAside) await dropUnloaded(slot, saved);
+    const intact = !resumed && !wasSetAside;
     const failure = {
       code,
       message: intact || !saved ? message : `${message}. The state from before is in ${saved}`,

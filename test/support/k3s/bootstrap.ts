@@ -15,7 +15,7 @@ const _authorities = {
 /** The shared files, by their names in the store. */
 const shared = {
   ...Object.fromEntries(
-    Object.entries(caNames).flatMap(([name, stem]) => [
+    Object.entries(authorities).flatMap(([name, stem]) => [
       [name, `tls/${stem}.crt`],
       [`${name}Key`, `tls/${stem}.key`],
     ]),

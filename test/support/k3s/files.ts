@@ -61,7 +61,7 @@ function egressConfig(port) {
 }
 
 export async function writeCredentials({ flags, names, port, apiPort }, passwords) {
-  for (const [stem, name] of Object.entries(caNames))
+  for (const [stem, name] of Object.entries(authorities))
     if (!hasPair(`tls/${stem}`))
       writePair(`tls/${stem}`, await certify(`CN=${name}-ca@${Math.floor(Date.now() / 1000)}`));
   const [clientCa, serverCa, proxyCa] = Object.keys(authorities).map((stem) => readPair(`tls/${stem}`));

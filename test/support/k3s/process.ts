@@ -2,6 +2,7 @@ import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
 // The installer defines RELEASE when it bundles.
+// biome-ignore lint/correctness/noUndeclaredVariables: install.ts defines it when it bundles the stand-in.
 export const { version, programs } = RELEASE;
 export const [, minor, patch] = version.match(/\d+/g).map(Number);
 

@@ -1,0 +1,98 @@
+// Makes a cluster file the wanted spec, in place of whatever the queue was about to make of the cluster.
+import type { apiVerbs } from '../../../shared/contract/api.ts';
+import { operationFor, targetOf } from '../../../shared/contract/operation.ts';
+import { canonicalJson, digestOfRequest } from '../../../shared/contract/request-identity.ts';
+import type { InputOf } from '../../../shared/contract/verbs.ts';
+import { compareVersions } from '../../../shared/contract/version.ts';
+import { BatonError, hasCode } from '../../../shared/system/errors.ts';
+import { refuseDowngrade } from '../operations/changes.ts';
+import { phaseOf } from '../operations/machine.ts';
+import { fileOf, type Roll } from '../operations/state.ts';
+import { beforeStart } from '../operations/steer.ts';
+import { checkId } from '../queue/queue.ts';
+import type { Scheduler, Wanted } from '../storage.ts';
+import { decide } from './decide.ts';
+
+export type Input = InputOf<typeof apiVerbs.apply>;
+type Order = NonNullable<Wanted['order']>;
+
+export const hasStarted = (roll: Roll): boolean => !beforeStart.includes(phaseOf(roll));
+
+/** The queued rolls that would lead away from the file. It throws if to oppose one of them would be a downgrade. */
+export function rivalsOf({ spec, allowDowngrade, id }: Input, queued: Roll[]): Roll[] {
+  return queued.filter((roll) => {
+    const { operation } = roll;
+    const file = fileOf(operation);
+    if (operation.id === id || (file && canonicalJson(file.spec) === canonicalJson(spec))) return false;
+    const version = file?.spec.version ?? targetOf(operation).version ?? spec.version;
+    // A file that is out of date must not call off a newer version which someone has asked for by other means.
+    if (!allowDowngrade && (!file || hasStarted(roll)))
+      refuseDowngrade(spec, version, `is being taken by roll ${operation.id} to`);
+    return file !== undefined || compareVersions(spec.version, version) < 0;
+  });
+}
+
+/** The roll that leads to the file, without its generation. It throws if its options or its id cannot be used. */
+export async function orderFor(scheduler: Scheduler, input: Input): Promise<Order | undefined> {
+  const { spec, id, repair, force, now, canary, requestedBy } = input;
+  const request = {
+    id,
+    kind: 'cluster',
+    repair,
+    force,
+    now,
+    canary,
+    requestedBy,
+    reason: 'baton apply',
+  } as const;
+  const order = { operation: operationFor(request), digest: digestOfRequest(request, spec) };
+  const isReported = await checkId(scheduler, spec.name, id, { request, digest: order.digest });
+  return isReported ? undefined : order;
+}
+
+/** An `apply` call: its id, and the wanted spec as it was when the call was first heard. */
+export interface Applying {
+  call: string;
+  seen: Wanted | undefined;
+}
+
+/** A second scheduler may still be at work on a call that has long been answered. It must not undo a later file. */
+export function requireLatest({ call, seen }: Applying, known: Wanted | undefined, spec: ClusterSpec): void {
+  if (!known || [call, seen?.appliedBy].includes(known.appliedBy)) return;
+  if (canonicalJson(known.spec) !== canonicalJson(spec))
+    throw new BatonError('Busy', `another file has just been applied to ${spec.name}, and this one was not`);
+}
+
+/** Stores the file as wanted, with its roll. The same file and options again are the same generation. */
+export async function want(
+  scheduler: Scheduler,
+  { spec, allowDowngrade }: Input,
+  order: Order,
+  applying: Applying,
+): Promise<void> {
+  await scheduler.wanted.change(spec.name, (known) => {
+    if (known?.appliedBy === applying.call) return undefined;
+    requireLatest(applying, known, spec);
+    const generation = (known?.generation ?? 0) + Number(known?.order?.digest !== order.digest);
+    const operation = { ...order.operation, file: { spec, generation, allowDowngrade } };
+    return { generation, spec, served: false, appliedBy: applying.call, order: { ...order, operation } };
+  });
+}
+
+/** Calls off those of the rivals that a request has queued. The others give way to a later generation by themselves. */
+export async function callOffRequests(
+  scheduler: Scheduler,
+  { spec, requestedBy }: Input,
+  rivals: Roll[],
+): Promise<void> {
+  for (const { operation } of rivals.filter((each) => !fileOf(each.operation)))
+    await decide(
+      scheduler,
+      'abort',
+      { cluster: spec.name, id: operation.id, requestedBy },
+      beforeStart,
+    ).catch(
+      // It has started or ended meanwhile, and the file's own roll will follow it.
+      (error) => hasCode(error, 'WrongPhase', 'UnknownRoll') || Promise.reject(error),
+    );
+}
