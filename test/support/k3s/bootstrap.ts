@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import { sleep } from '../../../shared/system/time.ts';
 import { fatal, log, programs, write } from './process.ts';
 
-const _authorities = {
+const authorities = {
   ClientCA: 'client-ca',
   ServerCA: 'server-ca',
   RequestHeaderCA: 'request-header-ca',
