@@ -24,7 +24,8 @@ try {
     const message = redact(words);
     console.error(`baton: ${printable(message)}`);
     // A script has --json for the code.
-    if (process.stderr.isTTY && code !== 'Cancelled') console.error(`(${code}: see docs/errors.md)`);
+    if (process.stderr.isTTY && code !== 'Cancelled')
+      console.error(`(${code}: see docs/reference/errors.md)`);
     if (process.argv.includes('--json')) console.log(JSON.stringify({ error: message, errorCode: code }));
     process.exitCode = exitCodeFor(error);
   }

@@ -1,6 +1,7 @@
 // The manual's reference of commands, made from the same definitions as `--help`.
 import type { Argument, Command, Option } from 'commander';
 import { program } from '../../cli/program.ts';
+import { code, generatedNotice, table } from './markdown.ts';
 
 const baton = await program();
 
@@ -10,9 +11,11 @@ This page lists every command with its flags. \`baton COMMAND --help\` prints th
 
 Results go to standard output, and progress goes to standard error. A command exits with 0 when it is done. It exits with 1 if the
 work was refused or failed, if Baton is not running, or if the output could not be written. It exits with 2 if the call was wrong,
-for example when a flag that takes one value is given two.`;
+for example when a flag that takes one value is given two.
 
-const code = (text: string): string => `\`${text}\``;
+With \`--json\`, standard output holds JSON and nothing else. On a terminal, a roll's present phase counts its time; elsewhere each phase
+is a plain line. \`NO_COLOR\` turns colour off. Commands use the host's own NATS, unless you [name another](../how-to/nats.md).`;
+
 const fenced = (text: string): string => `\`\`\`sh\n${text}\n\`\`\``;
 
 function meaningOf(input: Argument | Option): string {
@@ -46,15 +49,12 @@ function blocksOf(command: Command, parent: string): string[] {
     ...command.registeredArguments.map((each) => [code(each.name()), meaningOf(each)]),
     ...command.options.map((each) => [code(each.flags), meaningOf(each)]),
   ];
-  const table = [['Argument or flag', 'Meaning'], ['---', '---'], ...rows].map(
-    (cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`,
-  );
   const aliases = command.aliases().map((alias) => ` ${code(`${parent} ${alias}`)} does the same.`);
   return [
     `### ${call}`,
     fenced(`${call} ${command.usage()}`),
     command.description() + aliases.join(''),
-    ...(rows.length > 0 ? [table.join('\n')] : []),
+    ...(rows.length > 0 ? [table(['Argument or flag', 'Meaning'], rows)] : []),
     'For example:',
     fenced(examplesOf(command)),
   ];
@@ -68,5 +68,5 @@ export function commandsPage(): string {
       .filter((each) => each.helpGroup() === heading)
       .flatMap((each) => blocksOf(each, 'baton')),
   ]);
-  return `${[introduction, ...sections].join('\n\n')}\n`;
+  return `${[generatedNotice, introduction, ...sections].join('\n\n')}\n`;
 }

@@ -7,9 +7,23 @@ export const backupPolicy = z.strictObject({
   every: text('a duration from 1s to 336h, or never', (value) => {
     const ms = tryParseDuration(value) ?? 0;
     return value === 'never' || (ms >= 1000 && ms <= longestDurationMs);
-  }).optional(),
-  /** How many scheduled backups stay. */
-  keep: z.int().min(1).max(1000).optional(),
+  })
+    .optional()
+    .meta({
+      description:
+        'How often the host takes a scheduled backup. If this is set, the first is taken at once, and otherwise a day after the cluster was created.',
+      default: '24h',
+    }),
+  keep: z
+    .int()
+    .min(1)
+    .max(1000)
+    .optional()
+    .meta({
+      description:
+        "How many of the cluster's scheduled backups stay, on the host and in a target's `dir`. Baton removes no other backup.",
+      default: 7,
+    }),
   encryptTo: z
     // It may be the secret key, so it is not quoted.
     .array(
@@ -17,11 +31,20 @@ export const backupPolicy = z.strictObject({
     )
     .min(1)
     .max(20)
-    .optional(),
-  /** The name of a target in the host's config. */
-  copyTo: dnsLabel.optional(),
-  /** The copies may be in plain. */
-  unencrypted: z.boolean().optional(),
+    .optional()
+    .describe('The public keys, from `age-keygen`, to which each backup is encrypted.'),
+  copyTo: dnsLabel
+    .optional()
+    .describe(
+      "The name of an entry under `backupTargets` in the host's config, to which each backup is copied. A file that adds it must also have `encryptTo` or `unencrypted`.",
+    ),
+  unencrypted: z
+    .boolean()
+    .optional()
+    .meta({
+      description: 'Allows copies that are not encrypted. Whoever can read such a copy controls the cluster.',
+      default: false,
+    }),
 });
 
 /** How often a cluster is backed up. Undefined if its file says `never`. */

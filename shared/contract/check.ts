@@ -1,10 +1,13 @@
 import * as z from 'zod';
 
-/** A `notice` stops no roll, an `advisory` one stops a roll without `force`, and a `blocking` one stops all. */
 export const check = z.object({
-  name: z.string(),
-  level: z.enum(['ok', 'notice', 'advisory', 'blocking']),
-  message: z.string(),
+  name: z.string().describe("The check's name, such as `memory`."),
+  level: z
+    .enum(['ok', 'notice', 'advisory', 'blocking'])
+    .describe(
+      'A `notice` stops no roll, `advisory` stops a roll without `force`, and `blocking` stops every roll.',
+    ),
+  message: z.string().describe('What the check found.'),
 });
 export type Check = z.infer<typeof check>;
 

@@ -40,27 +40,63 @@ const advertisable = z.ipv4().refine((address) => !/^(0|127|169\.254|22[4-9]|23\
 const cidr = z.cidrv4({ error: ({ input }) => `expected a range such as 10.43.0.0/16, got ${quote(input)}` });
 
 const store = z.strictObject({
-  kind: z.enum(['kine', 'etcd']),
-  dsnFile: absolutePath.optional(),
-  maxConnections: z.int().min(2).max(1000).optional(),
-  /** An etcd that Baton does not run. */
+  kind: z
+    .enum(['kine', 'etcd'])
+    .describe('`kine` keeps the data in Postgres, and `etcd` keeps it in etcd. Fixed for life.'),
+  dsnFile: absolutePath
+    .optional()
+    .describe(
+      'For kine: a file on the host that holds the URL of your own Postgres. Without it, Baton runs a Postgres. The file may be anywhere outside `clusters/`, and its content appears in no message. The path is fixed for life.',
+    ),
+  maxConnections: z
+    .int()
+    .min(2)
+    .max(1000)
+    .optional()
+    .meta({
+      description:
+        'For kine: how many connections each slot may open to Postgres. A roll needs room for two slots.',
+      default: 20,
+    }),
   external: z
     .strictObject({
-      endpoint: z.string().regex(/^https?:\/\/\d{1,3}(\.\d{1,3}){3}:[1-9]\d{0,4}$/, {
-        error: ({ input }) => `expected https://ADDRESS:PORT, got ${quote(input)}`,
-      }),
-      caFile: absolutePath.optional(),
-      certFile: absolutePath.optional(),
-      keyFile: absolutePath.optional(),
+      endpoint: z
+        .string()
+        .regex(/^https?:\/\/\d{1,3}(\.\d{1,3}){3}:[1-9]\d{0,4}$/, {
+          error: ({ input }) => `expected https://ADDRESS:PORT, got ${quote(input)}`,
+        })
+        .describe(
+          'The URL of your etcd, as `https://ADDRESS:PORT`. Its certificate must be valid for that IPv4 address. Fixed for life.',
+        ),
+      caFile: absolutePath.optional().describe("A file on the host with the CA of etcd's certificate."),
+      certFile: absolutePath.optional().describe('A file on the host with the client certificate for etcd.'),
+      keyFile: absolutePath
+        .optional()
+        .describe('A file on the host with the key of that client certificate.'),
     })
-    .optional(),
+    .optional()
+    .describe('For etcd: an etcd that you run yourself. Without it, Baton runs an etcd.'),
 });
 
 const k3s = z.strictObject({
-  tokenFile: absolutePath.optional(),
-  serviceCidr: cidr.optional(),
-  clusterCidr: cidr.optional(),
-  disable: z.array(dnsLabel).max(50).optional(),
+  tokenFile: absolutePath
+    .optional()
+    .describe(
+      "A file on the host with the servers' token, which is read once. Without it, Baton makes a random token in `pki/k3s.token`. The file may be anywhere outside `clusters/`, and its content appears in no message.",
+    ),
+  serviceCidr: cidr
+    .optional()
+    .meta({ description: "The range of the Services' addresses. Fixed for life.", default: '10.43.0.0/16' }),
+  clusterCidr: cidr
+    .optional()
+    .meta({ description: "The range of the pods' addresses. Fixed for life.", default: '10.42.0.0/16' }),
+  disable: z
+    .array(dnsLabel)
+    .max(50)
+    .optional()
+    .describe(
+      'The packaged add-ons to leave out. If you list an add-on later, its objects stay until you delete them.',
+    ),
 });
 
 const mostLabels = 1000;
@@ -69,36 +105,147 @@ const labels = z
   .refine((all) => Object.keys(all).length <= mostLabels, { error: `a cluster may have ${mostLabels}` });
 
 const fields = z.strictObject({
-  name: dnsLabel,
-  distribution: z.enum(['kubernetes', 'k3s', 'custom']),
-  /** The name of a distribution in the host's config. */
-  custom: dnsLabel.optional(),
-  k3s: k3s.optional(),
-  version,
-  store,
-  host: dnsLabel.optional(),
-  labels: labels.optional(),
-  port: port.optional(),
-  bindAddress: z.ipv4().optional(),
-  advertiseAddress: advertisable.optional(),
-  front: z.enum(frontKinds).optional(),
-  idle: z.strictObject({ bound: duration.optional(), selector: z.string().max(1024).optional() }).optional(),
-  windows: maintenanceWindows.optional(),
-  reversible: z.boolean().optional(),
-  backup: backupPolicy.optional(),
-  /** How large Baton's etcd may grow. */
-  storeQuota: quota.optional(),
-  stack: z.array(z.enum(parts)).optional(),
-  links: z.array(linkName).optional(),
-  /** The name of a cloud controller manager in the host's config. */
-  cloudProvider: dnsLabel.optional(),
-  sans: z.array(serverName).max(100).optional(),
-  featureGates: z.record(z.string().regex(/^[A-Za-z0-9]{1,100}$/), z.boolean()).optional(),
-  audit: z.strictObject({ policyFile: absolutePath, logDir: absolutePath.optional() }).optional(),
-  encryption: z.strictObject({ configFile: absolutePath }).optional(),
+  name: dnsLabel.describe("The cluster's name, which is unique among all hosts."),
+  distribution: z
+    .enum(['kubernetes', 'k3s', 'custom'])
+    .describe(
+      "Which server the cluster runs: upstream Kubernetes, k3s (experimental), or a server that the host's config describes. Fixed for life.",
+    ),
+  custom: dnsLabel
+    .optional()
+    .describe(
+      "Required with `distribution: custom`: the name of an entry under `distributions` in the host's config. Fixed for life.",
+    ),
+  k3s: k3s.optional().describe('The settings for `distribution: k3s`.'),
+  version: version.describe('The version to run. For k3s it is a release such as `v1.37.3+k3s1`.'),
+  store: store.describe('Where the cluster keeps its data. Both slots use this one store.'),
+  host: dnsLabel
+    .optional()
+    .describe(
+      'The host that runs the cluster. Without it, Baton chooses the host with the fewest clusters among those with 1 GB of memory available. Fixed for life.',
+    ),
+  labels: labels.optional().describe('Your own labels, by which a fleet roll selects clusters.'),
+  port: port
+    .optional()
+    .describe(
+      "The front's port, which clients connect to. Without it, Baton chooses a free port. Fixed for life.",
+    ),
+  bindAddress: z
+    .ipv4()
+    .optional()
+    .meta({
+      description: 'The address on which the front and the links listen. Fixed for life.',
+      default: '0.0.0.0',
+    }),
+  advertiseAddress: advertisable
+    .optional()
+    .describe(
+      "The address at which nodes and pods reach the front. It cannot be a loopback, link-local or multicast address. Without it, Baton takes the host's first address, or `192.0.2.1` if the host has none. Fixed for life.",
+    ),
+  front: z
+    .enum(frontKinds)
+    .optional()
+    .describe(
+      'Whether the front ends TLS and routes each request, or only copies encrypted bytes. Without it, a cluster keeps the front that it has, and a new cluster gets `terminate` where that can be used. k3s and custom servers always have `passthrough`.',
+    ),
+  idle: z
+    .strictObject({
+      bound: duration
+        .optional()
+        .describe(
+          'The longest wait, unless the request has an `idleBound`. Without it, the `idle` bound applies.',
+        ),
+      selector: z
+        .string()
+        .max(1024)
+        .optional()
+        .describe('A Kubernetes label selector. With it, only the pods that match count as working.'),
+    })
+    .optional()
+    .describe(
+      "How a roll waits for working pods. A pod is working if it is Running on a node, outside `kube-system`, and not a DaemonSet's.",
+    ),
+  windows: maintenanceWindows
+    .optional()
+    .describe(
+      'The maintenance windows. A roll waits until one of them is open. Without any, a roll can start at any time.',
+    ),
+  reversible: z
+    .boolean()
+    .optional()
+    .meta({
+      description:
+        'Whether an upgrade to a new minor is reversible, unless its request says otherwise. It is not for custom servers.',
+      default: false,
+    }),
+  backup: backupPolicy.optional().describe('When the cluster is backed up, and where the backups go.'),
+  storeQuota: quota
+    .optional()
+    .meta({ description: "How large Baton's own etcd may grow. A change restarts etcd.", default: '2Gi' }),
+  stack: z
+    .array(z.enum(parts))
+    .optional()
+    .meta({
+      description:
+        'Which parts run. They start in a fixed order, whatever the order here. `store`, `front` and `server` are always needed, `vault` needs kine, and `externalSecretsWebhook` needs `externalSecrets`.',
+      default: usualStack,
+    }),
+  links: z
+    .array(linkName)
+    .optional()
+    .describe(
+      'The services that a machine behind NAT can reach through dumbpipe. `openbao` needs `vault` in the stack.',
+    ),
+  cloudProvider: dnsLabel
+    .optional()
+    .describe(
+      "The name of an entry under `cloudProviders` in the host's config. It is needed only if the host has several.",
+    ),
+  sans: z
+    .array(serverName)
+    .max(100)
+    .optional()
+    .describe("More names and addresses for the server's certificate."),
+  featureGates: z
+    .record(z.string().regex(/^[A-Za-z0-9]{1,100}$/), z.boolean())
+    .optional()
+    .describe(
+      'The feature gates to turn on or off, for the apiserver, the controller-manager and the scheduler.',
+    ),
+  audit: z
+    .strictObject({
+      policyFile: absolutePath.describe(
+        'The audit policy, in a directory that the host allows. Each slot runs on its own copy.',
+      ),
+      logDir: absolutePath
+        .optional()
+        .describe(
+          'The directory for `NAME-a.log` and `NAME-b.log`. Each is rotated at 100 MB, and ten are kept. Without it, they go to `clusters/NAME/audit/` in the state directory.',
+        ),
+    })
+    .optional()
+    .describe("Turns on the apiserver's audit log."),
+  encryption: z
+    .strictObject({
+      configFile: absolutePath.describe(
+        'An `EncryptionConfiguration`, in a directory that the host allows. Each slot runs on its own copy.',
+      ),
+    })
+    .optional()
+    .describe('Turns on encryption at rest.'),
   args: z
-    .strictObject({ apiserver: flags, controllerManager: flags, scheduler: flags, k3s: flags })
-    .optional(),
+    .strictObject({
+      apiserver: flags.describe('The extra flags for kube-apiserver.'),
+      controllerManager: flags.describe('The extra flags for kube-controller-manager.'),
+      scheduler: flags.describe('The extra flags for kube-scheduler.'),
+      k3s: flags.describe(
+        "The extra flags for k3s itself. It may have `--debug`, `--default-local-storage-path`, `--helm-job-image`, `--service-node-port-range`, `--servicelb-namespace` and `--system-default-registry`. It may also have these, which are fixed for life because both slots must agree on them: `--cluster-dns`, `--cluster-domain`, `--disable-cloud-controller`, `--disable-helm-controller`, `--disable-kube-proxy`, `--disable-network-policy`, `--egress-selector-mode` (Baton's default is `cluster`), `--flannel-backend`, `--flannel-external-ip`, `--flannel-ipv6-masq` and `--secrets-encryption`.",
+      ),
+    })
+    .optional()
+    .describe(
+      "Extra flags, each as `--flag` or `--flag=value`. An extra flag replaces Baton's own flag of that name. Flags on which the guarantees rest are refused: addresses, certificates, the store, leader election and shutdown. A custom server takes no `args`, `featureGates`, `audit` or `encryption`.",
+    ),
 });
 
 export type ClusterSpec = z.infer<typeof fields>;

@@ -19,11 +19,14 @@ export type Phase =
   | 'done';
 
 export const rollEvent = z.looseObject({
-  id: z.string(),
-  cluster: z.string(),
-  phase: z.string(),
-  at: z.string(),
-  /** Why the roll waits, or what it is doing. */
-  reason: z.string().optional(),
+  id: z.string().describe("The operation's id."),
+  cluster: z.string().describe("The cluster's name."),
+  phase: z
+    .string()
+    .describe(
+      'The phase that the operation is in: `waiting`, `checking`, `idling`, `backingUp`, `placing`, `paused`, `canary`, `committing`, `retiring`, `soaking`, `watching`, `restoring`, `creating`, `deleting`, `aborting` or `done`.',
+    ),
+  at: z.string().describe('When the event happened.'),
+  reason: z.string().optional().describe('Why the operation waits, or what it is doing.'),
 });
 export type RollEvent = z.infer<typeof rollEvent>;

@@ -12,11 +12,11 @@ export function quote(value: unknown): string {
   return text.length > 80 ? `${text.slice(0, 77)}...` : text;
 }
 
-/** `what` completes "expected ...". It also goes into the JSON Schemas, as does a pattern. */
+/** `what` completes "expected ...". It is also the title in the JSON Schemas, which get a pattern too. */
 export function text(what: string, rule: RegExp | ((value: string) => boolean)): z.ZodString {
   const error = (issue: { input?: unknown }): string => `expected ${what}, got ${quote(issue.input)}`;
   const accepts = rule instanceof RegExp ? (value: string): boolean => rule.test(value) : rule;
-  const meta = { description: what, ...(rule instanceof RegExp && { pattern: rule.source }) };
+  const meta = { title: what, ...(rule instanceof RegExp && { pattern: rule.source }) };
   return z.string({ error }).refine(accepts, { error, abort: true }).meta(meta);
 }
 

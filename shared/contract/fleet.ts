@@ -51,61 +51,106 @@ export function parseTarget(target: string): Target | undefined {
 const count = (least: number): z.ZodInt => z.int().min(least).max(10_000);
 
 export const fleetRequest = z.strictObject({
-  id: fleetId,
+  id: fleetId.describe(
+    'A name that you choose for the fleet roll. The same request again follows that fleet roll.',
+  ),
   selector: text(
     'labels such as env=prod,tier!=edge',
     (value) => value.length <= 1024 && parseSelector(value) !== undefined,
+  ).describe(
+    'Which clusters to roll, by their labels. Every term must hold: `env=prod`, `tier!=edge`, `gpu` (it has the label) or `!legacy` (it does not).',
   ),
   to: z
     .array(text('a version such as v1.37.3, or 1.36=v1.37.3', (value) => parseTarget(value) !== undefined))
     .min(1)
-    .max(50),
-  allowMinor: z.boolean().default(false),
-  canary: count(0).default(1),
-  waveSize: count(1).default(5),
-  maxParallel: count(1).default(5),
-  maxPerHost: count(1).default(1),
-  soak: duration.default('1m'),
-  failureBudget: count(0).default(0),
-  /** For each cluster's request. */
+    .max(50)
+    .describe(
+      "The targets. A plain version is for that distribution's clusters; of several, each cluster takes the version of its own minor, or else the next above. `1.36=v1.37.3` and `k3s/1.36=v1.37.3+k3s1` are for clusters that run that minor, and `kcp=v0.28.1` is for a custom distribution.",
+    ),
+  allowMinor: z.boolean().default(false).describe('Allows a cluster to move to the next minor.'),
+  canary: count(0)
+    .default(1)
+    .describe(
+      'How many clusters go first. If any of them fails, the fleet halts whatever its failure budget.',
+    ),
+  waveSize: count(1).default(5).describe('How many clusters are in each later wave.'),
+  maxParallel: count(1).default(5).describe("How many of this fleet's rolls may run at once."),
+  maxPerHost: count(1).default(1).describe("How many of this fleet's rolls may run at once on one host."),
+  soak: duration
+    .default('1m')
+    .describe(
+      'How long to wait between waves. A cluster of the wave just rolled has failed if it is seen three times not Ready, or rolled back. This soak rolls nothing back: `roll.soak` does.',
+    ),
+  failureBudget: count(0).default(0).describe('How many clusters may fail before the fleet halts.'),
   roll: rollRequest
     .pick({ soak: true, idleBound: true, watch: true, now: true, force: true, reversible: true })
-    .default({}),
-  requestedBy: z.string().max(256).overwrite(redact).optional(),
-  reason: z.string().max(1024).overwrite(redact).optional(),
+    .default({})
+    .describe("Fields for each cluster's own request."),
+  requestedBy: z
+    .string()
+    .max(256)
+    .overwrite(redact)
+    .optional()
+    .describe('Who asks. It is copied to the report.'),
+  reason: z
+    .string()
+    .max(1024)
+    .overwrite(redact)
+    .optional()
+    .describe('Why you ask. It is copied to the report.'),
 });
 export type FleetRequest = z.infer<typeof fleetRequest>;
 
 export const fleetMember = z.object({
-  cluster: z.string(),
-  host: z.string(),
-  fromVersion: z.string(),
-  toVersion: z.string(),
-  state: z.enum(['skipped', 'fetching', 'pending', 'rolling', 'succeeded', 'failed', 'notRolled']),
-  /** The canaries are wave 0. */
-  wave: z.number().optional(),
-  roll: z.string().optional(),
-  error: z.string().optional(),
+  cluster: z.string().describe("The cluster's name."),
+  host: z.string().describe('The host that runs it.'),
+  fromVersion: z.string().describe('Its version when the fleet roll began.'),
+  toVersion: z.string().describe('Its target.'),
+  state: z
+    .enum(['skipped', 'fetching', 'pending', 'rolling', 'succeeded', 'failed', 'notRolled'])
+    .describe(
+      'How far it has come. `skipped` means that it was at or past its target, and `notRolled` that the fleet roll ended first.',
+    ),
+  wave: z.number().optional().describe('The number of its wave. The canaries are wave 0.'),
+  roll: z
+    .string()
+    .optional()
+    .describe(
+      'The id of its own roll and report: `fleet-ID`, or `fleet2-ID` if a pause took the first back.',
+    ),
+  error: z.string().optional().describe('Why it failed.'),
 });
 export type FleetMember = z.infer<typeof fleetMember>;
 
 /** How a fleet's roll stands. With an `outcome`, this is its one report. */
 export const fleetSummary = z.looseObject({
-  id: z.string(),
-  selector: z.string(),
-  phase: z.enum(['fetching', 'rolling', 'soaking', 'paused', 'stopping', 'done']),
-  outcome: z.enum(['succeeded', 'partial', 'halted', 'cancelled']).optional(),
-  error: z.string().optional(),
-  wave: z.number(),
-  soakUntil: z.string().optional(),
-  clusters: z.array(fleetMember),
-  /** Clusters whose labels could not be read. */
-  unreachable: z.array(z.string()),
-  /** Of the request, so that another cannot use its id. */
-  requestDigest: z.string().optional(),
-  requestedBy: z.string().optional(),
-  reason: z.string().optional(),
-  startedAt: z.string(),
-  doneAt: z.string().optional(),
+  id: z.string().describe("The fleet roll's id."),
+  selector: z.string().describe('The selector, copied from the request.'),
+  phase: z
+    .enum(['fetching', 'rolling', 'soaking', 'paused', 'stopping', 'done'])
+    .describe('What the fleet roll is doing.'),
+  outcome: z
+    .enum(['succeeded', 'partial', 'halted', 'cancelled'])
+    .optional()
+    .describe(
+      'How it ended. `partial` means that some clusters failed within the budget or were unreachable, and `halted` that a failure stopped it.',
+    ),
+  error: z.string().optional().describe('Why it did not succeed.'),
+  wave: z.number().describe('The number of the wave that it has reached.'),
+  soakUntil: z.string().optional().describe('When the present wait between waves ends.'),
+  clusters: z.array(fleetMember).describe('Each cluster that the selector matched.'),
+  unreachable: z
+    .array(z.string())
+    .describe(
+      'The clusters that were left out because their hosts did not answer with their labels. The selector might have matched them.',
+    ),
+  requestDigest: z
+    .string()
+    .optional()
+    .describe('A digest of the request, so that another request cannot use its id.'),
+  requestedBy: z.string().optional().describe('Who asked, copied from the request.'),
+  reason: z.string().optional().describe('Why it was asked for, copied from the request.'),
+  startedAt: z.string().describe('When the fleet roll began.'),
+  doneAt: z.string().optional().describe('When it ended.'),
 });
 export type FleetSummary = z.infer<typeof fleetSummary>;

@@ -9,116 +9,184 @@ export const outcome = z.enum(['succeeded', 'refused', 'aborted', 'rolledBack', 
 export type Outcome = z.infer<typeof outcome>;
 
 export const leaseHandover = z.object({
-  lease: z.string(),
-  from: z.string(),
-  to: z.string().optional(),
-  seconds: z.number().optional(),
+  lease: z.string().describe("The lease's name."),
+  from: z.string().describe('Who held it before the roll.'),
+  to: z.string().optional().describe('Who holds it now. It is absent if the lease did not move.'),
+  seconds: z.number().optional().describe('How long after the old holder stopped the new holder took over.'),
 });
 export type LeaseHandover = z.infer<typeof leaseHandover>;
 
 export const nodeTransition = z.object({
-  node: z.string(),
-  from: z.string(),
-  to: z.string(),
-  at: z.string(),
+  node: z.string().describe("The node's name."),
+  from: z.string().describe("The condition's status before the change."),
+  to: z.string().describe("The condition's status after the change."),
+  at: z.string().describe('When it changed.'),
 });
 export type NodeTransition = z.infer<typeof nodeTransition>;
 
 /** What a roll learns as it goes. A field for a step that did not happen is absent. */
 export const findings = z
   .object({
-    from: slot,
-    to: slot,
-    fromVersion: z.string(),
-    toVersion: z.string(),
-    digests: z.record(z.string(), z.string()),
-    /** The minor that the new slot emulates. */
-    emulates: z.string(),
-    /** Absent for an upgrade, and for a link's roll. */
-    action: z.enum(['rollback', 'finalize', 'restore', 'recover', 'create', 'delete']),
-    /** For a cluster file: the generation of the wanted spec that this rolled to. */
-    generation: z.number(),
-    /** When the file's turn came, the cluster needed no new slot to match it. */
-    withoutRoll: z.boolean(),
-    /** Of the request that this answers. Another request cannot use its id. */
-    requestDigest: z.string(),
-    restored: z.string(),
-    forced: z.array(check),
-    skipped: z.array(z.string()),
-    pausedForSeconds: z.number(),
-    canary: z.object({ share: z.string(), seconds: z.number(), requests: requestCounts }),
-    requests: requestCounts,
-    streamsCut: z.number(),
-    watchesMoved: z.number(),
-    watchesEnded: z.number(),
-    answersBroken: z.number(),
-    connectionsClosed: z.number(),
-    soak: z.object({
-      seconds: z.number(),
-      samples: z.number(),
-      blindSeconds: z.number(),
-      evidence: z.array(z.string()),
-    }),
-    backup: z.string(),
-    relet: z.array(z.string()),
-    nodes: z.number(),
-    idleSeconds: z.number(),
-    idleDeferred: z.boolean(),
-    startedAt: z.string(),
-    greenReadyAt: z.string(),
-    persistedAt: z.string(),
-    flippedAt: z.string(),
-    oldStoppedAt: z.string(),
-    startToReadySeconds: z.number(),
-    oldStopSeconds: z.number(),
-    oldKilled: z.boolean(),
-    pauseSeconds: z.number(),
-    unparked: z.number(),
-    openOnOldAtStop: z.number(),
-    drained: z.number(),
-    frontBackend: z.string(),
-    endpoints: z.array(z.string()),
-    endpointsNotAdvertisedPolls: z.number(),
-    leases: z.array(leaseHandover),
-    nodeReadyTransitions: z.array(nodeTransition),
-    blindSeconds: z.number(),
-    warnings: z.array(z.string()),
-    /** The id of a second roll, which completes a change that one cannot make safely. */
-    followedBy: z.string(),
-    service: z.string(),
-    ticket: z.string(),
-    ticketBefore: z.string(),
-    oldListener: z.string(),
-    newListener: z.string(),
+    from: slot.describe('The slot that served before.'),
+    to: slot.describe('The slot that the roll moves to.'),
+    fromVersion: z.string().describe("The old slot's version, as its programs report it."),
+    toVersion: z
+      .string()
+      .describe(
+        "The new slot's version, as its programs report it. If a roll across minors ends early, this is the version that it reached.",
+      ),
+    digests: z
+      .record(z.string(), z.string())
+      .describe('The SHA-256 of each program of the new slot, by name.'),
+    emulates: z.string().describe('The minor that the new slot emulates.'),
+    action: z
+      .enum(['rollback', 'finalize', 'restore', 'recover', 'create', 'delete'])
+      .describe("What the operation was. It is absent for an upgrade and for a link's roll."),
+    generation: z
+      .number()
+      .describe("For a cluster file's roll: the generation of the wanted spec that it rolls to."),
+    withoutRoll: z
+      .boolean()
+      .describe("True if, when the file's turn came, the cluster needed no new slot to match it."),
+    requestDigest: z
+      .string()
+      .describe('A digest of the request. It is equal for two requests that count as the same.'),
+    restored: z.string().describe('The backup that was restored.'),
+    forced: z.array(check).describe('The checks that objected, and that `force` passed.'),
+    skipped: z
+      .array(z.string())
+      .describe('The waits that were skipped by `now` or by a promote: `window` and `idleWait`.'),
+    pausedForSeconds: z.number().describe('How long the roll was paused.'),
+    canary: z
+      .object({
+        share: z.string().describe('The share of new requests that went to the new slot.'),
+        seconds: z.number().describe('How long the canary lasted.'),
+        requests: requestCounts.describe(
+          'The number of answers in the canary, by slot and then by HTTP status.',
+        ),
+      })
+      .describe('What happened in the canary.'),
+    requests: requestCounts.describe(
+      'With a terminating front: the number of answers in the whole roll and its soak, by slot and then by HTTP status.',
+    ),
+    streamsCut: z
+      .number()
+      .describe(
+        'With a terminating front: how many streams, such as `exec`, were still open at the `streams` bound and were cut.',
+      ),
+    watchesMoved: z
+      .number()
+      .describe('With a terminating front: how many open watches moved to the new slot.'),
+    watchesEnded: z
+      .number()
+      .describe('With a terminating front: how many open watches ended instead of moving.'),
+    answersBroken: z
+      .number()
+      .describe('With a terminating front: how many answers a server began and broke off.'),
+    connectionsClosed: z
+      .number()
+      .describe(
+        'With a pass-through front: how many client connections ended with the old server, each with its watches and streams.',
+      ),
+    soak: z
+      .object({
+        seconds: z.number().describe('How long the soak lasted.'),
+        samples: z.number().describe('How many times Baton looked at the new slot.'),
+        blindSeconds: z
+          .number()
+          .describe('For how long Baton could not look. That time is no evidence against the slot.'),
+        evidence: z.array(z.string()).describe('What showed that the new slot had gone bad.'),
+      })
+      .describe('What happened in the soak.'),
+    backup: z
+      .string()
+      .describe('The directory on the host that holds the state from before a change of minor or a restore.'),
+    relet: z
+      .array(z.string())
+      .describe(
+        'The ports that something else had taken and that Baton replaced, each as `purpose old -> new`.',
+      ),
+    nodes: z.number().describe('How many nodes the cluster had.'),
+    idleSeconds: z.number().describe('How long the roll waited for working pods.'),
+    idleDeferred: z.boolean().describe('True if pods were still working when that wait reached its bound.'),
+    startedAt: z.string().describe('When the operation left the queue.'),
+    greenReadyAt: z.string().describe('When the new slot was proven.'),
+    persistedAt: z.string().describe("When the host's record was written, which commits the roll."),
+    flippedAt: z.string().describe('When the front switched to the new slot.'),
+    oldStoppedAt: z.string().describe('When the old server was gone.'),
+    startToReadySeconds: z.number().describe('The time from `startedAt` to `greenReadyAt`.'),
+    oldStopSeconds: z.number().describe('How long the old server took to stop.'),
+    oldKilled: z.boolean().describe('True if the old server had to be killed.'),
+    pauseSeconds: z
+      .number()
+      .describe("With a pass-through front: how long the old slot's clients were held."),
+    unparked: z
+      .number()
+      .describe('With a pass-through front: how many busy connections could not be protected.'),
+    openOnOldAtStop: z
+      .number()
+      .describe('How many connections were left on the old server after it had stopped.'),
+    drained: z.number().describe('How many connections to the old server the front had to close.'),
+    frontBackend: z.string().describe('The address that the front leads to at the end.'),
+    endpoints: z.array(z.string()).describe('The contents of the `kubernetes` EndpointSlice at the end.'),
+    endpointsNotAdvertisedPolls: z
+      .number()
+      .describe('How often that EndpointSlice was seen to hold anything but the front.'),
+    leases: z.array(leaseHandover).describe('What became of each lease in `kube-system` that had a holder.'),
+    nodeReadyTransitions: z.array(nodeTransition).describe("Each change of a node's Ready condition."),
+    blindSeconds: z
+      .number()
+      .describe(
+        'For how long the cluster could not be watched. The endpoint, the leases and the nodes are unknown for that time.',
+      ),
+    warnings: z
+      .array(z.string())
+      .describe(
+        'What was out of order and did not stop the roll. A warning that begins with `handover:` means that clients may have noticed the roll.',
+      ),
+    followedBy: z
+      .string()
+      .describe(
+        'The id of a second roll, which completes a change of encryption that one roll cannot make safely.',
+      ),
+    service: z.string().describe("For a link's roll: the link's name."),
+    ticket: z.string().describe("For a link's roll: the new ticket."),
+    ticketBefore: z.string().describe("For a link's roll: the old ticket."),
+    oldListener: z.string().describe("For a link's roll: the old listener's UDP address."),
+    newListener: z.string().describe("For a link's roll: the new listener's UDP address."),
   })
   .partial();
 export type Findings = z.infer<typeof findings>;
 
 /** One of the rolls that a request led to. */
 export const leg = findings.extend({
-  outcome,
-  error: z.string().optional(),
-  errorCode: z.string().optional(),
-  doneAt: z.string(),
+  outcome: outcome.describe('How this roll ended.'),
+  error: z.string().optional().describe('Why this roll did not succeed.'),
+  errorCode: z.string().optional().describe('The code of that error.'),
+  doneAt: z.string().describe('When this roll ended.'),
 });
 export type Leg = z.infer<typeof leg>;
 
 /** Loose, so that a client shows what a later release adds. */
 export const report = z.looseObject({
-  id: z.string(),
-  kind: z.string(),
-  cluster: z.string(),
-  outcome,
-  error: z.string().optional(),
-  errorCode: z.string().optional(),
-  requestedAt: z.string().optional(),
-  requestedBy: z.string().optional(),
-  reason: z.string().optional(),
-  /** With `IdTaken`: the id that the refused request had. */
-  takenId: z.string().optional(),
+  id: z.string().describe("The operation's id."),
+  kind: z.string().describe("`link` for a link's roll, and otherwise `cluster`."),
+  cluster: z.string().describe("The cluster's name."),
+  outcome: outcome.describe('How the operation ended, which tells you what serves now.'),
+  error: z
+    .string()
+    .optional()
+    .describe(
+      'Why it did not succeed. With `failed`, this also says what is serving, or that this is unknown, and what to run next.',
+    ),
+  errorCode: z.string().optional().describe('The code of that error.'),
+  requestedAt: z.string().optional().describe('When the request was made, copied from the request.'),
+  requestedBy: z.string().optional().describe('Who asked, copied from the request.'),
+  reason: z.string().optional().describe('Why it was asked for, copied from the request.'),
+  takenId: z.string().optional().describe('With `IdTaken`: the id that the refused request had.'),
   ...findings.shape,
-  legs: z.array(leg).optional(),
-  doneAt: z.string(),
+  legs: z.array(leg).optional().describe('If the request led to several rolls: the fields of each roll.'),
+  doneAt: z.string().describe('When the operation ended.'),
 });
 export type Report = z.infer<typeof report>;
 

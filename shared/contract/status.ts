@@ -2,88 +2,116 @@ import * as z from 'zod';
 import { slot } from './fields.ts';
 
 export const condition = z.object({
-  type: z.enum(['Ready', 'Rolling', 'Drifted', 'LeaseStale']),
-  status: z.enum(['True', 'False', 'Unknown']),
-  reason: z.string(),
-  message: z.string(),
-  lastTransitionTime: z.string(),
+  type: z.enum(['Ready', 'Rolling', 'Drifted', 'LeaseStale']).describe('Which condition this is.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
+  reason: z.string().describe('The cause in one word, for programs.'),
+  message: z.string().describe('The cause, for people.'),
+  lastTransitionTime: z.string().describe('When `status` last changed.'),
 });
 export type Condition = z.infer<typeof condition>;
 
-/** The first of a slot's certificates to expire, and the first of the cluster's CAs. */
 export const expiry = z.object({
-  expireAt: z.string().optional(),
-  authoritiesExpireAt: z.string().optional(),
+  expireAt: z.string().optional().describe("When the first of the active slot's certificates expires."),
+  authoritiesExpireAt: z.string().optional().describe("When the first of the cluster's CAs expires."),
 });
 export type Expiry = z.infer<typeof expiry>;
 
-/**
- * A slot whose server has been started. Behind a terminating front, `connections` are the requests and streams
- * under way, and on the active slot at least the front's open connections.
- */
 export const slotStatus = z.object({
-  name: slot,
-  version: z.string(),
-  ready: z.boolean(),
-  connections: z.number(),
+  name: slot.describe('Which slot this is.'),
+  version: z.string().describe('The version that it runs.'),
+  ready: z.boolean().describe('Whether its server is ready.'),
+  connections: z
+    .number()
+    .describe(
+      "Its open connections. Behind a terminating front these are the requests and streams under way, and on the active slot at least the front's open connections.",
+    ),
 });
 export type SlotStatus = z.infer<typeof slotStatus>;
 
-/** Baton's own etcd. */
 export const storeStatus = z.object({
-  usedBytes: z.number(),
-  quotaBytes: z.number(),
-  problem: z.string().optional(),
+  usedBytes: z.number().describe('How much of the quota is in use.'),
+  quotaBytes: z.number().describe('How large etcd may grow.'),
+  problem: z.string().optional().describe('What is wrong with etcd, such as an alarm.'),
 });
 
 export const clusterStatus = z.object({
-  name: z.string(),
-  host: z.string(),
-  ready: z.boolean(),
-  message: z.string(),
-  /** Each member, relay or terminator that does not answer, in words. */
-  unresponsive: z.array(z.string()).optional(),
-  /** When it first served on its host. */
-  createdAt: z.string().optional(),
-  activeSlot: slot.optional(),
-  version: z.string().optional(),
-  emulates: z.string().optional(),
-  /** What a rollback would return to. */
-  previousVersion: z.string().optional(),
-  certificates: expiry.optional(),
-  backups: z.object({ lastAt: z.string().optional(), problem: z.string().optional() }).optional(),
-  store: storeStatus.optional(),
-  port: z.number().optional(),
-  frontBackend: z.string().optional(),
-  /** How long until the controller lease would be stale, if nothing renewed it. */
-  leaseStaleInSeconds: z.number().optional(),
-  slots: z.array(slotStatus).optional(),
-  conditions: z.array(condition),
-  members: z.array(
-    z.object({
-      name: z.string(),
-      slot: slot.optional(),
-      link: z.string().optional(),
-      pid: z.number(),
-      /** Under systemd. */
-      unit: z.string().optional(),
-      invocationId: z.string().optional(),
-    }),
-  ),
-  links: z.array(z.object({ name: z.string(), activeSlot: slot, ticket: z.string().optional() })).optional(),
-  /** The wanted spec's generation and version, and whether the cluster has come to match it. */
-  wanted: z.object({ generation: z.number(), version: z.string(), served: z.boolean() }).optional(),
-  /** The roll under way, and the ids of those behind it. */
+  name: z.string().describe("The cluster's name."),
+  host: z.string().describe('The host that runs it.'),
+  ready: z.boolean().describe('Whether the condition `Ready` is True.'),
+  message: z.string().describe("The cluster's state, in words."),
+  unresponsive: z
+    .array(z.string())
+    .optional()
+    .describe('Each member, relay or terminator that does not answer, in words.'),
+  createdAt: z.string().optional().describe('When the cluster first served on this host.'),
+  activeSlot: slot.optional().describe('The slot that serves.'),
+  version: z.string().optional().describe('The version that serves.'),
+  emulates: z.string().optional().describe('The minor that the server emulates, until a finalize.'),
+  previousVersion: z.string().optional().describe('The version that a rollback would return to.'),
+  certificates: expiry.optional().describe('When the certificates expire.'),
+  backups: z
+    .object({
+      lastAt: z.string().optional().describe('When the last backup was taken.'),
+      problem: z.string().optional().describe('Why the last backup or its copy failed.'),
+    })
+    .optional()
+    .describe('The state of the backups.'),
+  store: storeStatus.optional().describe("The state of the store, if it is Baton's own etcd."),
+  port: z.number().optional().describe("The front's port."),
+  frontBackend: z.string().optional().describe('The address that the front leads to.'),
+  leaseStaleInSeconds: z
+    .number()
+    .optional()
+    .describe('How long until the controller lease would be stale, if nothing renewed it.'),
+  slots: z.array(slotStatus).optional().describe('Each slot whose server has been started.'),
+  conditions: z.array(condition).describe('The four conditions.'),
+  members: z
+    .array(
+      z.object({
+        name: z.string().describe("The member's name."),
+        slot: slot.optional().describe('Its slot, unless both slots share it.'),
+        link: z.string().optional().describe('The link that it listens for.'),
+        pid: z.number().describe('Its process id.'),
+        unit: z.string().optional().describe('Under systemd: its unit.'),
+        invocationId: z.string().optional().describe("Under systemd: the unit's invocation id."),
+      }),
+    )
+    .describe("The cluster's processes."),
+  links: z
+    .array(
+      z.object({
+        name: z.string().describe("The link's name."),
+        activeSlot: slot.describe("The link's own active slot."),
+        ticket: z.string().optional().describe('The ticket with which dumbpipe reaches it.'),
+      }),
+    )
+    .optional()
+    .describe("The cluster's links."),
+  wanted: z
+    .object({
+      generation: z.number().describe('A number that rises each time the wanted spec changes.'),
+      version: z.string().describe('The wanted version.'),
+      served: z.boolean().describe('Whether the cluster has come to match the wanted spec.'),
+    })
+    .optional()
+    .describe('The wanted spec.'),
   roll: z
     .object({
-      id: z.string(),
-      phase: z.string(),
-      reason: z.string().optional(),
-      until: z.string().optional(),
-      previewKubeconfig: z.string().optional(),
+      id: z.string().describe('Its id.'),
+      phase: z.string().describe('Its phase.'),
+      reason: z.string().optional().describe('Why it waits, or what it is doing.'),
+      until: z
+        .string()
+        .optional()
+        .describe('When the next window opens, or when the wait for pods, the pause or the soak ends.'),
+      previewKubeconfig: z
+        .string()
+        .optional()
+        .describe('In a pause: the path on the host of a kubeconfig that leads straight to the new slot.'),
     })
-    .optional(),
-  queued: z.array(z.string()).optional(),
+    .optional()
+    .describe('The operation under way.'),
+  queued: z.array(z.string()).optional().describe('The ids of the operations that wait behind it.'),
 });
 export type ClusterStatus = z.infer<typeof clusterStatus>;
 

@@ -59,10 +59,15 @@ const maintenanceWindow = z
       .array(text('a day such as Sat', (value) => dayNumber(value) >= 0))
       .min(1, { error: 'the window never opens: name a day, or leave this out for every day' })
       .max(7)
-      .optional(),
-    from: timeOfDay,
-    to: timeOfDay,
-    timeZone: text('a time zone such as Europe/Berlin or UTC', isZone),
+      .optional()
+      .describe('The days on which the window begins. Without them, it begins every day.'),
+    from: timeOfDay.describe('When the window opens, by the clocks of its time zone.'),
+    to: timeOfDay.describe(
+      'When the window closes. A time before `from` is on the next day. For a whole day, write `00:00` to `24:00`.',
+    ),
+    timeZone: text('a time zone such as Europe/Berlin or UTC', isZone).describe(
+      'The zone whose clocks count. An abbreviation such as `EST` is refused, because it is ambiguous.',
+    ),
   })
   .refine((window) => lengthOf(window) !== 0, {
     error: 'the window never opens, since it ends as it begins: for a whole day, write 00:00 to 24:00',

@@ -10,72 +10,100 @@ const command = z
     error: 'it must begin with an absolute path',
   });
 
-/** A server that Baton knows only from the host's config. Its texts may hold `{placeholders}`. */
 export const customDistribution = z.strictObject({
-  command,
-  env,
-  versionArgs: z.array(word).default(['--version']),
-  /** The names of its ports, besides the one that the front leads to. */
-  ports: z.array(z.string().regex(/^[a-z]+$/)).default([]),
+  command: command.describe(
+    "The program, by its absolute path, and its arguments. They may hold placeholders such as `{port}`, and the program's path may use `{version}`.",
+  ),
+  env: env.describe("The server's environment, besides `PATH`."),
+  versionArgs: z
+    .array(word)
+    .default(['--version'])
+    .describe('The arguments with which the program prints its version.'),
+  ports: z
+    .array(z.string().regex(/^[a-z]+$/))
+    .default([])
+    .describe(
+      'Names for more ports, besides the port that the front leads to. Each becomes a placeholder `{port.NAME}`.',
+    ),
   gate: z
     .strictObject(
       {
         path: z
           .string()
           .regex(/^\/[!-~]*$/)
-          .optional(),
-        logMark: z.string().min(1).optional(),
-        passes: z.int().min(1).max(100).default(5),
+          .optional()
+          .describe("An HTTP path that must answer 200 to the admin's certificate."),
+        logMark: z.string().min(1).optional().describe('Text that the server must have logged.'),
+        passes: z.int().min(1).max(100).default(5).describe('How many times in a row the gate must pass.'),
       },
       { error: ({ input }) => (input === undefined ? 'the server has no gate' : undefined) },
     )
     .refine(({ path, logMark }) => path ?? logMark, {
       error: 'the server has no gate: give a path or a logMark',
-    }),
-  /** Whether it has Kubernetes's own resources: nodes, pods, leases, endpoints and `kube-system`. */
-  kubernetesApi: z.boolean().default(true),
+    })
+    .describe('How Baton knows that the server is ready. It needs `path`, `logMark` or both.'),
+  kubernetesApi: z
+    .boolean()
+    .default(true)
+    .describe(
+      'Whether the server has nodes, pods, leases, endpoints and `kube-system`. If it does not, as with kcp, Baton skips all that needs them, which includes the proof that the slots share a store.',
+    ),
 });
 export type CustomDistribution = z.infer<typeof customDistribution>;
 
-/** A cloud controller manager. */
 export const cloudProvider = z.strictObject({
-  command,
-  env,
-  readyMark: z.string().min(1, { error: 'it has no gate: the mark is empty' }).default('"phase":"Ready"'),
-  /** A list of nodes that the user keeps, instead of Baton's. */
-  nodesFile: absolutePath.optional(),
+  command: command.describe('The program, by its absolute path, and its arguments.'),
+  env: env.describe(
+    'More variables for its environment. Baton sets `KUBECONFIG`, `CLUSTER_NAME` and `NODES_FILE`.',
+  ),
+  readyMark: z
+    .string()
+    .min(1, { error: 'it has no gate: the mark is empty' })
+    .default('"phase":"Ready"')
+    .describe('Text that the program logs when it is ready.'),
+  nodesFile: absolutePath
+    .optional()
+    .describe("A list of nodes that you keep, which `NODES_FILE` then names instead of Baton's list."),
 });
 export type CloudProvider = z.infer<typeof cloudProvider>;
 
-/** A control plane with slots and a front that something else runs. host-authority only observes it. */
 export const foreignInstallation = z.strictObject({
-  /** Prints the front's backend. */
-  front: command,
-  slots: z.partialRecord(
-    slot,
-    z.strictObject({
-      port,
-      command,
-      digest: z
-        .string()
-        .regex(/^sha256:[0-9a-f]{64}$/, { error: 'expected sha256: and 64 hexadecimal digits' })
-        .optional(),
-    }),
+  front: command.describe(
+    'A command that asks the front, and prints its backend as `HOST:PORT`, or nothing.',
   ),
-  /** Reads the controller lease. Without it there is none to judge. */
-  kubeconfig: absolutePath.optional(),
+  slots: z
+    .partialRecord(
+      slot,
+      z.strictObject({
+        port: port.describe("The port on which the slot's server listens."),
+        command: command.describe('The command line that the process on that port should have.'),
+        digest: z
+          .string()
+          .regex(/^sha256:[0-9a-f]{64}$/, { error: 'expected sha256: and 64 hexadecimal digits' })
+          .optional()
+          .describe('The digest that its program should have, as `sha256:` and 64 hexadecimal digits.'),
+      }),
+    )
+    .describe("The slots, as `a` and `b`. The active slot is the one that has the backend's port."),
+  kubeconfig: absolutePath
+    .optional()
+    .describe('A kubeconfig that can read the controller lease. Without it, no lease is judged.'),
   lease: z
     .string()
     .regex(/^[a-z0-9][-a-z0-9]*\/[a-z0-9][-a-z0-9.]*$/, { error: 'expected NAMESPACE/NAME' })
-    .default('kube-system/kube-controller-manager'),
-  /** Files or directories that change when the front or a slot does. */
-  watch: z.array(absolutePath).default([]),
+    .default('kube-system/kube-controller-manager')
+    .describe('The controller lease, as `NAMESPACE/NAME`.'),
+  watch: z
+    .array(absolutePath)
+    .default([])
+    .describe(
+      'Files or directories that change when the front or a slot does, so that host-authority looks again.',
+    ),
 });
 export type ForeignInstallation = z.infer<typeof foreignInstallation>;
 
-/** The API in which host-authority keeps objects true. */
 export const authorityApi = z.strictObject({
-  kubeconfig: absolutePath,
+  kubeconfig: absolutePath.describe('A kubeconfig for that API.'),
   workspaces: z
     .array(
       z
@@ -83,12 +111,22 @@ export const authorityApi = z.strictObject({
         .regex(/^[a-z0-9][-a-z0-9]*(:[a-z0-9][-a-z0-9]*)*$/, { error: 'expected a path such as root:team' }),
     )
     .min(1)
-    .optional(),
+    .optional()
+    .describe(
+      'For kcp: the workspaces to follow, such as `root:team`. Without them, host-authority follows what the kubeconfig points at.',
+    ),
 });
 export type AuthorityApi = z.infer<typeof authorityApi>;
 
-/** Where backups are copied: a mounted directory, or wherever a command sends them. */
 export const backupTarget = z
-  .strictObject({ dir: absolutePath.optional(), command: command.optional(), env })
+  .strictObject({
+    dir: absolutePath.optional().describe('A directory to copy backups into, such as a mounted share.'),
+    command: command
+      .optional()
+      .describe(
+        "A command that sends a backup elsewhere. Its arguments may hold `{dir}` (the backup's directory), `{cluster}` and `{name}` (the backup's name). Baton never removes what it has sent.",
+      ),
+    env: env.describe("Variables for the command's environment."),
+  })
   .refine(({ dir, command }) => !dir !== !command, { error: 'give either dir or command' });
 export type BackupTarget = z.infer<typeof backupTarget>;

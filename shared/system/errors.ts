@@ -1,4 +1,4 @@
-/** Every code that a report or a command can give. docs/errors.md says what each means. */
+/** Every code that a report or a command can give. docs/reference/errors.md says what each means. */
 export const errorCodes = [
   'BackupFailed',
   'BadBackup',

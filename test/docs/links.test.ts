@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 
 const checkout = fileURLToPath(new URL('../..', import.meta.url));
-const pages = readdirSync(join(checkout, 'docs'))
+const pages = readdirSync(join(checkout, 'docs'), { recursive: true })
   .filter((name) => name.endsWith('.md'))
   .map((name) => `docs/${name}`);
 

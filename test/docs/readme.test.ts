@@ -14,6 +14,12 @@ import { checkout, copySources, offlineNpm } from '../support/package.ts';
 const readme = withTestVersions(readFileSync(join(checkout, 'README.md'), 'utf8'));
 const blockUnder = (heading) =>
   new RegExp(`## ${heading}\\n.*?\`\`\`\\w+\\n(.*?)\`\`\``, 's').exec(readme)[1];
+const firstScreen = /```console\n(.*?)```/s
+  .exec(readme)[1]
+  .split('\n')
+  .filter((line) => !['', '...'].includes(line.trim()));
+/** Output without what differs between runs: ids, ports, the emulated minor and the widths of columns. */
+const steady = (text) => text.replace(/\d{8}T\d{6}-\w+|port \d+|1\.\d+, until/g, 'X').replace(/ +/g, ' ');
 
 const baton = new Installation();
 const cwd = mkdtempSync(join(tmpdir(), 'baton-readme-'));
@@ -40,9 +46,15 @@ afterAll(async () => {
   rmSync(cwd, { recursive: true });
 });
 
-test('"Run a cluster" upgrades it and goes back', { tags: 'ci' }, async () => {
+test('"Run a cluster" upgrades it, goes back, and prints what the first screen shows', {
+  tags: 'ci',
+}, async () => {
   const { stdout, stderr } = await shell(blockUnder('Run a cluster'));
   expect(stdout).toMatch(/would go ahead.*v1\.33\.4 -> v1\.34\.3.*v1\.34\.3 -> v1\.33\.4.*prod is Ready/s);
+  for (const line of firstScreen) {
+    if (line.startsWith('$ ')) expect(blockUnder('Run a cluster')).toContain(line.slice(2));
+    else expect(steady(stdout)).toContain(steady(line));
+  }
   expect(stderr).not.toContain('\x1b');
   expect(readFileSync(join(cwd, 'prod.kubeconfig'), 'utf8')).toContain('client-key-data');
 });

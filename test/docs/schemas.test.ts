@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
-import { documents } from '../../scripts/schemas/documents.ts';
+import { documents } from '../../scripts/reference/schemas.ts';
 import { Run } from '../rolls/support.ts';
 import { example } from '../support/examples.ts';
 

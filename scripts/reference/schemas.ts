@@ -7,11 +7,11 @@ import * as contract from '../../shared/index.ts';
 type Json = Record<string, unknown>;
 
 /** What Baton reads is described as it is written; what Baton writes may gain fields. */
-function jsonSchema(title: string, schema: z.ZodType): Json {
+function jsonSchema(title: string, schema: z.ZodType): z.core.JSONSchema.JSONSchema {
   return { title, ...z.toJSONSchema(schema, { target: 'draft-7', io: 'input' }) };
 }
 
-const schemas = {
+export const schemas = {
   cluster: jsonSchema('Baton cluster file', contract.clusterSpec),
   'host-config': jsonSchema("Baton host's config.yaml", hostConfig),
   request: jsonSchema('Baton roll request', contract.rollRequest),
