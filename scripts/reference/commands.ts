@@ -14,7 +14,15 @@ work was refused or failed, if Baton is not running, or if the output could not 
 for example when a flag that takes one value is given two.
 
 With \`--json\`, standard output holds JSON and nothing else. On a terminal, a roll's present phase counts its time; elsewhere each phase
-is a plain line. \`NO_COLOR\` turns colour off. Commands use the host's own NATS, unless you [name another](../how-to/nats.md).`;
+is a plain line. \`NO_COLOR\` turns colour off. Commands use the host's own NATS, unless you [name another](../how-to/nats.md).
+
+To have your shell complete commands, flags and cluster names, add its line to its start-up file:
+
+\`\`\`sh
+eval "$(baton completion bash)"
+eval "$(baton completion zsh)"     # after compinit
+baton completion fish | source
+\`\`\``;
 
 const fenced = (text: string): string => `\`\`\`sh\n${text}\n\`\`\``;
 

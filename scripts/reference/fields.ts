@@ -25,7 +25,7 @@ const introduction = `# Fields
 Look up any field of Baton's files and messages here. [\`docs/schemas/\`](../schemas) has the same as JSON Schemas.
 
 In a field's name, \`[]\` stands for each item of a list, and \`*\` for each key of a map. A nested field is required, or always present,
-only where its parent is. Baton refuses a field that it does not know, and [Limits](limits.md#how-input-is-read) says how it reads the rest.
+only where its parent is. Where a default is not a fixed value, the field's meaning gives it. Baton refuses a field that it does not know, and [Limits](limits.md#how-input-is-read) says how it reads the rest.
 
 - A **name** is a DNS label: up to 63 lower-case letters, digits and inner hyphens.
 - A **duration** is written as in Go, such as \`90s\` or \`1h30m\`, and may be up to \`336h\`.
@@ -39,7 +39,7 @@ const sections: Section[] = [
     isInput: true,
     introduction: `A cluster file is YAML or JSON, and [\`deploy/\`](../../deploy) has examples. \`baton apply\` changes \`labels\`, \`idle\`, \`windows\`,
 \`reversible\`, \`backup\` and \`storeQuota\` in place, and other fields by a roll. It refuses to change a field that is fixed for life,
-or the range of the Services' addresses. When a field is absent and the table gives no default, its meaning says what applies.`,
+or the range of the Services' addresses.`,
   },
   {
     heading: 'Host config',
@@ -75,7 +75,14 @@ Each item of \`legs\` has its own \`outcome\`, \`error\`, \`errorCode\` and \`do
     isInput: false,
     introduction: `\`baton status NAME --json\` prints a cluster's status, with its [conditions](api.md#conditions). It adds \`silent\`, which has the \`name\` and \`host\` of
 each service that does not answer. Without a name, the command prints \`clusters\` (a status for each), \`silent\`, \`services\` (each with \`name\`,
-\`host\` and \`pid\`), and [\`hosts\` and \`stored\`](../how-to/monitor.md).`,
+\`host\` and \`pid\`), \`hosts\` (a [host status](#host-status) for each) and \`stored\` (the \`stored\` entries of all hosts).`,
+  },
+  {
+    heading: 'Host status',
+    name: 'host-status',
+    isInput: false,
+    introduction: `\`baton status --json\` lists each host under \`hosts\`. The fields from \`install\` on come from the host's host-authority, so they are absent if
+that service does not answer.`,
   },
   {
     heading: 'Fleet request',

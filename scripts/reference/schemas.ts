@@ -1,6 +1,7 @@
 // The JSON Schemas and the AsyncAPI document, made from the zod schemas.
 import * as z from 'zod';
 import manifest from '../../package.json' with { type: 'json' };
+import { hostStatus } from '../../shared/contract/api.ts';
 import { hostConfig } from '../../shared/host/config.ts';
 import * as contract from '../../shared/index.ts';
 
@@ -18,6 +19,7 @@ export const schemas = {
   event: jsonSchema('Baton roll event', contract.rollEvent),
   report: jsonSchema('Baton roll report', contract.report),
   status: jsonSchema('Baton cluster status', contract.clusterStatus),
+  'host-status': jsonSchema('Baton host status', hostStatus),
   'fleet-request': jsonSchema('Baton fleet roll request', contract.fleetRequest),
   'fleet-report': jsonSchema('Baton fleet roll summary', contract.fleetSummary),
 };

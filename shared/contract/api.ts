@@ -25,28 +25,33 @@ export type SpecChange = z.infer<typeof specChange>;
 
 /** What a host still has of a cluster that does not serve from there. */
 export const leftover = z.object({
-  cluster: z.string(),
-  host: z.string(),
-  path: z.string(),
-  /** `unplaced`: the scheduler has no host for that name, as when two hosts have a record of it. */
-  why: z.enum(['deleted', 'moved', 'unrecorded', 'unplaced']),
-  movedTo: z.string().optional(),
-  /** Whether this copy has not been stopped. */
-  live: z.boolean(),
+  cluster: z.string().describe("The cluster's name."),
+  host: z.string().describe('The host that stores it.'),
+  path: z.string().describe('Where it is on that host.'),
+  why: z
+    .enum(['deleted', 'moved', 'unrecorded', 'unplaced'])
+    .describe(
+      '`deleted`: it was deleted without `--purge`. `moved`: it was restored or recovered on another host. `unrecorded`: its directory has no record. `unplaced`: the scheduler has no host for that name, as when two hosts have a record of it.',
+    ),
+  movedTo: z.string().optional().describe('The host to which it has moved.'),
+  live: z.boolean().describe('True if this copy has not been stopped.'),
 });
 export type Leftover = z.infer<typeof leftover>;
 
 export const hostStatus = z.object({
-  name: z.string(),
-  /** Whether its slot-placer answers. */
-  up: z.boolean(),
-  /** It gets no new clusters. */
-  cordoned: z.boolean(),
-  clusters: z.array(z.string()),
-  availableBytes: z.number().optional(),
+  name: z.string().describe("The host's name."),
+  up: z.boolean().describe('Whether its slot-placer answers.'),
+  cordoned: z.boolean().describe('Whether it is kept from getting new clusters.'),
+  clusters: z.array(z.string()).describe('The names of its clusters.'),
+  availableBytes: z.number().optional().describe('How much memory it has available.'),
   /** Absent if its host-authority does not answer. */
   ...hostSurvey.partial().shape,
-  stored: z.array(leftover).optional(),
+  stored: z
+    .array(leftover)
+    .optional()
+    .describe(
+      'What it still keeps of clusters that do not serve from there. It is absent if that is unknown.',
+    ),
 });
 export type HostStatus = z.infer<typeof hostStatus>;
 

@@ -14,16 +14,11 @@ export const backupPolicy = z.strictObject({
         'How often the host takes a scheduled backup. If this is set, the first is taken at once, and otherwise a day after the cluster was created.',
       default: '24h',
     }),
-  keep: z
-    .int()
-    .min(1)
-    .max(1000)
-    .optional()
-    .meta({
-      description:
-        "How many of the cluster's scheduled backups stay, on the host and in a target's `dir`. Baton removes no other backup.",
-      default: 7,
-    }),
+  keep: z.int().min(1).max(1000).optional().meta({
+    description:
+      "How many of the cluster's scheduled backups stay, on the host and in a target's `dir`. Baton removes no other backup.",
+    default: 7,
+  }),
   encryptTo: z
     // It may be the secret key, so it is not quoted.
     .array(
@@ -38,13 +33,10 @@ export const backupPolicy = z.strictObject({
     .describe(
       "The name of an entry under `backupTargets` in the host's config, to which each backup is copied. A file that adds it must also have `encryptTo` or `unencrypted`.",
     ),
-  unencrypted: z
-    .boolean()
-    .optional()
-    .meta({
-      description: 'Allows copies that are not encrypted. Whoever can read such a copy controls the cluster.',
-      default: false,
-    }),
+  unencrypted: z.boolean().optional().meta({
+    description: 'Allows copies that are not encrypted. Whoever can read such a copy controls the cluster.',
+    default: false,
+  }),
 });
 
 /** How often a cluster is backed up. Undefined if its file says `never`. */

@@ -48,16 +48,11 @@ const store = z.strictObject({
     .describe(
       'For kine: a file on the host that holds the URL of your own Postgres. Without it, Baton runs a Postgres. The file may be anywhere outside `clusters/`, and its content appears in no message. The path is fixed for life.',
     ),
-  maxConnections: z
-    .int()
-    .min(2)
-    .max(1000)
-    .optional()
-    .meta({
-      description:
-        'For kine: how many connections each slot may open to Postgres. A roll needs room for two slots.',
-      default: 20,
-    }),
+  maxConnections: z.int().min(2).max(1000).optional().meta({
+    description:
+      'For kine: how many connections each slot may open to Postgres. A roll needs room for two slots.',
+    default: 20,
+  }),
   external: z
     .strictObject({
       endpoint: z
@@ -130,13 +125,10 @@ const fields = z.strictObject({
     .describe(
       "The front's port, which clients connect to. Without it, Baton chooses a free port. Fixed for life.",
     ),
-  bindAddress: z
-    .ipv4()
-    .optional()
-    .meta({
-      description: 'The address on which the front and the links listen. Fixed for life.',
-      default: '0.0.0.0',
-    }),
+  bindAddress: z.ipv4().optional().meta({
+    description: 'The address on which the front and the links listen. Fixed for life.',
+    default: '0.0.0.0',
+  }),
   advertiseAddress: advertisable
     .optional()
     .describe(
@@ -170,26 +162,20 @@ const fields = z.strictObject({
     .describe(
       'The maintenance windows. A roll waits until one of them is open. Without any, a roll can start at any time.',
     ),
-  reversible: z
-    .boolean()
-    .optional()
-    .meta({
-      description:
-        'Whether an upgrade to a new minor is reversible, unless its request says otherwise. It is not for custom servers.',
-      default: false,
-    }),
+  reversible: z.boolean().optional().meta({
+    description:
+      'Whether an upgrade to a new minor is reversible, unless its request says otherwise. It is not for custom servers.',
+    default: false,
+  }),
   backup: backupPolicy.optional().describe('When the cluster is backed up, and where the backups go.'),
   storeQuota: quota
     .optional()
     .meta({ description: "How large Baton's own etcd may grow. A change restarts etcd.", default: '2Gi' }),
-  stack: z
-    .array(z.enum(parts))
-    .optional()
-    .meta({
-      description:
-        'Which parts run. They start in a fixed order, whatever the order here. `store`, `front` and `server` are always needed, `vault` needs kine, and `externalSecretsWebhook` needs `externalSecrets`.',
-      default: usualStack,
-    }),
+  stack: z.array(z.enum(parts)).optional().meta({
+    description:
+      'Which parts run. They start in a fixed order, whatever the order here. `store`, `front` and `server` are always needed, `vault` needs kine, and `externalSecretsWebhook` needs `externalSecrets`.',
+    default: usualStack,
+  }),
   links: z
     .array(linkName)
     .optional()

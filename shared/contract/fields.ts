@@ -69,4 +69,10 @@ export function otherSlot(one: SlotName): SlotName {
   return one === 'a' ? 'b' : 'a';
 }
 
-export const failure = z.object({ code: z.enum(errorCodes).catch('Internal'), message: z.string() });
+export const failure = z.object({
+  code: z
+    .enum(errorCodes)
+    .catch('Internal')
+    .meta({ title: 'an error code', description: "The error's code." }),
+  message: z.string().describe('The error, in words.'),
+});

@@ -170,7 +170,11 @@ export type Leg = z.infer<typeof leg>;
 /** Loose, so that a client shows what a later release adds. */
 export const report = z.looseObject({
   id: z.string().describe("The operation's id."),
-  kind: z.string().describe("`link` for a link's roll, and otherwise `cluster`."),
+  kind: z
+    .string()
+    .describe(
+      "`link` for a link's roll, and otherwise `cluster`. The refusal of a bad request repeats the request's kind, or has `unknown`.",
+    ),
   cluster: z.string().describe("The cluster's name."),
   outcome: outcome.describe('How the operation ended, which tells you what serves now.'),
   error: z
