@@ -12,11 +12,11 @@ export function quote(value: unknown): string {
   return text.length > 80 ? `${text.slice(0, 77)}...` : text;
 }
 
-/** `what` completes "expected ...". It also goes into the JSON Schemas, as does a pattern. */
+/** `what` completes "expected ...". It is also the title in the JSON Schemas, which get a pattern too. */
 export function text(what: string, rule: RegExp | ((value: string) => boolean)): z.ZodString {
   const error = (issue: { input?: unknown }): string => `expected ${what}, got ${quote(issue.input)}`;
   const accepts = rule instanceof RegExp ? (value: string): boolean => rule.test(value) : rule;
-  const meta = { description: what, ...(rule instanceof RegExp && { pattern: rule.source }) };
+  const meta = { title: what, ...(rule instanceof RegExp && { pattern: rule.source }) };
   return z.string({ error }).refine(accepts, { error, abort: true }).meta(meta);
 }
 
@@ -69,4 +69,10 @@ export function otherSlot(one: SlotName): SlotName {
   return one === 'a' ? 'b' : 'a';
 }
 
-export const failure = z.object({ code: z.enum(errorCodes).catch('Internal'), message: z.string() });
+export const failure = z.object({
+  code: z
+    .enum(errorCodes)
+    .catch('Internal')
+    .meta({ title: 'an error code', description: "The error's code." }),
+  message: z.string().describe('The error, in words.'),
+});

@@ -1,23 +1,25 @@
 // The JSON Schemas and the AsyncAPI document, made from the zod schemas.
 import * as z from 'zod';
 import manifest from '../../package.json' with { type: 'json' };
+import { hostStatus } from '../../shared/contract/api.ts';
 import { hostConfig } from '../../shared/host/config.ts';
 import * as contract from '../../shared/index.ts';
 
 type Json = Record<string, unknown>;
 
 /** What Baton reads is described as it is written; what Baton writes may gain fields. */
-function jsonSchema(title: string, schema: z.ZodType): Json {
+function jsonSchema(title: string, schema: z.ZodType): z.core.JSONSchema.JSONSchema {
   return { title, ...z.toJSONSchema(schema, { target: 'draft-7', io: 'input' }) };
 }
 
-const schemas = {
+export const schemas = {
   cluster: jsonSchema('Baton cluster file', contract.clusterSpec),
   'host-config': jsonSchema("Baton host's config.yaml", hostConfig),
   request: jsonSchema('Baton roll request', contract.rollRequest),
   event: jsonSchema('Baton roll event', contract.rollEvent),
   report: jsonSchema('Baton roll report', contract.report),
   status: jsonSchema('Baton cluster status', contract.clusterStatus),
+  'host-status': jsonSchema('Baton host status', hostStatus),
   'fleet-request': jsonSchema('Baton fleet roll request', contract.fleetRequest),
   'fleet-report': jsonSchema('Baton fleet roll summary', contract.fleetSummary),
 };
