@@ -1,6 +1,7 @@
 // Makes a cluster file the wanted spec, in place of whatever the queue was about to make of the cluster.
-import { type ClusterSpec } from '../../../shared/contract/cluster.ts';
+
 import type { apiVerbs } from '../../../shared/contract/api.ts';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { operationFor, targetOf } from '../../../shared/contract/operation.ts';
 import { canonicalJson, digestOfRequest } from '../../../shared/contract/request-identity.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
