@@ -12,7 +12,7 @@ import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../terminal/arguments.ts';
 import { localRecord } from '../terminal/local-record.ts';
 import { type JsonOption, print, progress } from '../terminal/output.ts';
-import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
+import { clusterArgument, type Verb } from '../terminal/verb.ts';
 
 interface Options extends JsonOption {
   out?: string;
@@ -72,7 +72,10 @@ export const verb: Verb = {
       '--address <address...>',
       "The node's IP addresses and DNS names, for its serving certificate. The first IP address becomes its --node-ip.",
     ),
-    json,
+    new Option(
+      '--json',
+      'Print JSON alone on stdout. It has `cluster`, `node`, `server`, `command`, `warnings`, `expiresAt` and `allowRenewal`, and either `files`, or `dir` and `written`.',
+    ),
   ],
   examples: ['prod worker-1 --out ./worker-1'],
   run,

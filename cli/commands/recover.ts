@@ -25,7 +25,7 @@ export const verb: Verb = {
   flags: [
     new Option(
       '--from <backup>',
-      'The backup that has the keys and settings: a directory on the new host.',
+      'The backup that has the keys and settings: its name, or its directory on the new host.',
     ).makeOptionMandatory(),
     new Option('--force', 'Go on although something still writes to the database.'),
     ...revivalFlags,

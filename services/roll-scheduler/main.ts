@@ -5,14 +5,14 @@ import { apiSubject, apiVerbs, longestCallMs } from '../../shared/contract/api.t
 import { subjects } from '../../shared/contract/subjects.ts';
 import { connectService, runUntilStopped, type ServiceContext } from '../../shared/service/service.ts';
 import { BatonError, messageOf } from '../../shared/system/errors.ts';
-import { sleep, untilAborted, within } from '../../shared/system/time.ts';
+import { sleep, within } from '../../shared/system/time.ts';
 import { apiHandlers } from './api/handlers.ts';
 import { driveFleets } from './fleet/drive.ts';
 import { keepIndex } from './hosts/census.ts';
 import { runIntake } from './intake/intake.ts';
 import { keepCertificates } from './intake/renewal.ts';
 import { Dispatcher, persevere } from './queue/dispatcher.ts';
-import { pursueAll } from './queue/pursue.ts';
+import { keepPursuing } from './queue/pursue.ts';
 import { openScheduler, type Scheduler } from './storage.ts';
 
 const handBackMs = 3000;
@@ -53,10 +53,7 @@ export async function run(context: ServiceContext): Promise<void> {
   void inEverySession('watching the queues', (signal) =>
     scheduler.queues.watch(signal, (cluster) => dispatcher.wake(cluster)),
   );
-  void inEverySession('the wanted specs', async (signal) => {
-    await pursueAll(scheduler);
-    await untilAborted(signal);
-  });
+  void inEverySession('the wanted specs', (signal) => keepPursuing(scheduler, signal));
   void inEverySession('watching the fleets', (signal) => driveFleets(scheduler, signal));
   void inEverySession('renewing certificates', (signal) => keepCertificates(scheduler, signal));
   // All else that the log has of this is timeouts.

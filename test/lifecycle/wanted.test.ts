@@ -88,6 +88,14 @@ it('a file that has fallen behind calls off a requested upgrade only if it may d
   await untilIdle();
 });
 
+it('a file of the version that serves is not called unchanged while a roll to an older version waits', async () => {
+  const roll = startRoll(baton, cluster, { version: 'v1.33.1' });
+  await roll.reached('outside the maintenance windows');
+  expect((await baton.apply(spec)).replaced).toHaveLength(1);
+  expect(await roll.report).toMatchObject({ outcome: 'refused', errorCode: 'Cancelled' });
+  await untilIdle();
+});
+
 it('of several files only the last is rolled out, even if NATS has lost its place in the queue', async () => {
   const slot = baton.record(cluster).activeSlot;
   const first = await applyWaiting({ sans: ['one.test'] });
@@ -103,10 +111,12 @@ it('of several files only the last is rolled out, even if NATS has lost its plac
   expect(await baton.json('get', cluster)).toMatchObject({ sans: ['two.test'] });
 });
 
-it('a rollback is a generation too', async () => {
+it('a rollback is a generation too, so a file that was waiting does not undo it', async () => {
   await baton.apply({ ...spec, sans: ['three.test'] }, '--now');
+  const waiting = await applyWaiting({ sans: ['three.test', 'four.test'] });
   const { generation } = (await status()).wanted;
   await baton.json('rollback', cluster);
+  expect(await waiting.ended).toMatchObject({ outcome: 'refused', errorCode: 'Superseded' });
   expect((await status()).wanted).toMatchObject({ generation: generation + 1, served: true });
 });
 
@@ -137,6 +147,7 @@ it('a delete ends the rolls that wait, and if it is sent again it leaves the res
 it('a create outlives its scheduler, and has one report', async () => {
   const command = baton.run('apply', '-f', baton.file({ name: 'late', stack: smallStack }));
   for await (const { reason } of baton.client.events('late', undefined, { range: 'all' })) if (reason) break;
+  expect(await baton.refusal('abort', 'late')).toContain('is no roll');
   await baton.kill('roll-scheduler');
   await command;
   await baton.up();

@@ -6,12 +6,13 @@ import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import type { CallContext, OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { askHost, type Description, describeOn } from '../hosts/calls.ts';
+import { undoPlacement } from '../hosts/index-updates.ts';
 import { hostForFile } from '../hosts/placement.ts';
 import { changesBetween, needsRoll, refuseDowngrade } from '../operations/changes.ts';
 import type { Roll } from '../operations/state.ts';
 import { pursue } from '../queue/pursue.ts';
 import { matches, nowServing } from '../queue/wanted.ts';
-import { queuedRolls, type Scheduler } from '../storage.ts';
+import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
 import { refusalOfRoll, vetOn } from './dry-run.ts';
 import { idFor, perform } from './perform.ts';
 import { callOffRequests, hasStarted, type Input, orderFor, requireLatest, rivalsOf, want } from './want.ts';
@@ -41,7 +42,16 @@ async function create(
   context: CallContext,
 ): Promise<void> {
   const asker = { id: idFor('create', context), requestedBy, reason: 'baton apply' };
-  await perform(scheduler, { cluster: spec.name, host }, { ...asker, kind: 'create', spec, repair }, context);
+  await perform(
+    scheduler,
+    { cluster: spec.name, host },
+    { ...asker, kind: 'create', spec, repair },
+    context,
+  ).catch(async (error) => {
+    // If another scheduler has run this create, the index was written again here after that had cleaned up.
+    if ((await queueOf(scheduler, spec.name)).length === 0) await undoPlacement(scheduler, spec.name, host);
+    throw error;
+  });
 }
 
 function actionFor({ state }: Description, changes: SpecChange[], rivals: Roll[]): Output['action'] {
@@ -80,7 +90,7 @@ export async function apply(scheduler: Scheduler, input: Input, context: CallCon
       `${cluster} is being created from another file, so this one was not applied`,
     );
   if (!input.allowDowngrade) refuseDowngrade(spec, serving.version, 'runs');
-  const rivals = rivalsOf(input, queued);
+  const rivals = rivalsOf(input, serving, queued);
   const action = actionFor(existing, changes, rivals);
   const replaced = rivals.filter((roll) => !hasStarted(roll)).map(({ operation }) => operation.id);
   const result = { action, changes, ...(replaced.length > 0 && { replaced }) };

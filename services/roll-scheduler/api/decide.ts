@@ -1,5 +1,6 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
+import { isLifeCycle } from '../../../shared/contract/operation.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { hostOf } from '../hosts/census.ts';
@@ -43,6 +44,8 @@ export async function decide(
     );
   }
   const { id } = entry;
+  if (isLifeCycle(roll.operation))
+    throw new BatonError('WrongPhase', `${id} is no roll, and can be neither promoted nor called off`);
   if (entry.decision?.verb === 'abort' && (onlyIn || !entry.decision.onlyIn)) {
     if (verb === 'abort') return { id };
     throw new BatonError('WrongPhase', `roll ${id} has been called off`);

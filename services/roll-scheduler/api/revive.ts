@@ -100,9 +100,10 @@ export async function restore(
   context: CallContext,
 ): Promise<{ recreated?: Recreated }> {
   const { id, requestedBy, cluster, host: _, abandonNewer, ...source } = input;
+  const place = await destination(scheduler, input, false);
+  // Only now, since the cluster may run because another scheduler has just carried out this very call.
   const begun = await awaitOperation(scheduler, cluster, idFor('restore', context), context);
   if (begun) return { recreated: recreatedIn(begun) };
-  const place = await destination(scheduler, input, false);
   if (!place.running) {
     const former = abandonNewer ? undefined : await storeLeftOn(scheduler, place, cluster);
     return {
@@ -127,9 +128,9 @@ export async function recover(
 ): Promise<Recreated> {
   const { host: _, ...source } = input;
   const { cluster } = source;
+  const place = await destination(scheduler, input, true);
   const begun = await awaitOperation(scheduler, cluster, idFor('recover', context), context);
   if (begun) return recreatedIn(begun);
-  const place = await destination(scheduler, input, true);
   if (!place.running)
     return recreate(
       scheduler,

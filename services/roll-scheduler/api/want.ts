@@ -7,6 +7,7 @@ import { canonicalJson, digestOfRequest } from '../../../shared/contract/request
 import type { InputOf } from '../../../shared/contract/verbs.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
+import { timestamp } from '../../../shared/system/time.ts';
 import { refuseDowngrade } from '../operations/changes.ts';
 import { phaseOf } from '../operations/machine.ts';
 import { fileOf, type Roll } from '../operations/state.ts';
@@ -21,7 +22,7 @@ type Order = NonNullable<Wanted['order']>;
 export const hasStarted = (roll: Roll): boolean => !beforeStart.includes(phaseOf(roll));
 
 /** The queued rolls that would lead away from the file. It throws if to oppose one of them would be a downgrade. */
-export function rivalsOf({ spec, allowDowngrade, id }: Input, queued: Roll[]): Roll[] {
+export function rivalsOf({ spec, allowDowngrade, id }: Input, serving: ClusterSpec, queued: Roll[]): Roll[] {
   return queued.filter((roll) => {
     const { operation } = roll;
     const file = fileOf(operation);
@@ -30,7 +31,9 @@ export function rivalsOf({ spec, allowDowngrade, id }: Input, queued: Roll[]): R
     // A file that is out of date must not call off a newer version which someone has asked for by other means.
     if (!allowDowngrade && (!file || hasStarted(roll)))
       refuseDowngrade(spec, version, `is being taken by roll ${operation.id} to`);
-    return file !== undefined || compareVersions(spec.version, version) < 0;
+    // A roll to an older version than the file's may be a step on the way, unless the file's version serves already.
+    const order = compareVersions(spec.version, version);
+    return file !== undefined || order < 0 || (order > 0 && spec.version === serving.version);
   });
 }
 
@@ -45,6 +48,7 @@ export async function orderFor(scheduler: Scheduler, input: Input): Promise<Orde
     now,
     canary,
     requestedBy,
+    requestedAt: timestamp(),
     reason: 'baton apply',
   } as const;
   const order = { operation: operationFor(request), digest: digestOfRequest(request, spec) };

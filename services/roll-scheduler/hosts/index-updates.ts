@@ -34,14 +34,21 @@ export async function indexAfter(scheduler: Scheduler, roll: Roll, { outcome }: 
   const { kind } = operation;
   const isPurged = kind === 'delete' && operation.purge && outcome === 'succeeded';
   if (!(isPurged || kind === 'create' || kind === 'recreate')) return;
-  if ((await indexedHost(scheduler, cluster)) !== host) return;
-  if (isPurged) return forgetCluster(scheduler, cluster);
-
   const former = kind === 'recreate' ? operation.formerHost : undefined;
-  if (outcome === 'succeeded') {
-    if (former && former !== host) void awaitOldHost(scheduler, cluster, [host, former]);
-    return;
-  }
+  if (outcome !== 'succeeded') return undoPlacement(scheduler, cluster, host, former);
+  if ((await indexedHost(scheduler, cluster)) !== host) return;
+  if (isPurged) await forgetCluster(scheduler, cluster);
+  else if (former && former !== host) void awaitOldHost(scheduler, cluster, [host, former]);
+}
+
+/** After a host has failed to bring a cluster up: gives the name back to the `former` host, or frees it. */
+export async function undoPlacement(
+  scheduler: Scheduler,
+  cluster: string,
+  host: string,
+  former?: string,
+): Promise<void> {
+  if ((await indexedHost(scheduler, cluster)) !== host) return;
   // A host that is silent may still be bringing the cluster up, so it keeps the name.
   const state = await describeOn(scheduler, host, cluster).then(
     (found) => found.state,

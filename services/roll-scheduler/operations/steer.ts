@@ -123,7 +123,7 @@ function giveWay(roll: Roll, world: World): Roll | undefined {
 function replace(roll: Roll, generation: number, world: World): Roll | undefined {
   const file = fileOf(roll.operation);
   if (!file || file.generation >= generation || !beforeStart.includes(phaseOf(roll))) return undefined;
-  const message = `a later file, generation ${generation}, was applied before this roll started`;
+  const message = `a later file, a rollback or a restore made generation ${generation} the wanted one before this roll started`;
   return callOff(roll, { code: 'Superseded', message }, world);
 }
 

@@ -1,8 +1,12 @@
 // Derives the queue from the wanted spec.
-import { BatonError, hasCode, messageOf } from '../../../shared/system/errors.ts';
+
+import { hasCode, messageOf } from '../../../shared/system/errors.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { steer } from '../operations/steer.ts';
 import { indexedHost, type Scheduler, worldOf } from '../storage.ts';
 import { enqueue, withdrawEach } from './queue.ts';
+
+const lookMs = 60_000;
 
 /** Queues the roll to the wanted spec, and ends the queued rolls to earlier generations. It can be repeated. */
 export async function pursue(scheduler: Scheduler, cluster: string): Promise<void> {
@@ -26,12 +30,13 @@ export async function pursue(scheduler: Scheduler, cluster: string): Promise<voi
   if (isReported) await forget(wanted.appliedBy);
 }
 
-/** Catches up after a scheduler that stored a wanted spec and died, or a NATS that lost a queue. */
-export async function pursueAll(scheduler: Scheduler): Promise<void> {
-  for (const cluster of await scheduler.wanted.keys())
-    await pursue(scheduler, cluster).catch((error) =>
-      error instanceof BatonError && scheduler.bus.connected
-        ? scheduler.log.warn({ cluster }, `its wanted spec could not be queued: ${messageOf(error)}`)
-        : Promise.reject(error),
-    );
+/** Catches up after a scheduler that stored a wanted spec and then failed, or a NATS that lost a queue. */
+export async function keepPursuing(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    for (const cluster of await scheduler.wanted.keys())
+      await pursue(scheduler, cluster).catch((error) =>
+        scheduler.log.warn({ cluster }, `its wanted spec could not be queued: ${messageOf(error)}`),
+      );
+    await sleep(lookMs, signal).catch(() => {});
+  }
 }

@@ -35,6 +35,15 @@ function choosesSpec(operation: Operation): boolean {
     : !['link', 'delete'].includes(operation.kind);
 }
 
+/**
+ * A file that is still to be rolled out is the later wish, and keeps its generation. But a file from before a
+ * rollback or a restore would bring back what has just been undone.
+ */
+function overrules({ operation: { kind } }: Roll, report: Report, { requestedAt = '' }: Operation): boolean {
+  const { outcome, startedAt = '' } = report.legs?.at(-1) ?? report;
+  return (kind === 'rollback' || kind === 'restore') && outcome === 'succeeded' && requestedAt < startedAt;
+}
+
 /** Brings the wanted spec up to date with an operation that has ended. */
 export async function noteEnd(scheduler: Scheduler, roll: Roll, report: Report): Promise<void> {
   const { cluster, host, operation } = roll;
@@ -51,15 +60,14 @@ export async function noteEnd(scheduler: Scheduler, roll: Roll, report: Report):
   const hasMoved = succeeded || report.persistedAt !== undefined || report.legs !== undefined;
   if (!hasMoved || !choosesSpec(operation)) return;
 
-  // Only the host knows which version a rollback, a restore or a program's path has led to.
   const { value: known, revision } = await scheduler.wanted.get(cluster);
-  // A file that is still to be rolled out is the later wish.
-  if (known?.order || (await queuedRolls(scheduler, cluster)).some((each) => fileOf(each.operation))) return;
+  const files = (await queuedRolls(scheduler, cluster)).map((each) => each.operation).filter(fileOf);
+  if (known?.order) files.push(known.order.operation);
+  if (!files.every((each) => overrules(roll, report, each))) return;
+  // Only the host knows which version a rollback, a restore or a program's path has led to.
   const serving = await describeOn(scheduler, host, cluster).catch(() => undefined);
-  if (serving)
-    await scheduler.wanted.swap(
-      cluster,
-      revision,
-      nowServing(known, serving.spec, matches(serving, host, known)),
-    );
+  const next = serving
+    ? nowServing(known, serving.spec, files.length === 0 && matches(serving, host, known))
+    : known && files.length > 0 && { ...nowServing(known, known.spec, false), served: false };
+  if (next && !(await scheduler.wanted.swap(cluster, revision, next))) await noteEnd(scheduler, roll, report);
 }

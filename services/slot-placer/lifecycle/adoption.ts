@@ -56,7 +56,7 @@ export async function succeed(slot: Slot, { signal, note }: CallContext): Promis
   note('waiting for the old controllers to stop');
   if (await becomes(() => left().length === 0, host.config.bounds.gate, signal)) return;
   throw new BatonError(
-    'Busy',
+    'GateFailed',
     `${cluster.name} has been adopted and serves, but its controllers start only when these old processes have stopped: ${left().join(', ')} (limited by bounds.gate)`,
   );
 }

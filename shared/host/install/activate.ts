@@ -113,8 +113,9 @@ export async function activation(
 
 /** Goes back to the installed release. It needs no NATS, whose absence may be why the check failed. */
 export async function undo(journal: Journal, version: string): Promise<void> {
-  pointLinks(journal, version, journal.record.previousVersion);
+  // The services stop first, because the links are what keeps them from writing a format that `version` cannot read.
   await stopProcesses(journal.layout, serviceNames);
+  pointLinks(journal, version, journal.record.previousVersion);
   await startProcesses(journal.layout, journal, process.env);
   await restoreRelay(journal, version);
 }

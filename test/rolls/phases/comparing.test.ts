@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { goOn } from '../../../services/roll-scheduler/operations/machine.ts';
 import { steer } from '../../../services/roll-scheduler/operations/steer.ts';
-import { bounds, fails, inTurn, Run } from '../support.ts';
+import { bounds, fails, inTurn, planOf, Run } from '../support.ts';
 
 const serving = {
   name: 'prod',
@@ -49,6 +49,11 @@ test('a file that an earlier roll has made a downgrade is refused, unless that w
   const older = { version: 'v1.33.3' };
   expect(applying(older).report()).toMatchObject({ outcome: 'refused', errorCode: 'Downgrade' });
   expect(applying(older, { allowDowngrade: true }).report().outcome).toBe('succeeded');
+});
+
+test('a file is refused if the version has changed while its roll waited', () => {
+  const run = applying({ version: 'v1.33.5' }, { answers: { plan: planOf('v1.33.6', 'v1.33.5') } });
+  expect(run.report()).toMatchObject({ outcome: 'refused', errorCode: 'UnexpectedVersion' });
 });
 
 test('the comparison waits for a host that is away', () => {

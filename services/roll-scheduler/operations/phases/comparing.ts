@@ -16,7 +16,10 @@ export const compare = step('compare', 'waiting', ['slot-placer', 'describe'], {
     if (!needsRoll(changes)) return { ...roll, position: { step: 'update', deadline, file } };
     if (!allowDowngrade) refuseDowngrade(spec, serving.version, 'runs');
     const target = spec.version === serving.version ? {} : { version: spec.version };
-    const operation = { ...operationIn(roll, 'upgrade'), target };
+    const asked = operationIn(roll, 'upgrade');
+    // The roll may now wait for days, and `--local` can change the version meanwhile.
+    const expectVersion = asked.options.repair ? undefined : serving.version;
+    const operation = { ...asked, target, options: { ...asked.options, expectVersion } };
     return { ...roll, operation, position: { step: firstWait(operation), deadline }, reason: undefined };
   },
   failed: keepWaiting,
