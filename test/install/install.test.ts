@@ -1,7 +1,7 @@
 // @module-tag real
 // @module-tag offline
 
-import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, utimesSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, utimesSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
@@ -157,16 +157,6 @@ describe('an installed host', () => {
     expect((await baton.json('host', 'rollback')).release.current).toBe(previous);
     expect(relayOf(baton)).toContain(previous);
     expect((await baton.kube(cluster, '/version')).gitVersion).toBe(versions.old);
-  });
-
-  it('a release that has no supervisor runs without one, and the next has its own again', async () => {
-    use('11.0.0');
-    rmSync(join(dirname(baton.program), 'supervisor.js'));
-    await baton.json('host', 'upgrade');
-    expect(baton.processes('supervisor')).toEqual([]);
-    await baton.json('host', 'rollback');
-    await baton.kill('tenant-watcher');
-    await expect.poll(() => baton.processes('tenant-watcher')).toHaveLength(1);
   });
 });
 

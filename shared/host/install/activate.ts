@@ -2,7 +2,7 @@ import { execa } from 'execa';
 import { serviceNames } from '../../contract/subjects.ts';
 import { BatonError, messageOf } from '../../system/errors.ts';
 import { entryPoint } from '../../system/own-package.ts';
-import { argumentsOf } from '../../system/procfs.ts';
+import { argumentsOf, isAlive } from '../../system/procfs.ts';
 import { awaitExit } from '../../system/signals.ts';
 import { sleep, timestamp } from '../../system/time.ts';
 import { probeFront } from '../access.ts';
@@ -65,9 +65,11 @@ async function replaceRelay(journal: Journal, version: string): Promise<void> {
 
 /** Going back must not depend on the relay that is left: one that serves nothing is ended, and front-agent starts another. */
 export async function restoreRelay(journal: Journal, version: string): Promise<void> {
+  const relay = findProcess(journal.layout, 'relay');
   await replaceRelay(journal, version).catch(async (error) => {
-    const relay = findProcess(journal.layout, 'relay');
-    if (!relay || (await answeringClusters(journal.layout, journal.signal)).length > 0) throw error;
+    // front-agent also ends a relay that hangs, and may have been quicker. It starts the next from its own release.
+    if (!relay || !isAlive(relay)) return;
+    if ((await answeringClusters(journal.layout, journal.signal)).length > 0) throw error;
     journal.onProgress(
       `the relay serves nothing and did not hand over, so it is started anew: ${messageOf(error)}`,
     );
