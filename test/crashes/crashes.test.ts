@@ -66,7 +66,7 @@ it('a scheduler killed in every phase resumes the roll, reports once, and no cli
 
   const report = await unnoticed(baton, cluster, async () => {
     baton.signal('tenant-watcher', 'SIGSTOP');
-    const roll = startRoll(baton, cluster, { version: versions.new, watch: '8s' });
+    const roll = startRoll(baton, cluster, { id: 'harried', version: versions.new, watch: '8s' });
 
     /** Something holds the roll in each phase, so that the kill is known to land there. */
     async function killIn(phase) {
@@ -74,7 +74,7 @@ it('a scheduler killed in every phase resumes the roll, reports once, and no cli
       await baton.kill('roll-scheduler');
       // Counted in the stream: the dead scheduler's last events may not have reached this client yet.
       let next = 0;
-      for await (const _ of baton.client.events(cluster, undefined, { range: 'past' })) next++;
+      for await (const _ of baton.client.events(cluster, 'harried', { range: 'past' })) next++;
       const scheduler = baton.run('service', 'roll-scheduler');
       void scheduler.catch(() => {});
       await expect.poll(() => roll.events[next]).toMatch(new RegExp(`^${phase}`));
