@@ -45,9 +45,7 @@ beforeAll(async () => {
 afterAll(() => baton?.destroy());
 
 describe.each(['kine', 'etcd'])('on %s', (cluster) => {
-  it('an upgrade is noticed by no client, and every watch lives through it', {
-    tags: cluster === 'etcd' ? 'ci' : [],
-  }, async () => {
+  it('an upgrade is noticed by no client, and every watch lives through it', async () => {
     const things = await addCustomResource(baton, cluster, 'things');
     const [secrets, events] = ['secrets', 'events'].map((name) => `/api/v1/namespaces/default/${name}`);
     const watch = async (collection, accept, more = '') =>

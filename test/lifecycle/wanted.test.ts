@@ -1,5 +1,4 @@
 // @module-tag real
-// @module-tag ci
 
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { busAddress } from '../../shared/bus/address.ts';
@@ -47,7 +46,7 @@ async function applyWaiting(changes) {
   return { id: (await status()).roll.id, ended: command.then(({ stdout }) => JSON.parse(stdout).report) };
 }
 
-it('a create has events and a report, and is the first generation', async () => {
+it('a create has events and a report, and is the first generation', { tags: 'ci' }, async () => {
   const [report] = await reports();
   expect(report).toMatchObject({ action: 'create', outcome: 'succeeded', toVersion: versions.old });
   const events = await past(baton.client.events(cluster, report.id, { range: 'past' }));
@@ -56,7 +55,7 @@ it('a create has events and a report, and is the first generation', async () => 
   expect((await status()).wanted).toEqual({ generation: 1, version: versions.old, served: true });
 });
 
-it('a change that waits for its window, and is then taken back, never happens', async () => {
+it('a change that waits for its window, and is then taken back, never happens', { tags: 'ci' }, async () => {
   await untouched(baton, cluster, async () => {
     const { generation } = (await status()).wanted;
     const first = await applyWaiting({ version: versions.new });
@@ -111,7 +110,9 @@ it('of several files only the last is rolled out, even if NATS has lost its plac
   expect(await baton.json('get', cluster)).toMatchObject({ sans: ['two.test'] });
 });
 
-it('a rollback is a generation too, so a file that was waiting does not undo it', async () => {
+it('a rollback is a generation too, so a file that was waiting does not undo it', {
+  tags: 'ci',
+}, async () => {
   await baton.apply({ ...spec, sans: ['three.test'] }, '--now');
   const waiting = await applyWaiting({ sans: ['three.test', 'four.test'] });
   const { generation } = (await status()).wanted;

@@ -68,7 +68,11 @@ export const mutants = {
     'return optionsOf(roll.operation).pause',
     'return false',
   ],
-  'no-saving': ['services/slot-placer/backups/restore.ts', "stage: 'saving'", "stage: 'loading'"],
+  'no-saving': [
+    'services/slot-placer/backups/rewrite.ts',
+    "(await takeBackup(slot.cluster, 'restore', { signal, note() {} })).path",
+    'undefined',
+  ],
   'erase-all': ['services/slot-placer/lifecycle/start-stop.ts', "erase('made')", "erase('all')"],
   'any-store': ['shared/control-plane/stores/identity.ts', 'requireBelonging(found, spec, claim);', ''],
   'no-order': [

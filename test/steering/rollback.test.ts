@@ -37,9 +37,7 @@ describe.each(['kine', 'etcd'])('a reversible minor upgrade on %s', (cluster) =>
   const upgrade = () =>
     baton.json('roll', cluster, '--to', versions.new, ...(cluster === 'kine' ? ['--reversible'] : []));
 
-  it('is rolled back with no failed request and no lost write', {
-    tags: cluster === 'kine' ? 'ci' : [],
-  }, async () => {
+  it('is rolled back with no failed request and no lost write', async () => {
     await unnoticed(
       baton,
       cluster,
