@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { keepsFormat1 } from '../../../shared/host/downgrade.ts';
 import type { Layout } from '../../../shared/host/layout.ts';
-import { recordInFormat1, recordMigrations } from '../../../shared/host/record/migrations.ts';
+import { fitsFormat1, recordInFormat1, recordMigrations } from '../../../shared/host/record/migrations.ts';
 import { type ClusterRecord, checkTransition, findRecord } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
 import { makePrivateDir, readIfPresent, replaceFile } from '../../../shared/system/files.ts';
@@ -34,9 +34,10 @@ export class RecordFile {
     const path = this.#layout.record(record.name);
     // This throws if something has damaged the file, which is then left for a person to see.
     if (readIfPresent(path) !== this.#written) findRecord(this.#layout, record.name);
-    const stored = keepsFormat1(this.#layout)
-      ? encodeStored(recordInFormat1(record))
-      : encodeStored(record, recordMigrations);
+    const stored =
+      keepsFormat1(this.#layout) && fitsFormat1(record)
+        ? encodeStored(recordInFormat1(record))
+        : encodeStored(record, recordMigrations);
     const text = `${stored}\n`;
     try {
       replaceFile(path, text);

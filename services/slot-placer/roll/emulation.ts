@@ -23,8 +23,6 @@ export function nextEmulation(
       'VersionSkew',
       `${name} runs ${version} and still emulates ${serving.emulates}: run \`baton finalize ${name}\` first`,
     );
-  if (finalize && !serving.emulates)
-    throw new BatonError('WrongPhase', `${name} emulates no minor, so there is nothing to finalize`);
   if (finalize || emulatedVersion(spec)) return undefined;
   if (serving.emulates) return step === 0 ? serving.emulates : undefined;
   if (!reversible || step !== 1) return undefined;

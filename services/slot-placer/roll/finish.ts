@@ -14,6 +14,7 @@ import type { Cluster } from '../lifecycle/cluster.ts';
 import { never } from '../lifecycle/task.ts';
 import { alignExtras } from '../upkeep/strays.ts';
 import { endRoll } from './end.ts';
+import { giveUpWhatWasKept } from './finalize.ts';
 import { finishRestore } from './finish-restore.ts';
 import { retireSlot } from './handover.ts';
 import { freeFront, raisesMinor } from './new-minor.ts';
@@ -102,6 +103,7 @@ export async function finishRoll(cluster: Cluster, whyUndone: Failure): Promise<
   findings ??= await pressOn(cluster, mishaps);
   const failure = await (raisesMinor(cluster) ? restartNewMinor(cluster) : restartActive(cluster));
   await alignExtras(cluster);
+  if (!failure && cluster.roll.target?.finalize) await giveUpWhatWasKept(cluster);
   endRoll(
     cluster,
     failure ? 'failed' : 'succeeded',

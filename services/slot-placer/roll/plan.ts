@@ -39,6 +39,7 @@ import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
 import { isChanged } from '../upkeep/strays.ts';
 import { hostChecks } from './capacity.ts';
 import { nextEmulation } from './emulation.ts';
+import { requireSomethingToFinalize } from './finalize.ts';
 import { versionsTo } from './minors.ts';
 import { olderControllers } from './new-minor.ts';
 import { previousDir, wayBack } from './previous.ts';
@@ -88,6 +89,7 @@ async function wayForward(
   const [target, finalize] = [targetOf(change), change.kind === 'finalize'];
   const given = change.kind === 'upgrade' && change.file?.spec;
   const serving = slotOf(cluster.record);
+  if (finalize) requireSomethingToFinalize(cluster.record);
   const wanted = given ? { ...given, front: frontFor(given, serving.spec) } : serving.spec;
   const distribution = distributionOf(wanted);
   const slotConfig = slotConfigFor(host, wanted, serving.spec);
@@ -147,7 +149,7 @@ export async function preview(
     toActsAs: actsAs(chosen),
   };
   return {
-    target: { ...chosen, shared, rollback },
+    target: { ...chosen, shared, rollback, finalize: change.kind === 'finalize' },
     plan: {
       from: serving.name,
       to: otherSlot(serving.name),

@@ -57,5 +57,18 @@ function recordFrom1(data: unknown): object {
 export const recordMigrations: Migration[] = [recordFrom1];
 export const configMigrations: Migration[] = [(data) => configFrom1(config.parse(data))];
 
+/**
+ * The fields of a record that a release of format 1 would drop, and thereby serve the wrong thing. A record with
+ * one of them is written in the present format, which that release refuses.
+ */
+const beyondFormat1: string[] = [
+  // STORES
+  // KEYS
+  // ADDRESSES
+];
+
+export const fitsFormat1 = (data: object): boolean =>
+  beyondFormat1.every((field) => Reflect.get(data, field) === undefined);
+
 export const recordInFormat1 = (data: object): object => withEachConfig(data, configTo1);
 export const configInFormat1 = (data: object): object => configTo1(config.parse(data));

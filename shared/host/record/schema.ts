@@ -84,7 +84,13 @@ const roll = z.object({
   /** life-cycle.ts says what each stage means. */
   stage: z.enum(['claimed', 'placing', 'placed', 'committed', 'retiring', 'stopping', 'undoing']),
   /** `shared` has the programs of the members without a slot that the roll adds. */
-  target: pinnedConfig.extend({ shared: programs.optional(), rollback: z.boolean().optional() }).optional(),
+  target: pinnedConfig
+    .extend({
+      shared: programs.optional(),
+      rollback: z.boolean().optional(),
+      finalize: z.boolean().optional(),
+    })
+    .optional(),
   undo: z.object({ outcome: z.enum(['aborted', 'rolledBack']), failure }).optional(),
   findings,
   holdersStoppedAt: ending.shape.holdersStoppedAt,

@@ -1,0 +1,24 @@
+// What a change keeps for safety's sake, until `baton finalize` gives it up.
+import { slotOf } from '../../../shared/host/record/accessors.ts';
+import type { ClusterRecord } from '../../../shared/host/record/schema.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
+
+export function requireSomethingToFinalize(record: ClusterRecord): void {
+  const kept = [
+    slotOf(record).emulates,
+    // STORES
+    // ADDRESSES
+  ];
+  if (!kept.some(Boolean))
+    throw new BatonError(
+      'WrongPhase',
+      `${record.name} emulates no minor and keeps no former store or address, so there is nothing to finalize`,
+    );
+}
+
+/** For the end of a finalize whose new slot serves. The new slot itself has ended the emulation. It can be repeated. */
+export async function giveUpWhatWasKept(_cluster: Cluster): Promise<void> {
+  // STORES
+  // ADDRESSES
+}
