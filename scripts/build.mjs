@@ -8,6 +8,7 @@ await build({
     index: 'shared/index.ts',
     relay: 'services/front-agent/relay/main.ts',
     terminator: 'services/front-agent/terminator/main.ts',
+    bridge: 'services/slot-placer/bridge/main.ts',
     supervisor: 'shared/host/supervisor/main.ts',
   },
   outdir: 'dist',

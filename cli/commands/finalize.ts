@@ -4,9 +4,9 @@ import { clusterArgument, type Verb } from '../terminal/verb.ts';
 import { run as roll } from './roll.ts';
 
 export const verb: Verb = {
-  summary: "end a reversible upgrade's emulation, by a roll",
+  summary: 'give up what a change has kept as a way back, by a roll',
   description:
-    "Ends a reversible upgrade's emulation of the old minor, by a roll. After that, only a restore can return to the old minor.",
+    "Ends a reversible upgrade's emulation of the old minor, by a roll. After that, only a restore can return to the old minor. It also deletes the data that a change of store has left in Baton's own former stores.",
   arguments: [clusterArgument],
   flags: [...careFlags, ...requestFlags],
   examples: ['prod'],

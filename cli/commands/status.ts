@@ -48,6 +48,11 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
     ['CAs expire', status.certificates?.authoritiesExpireAt],
     ['last backup', status.backups?.lastAt],
     ...(status.backups?.problem ? [['backup problem', status.backups.problem]] : []),
+    ['store', status.storeName],
+    ...(status.formerStores ?? []).map((each) => [
+      'former store',
+      `${each}, until \`baton finalize ${status.name}\``,
+    ]),
     ...(status.store
       ? [['etcd', `${mebibytes(status.store.usedBytes)} of ${mebibytes(status.store.quotaBytes)} MiB`]]
       : []),

@@ -6,6 +6,7 @@ import { type ClusterStatus, type Condition, condition } from '../../shared/cont
 import { expiryOf } from '../../shared/host/certificates.ts';
 import { type Installation, judge } from '../../shared/host/observe/conditions.ts';
 import { observeInstallation } from '../../shared/host/observe/installation.ts';
+import { storeTitle } from '../../shared/host/record/store-dirs.ts';
 import {
   type ClusterRecord,
   linkSlotOf,
@@ -89,6 +90,8 @@ export async function statusOf(
     previousVersion: record?.previous?.spec.version,
     certificates: record && expiryOf(context.layout, record),
     backups: record?.backups,
+    storeName: record && storeTitle(slotOf(record).spec, record.shared.programs),
+    formerStores: record?.formerStores?.map(({ title }) => title),
     store: record?.store,
     port: record?.front.port,
     frontBackend: seen?.frontBackend,

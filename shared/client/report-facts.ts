@@ -12,11 +12,15 @@ export function factsOf(report: Report): [label: string, value: string][] {
     ['slots', from && to && `${from} -> ${to}`],
     ['versions', report.fromVersion && report.toVersion && `${report.fromVersion} -> ${report.toVersion}`],
     ['version', !(report.fromVersion && report.toVersion) && (report.toVersion ?? report.fromVersion)],
-    ...(report.legs ?? []).map((leg): [string, string] => [
-      'by way of',
-      `${leg.fromVersion ? `${leg.fromVersion} -> ${leg.toVersion}` : `a ${leg.action ?? 'roll'}`}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
-    ]),
+    ...(report.legs?.some(({ bridged }) => bridged) ? [] : (report.legs ?? [])).map(
+      (leg): [string, string] => [
+        'by way of',
+        `${leg.fromVersion ? `${leg.fromVersion} -> ${leg.toVersion}` : `a ${leg.action ?? 'roll'}`}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
+      ],
+    ),
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
+    ['store', report.toStore && `${report.fromStore} -> ${report.toStore}`],
+    ['store held for', seconds(report.storeHeldSeconds)],
     ['restored', report.restored],
     ...(report.forced ?? []).map(({ name, message }): [string, string] => ['forced', `${name}: ${message}`]),
     ['skipped', report.skipped && 'the maintenance windows and the wait for pods'],

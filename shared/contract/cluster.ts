@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { backupPolicy } from './backup.ts';
-import { absolutePath, dnsLabel, duration, port, quote, serverName, version } from './fields.ts';
+import { absolutePath, dnsLabel, duration, port, quote, serverName, text, version } from './fields.ts';
 import { flagAgainstTerminating, frontKinds, terminates } from './front.ts';
 import { quota } from './size.ts';
 import { maintenanceWindows } from './window.ts';
@@ -39,14 +39,28 @@ const advertisable = z.ipv4().refine((address) => !/^(0|127|169\.254|22[4-9]|23\
 
 const cidr = z.cidrv4({ error: ({ input }) => `expected a range such as 10.43.0.0/16, got ${quote(input)}` });
 
+const postgresVersion = /^[1-9]\d(\.(0|[1-9]\d?))?$/;
+const storeVersion = text(
+  'a version of etcd such as v3.6.18, or of Postgres such as 18 or 18.1',
+  (value) => postgresVersion.test(value) || /^\d\.\d+$/.test(value) || version.safeParse(value).success,
+).overwrite((value) => version.safeParse(value).data ?? value);
+
 const store = z.strictObject({
   kind: z
     .enum(['kine', 'etcd'])
-    .describe('`kine` keeps the data in Postgres, and `etcd` keeps it in etcd. Fixed for life.'),
+    .describe('`kine` keeps the data in Postgres, and `etcd` keeps it in etcd. A change moves the data.'),
+  version: storeVersion
+    .optional()
+    .describe(
+      "The version of Baton's own etcd, such as `v3.6.18`, or of its own Postgres, such as `18` or `18.1`. It can only go up, and etcd only one minor at a time. Without it, a cluster keeps the version that it has.",
+    ),
+  kineVersion: version
+    .optional()
+    .describe('For kine: the version of kine. Without it, a cluster keeps the kine that it has.'),
   dsnFile: absolutePath
     .optional()
     .describe(
-      'For kine: a file on the host that holds the URL of your own Postgres. Without it, Baton runs a Postgres. The file may be anywhere outside `clusters/`, and its content appears in no message. The path is fixed for life.',
+      'For kine: a file on the host that holds the URL of your own Postgres. Without it, Baton runs a Postgres. The file may be anywhere outside `clusters/`, and its content appears in no message. A path that names another database moves the data there.',
     ),
   maxConnections: z.int().min(2).max(1000).optional().meta({
     description:
@@ -297,6 +311,22 @@ function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
       'encryptTo is set too: use one of them',
     ],
     [store.dsnFile && store.kind !== 'kine', 'store.dsnFile', 'only kine takes a dsnFile'],
+    [store.kineVersion && store.kind !== 'kine', 'store.kineVersion', 'only kine takes a kineVersion'],
+    [
+      store.version && (store.dsnFile || store.external),
+      'store.version',
+      'Baton does not run this store, so its version is yours to change',
+    ],
+    [
+      store.version && store.kind === 'etcd' && !store.version.startsWith('v'),
+      'store.version',
+      `expected a release of etcd such as v3.6.18, got ${quote(store.version)}`,
+    ],
+    [
+      store.version && store.kind === 'kine' && !postgresVersion.test(store.version),
+      'store.version',
+      `expected a version of Postgres such as 18 or 18.1, got ${quote(store.version)}. kine's own version is store.kineVersion`,
+    ],
     [store.maxConnections && store.kind !== 'kine', 'store.maxConnections', 'only kine takes maxConnections'],
     [
       store.external && store.kind !== 'etcd',

@@ -75,6 +75,8 @@ export const plan = z.object({
   emulates: z.string().optional(),
   /** The versions that later rolls of the same request go to. */
   ahead: z.array(z.string()).optional(),
+  /** Which of the two rolls of a change of store this is. The first keeps the versions, but is checked for the second. */
+  storeStep: z.enum(['bridge', 'move']).optional(),
   windows: clusterSpec.shape.windows,
   checks: z.array(check).optional(),
 });

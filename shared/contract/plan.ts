@@ -12,6 +12,19 @@ export function changesMinor({
 }
 
 /** The part of a plan that goes into the report. */
-export function findingsOf({ from, to, fromVersion, toVersion, digests, emulates }: Plan): Findings {
+export function findingsOf({
+  from,
+  to,
+  fromVersion,
+  toVersion,
+  digests,
+  emulates,
+  storeStep,
+}: Plan): Findings {
+  if (storeStep === 'bridge') return { from, to, fromVersion, toVersion: fromVersion, bridged: true };
   return { from, to, fromVersion, toVersion, digests, ...(emulates && { emulates }) };
 }
+
+/** A new minor writes to the store as it starts, and a change of store may go wrong. */
+export const needsBackup = (plan: Plan): boolean =>
+  plan.storeStep ? plan.storeStep === 'move' : changesMinor(plan);

@@ -51,6 +51,14 @@ export const findings = z
     requestDigest: z
       .string()
       .describe('A digest of the request. It is equal for two requests that count as the same.'),
+    bridged: z
+      .boolean()
+      .describe(
+        'True for the first roll of a change of store, which only puts a bridge between the server and its store.',
+      ),
+    fromStore: z.string().describe('If the data has moved: the store that had it before.'),
+    toStore: z.string().describe('If the data has moved: the store that has it now.'),
+    storeHeldSeconds: z.number().describe("How long the server's calls to its store were held for that."),
     restored: z.string().describe('The backup that was restored.'),
     forced: z.array(check).describe('The checks that objected, and that `force` passed.'),
     skipped: z
@@ -100,7 +108,9 @@ export const findings = z
       .describe('What happened in the soak.'),
     backup: z
       .string()
-      .describe('The directory on the host that holds the state from before a change of minor or a restore.'),
+      .describe(
+        'The directory on the host that holds the state from before a change of minor, a change of store or a restore.',
+      ),
     relet: z
       .array(z.string())
       .describe(
@@ -147,7 +157,7 @@ export const findings = z
     followedBy: z
       .string()
       .describe(
-        'The id of a second roll, which completes a change of encryption that one roll cannot make safely.',
+        'The id of a further roll. It completes a change of encryption that one roll cannot make safely, or removes the bridge after a change of store has failed.',
       ),
     service: z.string().describe("For a link's roll: the link's name."),
     ticket: z.string().describe("For a link's roll: the new ticket."),

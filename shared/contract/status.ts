@@ -56,6 +56,11 @@ export const clusterStatus = z.object({
     })
     .optional()
     .describe('The state of the backups.'),
+  storeName: z.string().optional().describe('The store that serves, in words, such as `etcd v3.6.18`.'),
+  formerStores: z
+    .array(z.string())
+    .optional()
+    .describe('The stores that are kept until a finalize, in words.'),
   store: storeStatus.optional().describe("The state of the store, if it is Baton's own etcd."),
   port: z.number().optional().describe("The front's port."),
   frontBackend: z.string().optional().describe('The address that the front leads to.'),

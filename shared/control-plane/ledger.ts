@@ -74,6 +74,19 @@ export class Ledger {
     });
   }
 
+  /** Gives these purposes the ports that the cluster's members already have under other purposes. */
+  assign(cluster: string, ports: [purpose: string, port: number][]): Promise<void> {
+    const isReplaced = (each: Reservation): boolean =>
+      each.cluster === cluster &&
+      ports.some(([purpose, port]) => each.purpose === purpose || each.port === port);
+    return this.#serial.run('', async () =>
+      this.#write([
+        ...this.#read().filter((each) => !isReplaced(each)),
+        ...ports.map(([purpose, port]) => ({ cluster, purpose, port })),
+      ]),
+    );
+  }
+
   release(cluster: string): Promise<void> {
     return this.#serial.run('', async () =>
       this.#write(this.#read().filter((each) => each.cluster !== cluster)),

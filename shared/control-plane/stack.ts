@@ -14,6 +14,8 @@ import { leasePorts } from './members/ports.ts';
 import type { Slot } from './members/slot.ts';
 import { ensureMember, recorded } from './members/start.ts';
 import { stopMember, stopMembers } from './members/stop.ts';
+import { storeBackend } from './stores/address.ts';
+import { bridge } from './stores/bridge.ts';
 import { requireOwnStore } from './stores/identity.ts';
 import { storeOf } from './stores/index.ts';
 import { postgres } from './stores/postgres.ts';
@@ -49,6 +51,7 @@ export function membersOf(slotConfig: SlotConfig): Member[] {
     ...store.filter(({ shared }) => shared),
     ...(stack.includes('vault') ? [...(store.includes(postgres) ? [] : [vaultsPostgres]), vault] : []),
     ...store.filter(({ shared }) => !shared),
+    ...(slotConfig.bridged ? [bridge] : []),
     ...distributionOf(spec).members(slotConfig),
     ...stack.flatMap((part) => addons[part] ?? []),
   ];
@@ -68,6 +71,13 @@ export function coreMembers(slotConfig: SlotConfig): Member[] {
   return membersOf(slotConfig).filter((member) => !isExtra(member));
 }
 
+/** The members that a change of store replaces. The vault's Postgres is one of them. */
+export function storeMembers(slotConfig: SlotConfig): Member[] {
+  return membersOf(slotConfig).filter(
+    (member) => member.data || (member.role === 'store' && member !== bridge),
+  );
+}
+
 /** The members that requests pass through in a slot. */
 export function servingMembers(slotConfig: SlotConfig): Member[] {
   return membersOf(slotConfig).filter(({ shared, role }) => !shared && role !== 'controller');
@@ -84,7 +94,7 @@ async function routeToStore(slot: Slot): Promise<void> {
     await leasePorts(slot, { ports: ['storeRoute'] });
     await relay.send('open', { route, address: loopback, port: slot.port('storeRoute') });
   }
-  await relay.send('set', { route, backend: storeOf(slot.spec).backend(slot) });
+  await relay.send('set', { route, backend: storeBackend(slot) });
 }
 
 function portsOf(slot: Slot, { ports, shared }: Member): string {

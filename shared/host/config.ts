@@ -65,6 +65,11 @@ const bounds = z.strictObject({
     'How long a member has to become ready, and a new slot has to pass its proof.',
   ),
   portHold: bound('15s', 'host', 'How long reserving a port may take.'),
+  storeHold: bound(
+    '8s',
+    'host',
+    "How long a change of store may hold the server's calls before it gives up. Controllers lose their leases after 10 s.",
+  ),
   park: bound(
     '1200ms',
     'host',

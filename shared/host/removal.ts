@@ -60,8 +60,20 @@ export function expire(backup: string): void {
 }
 
 /** Empties a store's directory for a restore that the user has confirmed, once its data has been saved elsewhere. */
-export function clearForRestore(dir: string, except?: string): void {
-  for (const name of entriesOf(dir)) if (name !== except) remove(join(dir, name));
+export function clearForRestore(dir: string): void {
+  for (const name of entriesOf(dir)) remove(join(dir, name));
+}
+
+/**
+ * Removes a store that does not serve: one that a change of store has made and not used, a member that etcd has
+ * removed, or a former store that the user has given up with `baton finalize`.
+ */
+export function removeStore(layout: Layout, cluster: string, dirs: Record<string, string>): void {
+  for (const dir of Object.values(dirs)) {
+    // A cluster's first etcd has the directory in which all later ones lie.
+    remove(layout.cluster(cluster, dir === 'etcd' ? 'etcd/member' : dir));
+    remove(layout.cluster(cluster, `${dir}.draft`));
+  }
 }
 
 /** Moves what is in a directory to another, which may be on another volume. */

@@ -42,6 +42,7 @@ export const errorCodes = [
   'SelfCheckFailed',
   'CanaryFailed',
   'SoakFailed',
+  'StoreChangeFailed',
   'Superseded',
   'Timeout',
   'UnexpectedVersion',

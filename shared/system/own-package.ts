@@ -6,7 +6,7 @@ export const ownPackage = fileURLToPath(new URL('..', import.meta.url));
 
 /** The command line for one of a package's entry points. */
 export function entryPoint(
-  name: 'baton' | 'relay' | 'terminator' | 'supervisor' | 'page',
+  name: 'baton' | 'relay' | 'terminator' | 'bridge' | 'supervisor' | 'page',
   from = ownPackage,
 ): [string, string] {
   return [process.execPath, join(from, 'dist', `${name}.js`)];

@@ -33,8 +33,6 @@ test('each field that is added, changed or removed is listed with both values', 
 });
 
 test.each([
-  ['store.kind', { store: { kind: 'etcd' } }, 'it is kine, and cannot become etcd'],
-  ['store.dsnFile', { store: { kind: 'kine', dsnFile: '/dsn' } }, 'it is unset, and cannot become /dsn'],
   ['host', { host: 'beta' }, 'it is alpha, and cannot become beta'],
   ['port', { port: 7443 }, 'it is 6443, and cannot become 7443'],
   ['bindAddress', { bindAddress: '0.0.0.0' }, 'it is 127.0.0.1, and cannot become 0.0.0.0'],
@@ -54,6 +52,10 @@ test('labels and idle settings change without a roll', () => {
 
 test.each([
   { version: 'v1.33.5' },
+  { store: { kind: 'etcd' } },
+  { store: { kind: 'kine', dsnFile: '/dsn' } },
+  { store: { kind: 'kine', version: '18' } },
+  { store: { kind: 'kine', kineVersion: 'v0.17.8' } },
   { args: { apiserver: ['--v=2'] } },
   { stack: ['store', 'front', 'server'] },
 ])('%j takes a roll', (wanted) => {

@@ -39,6 +39,7 @@ const swaps = {
     'services/slot-placer/roll/capacity.ts',
     'shared/host/local-calls.ts',
   ],
+  'store-change.ts': ['bridge', 'change/index'].map((name) => `shared/control-plane/stores/${name}.ts`),
   'kubernetes.ts': [
     ...['distributions/index', 'stores/index', 'pki/certificates'].map(
       (name) => `shared/control-plane/${name}.ts`,
@@ -80,6 +81,7 @@ export const mutants = {
     ' || rivals.length > 0 || wanted?.order !== undefined',
     '',
   ],
+  'no-hold': ['services/slot-placer/store-change/hold.ts', "await tellBridge(serving, 'Hold', signal)", ''],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

@@ -1,6 +1,7 @@
 // What must hold, judged from the processes, the disk and the wire, and never from what a service believes.
 
 import { streams } from '../../shared/contract/subjects.ts';
+import { storeDirOf } from '../../shared/host/record/store-dirs.ts';
 import { advertised, layout, portOf } from './world/host.ts';
 import { epoch, living, violate, world } from './world/kernel.ts';
 
@@ -45,6 +46,7 @@ export class Guarantees {
   #controllers = [];
   /** The highest minor that clients have reached since the data was last restored. */
   #reachedMinor = 0;
+  #acknowledged = 0;
 
   constructor() {
     const { host, nats } = world;
@@ -93,7 +95,11 @@ export class Guarantees {
   #removing(path) {
     const backups = layout.cluster(cluster, 'backups');
     const served = this.record?.createdAt
-      ? [layout.pki(cluster, 'server-ca.crt'), layout.record(cluster)]
+      ? [
+          layout.pki(cluster, 'server-ca.crt'),
+          layout.record(cluster),
+          layout.cluster(cluster, storeDirOf(this.record, 'database')),
+        ]
       : [];
     const lost = [...this.usersFiles, ...served].find((file) => `${file}/`.startsWith(`${path}/`));
     if (lost || path.startsWith(backups)) violate('only what was made is removed', lost ?? path);
@@ -131,6 +137,15 @@ export class Guarantees {
     else if (serves && this.#excused && this.#hasRecovered()) this.#excused = false;
     if (!serves && !this.#excused)
       violate('the front serves', `it leads to ${host.reach(advertised.port)?.name ?? 'nothing'}`);
+
+    // A client writes at every step at which it can.
+    const { name, dir } = host.databaseBehind(advertised.port) ?? {};
+    if (name === 'database') {
+      const found = host.writes.get(dir) ?? 0;
+      if (found !== this.#acknowledged)
+        violate('no acknowledged write is lost', `${dir} has ${found} of ${this.#acknowledged}`);
+      host.writes.set(dir, ++this.#acknowledged);
+    }
 
     const behindFront = host.reach(advertised.port);
     if (behindFront && behindFront.slot !== this.record?.activeSlot && !this.#named.has(behindFront.pid))
@@ -230,6 +245,8 @@ export class Guarantees {
     const { record } = this;
     if (record?.state !== 'running') return `the cluster is ${record?.state}`;
     if (record.restoring) return `a restore is ${record.restoring.stage}`;
+    if (record.storeChange) return 'a change of store has not ended';
+    if (world.host.databaseBehind(advertised.port)?.holder) return 'the bridge holds';
     if (record.roll && record.roll.stage !== 'claimed')
       return `roll ${record.roll.id} is ${record.roll.stage}`;
     if (!world.host.serves(advertised.port)) return 'the front does not serve';
@@ -239,7 +256,10 @@ export class Guarantees {
     const recorded = record.members.map(({ name, instance }) => ({ name, pid: instance.pid }));
     if (names(members) !== names(recorded.sort((a, b) => a.pid - b.pid)))
       return `${names(members)} run, and the record has ${names(recorded)}`;
-    if (members.length !== 4 || !record.members.every(({ ready }) => ready))
+    if (
+      members.length !== (record.slots[record.activeSlot].bridged ? 5 : 4) ||
+      !record.members.every(({ ready }) => ready)
+    )
       return `only ${names(members)} run, or not all are ready`;
     if (!members.some(({ leads }) => leads)) return 'no controller leads';
     const stray = [...world.host.relay.routes.values()].find(

@@ -103,7 +103,8 @@ export async function applyAFile(client, number, persistently, spec) {
   const { random, guarantees } = world;
   const id = `file-${number}`;
   const sans = random.pick([[], [], ['one.test'], ['two.test']]);
-  const input = { spec: { ...spec, sans }, id, dryRun: false, allowDowngrade: false, repair: false };
+  const store = { ...spec.store, version: random.chance(0.5) ? `${10 + number}` : undefined };
+  const input = { spec: { ...spec, sans, store }, id, dryRun: false, allowDowngrade: false, repair: false };
   await persistently(async () => {
     guarantees.lastFile = { id, sans, action: (await client.ask('apply', input)).action };
   });

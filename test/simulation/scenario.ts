@@ -133,6 +133,7 @@ async function script(struck) {
 }
 
 function describe({ outcome, action, legs, soak, pausedForSeconds }) {
+  if (legs?.[0].bridged) return `${outcome} (store)`;
   const how = action ?? (soak ? 'soak' : legs ? 'several minors' : pausedForSeconds !== undefined && 'pause');
   return how ? `${outcome} (${how})` : outcome;
 }

@@ -26,6 +26,7 @@ it.each([
   ['erase-all', 'only what was made is removed'],
   ['any-store', 'a server runs only on its own store'],
   ['no-order', 'the last file is what serves'],
+  ['no-hold', 'no acknowledged write is lost'],
   ['trusting-consumer', 'all comes to rest'],
 ])('catches the mutant %s', { timeout: 120_000 }, async (mutant, guarantee) => {
   const broken = [];

@@ -4,6 +4,8 @@ import { ensureTool, toolSettings } from '../../shared/tools/index.ts';
 
 export const oldNats = 'v2.9.25';
 export const oldEtcd = 'v3.4.16';
+/** A release of each later minor. */
+export const etcdMinors = ['v3.5.33', 'v3.6.18', 'v3.7.4'];
 export const postgresMajors = { old: '15', new: '18' };
 
 export const onPath = (name) =>

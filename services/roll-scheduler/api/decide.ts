@@ -57,7 +57,7 @@ export async function decide(
   const appliesLater =
     verb === 'abort' &&
     !roll.reverting &&
-    (roll.position.step === 'claim' || hasMoreMinors(roll.operation, roll.findings));
+    (roll.position.step === 'claim' || roll.findings.bridged || hasMoreMinors(roll.operation, roll.findings));
   if (!(steered || appliesLater)) throw refusal(roll, verb);
   if (steered && entry !== entries[0] && (await withdraw(scheduler, goOn(steered, world).roll, revision)))
     return { id };

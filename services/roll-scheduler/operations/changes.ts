@@ -25,7 +25,9 @@ function changeable(spec: ClusterSpec): Map<string, unknown> {
     ['reversible', spec.reversible ?? false],
     ['storeQuota', spec.storeQuota],
     ['cloudProvider', spec.cloudProvider],
-    ['store.maxConnections', spec.store.maxConnections],
+    ...(['kind', 'version', 'dsnFile', 'kineVersion', 'maxConnections'] as const).map(
+      (field): [string, unknown] => [`store.${field}`, spec.store[field]],
+    ),
     ...(['caFile', 'certFile', 'keyFile'] as const).map((file): [string, unknown] => [
       `store.external.${file}`,
       spec.store.external?.[file],
@@ -44,8 +46,6 @@ export function changesBetween(
     ['distribution', serving.distribution, wanted.distribution],
     ['custom', serving.custom, wanted.custom],
     ['store.external.endpoint', serving.store.external?.endpoint, wanted.store.external?.endpoint],
-    ['store.kind', serving.store.kind, wanted.store.kind],
-    ['store.dsnFile', serving.store.dsnFile, wanted.store.dsnFile],
     // These were chosen for the cluster if its file left them out, and leaving them out keeps them.
     ...(['host', 'port', 'bindAddress', 'advertiseAddress'] as const).map(
       (field): [string, unknown, unknown] => [field, placed[field], wanted[field] ?? placed[field]],

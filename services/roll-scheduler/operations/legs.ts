@@ -5,6 +5,7 @@ import { digestOf } from '../../../shared/system/digest.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { withOptions } from './moves.ts';
 import type { Roll, RollAt } from './state.ts';
+import { afterBridging } from './store-legs.ts';
 
 // One request, several rolls on the host: one for each minor, and one more to undo a slot that went bad.
 
@@ -108,6 +109,9 @@ export function afterLeg(roll: RollAt<'done'>): Roll {
       reverting: failure.parse({ code: report.errorCode, message: report.error }),
     });
   }
+  if (report.outcome === 'succeeded' && report.bridged)
+    return nextTurn(withOptions(roll, { idleBound: '0s' }), legs);
+  if (roll.legs?.some(({ bridged }) => bridged)) return ended(afterBridging(legs, report));
   if (report.outcome === 'succeeded' && hasMoreMinors(operation, report))
     return nextTurn(withOptions(roll, { expiresAt: undefined, expectVersion: report.toVersion }), legs);
   return legs.length > 1 ? ended(afterSeveral(legs, report)) : roll;

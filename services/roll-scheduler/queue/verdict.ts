@@ -65,7 +65,12 @@ async function checkRefusal(scheduler: Scheduler, roll: Roll, report: Report): P
       ({ id, ending }) => isOwn(id, ending) && ending?.outcome !== 'refused',
     );
     if (!first) return report;
-    if (!first.ending || more.length > 0 || hasMoreMinors(operation, first.ending.findings))
+    if (
+      !first.ending ||
+      more.length > 0 ||
+      first.ending.findings.bridged ||
+      hasMoreMinors(operation, first.ending.findings)
+    )
       return unknown(`host ${host} had begun this roll before that`);
     const { position } = endAs({ ...roll, findings: {} }, first.ending, undefined, worldOf(scheduler));
     return position.step === 'done' ? position.report : report;

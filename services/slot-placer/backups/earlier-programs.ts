@@ -30,7 +30,7 @@ export async function findAgain(
       (await isSame(program).catch(() => false));
     const find = (): Promise<Record<string, string>> =>
       store.includes(name)
-        ? storeOf(spec).findPrograms(host, context)
+        ? storeOf(spec).findPrograms(host, spec, context)
         : distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
     const path = fits ? program.path : (await find())[name];
     if (path) paths[name] = path;

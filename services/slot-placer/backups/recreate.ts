@@ -21,6 +21,7 @@ import { timestamp } from '../../../shared/system/time.ts';
 import { Cluster } from '../lifecycle/cluster.ts';
 import { newRecord } from '../lifecycle/create.ts';
 import { slotConfigFor, slotFor } from '../lifecycle/slot-config.ts';
+import { storeForRestore } from '../store-change/restore.ts';
 import { findAgain, missingPrograms } from './earlier-programs.ts';
 import { withRestoredFiles } from './files.ts';
 import type { Opened } from './open.ts';
@@ -126,7 +127,12 @@ export async function recordFromBackup(
 ): Promise<Cluster> {
   const { cluster: name, withData } = input;
   const opened = await openBackup(host, name, input, context);
-  const kept = opened.identity;
+  // The cluster's store may have been changed since the backup, and its data then belongs in the present one.
+  const here = stopped?.record.storeDirs && !stopped.record.movedTo ? slotOf(stopped.record).spec : undefined;
+  const { identity } = opened;
+  const kept = here
+    ? { ...identity, spec: { ...identity.spec, ...storeForRestore(identity.spec, here) } }
+    : identity;
   requireSameIdentity(host, name, opened);
   if (!kept.spec.store.dsnFile && (input.dsnFile || !withData))
     throw new BatonError(
@@ -172,7 +178,8 @@ export async function recordFromBackup(
     // Until the backup is loaded, the slot describes the present data, so that this can be saved first.
     // If the cluster had moved to another host, the slot here is outdated.
     if (movedTo || !withData) draft.slots[draft.activeSlot] = slotFor(target, target.programs);
-    slotOf(draft).spec.store.dsnFile = spec.store.dsnFile;
+    if (slotOf(draft).spec.store.dsnFile && spec.store.dsnFile)
+      slotOf(draft).spec.store.dsnFile = spec.store.dsnFile;
     draft.shared.programs = shared;
     Object.assign(draft, {
       id: draft.id ?? opened.id,

@@ -7,6 +7,7 @@ import { slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor } from '../lifecycle/slot-config.ts';
+import { storeForRestore } from '../store-change/restore.ts';
 import { findAgain, missingPrograms } from './earlier-programs.ts';
 import { withRestoredFiles } from './files.ts';
 import { discardStaging, openBackup, requireSameIdentity, stagingOf } from './open.ts';
@@ -26,13 +27,11 @@ export async function beginRestore(
     const opened = await openBackup(host, name, source, context);
     requireSameIdentity(host, name, opened);
     const kept = opened.identity;
-    // The DSN's file may have another path than on the host that took the backup.
-    const { dsnFile } = serving.spec.store;
     const spec = {
       ...withRestoredFiles(host, kept.spec, kept.files),
       ...policyOf(serving.spec),
       ...placeOf(serving.spec),
-      store: { ...kept.spec.store, dsnFile },
+      ...storeForRestore(kept.spec, serving.spec),
     };
     const slotConfig = {
       ...slotConfigFor(host, spec, serving.spec, { dir: stagingOf(host, name) }),

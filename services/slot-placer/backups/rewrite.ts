@@ -22,6 +22,7 @@ import { makePrivateDir, replaceFile, syncPath } from '../../../shared/system/fi
 import { bounded } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotFor } from '../lifecycle/slot-config.ts';
+import { leaveIfReplaced, noteRestoredStore, onStoreOf } from '../store-change/restore.ts';
 import { restoreInnerFiles } from './files.ts';
 import { discardStaging, stagedIdentity, stagingOf } from './open.ts';
 import { requireReplaceable } from './replaceable.ts';
@@ -121,8 +122,9 @@ async function saveAgain(slot: Slot<Cluster>, signal: AbortSignal): Promise<void
   if (found && !saved) advance(slot.cluster, { saved: found });
 }
 
-async function load(slot: Slot<Cluster>, signal: AbortSignal): Promise<void> {
-  const { withData, target } = journalOf(slot.cluster);
+async function load(present: Slot<Cluster>, signal: AbortSignal): Promise<void> {
+  const { withData, target } = journalOf(present.cluster);
+  const slot = onStoreOf(target, present);
   const staging = stagingOf(slot.host, slot.record.name);
   if (withData)
     await (await storeOf(slot.spec).loader(slot.host, slot.spec, { signal, note() {} }))(
@@ -142,7 +144,7 @@ async function load(slot: Slot<Cluster>, signal: AbortSignal): Promise<void> {
       code: 'RestoreFailed',
       message: `the vault was not restored: ${messageOf(error)}`,
     };
-    advance(slot.cluster, { fault: { outcome: 'failed', failure } });
+    advance(present.cluster, { fault: { outcome: 'failed', failure } });
   }
 }
 
@@ -173,6 +175,7 @@ async function replaceData(slot: Slot<Cluster>, signal: AbortSignal): Promise<vo
     // The vault's keys go with the vault's data.
     if (journalOf(cluster).withData) putKeys(slot, (file) => file !== vaultFiles.keys);
     await load(slot, signal);
+    await leaveIfReplaced(slot, journalOf(cluster).target);
   } catch (error) {
     const { saved } = journalOf(cluster);
     const { code, message } = failureOf(error);
@@ -191,8 +194,19 @@ async function replaceData(slot: Slot<Cluster>, signal: AbortSignal): Promise<vo
   advance(cluster, { stage: 'loaded' }, (draft) => {
     const { target } = journalOf(cluster);
     const { ports, spec } = slotOf(draft);
+    noteRestoredStore(draft, target);
     draft.slots[draft.activeSlot] = {
-      ...slotFor({ ...target, spec: { ...target.spec, ...policyOf(spec) } }, target.programs),
+      ...slotFor(
+        {
+          ...target,
+          spec: {
+            ...target.spec,
+            ...policyOf(spec),
+            storeQuota: target.spec.store.kind === 'etcd' ? spec.storeQuota : undefined,
+          },
+        },
+        target.programs,
+      ),
       ports,
     };
     draft.previous = undefined;

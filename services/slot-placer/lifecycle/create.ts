@@ -57,7 +57,7 @@ export async function recordNewCluster(
   const slotConfig = slotConfigFor(host, spec);
   await requireFreeStore(host, spec);
   const own = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
-  const store = await storeOf(spec).findPrograms(host, context);
+  const store = await storeOf(spec).findPrograms(host, spec, context);
   const programs = await readPrograms({ ...own, ...store }, slotConfig, context.signal);
   versionOf(slotConfig, programs, spec.version);
   const shared = {

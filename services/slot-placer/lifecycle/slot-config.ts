@@ -10,7 +10,7 @@ import { BatonError } from '../../../shared/system/errors.ts';
 import { checkBackupPolicy } from '../backups/targets.ts';
 
 const fixedPartOf = ({ distribution, custom, store }: ClusterSpec): string =>
-  JSON.stringify([distribution, custom, store.kind, store.dsnFile, store.external?.endpoint]);
+  JSON.stringify([distribution, custom, store.external?.endpoint]);
 
 /** The host's own check of a spec that came over NATS. It adds what only the host's config can say. */
 export function slotConfigFor(
@@ -20,7 +20,10 @@ export function slotConfigFor(
   kept: { dir?: string; custom?: SlotConfig['custom'] } = {},
 ): SlotConfig {
   if (serving && fixedPartOf(spec) !== fixedPartOf(serving)) {
-    throw new BatonError('BadSpec', 'a roll cannot change the distribution or the store');
+    throw new BatonError(
+      'BadSpec',
+      'a roll cannot change the distribution, or move the data to or from an etcd of yours',
+    );
   }
   const slotConfig = { spec, custom: kept.custom ?? definitionOf(host, spec) };
   membersOf(slotConfig);
@@ -43,14 +46,15 @@ export function versionOf(slotConfig: SlotConfig, programs: Programs, wanted: st
   return version;
 }
 
-export function slotFor({ spec, custom, emulates }: SlotConfig, programs: Programs): SlotRecord {
+export function slotFor({ spec, custom, emulates, bridged }: SlotConfig, programs: Programs): SlotRecord {
   return {
     spec,
     custom,
     emulates,
+    bridged,
     programs,
     ports: {},
-    stack: membersOf({ spec, custom }).map(({ name }) => name),
+    stack: membersOf({ spec, custom, bridged }).map(({ name }) => name),
   };
 }
 

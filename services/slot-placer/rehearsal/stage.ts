@@ -80,6 +80,7 @@ function isolated({ spec, ...rest }: PinnedConfig, egress: string): PinnedConfig
   ];
   return {
     ...rest,
+    bridged: undefined,
     spec: {
       name,
       // No other distribution's server is started, so its store needs no more than this.

@@ -11,6 +11,7 @@ import { expectedMembers } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotFor } from '../lifecycle/slot-config.ts';
+import { changeStore } from '../store-change/change.ts';
 import { stopStrays } from '../upkeep/strays.ts';
 import { previousDir } from './previous.ts';
 
@@ -28,6 +29,7 @@ export async function place(cluster: Cluster, { signal, note }: CallContext): Pr
     draft.slots[to] = slotFor(target, target.programs);
     Object.assign(draft.shared.programs, target.shared);
   });
+  await changeStore(cluster, { signal, note });
   const slot = new Slot(cluster, to);
   await distributionOf(slot.spec).furnish(slot, target.rollback ? previousDir(cluster) : undefined);
   // An extra that the cluster already has is left as it is, even if it is down.

@@ -36,6 +36,7 @@ import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
+import { planStoreStep, programsFor } from '../store-change/plan.ts';
 import { isChanged } from '../upkeep/strays.ts';
 import { hostChecks } from './capacity.ts';
 import { nextEmulation } from './emulation.ts';
@@ -101,12 +102,14 @@ async function wayForward(
   const named = namedPrograms(cluster, target);
   for (const later of ahead) await distribution.findPrograms(host, slotConfig, later, context);
   const paths = {
-    ...Object.fromEntries(Object.entries(serving.programs).map(([name, { path }]) => [name, path])),
+    ...(await programsFor(host, serving, wanted, context)),
     ...(version && !named.k3s && (await distribution.findPrograms(host, slotConfig, version, context))),
     ...named,
   };
   const programs = await readPrograms(paths, slotConfig, context.signal);
-  const spec = { ...wanted, version: versionOf(slotConfig, programs, version) };
+  // The file no longer says which kine runs, so the next `apply` must see a difference.
+  const store = named.kine ? { ...wanted.store, kineVersion: undefined } : wanted.store;
+  const spec = { ...wanted, store, version: versionOf(slotConfig, programs, version) };
   // Only the last minor of several can be undone.
   const emulates = ahead.length > 0 ? undefined : nextEmulation(serving, spec, { ...target, finalize });
   return { ...slotConfig, spec, emulates, programs, ahead };
@@ -141,6 +144,7 @@ export async function preview(
       `canary: ${cluster.name} needs \`front: terminate\` first, since a pass-through front sees no requests`,
     );
   encryptionFor(serving, spec, rollback ? previousDir(cluster) : undefined);
+  const store = await planStoreStep(serving, chosen, change, context);
   const shared = await sharedPrograms(host, addedMembers(cluster, chosen), spec, context);
   const versions = {
     fromVersion,
@@ -149,7 +153,7 @@ export async function preview(
     toActsAs: actsAs(chosen),
   };
   return {
-    target: { ...chosen, shared, rollback, finalize: change.kind === 'finalize' },
+    target: { ...chosen, shared, rollback, finalize: change.kind === 'finalize', ...store?.target },
     plan: {
       from: serving.name,
       to: otherSlot(serving.name),
@@ -157,11 +161,12 @@ export async function preview(
       ...versions,
       emulates,
       ahead,
+      storeStep: store?.step,
       digests: Object.fromEntries(Object.entries(programs).map(([name, { digest }]) => [name, digest])),
       idle: spec.idle,
       windows: serving.spec.windows,
       lastBackup: record.lastBackup,
-      checks: repair ? [] : await hostChecks(serving, spec, changesMinor(versions)),
+      checks: repair ? [] : await hostChecks(serving, store ? serving.spec : spec, changesMinor(versions)),
     },
   };
 }
@@ -184,7 +189,7 @@ export async function plan(
       ...target,
       spec: {
         ...target.spec,
-        ...(input.operation.kind === 'upgrade' && input.operation.file
+        ...(input.operation.kind === 'upgrade' && input.operation.file && !target.bridged
           ? { windows: present.windows }
           : present),
       },

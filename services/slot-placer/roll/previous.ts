@@ -9,6 +9,7 @@ import { BatonError } from '../../../shared/system/errors.ts';
 import { findAgain } from '../backups/earlier-programs.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { pinnedConfigOf, slotConfigFor } from '../lifecycle/slot-config.ts';
+import { onSameData } from '../store-change/restore.ts';
 
 /** This directory holds the previous slot's copies of the user's settings. */
 export const previousDir = ({ host, name }: Cluster): string => host.layout.cluster(name, 'previous');
@@ -33,10 +34,15 @@ export async function wayBack(
     );
   }
   const serving = slotOf(cluster.record).spec;
-  const slotConfig = slotConfigFor(host, { ...previous.spec, ...policyOf(serving) }, serving, {
-    dir: previousDir(cluster),
-    custom: previous.custom,
-  });
+  const slotConfig = slotConfigFor(
+    host,
+    { ...previous.spec, ...policyOf(serving), store: onSameData(previous.spec.store, serving.store) },
+    serving,
+    {
+      dir: previousDir(cluster),
+      custom: previous.custom,
+    },
+  );
   return {
     ...slotConfig,
     emulates: previous.emulates,

@@ -1,4 +1,5 @@
 // Takes a roll back, so that the old slot serves and nothing of the new one runs.
+
 import type { SlotName } from '../../../shared/contract/fields.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import { awaitFront } from '../../../shared/control-plane/front.ts';
@@ -13,6 +14,7 @@ import { acceptsConnections } from '../../../shared/system/ports.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { never } from '../lifecycle/task.ts';
+import { endStoreChange } from '../store-change/end.ts';
 import { alignExtras } from '../upkeep/strays.ts';
 import { endRoll } from './end.ts';
 import { retireSlot } from './handover.ts';
@@ -84,6 +86,8 @@ export async function undo(cluster: Cluster): Promise<void> {
     ? await handBack(cluster)
     : await leaveSlot(new Slot(cluster, to), cluster.host.config.bounds.stop, []);
   await clearSlot(cluster, to);
+  // If this fails, upkeep goes on trying, and says why in the log.
+  await endStoreChange(cluster).catch(() => {});
   const found = findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {};
   await alignExtras(cluster);
   endRoll(cluster, why?.outcome ?? 'aborted', why?.failure, {

@@ -25,7 +25,8 @@ export function tendExtras(slot: Slot<Cluster>, { attempt, isDue }: Pace): void 
     const task = cluster.tending(extra.name);
     const running = recorded(slot, extra);
 
-    if (task.busy) continue;
+    // The vault's data may be on its way to another Postgres.
+    if (task.busy || (record.storeChange && extra.role === 'vault')) continue;
     if (!running || !cluster.isServing(running)) {
       attempt(record.name, `start ${extra.name}`, () =>
         task.run((cancelled) => bringUp(slot, [extra], cancelled)),

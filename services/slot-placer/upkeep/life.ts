@@ -7,6 +7,8 @@ import { connect } from 'node:net';
 import { page } from '../../../shared/control-plane/addons/external-secrets/program.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { wholeStack } from '../../../shared/control-plane/stack.ts';
+import { bridge } from '../../../shared/control-plane/stores/bridge.ts';
+import { isSpare } from '../../../shared/control-plane/stores/change/other-store.ts';
 import { callsOn, connectToStore } from '../../../shared/control-plane/stores/grpc.ts';
 import type { MemberRecord } from '../../../shared/host/record.ts';
 import { vaultFiles } from '../../../shared/host/vault.ts';
@@ -26,7 +28,7 @@ function overHttps(open: () => Api, path: string, ended: AbortSignal): Ask {
   };
 }
 
-function overGrpc(slot: Slot, name: 'etcd' | 'kine', ended: AbortSignal): Ask {
+function overGrpc(slot: Slot, name: string, method: string, ended: AbortSignal): Ask {
   let session: ClientHttp2Session | undefined;
   ended.addEventListener('abort', () => session?.destroy());
   return async (signal) => {
@@ -34,7 +36,7 @@ function overGrpc(slot: Slot, name: 'etcd' | 'kine', ended: AbortSignal): Ask {
       session = connectToStore(slot, `https://${loopback}:${slot.port(name)}`);
     // etcd reads this from its own file. kine would ask Postgres, but refuses a serializable read at once.
     const request = encode({ 1: '/baton/life', 7: 1 });
-    return callsOn(session)('KV/Range', request, signal);
+    return callsOn(session)(method, request, signal);
   };
 }
 
@@ -50,7 +52,8 @@ async function knockAtPostgres(slot: Slot, signal: AbortSignal): Promise<void> {
 /** How to ask a member for a sign of life. A member without a port is ended only if its process is suspended. */
 function askOf(slot: Slot, { name, role }: MemberRecord, ended: AbortSignal): Ask | undefined {
   if (role === 'server') return overHttps(() => slot.api(), '/livez/ping', ended);
-  if (name === 'etcd' || name === 'kine') return overGrpc(slot, name, ended);
+  if (name === 'etcd' || name === 'kine') return overGrpc(slot, name, 'KV/Range', ended);
+  if (name === bridge.name) return overGrpc(slot, name, 'Bridge/Life', ended);
   if (name === 'postgres') return (signal) => knockAtPostgres(slot, signal);
   const port = wholeStack(slot.config, slot.record)
     .find((each) => each.name === name)
@@ -66,7 +69,9 @@ export function chargesOf(cluster: Cluster): Charge[] {
   const { record } = cluster;
   if (record.state !== 'running') return [];
   return record.members
-    .filter(({ ready, slot = record.activeSlot }) => ready && slot === record.activeSlot)
+    .filter(
+      ({ name, ready, slot = record.activeSlot }) => ready && slot === record.activeSlot && !isSpare(name),
+    )
     .map((member) => ({
       id: member.instance,
       name: member.name,

@@ -4,6 +4,7 @@ import { addons } from '../../../shared/control-plane/addons/index.ts';
 import type { Member } from '../../../shared/control-plane/members/member.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { stopMember } from '../../../shared/control-plane/members/stop.ts';
+import { isSpare } from '../../../shared/control-plane/stores/change/other-store.ts';
 import { expectedMembers, type MemberRecord, memberOf } from '../../../shared/host/record.ts';
 import { storeRoute } from '../../../shared/host/relay/protocol.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
@@ -12,7 +13,9 @@ import type { Cluster } from '../lifecycle/cluster.ts';
 /** The members without a slot that the serving spec does not have: a roll removed them, or failed to add them. */
 export function straysOf({ record }: Cluster): MemberRecord[] {
   const expected = expectedMembers(record);
-  return record.members.filter(({ name, slot }) => !slot && !expected.includes(name));
+  return record.members.filter(
+    ({ name, slot }) => !slot && !expected.includes(name) && !(record.storeChange && isSpare(name)),
+  );
 }
 
 async function stopShared(cluster: Cluster, name: string): Promise<void> {

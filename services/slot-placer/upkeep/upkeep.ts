@@ -17,6 +17,7 @@ import { never } from '../lifecycle/task.ts';
 import { discardRehearsal, leftRehearsals } from '../rehearsal/stage.ts';
 import { isAbandoned } from '../roll/abort.ts';
 import { finishRoll } from '../roll/finish.ts';
+import { endStoreChange } from '../store-change/end.ts';
 import { tendExtras } from './extras.ts';
 import { chargesOf } from './life.ts';
 import { paceWith } from './pace.ts';
@@ -70,6 +71,8 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
         );
       }
       if (record.restoring) return;
+      if (record.storeChange && !commands.busy)
+        attempt(name, 'end its change of store', () => commands.run(() => endStoreChange(cluster)));
       if (
         slotOf(record).spec.store.dsnFile &&
         isSteady(record) &&
@@ -100,7 +103,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       else tendExtras(slot, pace);
       if (!down && record.trouble) cluster.update((draft) => Object.assign(draft, { trouble: undefined }));
       const isWhole = !down && record.members.length === wholeStack(slot.config, record).length;
-      if (isWhole && !record.roll) restingSince.set(record, performance.now());
+      if (isWhole && !record.roll && !record.storeChange) restingSince.set(record, performance.now());
     }
   }
 

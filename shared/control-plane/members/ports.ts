@@ -11,10 +11,13 @@ export async function leasePorts(
   for (const purpose of ports) {
     const { ledger } = slot.host;
     const key = shared ? purpose : `${name}/${purpose}`;
+    const recorded = (shared ? slot.record.shared : slotOf(slot.record, name)).ports[purpose];
+    // Two stores may just have changed places in the record, and etcd's members must keep the ports that they know of each other.
+    if (recorded && slot.record.storeChange) await ledger.assign(cluster.name, [[key, recorded]]);
     const { port, was }: { port: number; was?: number } = udp
       ? { port: await ledger.reserve(cluster.name, key) }
       : await ledger.lease(cluster.name, key);
-    if ((shared ? slot.record.shared : slotOf(slot.record, name)).ports[purpose] === port) continue;
+    if (recorded === port) continue;
     cluster.update((draft) => {
       (shared ? draft.shared : slotOf(draft, name)).ports[purpose] = port;
       if (was && draft.roll?.to === name) {

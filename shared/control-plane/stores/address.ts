@@ -1,12 +1,17 @@
 import { terminates } from '../../contract/front.ts';
 import { loopback } from '../../system/ports.ts';
 import type { Slot } from '../members/slot.ts';
+import { bridge } from './bridge.ts';
 import { storeOf } from './index.ts';
 
 const schemeOf = ({ spec }: Slot): string =>
   spec.store.external?.endpoint.startsWith('http:') ? 'http' : 'https';
 
-const ownUrl = (slot: Slot): string => `${schemeOf(slot)}://${storeOf(slot.spec).backend(slot)}`;
+/** The address and port behind which a slot's server has its store. */
+export const storeBackend = (slot: Slot): string =>
+  slot.config.bridged ? `${loopback}:${slot.port(bridge.name)}` : storeOf(slot.spec).backend(slot);
+
+const ownUrl = (slot: Slot): string => `${schemeOf(slot)}://${storeBackend(slot)}`;
 
 /** Where a slot's server finds its store. Behind a pass-through front that is the relay, which parks requests in a handover. */
 export function storeUrl(slot: Slot): string {

@@ -1,5 +1,5 @@
 // Decides whether a store is a cluster's own.
-import { type Contents, markIn } from './contents.ts';
+import { type Contents, leftMark, markIn } from './contents.ts';
 
 /** What is known of a cluster, apart from its store. */
 export interface Claim {
@@ -31,6 +31,8 @@ function showsCa({ authentication }: Contents, { clientCa }: Claim): boolean | u
 export function belongingOf(contents: Contents, claim: Claim): Belonging {
   const { id, name, host } = markIn(contents);
   const { isNew, succeeds } = claim;
+  if (id === leftMark(claim.id))
+    return { is: 'foreign', why: 'has only what the cluster left there when its store was changed' };
   if (id && id !== claim.id) {
     if (isNew && (succeeds === true || succeeds === `${id} ${host}`)) return { is: 'unmarked' };
     const whose = name && host ? `${name} of host ${host}` : 'one';

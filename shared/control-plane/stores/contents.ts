@@ -23,6 +23,9 @@ export interface Mark {
 export const formatMark = ({ id, name, host, version, emulates }: Mark): string =>
   [id, name, host, version, emulates].join(' ').trim();
 
+/** The mark in a database from which the cluster has moved to another store. */
+export const leftMark = (id: string): string => `left:${id}`;
+
 export function markIn({ mark }: Contents): Mark {
   const [id, name, host, version, emulates] = mark?.trim().split(' ') ?? [];
   return { id, name, host, version, emulates };

@@ -5,7 +5,7 @@ import type { ClusterSpec } from '../../contract/cluster.ts';
 import { valueIn } from '../../contract/flags.ts';
 import { bytesIn } from '../../contract/size.ts';
 import { type MemberRecord, memberOf } from '../../host/record.ts';
-import { encode, fieldOf, numberOf } from '../../kube/protobuf.ts';
+import { encode, fieldOf, fieldsIn, numberOf, withRawNumber } from '../../kube/protobuf.ts';
 import { freeBytes } from '../../system/files.ts';
 import type { ClusterHandle } from '../cluster.ts';
 import type { Slot } from '../members/slot.ts';
@@ -113,10 +113,8 @@ export async function keepBelowQuota(slot: Slot, call: Call, cancelled: AbortSig
     }
   }
   if (usage.alarm && usage.fileBytes < 0.95 * quota) {
-    // The request has the alarm's own fields, each one place later. The member's id is too large for a number.
-    const [, ...memberId] = usage.alarm.subarray(0, -2);
-    const request = [encode({ 1: deactivate }), Buffer.from([2 * 8, ...memberId]), encode({ 3: noSpace })];
-    await call('Maintenance/Alarm', Buffer.concat(request));
+    const member = fieldsIn(usage.alarm).find(({ field }) => field === 1)?.value;
+    await call('Maintenance/Alarm', withRawNumber(encode({ 1: deactivate, 3: noSpace }), 2, member));
     usage = await usageOf(call);
   }
   note(slot, usage, quota, lack);

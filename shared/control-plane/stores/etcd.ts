@@ -1,14 +1,16 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, existsSync, renameSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { compareVersions, minorsBetween } from '../../contract/version.ts';
+import { storeDirOf } from '../../host/record/store-dirs.ts';
 import type { Programs } from '../../host/record.ts';
 import { clearForRestore, discard } from '../../host/removal.ts';
 import { runToEnd } from '../../system/command.ts';
 import { BatonError, type ErrorCode } from '../../system/errors.ts';
 import { makePrivateDir, syncPath } from '../../system/files.ts';
 import { loopback } from '../../system/ports.ts';
+import type { Unit } from '../../system/runner/runner.ts';
 import { allowedFile } from '../allowed.ts';
 import { commandLine, type Flags } from '../distributions/command-line.ts';
 import type { Member } from '../members/member.ts';
@@ -25,9 +27,10 @@ import { refuseSharing } from './sharing.ts';
 import type { Store } from './store.ts';
 import { storeClientTls, storeFiles, storeServerTls } from './tls.ts';
 
-const urlOf = (slot: Slot, purpose: string): string => `https://${loopback}:${slot.port(purpose)}`;
+export const urlOf = (slot: Slot, purpose: string): string => `https://${loopback}:${slot.port(purpose)}`;
 
-const dataOf = (slot: Slot): string => slot.host.layout.cluster(slot.record.name, 'etcd');
+export const dataOf = ({ host, record }: Slot): string =>
+  host.layout.cluster(record.name, storeDirOf(record, 'etcd'));
 
 const databaseOf = (slot: Slot): string => join(dataOf(slot), 'member/snap/db');
 
@@ -69,7 +72,41 @@ async function isOnlyFull(slot: Slot, signal: AbortSignal): Promise<boolean> {
   return alarms.length > 0 && alarms.every((alarm) => alarm === 'alarm:NOSPACE');
 }
 
-const member: Member = {
+/** etcd reads the flags that begin with `initial-` only when it has no data yet. */
+export async function etcdUnit(slot: Slot, initial: Flags = {}): Promise<Unit> {
+  const { ca, identity } = await storeServerTls(slot);
+  const [clients, peers] = [urlOf(slot, 'etcd'), urlOf(slot, 'etcdPeer')];
+  const tls = ['', 'peer-'].flatMap((side) => [
+    `--${side}cert-file=${identity}`,
+    `--${side}key-file=${identity}`,
+    `--${side}trusted-ca-file=${ca}`,
+    `--${side}client-cert-auth=true`,
+  ]);
+  const flags = {
+    name: 'baton',
+    'data-dir': dataOf(slot),
+    'listen-client-urls': clients,
+    'advertise-client-urls': clients,
+    'listen-peer-urls': peers,
+    'initial-advertise-peer-urls': peers,
+    'initial-cluster': `baton=${peers}`,
+    'enable-grpc-gateway': false,
+    logger: 'zap',
+    ...initial,
+  };
+  return {
+    program: slot.program('etcd').path,
+    args: commandLine(flags, [...quotaFlags(slot.spec), ...tls]),
+    env: {
+      // Without this a quiet watch's version stands still, and a terminating front cannot move it.
+      [progressVariable(slot.program('etcd').version)]: '5s',
+      // Before 3.5, etcd starts on arm64 only when told to.
+      ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }),
+    },
+  };
+}
+
+export const etcdMember: Member = {
   name: 'etcd',
   role: 'store',
   shared: true,
@@ -77,41 +114,12 @@ const member: Member = {
   data: 'etcd',
   ports: ['etcd', 'etcdPeer'],
   // A cluster keeps its version of etcd: a newer one may be unable to open its data.
-  findPrograms: (host, _, context, earlier) =>
-    toolPrograms(host, 'etcd', context, { version: earlier.etcd?.version }),
+  findPrograms: (host, { store }, context, earlier) =>
+    toolPrograms(host, 'etcd', context, { version: earlier.etcd?.version ?? store.version }),
   async prepare(slot) {
     // An empty store must never stand in for one that has been lost.
     if (slot.record.createdAt && !existsSync(databaseOf(slot))) throw lostData(slot, dataOf(slot));
-    const { ca, identity } = await storeServerTls(slot);
-    const [clients, peers] = [urlOf(slot, 'etcd'), urlOf(slot, 'etcdPeer')];
-    const tls = ['', 'peer-'].flatMap((side) => [
-      `--${side}cert-file=${identity}`,
-      `--${side}key-file=${identity}`,
-      `--${side}trusted-ca-file=${ca}`,
-      `--${side}client-cert-auth=true`,
-    ]);
-    return {
-      program: slot.program('etcd').path,
-      args: [
-        '--name=baton',
-        `--data-dir=${dataOf(slot)}`,
-        `--listen-client-urls=${clients}`,
-        `--advertise-client-urls=${clients}`,
-        `--listen-peer-urls=${peers}`,
-        `--initial-advertise-peer-urls=${peers}`,
-        `--initial-cluster=baton=${peers}`,
-        '--enable-grpc-gateway=false',
-        '--logger=zap',
-        ...quotaFlags(slot.spec),
-        ...tls,
-      ],
-      env: {
-        // Without this a quiet watch's version stands still, and a terminating front cannot move it.
-        [progressVariable(slot.program('etcd').version)]: '5s',
-        // Before 3.5, etcd starts on arm64 only when told to.
-        ...(process.arch === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }),
-      },
-    };
+    return etcdUnit(slot);
   },
   gate: {
     async probe({ slot, signal, client }) {
@@ -125,33 +133,42 @@ const member: Member = {
   upkeep: (slot, signal) => withStore(slot, endpointOf(slot), (call) => keepBelowQuota(slot, call, signal)),
 };
 
-async function load(program: string, slot: Slot, snapshot: string, signal: AbortSignal): Promise<void> {
-  const run = (verb: string, flags: Flags): Promise<string> =>
-    runToEnd(
-      { program, args: ['snapshot', verb, snapshot, ...commandLine(flags)] },
-      'RestoreFailed',
-      signal,
-      'pipe',
-    );
-  await stopMembers(slot.cluster, undefined, ['store']);
-  await leasePorts(slot, member);
+const etcdutlWith = (program: string, args: string[], signal: AbortSignal): Promise<string> =>
+  runToEnd({ program, args: ['snapshot', ...args] }, 'RestoreFailed', signal, 'pipe');
+
+/** Replaces the member's data with a snapshot's, or leaves it as it is. */
+export async function unpackSnapshot(
+  etcdutl: string,
+  slot: Slot,
+  snapshot: string,
+  more: Flags,
+  signal: AbortSignal,
+): Promise<void> {
   // The draft is inside, since the directory may be a volume of its own.
   const [draft, peers] = [join(dataOf(slot), 'draft'), urlOf(slot, 'etcdPeer')];
-  const { revision } = JSON.parse(await run('status', { 'write-out': 'json' }));
   makePrivateDir(dataOf(slot));
   discard(draft);
-  await run('restore', {
+  const flags = {
     name: 'baton',
     'data-dir': draft,
     'initial-advertise-peer-urls': peers,
     'initial-cluster': `baton=${peers}`,
-    'bump-revision': Math.max(1, restoredRevision() - revision),
-    'mark-compacted': true,
-  });
-  clearForRestore(dataOf(slot), 'draft');
+  };
+  await etcdutlWith(etcdutl, ['restore', snapshot, ...commandLine({ ...flags, ...more })], signal);
+  clearForRestore(join(dataOf(slot), 'member'));
   renameSync(join(draft, 'member'), join(dataOf(slot), 'member'));
-  syncPath(dataOf(slot));
+  for (const dir of [dataOf(slot), dirname(dataOf(slot))]) syncPath(dir);
   discard(draft);
+}
+
+async function load(etcdutl: string, slot: Slot, snapshot: string, signal: AbortSignal): Promise<void> {
+  await stopMembers(slot.cluster, undefined, ['store']);
+  await leasePorts(slot, etcdMember);
+  const { revision } = JSON.parse(
+    await etcdutlWith(etcdutl, ['status', snapshot, '--write-out=json'], signal),
+  );
+  const raise = { 'bump-revision': Math.max(1, restoredRevision() - revision), 'mark-compacted': true };
+  await unpackSnapshot(etcdutl, slot, snapshot, raise, signal);
 }
 
 /** A snapshot ends with the SHA-256 of all before it. */
@@ -168,7 +185,7 @@ async function* readSnapshot(path: string, signal: AbortSignal): AsyncGenerator<
 /** One etcd, which both slots share: Baton's own, or the user's. */
 export const etcd: Store = {
   backend: (slot) => endpointOf(slot).replace(/.*\//, ''),
-  members: ({ store }) => (store.external ? [] : [member]),
+  members: ({ store }) => (store.external ? [] : [etcdMember]),
   check(host, { name, store: { external } }) {
     if (!external) return;
     refuseSharing(

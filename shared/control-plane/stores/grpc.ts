@@ -1,10 +1,9 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type ClientHttp2Session, connect } from 'node:http2';
+import { framed, messagesIn } from '../../kube/grpc.ts';
 import type { Slot } from '../members/slot.ts';
 import { storeClientFiles, storeFiles } from './tls.ts';
-
-const prefixBytes = 5;
 
 /** Makes one of etcd's gRPC calls, such as `KV/Range`, and returns its first answer. */
 export type Call = (method: string, request?: Buffer, signal?: AbortSignal) => Promise<Buffer>;
@@ -21,34 +20,44 @@ export function connectToStore(slot: Slot, url: string): ClientHttp2Session {
   return connect(url, { ca, cert, key }).on('error', () => {});
 }
 
+/** Makes a call, and gives its answers. It throws when the store has no more. */
+export async function* answersTo(
+  session: ClientHttp2Session,
+  method: string,
+  request: Buffer,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  const stream = session.request(
+    {
+      ':method': 'POST',
+      ':path': `/etcdserverpb.${method}`,
+      'content-type': 'application/grpc',
+      te: 'trailers',
+    },
+    { signal },
+  );
+  let reason = '';
+  for (const event of ['response', 'trailers'])
+    stream.once(event, (headers) => {
+      reason = headers['grpc-message'] ?? reason;
+    });
+  stream.write(framed(request));
+  // kine ends a watch whose client has no more to send.
+  if (!method.startsWith('Watch')) stream.end();
+  try {
+    yield* messagesIn(stream);
+  } catch (error) {
+    throw signal.aborted ? signal.reason : error;
+  }
+  throw new Error(`the store refused ${method}${reason && `: ${reason}`}`);
+}
+
 export function callsOn(session: ClientHttp2Session): Call {
   return async (method, request = Buffer.alloc(0), signal = AbortSignal.timeout(answerMs)) => {
-    const stream = session.request(
-      {
-        ':method': 'POST',
-        ':path': `/etcdserverpb.${method}`,
-        'content-type': 'application/grpc',
-        te: 'trailers',
-      },
-      { signal },
-    );
-    let reason = '';
-    for (const event of ['response', 'trailers'])
-      stream.once(event, (headers) => {
-        reason = headers['grpc-message'] ?? reason;
-      });
-    const prefix = Buffer.alloc(prefixBytes);
-    prefix.writeUInt32BE(request.length, 1);
-    stream.write(Buffer.concat([prefix, request]));
-    // kine ends a watch whose client has no more to send.
-    if (!method.startsWith('Watch')) stream.end();
-    let answer = Buffer.alloc(0);
-    for await (const chunk of stream) {
-      answer = Buffer.concat([answer, chunk]);
-      if (answer.length >= prefixBytes && answer.length >= prefixBytes + answer.readUInt32BE(1))
-        return answer.subarray(prefixBytes);
-    }
-    throw new Error(`the store refused ${method}${reason && `: ${reason}`}`);
+    const answers = answersTo(session, method, request, signal);
+    const { value } = await answers.next();
+    await answers.return(undefined);
+    return value;
   };
 }
 

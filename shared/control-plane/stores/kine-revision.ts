@@ -12,19 +12,19 @@ import { withStore } from './grpc.ts';
 const pollMs = 150;
 
 /** Outside Kubernetes's prefix, so no server ever sees it. */
-const key = encode({ 1: '/baton/revision' });
+export const revisionKey = encode({ 1: '/baton/revision' });
 
-const revisionOf = (answer: Buffer): number => numberOf(fieldOf(answer, 1), 3) ?? 0;
+export const revisionOf = (answer: Buffer): number => numberOf(fieldOf(answer, 1), 3) ?? 0;
 
 /** For as long as `isWanted`, writes one empty key through the kine at `url` whenever its revision is stuck. */
 export async function keepRevisionMoving(slot: Slot, url: string, isWanted: () => boolean): Promise<void> {
   await withStore(slot, url, async (call) => {
     while (isWanted()) {
       // A read has the database's revision, and a new watch has the cached one.
-      const stored = revisionOf(await call('KV/Range', key));
+      const stored = revisionOf(await call('KV/Range', revisionKey));
       await sleep(pollMs);
-      const cached = revisionOf(await call('Watch/Watch', encode({ 1: key })));
-      if (cached < stored) await call('KV/Put', key);
+      const cached = revisionOf(await call('Watch/Watch', encode({ 1: revisionKey })));
+      if (cached < stored) await call('KV/Put', revisionKey);
     }
   }).catch((error) => {
     if (isWanted()) throw error;

@@ -32,9 +32,9 @@ import { storeServerTls } from './tls.ts';
 const schemaMark = 'Database tables and indexes are up to date';
 
 /** By default, two slots and a vault fit in Postgres's own default of 100 connections. */
-const poolOf = ({ store }: ClusterSpec): number => store.maxConnections ?? 20;
+export const poolOf = ({ store }: ClusterSpec): number => store.maxConnections ?? 20;
 
-function dsnOf(slot: Slot): string {
+export function dsnOf(slot: Slot): string {
   const { dsnFile } = slot.spec.store;
   return dsnFile ? readDsn(dsnFile) : localDsn(slot);
 }
@@ -68,7 +68,7 @@ async function refuseWrongDatabase(slot: Slot, signal: AbortSignal): Promise<voi
   if (contents) requireBelonging(belongingOf(contents, claim), spec, claim);
 }
 
-const member: Member = {
+export const kineMember: Member = {
   name: 'kine',
   role: 'store',
   listens: true,
@@ -104,7 +104,8 @@ const member: Member = {
   },
 };
 
-function databaseOf(dsnFile: string): string {
+/** Which database a file names, without its password. */
+export function databaseOf(dsnFile: string): string {
   const { servers, settings } = parseDsn(readDsn(dsnFile));
   return JSON.stringify([servers, settings.dbname, /search_path=(\S+)/.exec(settings.options ?? '')?.[1]]);
 }
@@ -154,7 +155,7 @@ async function load(slot: Slot, dir: string, signal: AbortSignal): Promise<void>
     () => false,
   );
   if (!hasTable) {
-    await ensureMember(slot, member, signal);
+    await ensureMember(slot, kineMember, signal);
     await stopMembers(slot.cluster, slot.name);
   }
   const table = await tableIn(slot, dir, { signal, note() {} });
@@ -164,9 +165,10 @@ async function load(slot: Slot, dir: string, signal: AbortSignal): Promise<void>
 /** A kine in each slot, on one Postgres: Baton's own, or the user's. */
 export const kine: Store = {
   backend: (slot) => `${loopback}:${slot.port('kine')}`,
-  members: (spec) => (spec.store.dsnFile ? [member] : [postgres, member]),
+  members: (spec) => (spec.store.dsnFile ? [kineMember] : [postgres, kineMember]),
   check,
-  findPrograms: (host, context) => findTool(host, 'kine', undefined, context),
+  findPrograms: (host, { store }, context) => findTool(host, 'kine', store.kineVersion, context),
+  placeOf: ({ store: { dsnFile } }) => dsnFile && databaseOf(dsnFile),
   checkRoom: (serving, spec) => checkConnections(dsnOf(serving), poolOf(serving.spec) + poolOf(spec)),
   dumpFile: 'kine.pgdump',
   read: (slot) => withStore(slot, urlOf(slot), readContents),
@@ -191,7 +193,7 @@ export const kine: Store = {
   },
   ownership,
   async tendOverlap(slot, isWanted) {
-    const serves = (): boolean => isWanted() && slot.cluster.isServing(recorded(slot, member));
+    const serves = (): boolean => isWanted() && slot.cluster.isServing(recorded(slot, kineMember));
     if (serves()) await keepRevisionMoving(slot, urlOf(slot), serves);
   },
 };

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { chownSync, existsSync, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type pg from 'pg';
+import { storeDirOf } from '../../host/record/store-dirs.ts';
 import { discard } from '../../host/removal.ts';
 import { vaultFiles } from '../../host/vault.ts';
 import { runToEnd } from '../../system/command.ts';
@@ -60,16 +61,22 @@ export function ensureDatabase(slot: Slot, name: string): Promise<void> {
   });
 }
 
+const dataOf = ({ host, record }: Slot): string =>
+  host.layout.cluster(record.name, storeDirOf(record, 'postgres'));
+
+async function accountFor(slot: Slot): Promise<Account | undefined> {
+  const home = dirname(dataOf(slot));
+  makePrivateDir(home);
+  return unprivileged(slot.host, home, dirname(dirname(slot.program('postgres').path)));
+}
+
 /** initdb works on a draft, so that an interrupted one is never taken for a database. */
-async function initialise(
-  slot: Slot,
-  data: string,
-  account: Account | undefined,
-  signal: AbortSignal,
-): Promise<void> {
+export async function initialisePostgres(slot: Slot, signal: AbortSignal): Promise<void> {
+  const [data, account] = [dataOf(slot), await accountFor(slot)];
   const [draft, handed] = [`${data}.draft`, `${data}.password`];
   discard(draft);
-  replaceFile(slot.pki(passwordFile), randomBytes(24).toString('hex'));
+  // During a change of store, the Postgres that serves has this password too.
+  if (!hasOwnPostgres(slot)) replaceFile(slot.pki(passwordFile), randomBytes(24).toString('hex'));
   replaceFile(handed, passwordOf(slot));
   try {
     if (account) chownSync(handed, account.uid, account.gid);
@@ -101,18 +108,17 @@ export const postgres: Member = {
   listens: true,
   data: 'postgres',
   ports: ['postgres'],
-  findPrograms: (host, _, context) => toolPrograms(host, 'postgres', context),
+  findPrograms: (host, { store }, context) =>
+    toolPrograms(host, 'postgres', context, { version: store.version }),
   async prepare(slot, signal) {
-    const home = slot.host.layout.cluster(slot.record.name, 'postgres');
-    const data = join(home, 'data');
+    const data = dataOf(slot);
     const { path } = slot.program('postgres');
-    makePrivateDir(home);
-    const account = await unprivileged(slot.host, home, dirname(dirname(path)));
+    const account = await accountFor(slot);
     // An empty database must never stand in for one that has been lost.
     const hadData = slot.spec.store.dsnFile ? existsSync(slot.pki(vaultFiles.keys)) : slot.record.createdAt;
     if (!existsSync(join(data, 'PG_VERSION'))) {
       if (hadData && slot.record.restoring?.stage !== 'loading') throw lostData(slot, data);
-      await initialise(slot, data, account, signal);
+      await initialisePostgres(slot, signal);
     }
     return {
       program: path,

@@ -15,7 +15,9 @@ export interface Store {
   /** Refuses settings that cannot work on this host. */
   check(host: Host, spec: ClusterSpec): void;
   /** The programs of the members that it has in each slot. */
-  findPrograms(host: Host, context: CallContext): Promise<Record<string, string>>;
+  findPrograms(host: Host, spec: ClusterSpec, context: CallContext): Promise<Record<string, string>>;
+  /** For a store of the user's: a text that is the same for two specs only if they name the same data. */
+  placeOf?(spec: ClusterSpec): string | undefined;
   /** Refuses a roll to `spec` for which the store has no room, and else says how much there is. */
   checkRoom?(serving: Slot, spec: ClusterSpec): Promise<string>;
   /** What tells whose data it holds, as a slot's server would see it. */

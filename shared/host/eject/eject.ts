@@ -7,13 +7,12 @@ import { listIfPresent, makePrivateDir, replaceFile } from '../../system/files.t
 import { shellWord } from '../../system/shell.ts';
 import { readHostConfig } from '../config.ts';
 import { Layout } from '../layout.ts';
-import type { ClusterRecord } from '../record.ts';
+import { storeDirOf } from '../record/store-dirs.ts';
+import { type ClusterRecord, slotOf } from '../record.ts';
 import { readVaultKeys, vaultFiles, vaultUrl } from '../vault.ts';
 import { copyTree } from './files.ts';
 import { memberScript, runScript } from './scripts.ts';
 import { type PlainUnit, rewriter, unitsOf } from './units.ts';
-
-const dataDirs = ['etcd', 'postgres/data', 'slots/shared/data'];
 
 function unsealCommand(layout: Layout, record: ClusterRecord, vault: PlainUnit, dir: string): string {
   replaceFile(join(dir, 'pki', 'vault-unseal.key'), readVaultKeys(layout, record.name)?.unsealKey ?? '');
@@ -41,7 +40,7 @@ async function writeOut(layout: Layout, record: ClusterRecord, dir: string): Pro
     writeFileSync(join(dir, 'members', `${unit.name}.sh`), memberScript(unit), { mode: 0o700 });
   }
   const vault = units.find(({ role }) => role === 'vault');
-  const data = dataDirs
+  const data = [storeDirOf(record, 'etcd'), storeDirOf(record, 'postgres'), 'slots/shared/data']
     .filter((part) => existsSync(layout.cluster(record.name, part)))
     .map((part): [string, string] => [layout.cluster(record.name, part), part]);
   writeFileSync(
@@ -62,6 +61,11 @@ export async function eject(
   const dir = resolve(out);
   if (record.roll && record.roll.stage !== 'claimed')
     throw new BatonError('Busy', `${name} is in roll ${record.roll.id}: eject it when that has ended`);
+  if (slotOf(record).bridged)
+    throw new BatonError(
+      'Busy',
+      `${name} has a bridge to its store, which needs Baton: run \`baton roll ${name}\` first`,
+    );
   if (listIfPresent(dir).length > 0) throw new BatonError('BadRequest', `--out: ${dir} is not empty`);
   if (isInside(dir, layout.path('clusters')))
     throw new BatonError('BadRequest', `--out: ${dir} would go with the cluster's own files`);

@@ -62,7 +62,7 @@ export const configMigrations: Migration[] = [(data) => configFrom1(config.parse
  * one of them is written in the present format, which that release refuses.
  */
 const beyondFormat1: string[] = [
-  // STORES
+  ...['storeDirs', 'storeChange', 'formerStores'],
   // KEYS
   // ADDRESSES
 ];

@@ -1,10 +1,12 @@
 // The record's present format. A change that an older record would not fit needs an entry in migrations.ts.
+
 import * as z from 'zod';
-import { linkName } from '../../contract/cluster.ts';
+import { type ClusterSpec, linkName } from '../../contract/cluster.ts';
 import { failure, slot } from '../../contract/fields.ts';
 import { ending, front, recordedSpec } from '../../contract/host.ts';
 import { findings } from '../../contract/report.ts';
 import { storeStatus } from '../../contract/status.ts';
+import { processId } from '../../system/procfs.ts';
 import { instance } from '../../system/runner/runner.ts';
 import { adoption } from '../adoption.ts';
 import type { CustomDistribution } from '../definitions.ts';
@@ -36,6 +38,8 @@ const slotConfig = z.object({
   custom: recordedDistribution.optional(),
   /** The minor that the slot emulates after a reversible upgrade. The distribution adds the flags for it. */
   emulates: z.string().optional(),
+  /** Whether the server reaches its store through the bridge, as it must for a change of store. */
+  bridged: z.boolean().optional(),
 });
 /** All that decides which members a slot has. */
 export type SlotConfig = z.infer<typeof slotConfig>;
@@ -52,6 +56,32 @@ const slotRecord = slotConfig.extend({
   caDigests: caDigests.optional(),
 });
 export type SlotRecord = z.infer<typeof slotRecord>;
+
+/** The directories of a store's members that keep data, by the members' names, within the cluster's directory. */
+const storeDirs = z.record(z.string(), z.string());
+
+/** The store that does not serve, during a change. */
+const storeSetup = z.object({
+  store: z.looseObject({ kind: z.enum(['kine', 'etcd']) }) as z.ZodType<ClusterSpec['store']>,
+  storeQuota: z.string().optional(),
+  programs,
+  dirs: storeDirs,
+  /** For a database of the user's: which one its file named when the change began, and this host's mark in it. */
+  database: z.string().optional(),
+  owner: z.string().optional(),
+});
+export type StoreSetup = z.infer<typeof storeSetup>;
+
+/** The journal of a change of store. */
+const storeChange = z.object({
+  /** The next store until the commit, and then the former. */
+  other: storeSetup,
+  isCommitted: z.boolean().optional(),
+  /** The bridge holds the server's calls while this process lives. */
+  heldBy: processId.optional(),
+  /** From the first hold on, the other store may be an etcd member with a vote. */
+  wasHeld: z.boolean().optional(),
+});
 
 /** A process that was started and has not been stopped. It may have died. */
 const member = z.object({
@@ -89,6 +119,8 @@ const roll = z.object({
       shared: programs.optional(),
       rollback: z.boolean().optional(),
       finalize: z.boolean().optional(),
+      /** The programs of the store that the roll moves the data to. */
+      nextStore: programs.optional(),
     })
     .optional(),
   undo: z.object({ outcome: z.enum(['aborted', 'rolledBack']), failure }).optional(),
@@ -154,6 +186,11 @@ const inEveryState = z.object({
     })
     .optional(),
   store: storeStatus.optional(),
+  /** Absent until the store has been changed. See store-dirs.ts. */
+  storeDirs: storeDirs.optional(),
+  storeChange: storeChange.optional(),
+  /** The stores that are kept until a finalize. */
+  formerStores: z.array(z.object({ title: z.string(), dirs: storeDirs })).optional(),
   /** The mark in the user's database that entitles this host to run the cluster. */
   owner: z.string().optional(),
   /** It lasts until a start succeeds, even across a delete, since the old controllers may still run. */

@@ -2,14 +2,15 @@
 
 import { namespacesPrefix } from '../../../shared/control-plane/stores/contents.ts';
 import { accessFiles } from '../../../shared/host/access.ts';
+import { storeDirOf } from '../../../shared/host/record/store-dirs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
-import { replaceFile } from '../../../shared/system/files.ts';
+import { makePrivateDir, replaceFile } from '../../../shared/system/files.ts';
 import { sleep, timestamp } from '../../../shared/system/time.ts';
 import { effect, pass, processWith, world } from '../world/kernel.ts';
 
 export const pathOf = (version, name) => `/programs/${version}/${name}`;
 
-function member(name, role, dials, isReady, ...flags) {
+export function simulatedMember(name, role, dials, isReady, ...flags) {
   return {
     name,
     role,
@@ -31,20 +32,26 @@ function member(name, role, dials, isReady, ...flags) {
 }
 
 const database = {
-  ...member('database', 'store', undefined, () => true),
+  ...simulatedMember('database', 'store', undefined, () => true),
   shared: true,
   data: 'data',
-  findPrograms: async () => ({
-    database: { path: pathOf('v1.0.0', 'database'), version: 'v1.0.0', digest: '' },
-  }),
+  async prepare(slot) {
+    const dir = storeDirOf(slot.record, 'database');
+    makePrivateDir(slot.host.layout.cluster(slot.record.name, dir));
+    return { program: slot.program('database').path, args: ['', `${slot.port('database')}`, '', dir] };
+  },
+  async findPrograms(_, { store }) {
+    const version = `v${store.version ?? 10}.0.0`;
+    return { database: { path: pathOf(version, 'database'), version, digest: '' } };
+  },
 };
-const store = member('store', 'store', 'database', ({ dials }) => world.host.listeners.has(dials));
-const server = member('server', 'server', 'storeRoute', ({ port }) => world.host.serves(port));
+const store = simulatedMember('store', 'store', 'database', ({ dials }) => world.host.listeners.has(dials));
+const server = simulatedMember('server', 'server', 'storeRoute', ({ port }) => world.host.serves(port));
 const controller = {
-  ...member('controller', 'controller', 'server', ({ leads }) => leads),
+  ...simulatedMember('controller', 'controller', 'server', ({ leads }) => leads),
   lease: 'controller',
   cueFile: 'cue',
-  trial: member('controller', 'controller', 'server', () => true, 'trial'),
+  trial: simulatedMember('controller', 'controller', 'server', () => true, 'trial'),
 };
 
 export const distributionOf = () => ({

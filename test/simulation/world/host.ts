@@ -1,6 +1,8 @@
 // The host's ports, and the programs that Baton starts on it.
+
 import { startRelay } from '../../../services/front-agent/relay/relay.ts';
 import { Layout } from '../../../shared/host/layout.ts';
+import { actAsBridge } from './bridge.ts';
 import { Disk } from './disk.ts';
 import { current, later, Process, world } from './kernel.ts';
 
@@ -23,6 +25,8 @@ export class Host {
   /** What the store holds. After a boot, another volume may be mounted in the place of the cluster's own. */
   ownVolume = { isOwn: true, hasObjects: false };
   volume = this.ownVolume;
+  /** By a database's directory: how many writes it has. */
+  writes = new Map();
   /** Whether a roll's check of memory objects. */
   cramped = world.random.chance(0.03);
   nodes = 0;
@@ -53,8 +57,17 @@ export class Host {
 
   /** Whether a request to the port would succeed. */
   serves(port) {
+    return this.databaseBehind(port) !== undefined;
+  }
+
+  /** The database at which a request to the port ends, or else the bridge that holds it. */
+  databaseBehind(port) {
     const server = this.reach(port);
-    return server?.name === 'server' && this.reach(this.reach(server.dials)?.dials)?.name === 'database';
+    let store = server?.name === 'server' ? this.reach(server.dials) : undefined;
+    if (store?.holder) return store;
+    if (store?.name === 'store-bridge') store = this.reach(store.dials);
+    const database = this.reach(store?.dials);
+    return database?.name === 'database' ? database : undefined;
   }
 
   /** Turns a process that was waiting to be recorded into its program. */
@@ -73,7 +86,9 @@ export class Host {
       port: Number(args[1]),
       dials: Number(args[2]),
       trial: args[3] === 'trial',
+      dir: args[3],
     });
+    if (child.name === 'store-bridge') actAsBridge(child, layout);
     if (child.name === 'server') this.life++;
     this.onStart(child);
     if (child.name === 'server') this.volume.hasObjects = true;
@@ -126,6 +141,8 @@ export class Host {
   }
 
   fork(name) {
-    return Object.assign(new Process(name, true), { cue: name === 'controller' ? current.cue : undefined });
+    return Object.assign(new Process(name.replace(/^next-/, ''), true), {
+      cue: name === 'controller' ? current.cue : undefined,
+    });
   }
 }

@@ -1,7 +1,7 @@
 import { durationMs } from '../../../../shared/contract/duration.ts';
 import type { Plan } from '../../../../shared/contract/host.ts';
 import { heedsWindows, isUrgent, optionsOf } from '../../../../shared/contract/operation.ts';
-import { changesMinor } from '../../../../shared/contract/plan.ts';
+import { needsBackup } from '../../../../shared/contract/plan.ts';
 import type { Findings } from '../../../../shared/contract/report.ts';
 import { isOpen } from '../../../../shared/contract/window.ts';
 import { timestamp } from '../../../../shared/system/time.ts';
@@ -21,7 +21,7 @@ export function afterIdling(roll: Roll, plan: Plan, world: World, found?: Findin
       { code: 'WindowClosed', message: 'the window closed before the roll could start' },
       world,
     );
-  return moveTo(roll, { step: changesMinor(plan) ? 'backUp' : 'place' }, found);
+  return moveTo(roll, { step: needsBackup(plan) ? 'backUp' : 'place' }, found);
 }
 
 export function startIdling(roll: Roll, plan: Plan, world: World): Roll {

@@ -1,0 +1,94 @@
+// Copies a store's whole history into another, catches up, and compares the two.
+import { once } from 'node:events';
+import { makePrivateDir } from '../../../system/files.ts';
+import { loopback } from '../../../system/ports.ts';
+import { dumpVault, loadVault } from '../../addons/vault/database.ts';
+import { vault } from '../../addons/vault/member.ts';
+import type { Slot } from '../../members/slot.ts';
+import { recorded } from '../../members/start.ts';
+import { stopMember } from '../../members/stop.ts';
+import { membersOf } from '../../stack.ts';
+import { type Call, callsOn, connectToStore, withStore } from '../grpc.ts';
+import { initialisePostgres, postgres } from '../postgres.ts';
+import { etcdSink } from './copy-to-etcd.ts';
+import { kineSink } from './copy-to-kine.ts';
+import { History, revisionsIn } from './history.ts';
+import { changeIn, type OtherStore } from './other-store.ts';
+import type { Transfer } from './transfer.ts';
+import { emptyDatabase, leaveDatabase } from './users-database.ts';
+
+/** The clients are held after a round that was this short, or else after the last. */
+const rounds = { shortMs: 300, most: 8 };
+
+const urlOf = (slot: Slot): string => `https://${loopback}:${slot.port(slot.spec.store.kind)}`;
+
+/** The vault's data is small, and it has no second slot. Upkeep starts it again when the change has ended. */
+async function moveVault(serving: Slot, next: OtherStore, signal: AbortSignal): Promise<void> {
+  const running = recorded(serving, vault);
+  if (running) await stopMember(serving.cluster, running);
+  makePrivateDir(next.scratch);
+  await dumpVault(serving, next.scratch, signal);
+  await loadVault(next, next.scratch, signal);
+}
+
+/** Throws unless the next store has each key of the old one, and no other, at the same revision or else at a new one. */
+async function compare(old: Call, next: OtherStore, revision: number, signal: AbortSignal): Promise<void> {
+  const [wanted, found] = await Promise.all([
+    revisionsIn(old, signal, revision),
+    withStore(next, urlOf(next), (call) => revisionsIn(call, signal)),
+  ]);
+  const differs = (key: string): boolean =>
+    wanted.get(key) !== found.get(key) && !(wanted.has(key) && (found.get(key) ?? 0) > revision);
+  // kine writes this key as it starts, if it is missing.
+  const odd = [...wanted.keys(), ...found.keys()].find((key) => key !== '/registry/health' && differs(key));
+  if (odd) throw new Error(`the copy differs from the store at ${odd}`);
+}
+
+export const copy: Transfer = {
+  leavesFormer: true,
+
+  async run(serving, next, { signal, note }, switchOver) {
+    const names = membersOf(next.config).map(({ name }) => name);
+    if (names.includes(postgres.name)) {
+      note('starting the new Postgres');
+      await initialisePostgres(next, signal);
+      await next.start(postgres, signal);
+    }
+    await emptyDatabase(next);
+    const sink = await (next.spec.store.kind === 'kine' ? kineSink(next, signal) : etcdSink(next));
+    const session = connectToStore(serving, urlOf(serving));
+    try {
+      await once(session, 'connect', { signal });
+      const history = new History(session, serving.spec.store.kind === 'kine');
+      note('copying the data');
+      await history.catchUp(sink.take, signal);
+      await sink.getReady?.();
+      if (names.includes(vault.name)) await moveVault(serving, next, signal);
+      note('catching up');
+      for (
+        let round = 1, tookMs = rounds.shortMs;
+        tookMs >= rounds.shortMs && round <= rounds.most;
+        round++
+      ) {
+        const began = performance.now();
+        await history.catchUp(sink.take, signal);
+        tookMs = performance.now() - began;
+      }
+      await switchOver(async (held) => {
+        await history.catchUp(sink.take, held);
+        await sink.finish(history, held);
+        await compare(callsOn(session), next, history.reached, held);
+      });
+    } finally {
+      session.destroy();
+      sink.close?.();
+    }
+  },
+
+  async dismiss({ record, host }, other) {
+    // The user's Postgres may be gone for good, and that must not keep the change from ending.
+    await (changeIn(record).isCommitted ? leaveDatabase(other) : emptyDatabase(other)).catch((error) =>
+      host.log.warn({ cluster: record.name, err: error }, `${other.spec.store.dsnFile} was left as it is`),
+    );
+  },
+};

@@ -1,0 +1,120 @@
+// Replaces etcd's only member. The new one joins as a learner, which has no vote and so cannot cost the quorum.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { encode, fieldOf, fieldsIn, numberOf, withRawNumber } from '../../../kube/protobuf.ts';
+import { BatonError } from '../../../system/errors.ts';
+import { acceptsConnections } from '../../../system/ports.ts';
+import { bounded, lastingProblem, sleep } from '../../../system/time.ts';
+import type { Member } from '../../members/member.ts';
+import type { Slot } from '../../members/slot.ts';
+import { dataOf, etcdMember, etcdUnit, urlOf } from '../etcd.ts';
+import { withStore } from '../grpc.ts';
+import { changeIn, type OtherStore } from './other-store.ts';
+import type { Hold, Transfer } from './transfer.ts';
+
+/** etcd removes a voter only when its peers have been connected for 5 s. Until then, the quorum needs both members. */
+const connectedMs = 5500;
+
+const ask = (slot: Slot, method: string, request?: Buffer, signal?: AbortSignal): Promise<Buffer> =>
+  withStore(slot, urlOf(slot, 'etcd'), (call) => call(method, request, signal));
+
+/** A member's id is too large for a number, so it stays as etcd has spelt it. */
+const idAt = (message: Buffer | undefined, wanted: number): Buffer =>
+  (message && fieldsIn(message).find(({ field }) => field === wanted)?.value) ?? Buffer.alloc(0);
+
+const naming = (id: Buffer, more = encode({})): Buffer => withRawNumber(more, 1, id);
+
+async function statusOf(slot: Slot): Promise<{ id: Buffer; leads: boolean; applied: number }> {
+  const status = await ask(slot, 'Maintenance/Status');
+  const id = idAt(fieldOf(status, 1), 2);
+  return { id, leads: idAt(status, 4).equals(id), applied: numberOf(status, 7) ?? 0 };
+}
+
+/** Only a voter answers this, and only once it has applied all that was committed. */
+const readThrough = (slot: Slot, signal?: AbortSignal): Promise<Buffer> =>
+  ask(slot, 'KV/Range', encode({ 1: '/baton/life' }), signal);
+
+async function persist(
+  what: string,
+  boundMs: number,
+  signal: AbortSignal | undefined,
+  work: () => Promise<unknown>,
+): Promise<void> {
+  const problem = await lastingProblem(() => work().then(() => undefined), boundMs, signal);
+  if (problem) throw new BatonError('GateFailed', `${what}: ${problem}`);
+}
+
+/** Leaves the serving member as etcd's leader and its only member. */
+async function removeOthers(serving: Slot, other: Slot, hold: Hold): Promise<void> {
+  await readThrough(serving);
+  const { id, leads } = await statusOf(serving);
+  // A write that is under way as the leader changes can be lost, and its request would fail.
+  if (!leads) await hold(async (held) => void (await ask(other, 'Maintenance/MoveLeader', naming(id), held)));
+  for (const { field, value } of fieldsIn(await ask(serving, 'Cluster/MemberList')))
+    if (field === 2 && !idAt(value, 1).equals(id))
+      await ask(serving, 'Cluster/MemberRemove', naming(idAt(value, 1)));
+}
+
+function learnerOf(serving: Slot): Member {
+  return {
+    ...etcdMember,
+    async prepare(next) {
+      const [own, peer] = [urlOf(serving, 'etcdPeer'), urlOf(next, 'etcdPeer')];
+      // A lone member works on although its port has changed, but the learner must find it.
+      await ask(serving, 'Cluster/MemberUpdate', naming((await statusOf(serving)).id, encode({ 2: own })));
+      await ask(serving, 'Cluster/MemberAdd', encode({ 1: peer, 2: 1 }));
+      return etcdUnit(next, {
+        'initial-cluster': `serving=${own},baton=${peer}`,
+        'initial-cluster-state': 'existing',
+      });
+    },
+    gate: { probe: ({ slot }) => statusOf(slot).then(() => undefined) },
+  };
+}
+
+async function requireCaughtUp(serving: Slot, next: Slot): Promise<void> {
+  const { applied } = await statusOf(serving);
+  await sleep(100);
+  if ((await statusOf(next)).applied < applied) throw new Error('it is still behind');
+}
+
+export const newMember: Transfer = {
+  leavesFormer: false,
+
+  async run(serving, next, { signal, note }, switchOver) {
+    const { bounds } = serving.host.config;
+    note('adding the new etcd as a learner');
+    await next.start(learnerOf(serving), signal);
+    await sleep(connectedMs, signal);
+    note('catching up');
+    await persist('the new etcd did not catch up within bounds.backup', bounds.backup, signal, () =>
+      next.isRunning(etcdMember) ? requireCaughtUp(serving, next) : Promise.resolve(),
+    );
+    const { id } = await statusOf(next);
+    await switchOver(async (held) => {
+      await persist('the new etcd was not promoted', bounds.storeHold, held, () =>
+        ask(serving, 'Cluster/MemberPromote', naming(id), held),
+      );
+      // A member that has yet to apply its own promotion would ignore the call to lead.
+      await persist('the new etcd does not answer', bounds.storeHold, held, () => readThrough(next, held));
+      await ask(serving, 'Maintenance/MoveLeader', naming(id), held);
+    });
+  },
+
+  async dismiss(serving: Slot, other: OtherStore, hold: Hold) {
+    const { bounds } = serving.host.config;
+    // It may have a vote, and then nothing can be decided without it. If it has been removed already, it just exits.
+    const voter: Member = {
+      ...etcdMember,
+      gate: {
+        probe: async ({ slot }) =>
+          (await acceptsConnections(slot.port('etcd'))) ? undefined : 'it is not listening',
+      },
+    };
+    if (changeIn(serving.record).wasHeld && existsSync(join(dataOf(other), 'member')))
+      await bounded('its start', bounds.gate, (signal) => other.start(voter, signal)).catch(() => {});
+    await persist('etcd still has a second member', bounds.gate, undefined, () =>
+      removeOthers(serving, other, hold),
+    );
+  },
+};
