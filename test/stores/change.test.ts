@@ -5,7 +5,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { withStore } from '../../shared/control-plane/stores/grpc.ts';
 import { encode } from '../../shared/kube/protobuf.ts';
-import { addNotes, eventually, lightMix, notes, notesIn, smallStack, untouched } from '../support/cluster.ts';
+import { addNotes, eventually, notes, notesIn, smallStack, untouched } from '../support/cluster.ts';
 import { storedObject, writeToEtcd } from '../support/etcd.ts';
 import { Installation } from '../support/installation.ts';
 import { startPostgres } from '../support/postgres.ts';
@@ -49,7 +49,7 @@ afterAll(async () => {
 
 it("moves from etcd to Baton's Postgres, after a backup, and keeps etcd's data", { tags: 'ci' }, async () => {
   await compact();
-  const report = await changeUnnoticed(baton, spec, { kind: 'kine', version: postgresMajors.old }, lightMix);
+  const report = await changeUnnoticed(baton, spec, { kind: 'kine', version: postgresMajors.old });
   expect(report).toMatchObject({
     fromStore: expect.stringMatching(/^etcd v3\./),
     toStore: expect.stringMatching(`^Postgres ${postgresMajors.old}\\.`),
@@ -145,7 +145,7 @@ it('moves back into the database that it has left, with keys that share a revisi
     cluster,
     twins.slice(0, 2).map(([key]) => [key]),
   );
-  await changeUnnoticed(baton, spec, { kind: 'kine', dsnFile }, lightMix);
+  await changeUnnoticed(baton, spec, { kind: 'kine', dsnFile });
   const { items } = await baton.kube(cluster, '/api/v1/namespaces/default/secrets');
   expect(items.map(({ metadata }) => metadata.uid)).toEqual(['three']);
 });

@@ -1,8 +1,8 @@
 // What the tests of a change of store share.
 
 import { expect } from 'vitest';
-import { Load, standardMix } from '../../shared/kube/load/load.ts';
-import { expectNoHarm, expectOnlySlot, notes } from '../support/cluster.ts';
+import { Load } from '../../shared/kube/load/load.ts';
+import { expectNoHarm, expectOnlySlot, lightMix, notes } from '../support/cluster.ts';
 import { fromNow, openWatch } from '../support/watches.ts';
 
 export const cluster = 'prod';
@@ -33,10 +33,10 @@ export const addEvent = (baton) =>
   });
 
 /** Changes the store under clients that never retry. None of them may notice, not even by having to list again. */
-export async function changeUnnoticed(baton, spec, store, mix = standardMix) {
+export async function changeUnnoticed(baton, spec, store) {
   const [before, slot] = [await identitiesIn(baton), baton.record(cluster).activeSlot];
   const watch = await openWatch(baton.endpoint(cluster), await fromNow(baton, cluster, notes));
-  const load = await Load.start(baton.endpoint(cluster), mix);
+  const load = await Load.start(baton.endpoint(cluster), lightMix);
   const added = [];
   let report;
   try {

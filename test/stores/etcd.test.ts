@@ -35,7 +35,9 @@ describe.each(etcds)('a cluster on etcd %s', (version) => {
       backupTargets: { disk: { dir: remote } },
     });
     await baton.up();
-    await baton.apply({ name: cluster, stack: smallStack, backup: { copyTo: 'disk', unencrypted: true } });
+    // The last release copies a backup in plain without being told that it may.
+    const unencrypted = baton.program === batonPath || undefined;
+    await baton.apply({ name: cluster, stack: smallStack, backup: { copyTo: 'disk', unencrypted } });
     await addNotes(baton, cluster, 'kept');
     backup = (await baton.json('backup', cluster)).name;
     if (baton.program === batonPath) return;
