@@ -89,7 +89,7 @@ async function applyOne(client: Client, spec: ClusterSpec, options: Options): Pr
   }
   for (const line of lines) progress(line);
   let report = action === 'roll' ? await followUntilInterrupted(client, name, id) : undefined;
-  while (report?.followedBy) {
+  while (report?.outcome === 'succeeded' && report.followedBy) {
     progress(`both slots can now read with the new key; roll ${report.followedBy} starts to write with it`);
     report = await followUntilInterrupted(client, name, report.followedBy);
   }

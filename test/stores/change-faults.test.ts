@@ -7,8 +7,10 @@ import { listIfPresent } from '../../shared/system/files.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { sleep } from '../../shared/system/time.ts';
+import { writeFile } from '../support/basics.ts';
 import { addNotes, eventually, notesIn, smallStack, unnoticed } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
+import { startPostgres } from '../support/postgres.ts';
 import { etcdMinors, postgresMajors, programsOf, standIns, whenRun } from '../support/programs.ts';
 import { askVault } from '../support/vault.ts';
 import { applyStore, awaitUnbridged, cluster, expectOneStore, identitiesIn } from './changing.ts';
@@ -62,7 +64,14 @@ it('stays on its store, unnoticed, if the next one fails while the calls are hel
     }),
   );
   await unnoticed(baton, cluster, async () => {
-    const report = await applyStore(baton, spec, onPostgres);
+    const { exitCode, stdout } = await baton.run(
+      'apply',
+      '-f',
+      baton.file({ ...spec, store: onPostgres }),
+      '--json',
+    );
+    const { report } = JSON.parse(stdout);
+    expect(exitCode).toBe(1);
     expect(report).toMatchObject({
       outcome: 'aborted',
       error: expect.stringMatching(/out of luck.*The data is in the store that had it before/s),
@@ -71,6 +80,18 @@ it('stays on its store, unnoticed, if the next one fails while the calls are hel
   });
   expect((await baton.status(cluster)).storeName).toBe(`etcd ${etcdMinors[1]}`);
   expect(listIfPresent(baton.layout.cluster(cluster, 'postgres'))).toEqual([]);
+});
+
+it("empties a user's database that it has filled and not used", async () => {
+  const postgres = await startPostgres(await programsOf('postgres'), 'planted');
+  onTestFinished(postgres.stop);
+  const store = { kind: 'kine', dsnFile: writeFile(baton.layout.path('dsn'), postgres.dsn('prod')) };
+  const report = await applyStore(baton, spec, store, ({ reason }) => {
+    if (reason === 'copying the data') void baton.client.ask('abort', { cluster });
+  });
+  expect(report).toMatchObject({ outcome: 'aborted', errorCode: 'Cancelled' });
+  await awaitUnbridged(baton, report);
+  expect((await postgres.query('prod', 'SELECT FROM kine')).rowCount).toBe(0);
 });
 
 it('serves on if slot-placer dies while the calls are held, and then begins anew', async () => {

@@ -109,7 +109,9 @@ it("moves to the user's Postgres, where a compaction then loses nothing", async 
   const before = await live();
   await compact();
   expect(await live()).toEqual(before);
-  backups.users = (await baton.json('backup', cluster)).name;
+  const scheduled = async () => (await baton.json('backups', cluster)).at(-1);
+  await expect.poll(scheduled).toMatchObject({ cause: 'schedule' });
+  backups.users = (await scheduled()).name;
 });
 
 it('moves on to etcd, which serves the same after a boot', async () => {

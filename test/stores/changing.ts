@@ -2,7 +2,7 @@
 
 import { expect } from 'vitest';
 import { Load } from '../../shared/kube/load/load.ts';
-import { expectNoHarm, expectOnlySlot, lightMix, notes } from '../support/cluster.ts';
+import { eventually, expectNoHarm, expectOnlySlot, lightMix, notes } from '../support/cluster.ts';
 import { fromNow, openWatch } from '../support/watches.ts';
 
 export const cluster = 'prod';
@@ -74,7 +74,8 @@ export async function expectOneStore(baton, slot = baton.record(cluster).activeS
   expect(record.storeChange).toBeUndefined();
   expect(record.members.filter(({ name }) => /^(next|former)-|bridge/.test(name))).toEqual([]);
   await expect.poll(async () => (await baton.status(cluster)).message).toBe(`slot ${slot} is serving`);
-  await expectOnlySlot(baton, cluster, slot);
+  // The backup that follows a change has a process of its own.
+  await eventually(() => expectOnlySlot(baton, cluster, slot));
 }
 
 /** Waits for the roll that follows a change which has failed. */

@@ -174,6 +174,7 @@ export async function recordFromBackup(
     stopped !== undefined || ownership !== undefined || existsSync(host.layout.cluster(name));
   const cluster = stopped ?? new Cluster(host, fresh);
   const { movedTo } = cluster.record;
+  const leavesStore = here !== undefined && here.store.kind !== spec.store.kind;
   cluster.enter('creating', (draft) => {
     // Until the backup is loaded, the slot describes the present data, so that this can be saved first.
     // If the cluster had moved to another host, the slot here is outdated.
@@ -184,11 +185,11 @@ export async function recordFromBackup(
     Object.assign(draft, {
       id: draft.id ?? opened.id,
       front: fresh.front,
-      owner: owner?.mark,
+      owner: leavesStore ? draft.owner : owner?.mark,
       // A first start that fails leaves nothing, unless there is something to keep.
       createdAt: draft.createdAt ?? (keepsDirectory ? timestamp() : undefined),
     });
-    const replacesData = hasFiles || (withData && ownership !== undefined);
+    const replacesData = hasFiles || leavesStore || (withData && ownership !== undefined);
     draft.restoring = {
       stage: replacesData ? 'saving' : 'loading',
       source: opened.source,

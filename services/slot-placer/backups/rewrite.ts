@@ -22,7 +22,7 @@ import { makePrivateDir, replaceFile, syncPath } from '../../../shared/system/fi
 import { bounded } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotFor } from '../lifecycle/slot-config.ts';
-import { leaveIfReplaced, noteRestoredStore, onStoreOf } from '../store-change/restore.ts';
+import { noteRestoredStore, onStoreOf } from '../store-change/restore.ts';
 import { restoreInnerFiles } from './files.ts';
 import { discardStaging, stagedIdentity, stagingOf } from './open.ts';
 import { requireReplaceable } from './replaceable.ts';
@@ -175,7 +175,6 @@ async function replaceData(slot: Slot<Cluster>, signal: AbortSignal): Promise<vo
     // The vault's keys go with the vault's data.
     if (journalOf(cluster).withData) putKeys(slot, (file) => file !== vaultFiles.keys);
     await load(slot, signal);
-    await leaveIfReplaced(slot, journalOf(cluster).target);
   } catch (error) {
     const { saved } = journalOf(cluster);
     const { code, message } = failureOf(error);

@@ -1,5 +1,6 @@
 // Moves a cluster's data to its next store, under the server that serves. The record's `storeChange` is the journal.
 
+import { randomUUID } from 'node:crypto';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { vault } from '../../../shared/control-plane/addons/vault/member.ts';
@@ -15,10 +16,12 @@ import { newStoreDir, storeTitle } from '../../../shared/host/record/store-dirs.
 import type { Programs, StoreSetup } from '../../../shared/host/record.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
+import { timestamp, unlessAborted } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { endStoreChange } from './end.ts';
 import { exchangeStores } from './exchange.ts';
 import { whileHeld } from './hold.ts';
+import { markLeftDatabases } from './left.ts';
 
 async function setupOf(
   serving: Slot,
@@ -53,7 +56,8 @@ async function transferAndSwitch(serving: Slot, context: CallContext): Promise<v
     context.note(`switching to ${titles.toStore}`);
     const began = performance.now();
     await whileHeld(serving, async (held) => {
-      await finish(held);
+      // A query to a Postgres that has gone silent cannot be called off.
+      await unlessAborted(finish(held), held);
       // Upkeep may be starting a member of the old store that has died, and would do so under the new store's names.
       const spares = storeMembers(next.config).map((member) => next.spare(member));
       const dead = casualty(serving, storeMembers(serving.config)) ?? casualty(next, spares);
@@ -61,6 +65,8 @@ async function transferAndSwitch(serving: Slot, context: CallContext): Promise<v
       cluster.updateRoll(({ findings }, draft) => {
         exchangeStores(draft, transfer.leavesFormer, formerDatabase);
         Object.assign(findings, titles);
+        // A recovery finds the store through the last backup, so the schedule takes one as soon as the roll has ended.
+        draft.backups = { ...draft.backups, scheduledAt: timestamp(0) };
       });
     });
     const storeHeldSeconds = Math.round(performance.now() - began) / 1000;
@@ -79,7 +85,7 @@ export async function changeStore(cluster: Cluster, context: CallContext): Promi
   try {
     await checkNextStore(serving, target.spec);
     const other = await setupOf(serving, target.spec, target.nextStore, context.signal);
-    cluster.update((draft) => Object.assign(draft, { storeChange: { other } }));
+    cluster.update((draft) => Object.assign(draft, { storeChange: { id: randomUUID(), other } }));
     await cluster.tending(vault.name).cancel('the store is being changed');
     await transferAndSwitch(serving, context);
   } catch (error) {
@@ -89,4 +95,10 @@ export async function changeStore(cluster: Cluster, context: CallContext): Promi
     });
   }
   await endStoreChange(cluster);
+  await markLeftDatabases(cluster).catch((error) =>
+    cluster.updateRoll(({ findings: found }) => {
+      const warning = `the former database could not be marked as left, and Baton goes on trying until a finalize: ${messageOf(error)}`;
+      found.warnings = [...(found.warnings ?? []), redact(warning)];
+    }),
+  );
 }

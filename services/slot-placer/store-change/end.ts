@@ -35,7 +35,7 @@ export async function endStoreChange(cluster: Cluster): Promise<void> {
   const transfer = transferBetween(serving.spec.store, change.other.store);
   if (change.isCommitted) await takeOverNames(serving);
 
-  // A kine must not write to a database that is being emptied or marked.
+  // A kine must not write to a database that is being emptied.
   for (const member of storeMembers(other.config)) if (!member.data) await other.stop(member);
   await transfer.dismiss(serving, other, (work) => whileHeld(serving, work));
   const isKept = change.isCommitted && transfer.leavesFormer;

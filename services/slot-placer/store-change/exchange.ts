@@ -24,9 +24,12 @@ function dirsOf(record: ClusterRecord, members: Member[]): Record<string, string
 }
 
 /** Notes that the slot's store no longer serves. Its members would start on new directories, if they ever do again. */
-export function keepAsFormer(draft: ClusterRecord, members: Member[]): void {
+export function keepAsFormer(draft: ClusterRecord, members: Member[], database: string | undefined): void {
   const dirs = dirsOf(draft, members);
-  const former = { title: storeTitle(slotOf(draft).spec, draft.shared.programs), dirs };
+  const { spec } = slotOf(draft);
+  const { dsnFile } = spec.store;
+  const unmarked = dsnFile && database ? { dsnFile, database, owner: draft.owner } : undefined;
+  const former = { title: storeTitle(spec, draft.shared.programs), dirs, unmarked };
   draft.formerStores = [...(draft.formerStores ?? []), former];
   for (const name of Object.keys(dirs)) draft.storeDirs = { ...draft.storeDirs, [name]: newStoreDir(name) };
   draft.store = undefined;
@@ -62,8 +65,8 @@ export function exchangeStores(
   const [outgoing, incoming] = [storeMembers(slot), storeMembers(withStore(slot, next))];
   const { store, storeQuota } = slot.spec;
   const programs = { ...draft.shared.programs, ...slot.programs };
-  const former = { store, storeQuota, programs, dirs: dirsOf(draft, outgoing), database: formerDatabase };
-  if (leavesFormer) keepAsFormer(draft, outgoing);
+  const former = { store, storeQuota, programs, dirs: dirsOf(draft, outgoing) };
+  if (leavesFormer) keepAsFormer(draft, outgoing, formerDatabase);
   for (const member of outgoing) setAside(draft, member);
   for (const member of incoming) install(draft, member);
 

@@ -1,9 +1,10 @@
 // A rollback or a restore can lead to settings from before a change of store.
+
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { asIf } from '../../../shared/control-plane/members/supposed.ts';
 import { storeMembers } from '../../../shared/control-plane/stack.ts';
-import { markAsLeft } from '../../../shared/control-plane/stores/change/index.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { type ClusterRecord, type PinnedConfig, slotOf } from '../../../shared/host/record.ts';
 import { keepAsFormer } from './exchange.ts';
 
@@ -39,14 +40,11 @@ export function onStoreOf(target: PinnedConfig, present: Slot): Slot {
   return new Slot(asIf(present.cluster, suppose));
 }
 
-export async function leaveIfReplaced(present: Slot, target: PinnedConfig): Promise<void> {
-  if (replaces(target, present.record)) await markAsLeft(present, present.spec.store).catch(() => {});
-}
-
 /** For the write that ends a load. The data no longer has anything to do with a change that was under way. */
 export function noteRestoredStore(draft: ClusterRecord, target: PinnedConfig): void {
   draft.storeChange = undefined;
   if (!replaces(target, draft)) return;
-  keepAsFormer(draft, storeMembers(slotOf(draft)));
+  const slot = slotOf(draft);
+  keepAsFormer(draft, storeMembers(slot), storeOf(slot.spec).placeOf?.(slot.spec));
   draft.owner = undefined;
 }

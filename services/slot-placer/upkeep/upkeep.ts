@@ -18,6 +18,7 @@ import { discardRehearsal, leftRehearsals } from '../rehearsal/stage.ts';
 import { isAbandoned } from '../roll/abort.ts';
 import { finishRoll } from '../roll/finish.ts';
 import { endStoreChange } from '../store-change/end.ts';
+import { hasUnmarked, markLeftDatabases } from '../store-change/left.ts';
 import { tendExtras } from './extras.ts';
 import { chargesOf } from './life.ts';
 import { paceWith } from './pace.ts';
@@ -71,6 +72,8 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
         );
       }
       if (record.restoring) return;
+      if (hasUnmarked(record) && !record.roll)
+        attempt(name, 'mark its former database as left', () => markLeftDatabases(cluster));
       if (record.storeChange && !commands.busy)
         attempt(name, 'end its change of store', () => commands.run(() => endStoreChange(cluster)));
       if (

@@ -19,7 +19,7 @@ const [noSpace, deactivate] = [1, 2];
 export const quotaFlags = ({ storeQuota }: ClusterSpec): string[] =>
   storeQuota ? [`--${quotaFlag}=${bytesIn(storeQuota)}`] : [];
 
-const quotaIn = (args: string[]): number => Number(valueIn(args, quotaFlag) ?? etcdsOwnQuota);
+export const quotaIn = (args: string[]): number => Number(valueIn(args, quotaFlag) ?? etcdsOwnQuota);
 
 interface Usage {
   revision: number;

@@ -72,8 +72,13 @@ const storeSetup = z.object({
 });
 export type StoreSetup = z.infer<typeof storeSetup>;
 
+/** A database of the user's that the cluster has left, and that is still to be marked as left. */
+const leftDatabase = z.object({ dsnFile: z.string(), database: z.string(), owner: z.string().optional() });
+export type LeftDatabase = z.infer<typeof leftDatabase>;
+
 /** The journal of a change of store. */
 const storeChange = z.object({
+  id: z.uuid(),
   /** The next store until the commit, and then the former. */
   other: storeSetup,
   isCommitted: z.boolean().optional(),
@@ -190,7 +195,9 @@ const inEveryState = z.object({
   storeDirs: storeDirs.optional(),
   storeChange: storeChange.optional(),
   /** The stores that are kept until a finalize. */
-  formerStores: z.array(z.object({ title: z.string(), dirs: storeDirs })).optional(),
+  formerStores: z
+    .array(z.object({ title: z.string(), dirs: storeDirs, unmarked: leftDatabase.optional() }))
+    .optional(),
   /** The mark in the user's database that entitles this host to run the cluster. */
   owner: z.string().optional(),
   /** It lasts until a start succeeds, even across a delete, since the old controllers may still run. */

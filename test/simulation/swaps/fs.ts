@@ -21,3 +21,4 @@ export const statSync = (path) =>
   };
 export const realpathSync = { native: (path) => path };
 export const watch = (path, _, changed) => disk().require(path).watchers.push({ owner: current, changed });
+export const statfsSync = () => ({ bavail: 1, bsize: 1 });

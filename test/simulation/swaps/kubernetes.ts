@@ -80,6 +80,7 @@ export const storeOf = () => ({
   check() {},
   findPrograms: async () => ({ store: pathOf('v1.0.0', 'store') }),
   dumpFile: 'dump',
+  bytes: async () => 0,
   read: async (slot) => ({ ...(await storeBehind(slot)) }),
   async mark(slot, mark, seen) {
     const volume = await storeBehind(slot);

@@ -4,7 +4,8 @@ import { systemError } from '../world/disk.ts';
 import { current, effect, later, pass, world } from '../world/kernel.ts';
 
 export const hostname = () => 'here';
-export const randomUUID = () => `id-${world.random.between(0, 2 ** 31)}`;
+export const randomUUID = () =>
+  `00000000-0000-4000-8000-${`${world.random.between(0, 2 ** 31)}`.padStart(12, '0')}`;
 export const randomBytes = (length) =>
   Buffer.from(Array.from({ length }, () => world.random.between(0, 255)));
 export const realpath = async (path) => path;

@@ -1,12 +1,19 @@
 // etcd numbers the writes that it is given by itself. To keep their revisions, they are put into a snapshot instead.
+
+import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { encode } from '../../../kube/protobuf.ts';
+import { BatonError } from '../../../system/errors.ts';
 import { makePrivateDir } from '../../../system/files.ts';
 import { leasePorts } from '../../members/ports.ts';
 import { etcdMember, unpackSnapshot } from '../etcd.ts';
+import { quotaFlags, quotaIn } from '../etcd-quota.ts';
 import { BoltFile } from './bolt.ts';
 import type { OtherStore } from './other-store.ts';
 import type { Sink } from './sink.ts';
+
+/** An etcd at its quota refuses every write. */
+const fullest = 0.8;
 
 function bigEndian(value: number): Buffer {
   const bytes = Buffer.alloc(8);
@@ -34,6 +41,14 @@ export async function etcdSink(next: OtherStore): Promise<Sink> {
         file.put(spelt(revision, value ? '' : 't'), encode({ 1: key, ...pair }));
         if (seconds) leases.add(seconds);
       }
+    },
+    async getReady() {
+      const [bytes, quota] = [statSync(path).size, quotaIn(quotaFlags(next.spec))];
+      if (bytes > fullest * quota)
+        throw new BatonError(
+          'NoRoom',
+          `the data takes ${Math.ceil(bytes / 2 ** 20)} MiB in etcd, which is too near its quota of ${quota / 2 ** 20} MiB: raise storeQuota`,
+        );
     },
     async finish({ compacted }, signal) {
       file.endBucket('key');

@@ -1,9 +1,11 @@
 // A revision of kine's is the id of a row, so the history goes straight into its table, while no kine runs on it.
+
 import { dsnOf, kineMember } from '../kine.ts';
 import { queryDsn } from '../query.ts';
 import type { Write } from './history.ts';
 import type { OtherStore } from './other-store.ts';
 import type { Sink } from './sink.ts';
+import { copyLabel } from './users-database.ts';
 
 const columns = 'id, name, created, deleted, create_revision, prev_revision, lease, value';
 const types = ['bigint', 'text', 'int', 'int', 'bigint', 'bigint', 'int', 'bytea'];
@@ -66,7 +68,7 @@ export async function kineSink(next: OtherStore, signal: AbortSignal): Promise<S
   // kine makes its own database and table, and so shows that it can work with this Postgres.
   await next.start(kineMember, signal);
   await next.stop(kineMember);
-  await queryDsn(dsn, 'TRUNCATE kine');
+  await queryDsn(dsn, `TRUNCATE kine; COMMENT ON TABLE kine IS '${copyLabel(next)}'`);
 
   const rows = new Rows();
   const store = async (batch: Row[]): Promise<void> => {

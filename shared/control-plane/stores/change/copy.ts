@@ -1,5 +1,9 @@
 // Copies a store's whole history into another, catches up, and compares the two.
+
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { vaultFiles } from '../../../host/vault.ts';
+import { messageOf } from '../../../system/errors.ts';
 import { makePrivateDir } from '../../../system/files.ts';
 import { loopback } from '../../../system/ports.ts';
 import { dumpVault, loadVault } from '../../addons/vault/database.ts';
@@ -15,12 +19,18 @@ import { kineSink } from './copy-to-kine.ts';
 import { History, revisionsIn } from './history.ts';
 import { changeIn, type OtherStore } from './other-store.ts';
 import type { Transfer } from './transfer.ts';
-import { emptyDatabase, leaveDatabase } from './users-database.ts';
+import { clearNext, clearUnused } from './users-database.ts';
 
 /** The clients are held after a round that was this short, or else after the last. */
 const rounds = { shortMs: 300, most: 8 };
 
 const urlOf = (slot: Slot): string => `https://${loopback}:${slot.port(slot.spec.store.kind)}`;
+
+const hasPostgres = ({ config }: Slot): boolean =>
+  membersOf(config).some(({ name }) => name === postgres.name);
+
+/** A vault that has left the stack keeps its data, for the day that it is added again. */
+const hasVaultData = (slot: Slot): boolean => hasPostgres(slot) && existsSync(slot.pki(vaultFiles.keys));
 
 /** The vault's data is small, and it has no second slot. Upkeep starts it again when the change has ended. */
 async function moveVault(serving: Slot, next: OtherStore, signal: AbortSignal): Promise<void> {
@@ -48,13 +58,12 @@ export const copy: Transfer = {
   leavesFormer: true,
 
   async run(serving, next, { signal, note }, switchOver) {
-    const names = membersOf(next.config).map(({ name }) => name);
-    if (names.includes(postgres.name)) {
+    if (hasPostgres(next)) {
       note('starting the new Postgres');
       await initialisePostgres(next, signal);
       await next.start(postgres, signal);
     }
-    await emptyDatabase(next);
+    await clearNext(next);
     const sink = await (next.spec.store.kind === 'kine' ? kineSink(next, signal) : etcdSink(next));
     const session = connectToStore(serving, urlOf(serving));
     try {
@@ -63,7 +72,13 @@ export const copy: Transfer = {
       note('copying the data');
       await history.catchUp(sink.take, signal);
       await sink.getReady?.();
-      if (names.includes(vault.name)) await moveVault(serving, next, signal);
+      if (hasVaultData(serving) && hasPostgres(next)) await moveVault(serving, next, signal);
+      else if (hasVaultData(serving))
+        serving.cluster.updateRoll(({ findings }) => {
+          findings.warnings = [
+            'the data of the vault that was taken out of the stack stays in the former store, and `baton finalize` deletes it',
+          ];
+        });
       note('catching up');
       for (
         let round = 1, tookMs = rounds.shortMs;
@@ -86,9 +101,13 @@ export const copy: Transfer = {
   },
 
   async dismiss({ record, host }, other) {
+    if (changeIn(record).isCommitted) return;
     // The user's Postgres may be gone for good, and that must not keep the change from ending.
-    await (changeIn(record).isCommitted ? leaveDatabase(other) : emptyDatabase(other)).catch((error) =>
-      host.log.warn({ cluster: record.name, err: error }, `${other.spec.store.dsnFile} was left as it is`),
+    await clearUnused(other).catch((error) =>
+      host.log.warn(
+        { cluster: record.name },
+        `the copy in ${other.spec.store.dsnFile} is left there: ${messageOf(error)}`,
+      ),
     );
   },
 };

@@ -1,10 +1,12 @@
 // Replaces etcd's only member. The new one joins as a learner, which has no vote and so cannot cost the quorum.
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { encode, fieldOf, fieldsIn, numberOf, withRawNumber } from '../../../kube/protobuf.ts';
 import { BatonError } from '../../../system/errors.ts';
 import { acceptsConnections } from '../../../system/ports.ts';
 import { bounded, lastingProblem, sleep } from '../../../system/time.ts';
+import { whileAlive } from '../../members/guard.ts';
 import type { Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { dataOf, etcdMember, etcdUnit, urlOf } from '../etcd.ts';
@@ -55,9 +57,15 @@ async function removeOthers(serving: Slot, other: Slot, hold: Hold): Promise<voi
       await ask(serving, 'Cluster/MemberRemove', naming(idAt(value, 1)));
 }
 
-function learnerOf(serving: Slot): Member {
+/** A learner does not answer `/health`. */
+const learner: Member = {
+  ...etcdMember,
+  gate: { probe: ({ slot }) => statusOf(slot).then(() => undefined) },
+};
+
+function joining(serving: Slot): Member {
   return {
-    ...etcdMember,
+    ...learner,
     async prepare(next) {
       const [own, peer] = [urlOf(serving, 'etcdPeer'), urlOf(next, 'etcdPeer')];
       // A lone member works on although its port has changed, but the learner must find it.
@@ -66,16 +74,26 @@ function learnerOf(serving: Slot): Member {
       return etcdUnit(next, {
         'initial-cluster': `serving=${own},baton=${peer}`,
         'initial-cluster-state': 'existing',
+        'snapshot-count': 1,
       });
     },
-    gate: { probe: ({ slot }) => statusOf(slot).then(() => undefined) },
   };
 }
 
-async function requireCaughtUp(serving: Slot, next: Slot): Promise<void> {
-  const { applied } = await statusOf(serving);
-  await sleep(100);
-  if ((await statusOf(next)).applied < applied) throw new Error('it is still behind');
+async function catchUp(serving: Slot, next: OtherStore, signal: AbortSignal): Promise<void> {
+  const look = async (alive: AbortSignal): Promise<void> => {
+    const { applied } = await statusOf(serving);
+    await sleep(200, alive);
+    if ((await statusOf(next)).applied < applied) throw new Error('it is still behind');
+  };
+  await whileAlive(next, [next.spare(learner)], signal, (alive) =>
+    persist(
+      'the new etcd did not catch up within bounds.backup',
+      serving.host.config.bounds.backup,
+      alive,
+      () => look(alive),
+    ),
+  );
 }
 
 export const newMember: Transfer = {
@@ -84,12 +102,15 @@ export const newMember: Transfer = {
   async run(serving, next, { signal, note }, switchOver) {
     const { bounds } = serving.host.config;
     note('adding the new etcd as a learner');
-    await next.start(learnerOf(serving), signal);
-    await sleep(connectedMs, signal);
+    await next.start(joining(serving), signal);
+    await catchUp(serving, next, signal);
+    // The learner has replayed the old member's log, which may have entries that the next minor cannot read. It has
+    // also taken snapshots. Once it has started again from the last of those, it hands on a snapshot instead of that log.
+    await next.stop(learner);
+    await next.start(learner, signal);
     note('catching up');
-    await persist('the new etcd did not catch up within bounds.backup', bounds.backup, signal, () =>
-      next.isRunning(etcdMember) ? requireCaughtUp(serving, next) : Promise.resolve(),
-    );
+    await sleep(connectedMs, signal);
+    await catchUp(serving, next, signal);
     const { id } = await statusOf(next);
     await switchOver(async (held) => {
       await persist('the new etcd was not promoted', bounds.storeHold, held, () =>

@@ -72,17 +72,13 @@ export class OtherStore extends Slot {
     return { ...member, name: prefix + member.name, role: 'store', shared: true, ports };
   }
 
-  isRunning(member: Member): boolean {
-    return this.cluster.isRunning(recorded(this, this.spare(member)));
-  }
-
   start(member: Member, signal: AbortSignal): Promise<void> {
     return ensureMember(this, this.spare(member), signal);
   }
 
-  /** Only for a member that keeps no data, since it gets no time. */
+  /** A member that keeps no data gets no time. */
   async stop(member: Member): Promise<void> {
     const running = recorded(this, this.spare(member));
-    if (running) await stopMember(this.cluster, running, { graceMs: 0 });
+    if (running) await stopMember(this.cluster, running, member.data ? {} : { graceMs: 0 });
   }
 }
