@@ -35,7 +35,7 @@ function describeStored(hosts: HostStatus[]): string[] {
 }
 
 function describeCluster(status: ClusterStatus, silent: Silent): string {
-  const { roll, queued = [] } = status;
+  const { roll, queued = [], rewriting } = status;
   const isUnknown = standingOf(status) === 'unknown';
   const facts = [
     ...problemsOf(status).map((each) => ['problem', each]),
@@ -51,11 +51,18 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
     ...(status.store
       ? [['etcd', `${mebibytes(status.store.usedBytes)} of ${mebibytes(status.store.quotaBytes)} MiB`]]
       : []),
+    ...(rewriting ? [['to be rewritten', rewriting.left.join(', ')]] : []),
+    ...(rewriting?.problem ? [['rewriting problem', rewriting.problem]] : []),
     ['active slot', status.activeSlot],
     [
       'front',
       status.port && `port ${status.port} -> ${status.frontBackend ?? (isUnknown ? 'unknown' : 'nothing')}`,
     ],
+    ['advertised', status.advertised],
+    ...(status.formerFronts ?? []).map(({ port, bindAddress, advertiseAddress }) => [
+      'former front',
+      `${bindAddress}:${port}, advertised as ${advertiseAddress}, until \`baton finalize ${status.name}\``,
+    ]),
     ...(status.links ?? []).map((link) => [`link ${link.name}`, link.ticket]),
     ...(roll
       ? [[nounFor(roll.phase), `${roll.id}, ${roll.phase}${roll.reason ? `: ${roll.reason}` : ''}`]]

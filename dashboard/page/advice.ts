@@ -22,6 +22,7 @@ export function adviceOnCluster({
   ready,
   roll,
   emulates,
+  formerFronts,
   previousVersion,
   wanted,
 }: ClusterStatus): Advice[] {
@@ -48,6 +49,7 @@ export function adviceOnCluster({
       ? [advise('See how its file differs from what serves', 'apply', '-f', 'FILE', '--diff')]
       : []),
     ...(emulates ? [advise('Keep the upgrade for good', 'finalize', name)] : []),
+    ...(formerFronts && !emulates ? [advise('Close its former addresses', 'finalize', name)] : []),
     advise('See what an upgrade would do', 'plan', name, '--to', 'VERSION'),
     advise('Restart it, failing no request', 'roll', name),
     ...(previousVersion

@@ -3,12 +3,14 @@ import type { Layout } from '../../shared/host/layout.ts';
 import {
   awaitsItsPort,
   backendOf,
+  bindingsOf,
   type ClusterRecord,
   findRecord,
   memberOf,
   serverOf,
   slotOf,
 } from '../../shared/host/record.ts';
+import { nameOf } from '../../shared/host/relay/binding.ts';
 import type { RelayClient } from '../../shared/host/relay/client.ts';
 import { type RouteStatus, switchLapseMs } from '../../shared/host/relay/protocol.ts';
 import { hasCode } from '../../shared/system/errors.ts';
@@ -75,9 +77,17 @@ export class Fronts {
     if (record.state === 'deleting' || awaitsItsPort(record)) return false;
 
     const front = routes.find((each) => each.route === route);
-    const { bindAddress: address, port } = record.front;
-    const moved = front?.port !== port || front.address !== address;
-    if (moved) await this.#relay.send('open', { route, address, port });
+    const [own, ...also] = bindingsOf(record);
+    const moved =
+      !front || [front, ...(front.also ?? [])].map(nameOf).join() !== [own, ...also].map(nameOf).join();
+    try {
+      if (moved)
+        await this.#relay.send('open', { route, ...own, ...(also.length > 0 && { also }), notAfter });
+    } catch (error) {
+      if (hasCode(error, 'Expired')) return this.#follow(route);
+      // The relay goes on trying that port, and the front's other ports need their backend.
+      if (!hasCode(error, 'PortTaken') || also.length === 0) throw error;
+    }
     const serving = wantedBackend(record);
     const backend = serving ?? awaitedBackend(record, front);
     if (!backend) return false;
@@ -85,7 +95,7 @@ export class Fronts {
       const via = await this.#terminators.provide(record, front?.via);
       // The terminators are switched first. Whoever then sees the new backend in the relay knows that they use it too.
       await this.#terminators.follow(record, notAfter);
-      if (moved || backend !== front.backend || via !== front.via)
+      if (backend !== front?.backend || via !== front.via)
         await this.#relay.send('set', { route, backend, via, notAfter });
     } catch (error) {
       if (hasCode(error, 'Expired')) return this.#follow(route);

@@ -7,6 +7,7 @@ import { expiryOf } from '../../shared/host/certificates.ts';
 import { type Installation, judge } from '../../shared/host/observe/conditions.ts';
 import { observeInstallation } from '../../shared/host/observe/installation.ts';
 import {
+  advertisedOf,
   type ClusterRecord,
   linkSlotOf,
   readRecord,
@@ -90,7 +91,10 @@ export async function statusOf(
     certificates: record && expiryOf(context.layout, record),
     backups: record?.backups,
     store: record?.store,
+    rewriting: record?.storage?.rewriting,
     port: record?.front.port,
+    advertised: record && advertisedOf(record),
+    formerFronts: record?.formerFronts,
     frontBackend: seen?.frontBackend,
     leaseStaleInSeconds: staleInMs === undefined ? undefined : staleInMs / 1000,
     slots:

@@ -49,8 +49,8 @@ export class EndpointKeeper {
   readonly #layout: Layout;
   readonly #resyncMs: number;
   readonly #serial = new Serial();
-  /** For each cluster: the server last asked, when, and whether the endpoint was wrong. */
-  readonly #looks = new Map<string, { pid: number; at: number; wrong: boolean }>();
+  /** For each cluster: the server last asked and the address that it should have had, when, and whether the endpoint was wrong. */
+  readonly #looks = new Map<string, { asked: string; at: number; wrong: boolean }>();
 
   readonly #unconfirmed = new Set<string>();
 
@@ -67,7 +67,7 @@ export class EndpointKeeper {
     );
   }
 
-  /** Looks once at each new server, and then once in each resync period. */
+  /** Looks once at each new server or address, and then once in each resync period. */
   keep(cluster: string): Promise<void> {
     return this.#serial.run(cluster, async () => {
       const record = findRecord(this.#layout, cluster);
@@ -76,21 +76,21 @@ export class EndpointKeeper {
         this.#looks.delete(cluster);
         return;
       }
-      const { pid } = server.instance;
+      const asked = `${server.instance.pid} ${advertisedOf(record)}`;
       // An adopted server empties the endpoint as it stops.
       const last = record.state === 'creating' ? undefined : this.#looks.get(cluster);
-      if (last?.pid === pid && performance.now() - last.at < this.#resyncMs) return;
+      if (last?.asked === asked && performance.now() - last.at < this.#resyncMs) return;
 
       this.#unconfirmed.add(cluster);
       const wrong = await using(slotApi(this.#layout, record), async (api) => {
         if ((await readEndpoints(api)).join() === advertisedOf(record)) return false;
         // Another writer's change stays for one period, so that a roll meanwhile is refused for it.
-        if (last?.pid === pid && !last.wrong) return true;
+        if (last?.asked === asked && !last.wrong) return true;
         await writeEndpoint(api, record);
         return false;
       });
       if (record.state !== 'creating') this.#unconfirmed.delete(cluster);
-      this.#looks.set(cluster, { pid, at: performance.now(), wrong });
+      this.#looks.set(cluster, { asked, at: performance.now(), wrong });
     });
   }
 }

@@ -50,8 +50,11 @@ export class Observation {
   #finishing: Promise<void> | undefined;
   readonly #lastLooks: (() => Promise<void>)[] = [];
 
-  /** `resumed` says that nobody has been looking since the baseline, as after a restart. */
-  constructor(api: Api, baseline: Baseline, advertised: string, resumed: boolean) {
+  /**
+   * `advertised` has two addresses in a roll that changes the front's. `resumed` says that nobody has been looking since
+   * the baseline, as after a restart.
+   */
+  constructor(api: Api, baseline: Baseline, advertised: string[], resumed: boolean) {
     this.#api = api;
     this.#baseline = baseline;
     this.#nodes = new Map(Object.entries(baseline.nodes));
@@ -61,7 +64,7 @@ export class Observation {
     this.#follow<V1Node>(paths.nodes, (_, nodes) => this.#sawNodes(nodes));
     this.#follow<V1EndpointSlice>(slice, (all) => {
       this.#endpoints = addressesIn(all.get('default/kubernetes'));
-      if (this.#endpoints.join() !== advertised) this.#notAdvertised++;
+      if (!advertised.includes(this.#endpoints.join())) this.#notAdvertised++;
     });
   }
 

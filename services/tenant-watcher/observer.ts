@@ -24,12 +24,10 @@ export class Observer {
   async begin(permit: Permit, signal: AbortSignal): Promise<Baseline> {
     const record = readFenced(this.#layout, permit);
     if (!record.roll) throw new BatonError('RollEnded', `the host has ended roll ${permit.id}`);
-    const { to } = record.roll;
+    const { to, fronts } = record.roll;
+    const advertised = [record.front, fronts?.to ?? record.front].map((front) => advertisedOf({ front }));
     const baseline = await using(slotApi(this.#layout, record, to), (api) => takeBaseline(api, signal));
-    this.#keep(
-      permit,
-      new Observation(slotApi(this.#layout, record, to), baseline, advertisedOf(record), false),
-    );
+    this.#keep(permit, new Observation(slotApi(this.#layout, record, to), baseline, advertised, false));
     return baseline;
   }
 
@@ -44,7 +42,7 @@ export class Observer {
         ? known.observation
         : this.#keep(
             input,
-            new Observation(slotApi(this.#layout, record), input.baseline, advertisedOf(record), true),
+            new Observation(slotApi(this.#layout, record), input.baseline, [advertisedOf(record)], true),
           );
     await Promise.all([
       becomes(() => observation.listed, firstSightMs, signal),

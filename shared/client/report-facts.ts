@@ -17,6 +17,12 @@ export function factsOf(report: Report): [label: string, value: string][] {
       `${leg.fromVersion ? `${leg.fromVersion} -> ${leg.toVersion}` : `a ${leg.action ?? 'roll'}`}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
     ]),
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
+    [
+      'advertised',
+      report.outcome === 'succeeded' &&
+        report.advertised &&
+        `${report.advertised}, and the former front serves until \`baton finalize ${report.cluster}\``,
+    ],
     ['restored', report.restored],
     ...(report.forced ?? []).map(({ name, message }): [string, string] => ['forced', `${name}: ${message}`]),
     ['skipped', report.skipped && 'the maintenance windows and the wait for pods'],

@@ -123,16 +123,17 @@ const fields = z.strictObject({
   port: port
     .optional()
     .describe(
-      "The front's port, which clients connect to. Without it, Baton chooses a free port. Fixed for life.",
+      "The front's port, which clients connect to. Without it, Baton chooses a free port. After a change, the former port serves on until a finalize.",
     ),
   bindAddress: z.ipv4().optional().meta({
-    description: 'The address on which the front and the links listen. Fixed for life.',
+    description:
+      'The address on which the front and the links listen. After a change, the front also listens on the former address until a finalize.',
     default: '0.0.0.0',
   }),
   advertiseAddress: advertisable
     .optional()
     .describe(
-      "The address at which nodes and pods reach the front. It cannot be a loopback, link-local or multicast address. Without it, Baton takes the host's first address, or `192.0.2.1` if the host has none. Fixed for life.",
+      "The address at which nodes and pods reach the front. It cannot be a loopback, link-local or multicast address. Without it, Baton takes the host's first address, or `192.0.2.1` if the host has none, and takes another if the host loses it.",
     ),
   front: z
     .enum(frontKinds)

@@ -30,7 +30,7 @@ export const recordedSpec = z.looseObject({
   args: z.record(z.string(), z.array(z.string().startsWith('--')).optional()).optional(),
 }) as z.ZodType<ClusterSpec>;
 
-/** Fixed when the cluster is created. */
+/** Where a cluster listens and what it advertises, with all that its file leaves out filled in. */
 export const front = z.object({ port: z.number(), bindAddress: z.string(), advertiseAddress: z.string() });
 export type Front = z.infer<typeof front>;
 

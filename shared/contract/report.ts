@@ -39,6 +39,9 @@ export const findings = z
       .record(z.string(), z.string())
       .describe('The SHA-256 of each program of the new slot, by name.'),
     emulates: z.string().describe('The minor that the new slot emulates.'),
+    advertised: z
+      .string()
+      .describe("In a roll that changes the front's port or addresses: what the new front advertises."),
     action: z
       .enum(['rollback', 'finalize', 'restore', 'recover', 'create', 'delete'])
       .describe("What the operation was. It is absent for an upgrade and for a link's roll."),

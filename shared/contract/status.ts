@@ -34,6 +34,11 @@ export const storeStatus = z.object({
   problem: z.string().optional().describe('What is wrong with etcd, such as an alarm.'),
 });
 
+export const rewritingStatus = z.object({
+  left: z.array(z.string()).describe('The resources that are still to be rewritten.'),
+  problem: z.string().optional().describe('Why the last try left some objects as they were.'),
+});
+
 export const clusterStatus = z.object({
   name: z.string().describe("The cluster's name."),
   host: z.string().describe('The host that runs it.'),
@@ -57,7 +62,21 @@ export const clusterStatus = z.object({
     .optional()
     .describe('The state of the backups.'),
   store: storeStatus.optional().describe("The state of the store, if it is Baton's own etcd."),
+  rewriting: rewritingStatus
+    .optional()
+    .describe('After an upgrade to a new minor: the rewriting of objects in their new storage versions.'),
   port: z.number().optional().describe("The front's port."),
+  advertised: z.string().optional().describe('The address and port to which nodes and pods are sent.'),
+  formerFronts: z
+    .array(
+      z.object({
+        port: z.number().describe('Its port.'),
+        bindAddress: z.string().describe('The address on which it listens.'),
+        advertiseAddress: z.string().describe('The address that it advertised.'),
+      }),
+    )
+    .optional()
+    .describe('The fronts from before a change of port or address, which serve on until a finalize.'),
   frontBackend: z.string().optional().describe('The address that the front leads to.'),
   leaseStaleInSeconds: z
     .number()

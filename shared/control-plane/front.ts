@@ -1,4 +1,5 @@
 import { type BoundName, withBound } from '../host/bounds.ts';
+import { totalFailure } from '../host/relay/protocol.ts';
 import { inspectSwitch } from '../host/switch.ts';
 import { BatonError } from '../system/errors.ts';
 import { lastingProblem } from '../system/time.ts';
@@ -14,7 +15,7 @@ export async function awaitFront(
   const look = async (): Promise<string | undefined> =>
     backend
       ? (await inspectSwitch(host, name, backend)).problem
-      : (await host.relay.send('status', { route: name })).failure;
+      : totalFailure(await host.relay.send('status', { route: name }));
   const problem = await lastingProblem(look, host.config.bounds[bound], signal);
   if (problem)
     throw new BatonError(

@@ -3,6 +3,7 @@ import type { Layout } from '../host/layout.ts';
 import { concealProxy, type ProxySettings, proxyIn, proxyProblem } from '../host/proxy.ts';
 import { findRecord } from '../host/record.ts';
 import { RelayClient } from '../host/relay/client.ts';
+import { totalFailure } from '../host/relay/protocol.ts';
 import { hostRunner } from '../host/runner.ts';
 import { hostTools } from '../host/tools.ts';
 import type { Logger } from '../system/log.ts';
@@ -29,7 +30,7 @@ async function frontState(layout: Layout, relay: RelayClient, cluster: string): 
   if (state === 'stopped' && !storeOpen) return 'stopped';
   // The store starts before the front, so a front that is not open yet is no obstacle.
   const front = await relay.find(cluster).catch(() => undefined);
-  return front?.failure ? 'failed' : 'usable';
+  return front && totalFailure(front) ? 'failed' : 'usable';
 }
 
 export function openHost({ layout, config, log }: Pick<Host, 'layout' | 'config' | 'log'>): Host {

@@ -11,6 +11,9 @@ const reservation = z.object({ cluster: z.string(), purpose: z.string(), port: z
 type Reservation = z.infer<typeof reservation>;
 const stored = z.object({ holds: z.array(reservation) });
 
+const isFrontOf = (cluster: string, held: Reservation): boolean =>
+  held.cluster === cluster && held.purpose === 'front';
+
 export type FrontState = 'usable' | 'missing' | 'being deleted' | 'failed' | 'stopped';
 
 /** Every port that a cluster on this host has reserved, in use or not, so that no two ever get the same. */
@@ -71,6 +74,21 @@ export class Ledger {
       const port = await this.frontPort(cluster, address, wanted, inherited);
       this.#write([...others, { cluster, purpose: 'front', port }]);
       return port;
+    });
+  }
+
+  /** Throws if the port is held for anything but a front of this cluster. */
+  requireUnheld(cluster: string, port: number): void {
+    const owner = this.#read().find((each) => each.port === port && !isFrontOf(cluster, each));
+    if (owner) throw new BatonError('PortTaken', `port ${port} is held by cluster ${owner.cluster}`);
+  }
+
+  /** Holds these ports for the cluster's fronts, and gives up any other that was held for them. */
+  holdFronts(cluster: string, ports: number[]): Promise<void> {
+    return this.#serial.run('', async () => {
+      for (const port of ports) this.requireUnheld(cluster, port);
+      const holds = [...new Set(ports)].map((port) => ({ cluster, purpose: 'front', port }));
+      this.#write([...this.#read().filter((each) => !isFrontOf(cluster, each)), ...holds]);
     });
   }
 

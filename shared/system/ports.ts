@@ -19,6 +19,12 @@ export async function canBind(port: number, address = loopback): Promise<boolean
   return (await bindProblem(port, address)) === undefined;
 }
 
+/** How many IPv4 sockets listen on the port, on whichever addresses. */
+export function countListeners(port: number): number {
+  const listening = new RegExp(`:${port.toString(16).padStart(4, '0')} 0+:0+ 0A `, 'gi');
+  return readIfPresent('/proc/net/tcp')?.match(listening)?.length ?? 0;
+}
+
 function canBindUdp(port: number): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = createSocket('udp4');

@@ -76,7 +76,7 @@ describe('a watch that goes silent', () => {
   it('is reported as blind, also if the roll ends before the silence is noticed', async () => {
     const path = await lossyPath();
     const baseline = await takeBaseline(path.api, new AbortController().signal);
-    const observation = new Observation(path.api, baseline, advertisedOf(baton.record(cluster)), false);
+    const observation = new Observation(path.api, baseline, [advertisedOf(baton.record(cluster))], false);
     await expect.poll(() => observation.listed).toBe(true);
     await sleep(500);
     path.silence();

@@ -80,6 +80,12 @@ export const mutants = {
     ' || rivals.length > 0 || wanted?.order !== undefined',
     '',
   ],
+  'no-former-front': ['shared/host/record/fronts.ts', '[front, ...formerFronts, ', '[front, '],
+  'no-rewriting-first': [
+    'services/slot-placer/upkeep/storage-versions.ts',
+    'if (!check || (',
+    'if (true || (',
+  ],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

@@ -86,6 +86,10 @@ const faults = {
     world.host.disk.failing = true;
   },
   'a power cut': cutPower,
+  'another address for the host, perhaps at a boot'() {
+    world.host.addresses = [`10.0.0.${world.random.between(2, 200)}`];
+    if (world.random.chance(0.5)) cutPower();
+  },
   "a boot with an empty volume, or another cluster's"() {
     const { host, random } = world;
     const downMs = cutPower();

@@ -1,7 +1,7 @@
 // What must hold, judged from the processes, the disk and the wire, and never from what a service believes.
 
 import { streams } from '../../shared/contract/subjects.ts';
-import { advertised, layout, portOf } from './world/host.ts';
+import { advertised, frontPorts, layout, portOf } from './world/host.ts';
 import { epoch, living, violate, world } from './world/kernel.ts';
 
 export const cluster = 'prod';
@@ -46,6 +46,13 @@ export class Guarantees {
   /** The highest minor that clients have reached since the data was last restored. */
   #reachedMinor = 0;
 
+  /** The ports that clients have been told of since the last finalize. */
+  #promised = new Set();
+
+  get port() {
+    return this.record?.front?.port ?? advertised.port;
+  }
+
   constructor() {
     const { host, nats } = world;
     host.disk.onReplace = (path, { written }) =>
@@ -64,7 +71,7 @@ export class Guarantees {
 
   /** A fault is about to kill this process. */
   hit({ name, slot }) {
-    const serving = [this.record?.activeSlot, world.host.reach(advertised.port)?.slot];
+    const serving = [this.record?.activeSlot, world.host.reach(this.port)?.slot];
     if (name === 'relay' || name === 'database' || (name !== 'controller' && slot && serving.includes(slot)))
       this.#excused = true;
   }
@@ -99,6 +106,16 @@ export class Guarantees {
     if (lost || path.startsWith(backups)) violate('only what was made is removed', lost ?? path);
   }
 
+  /** A repair skips the checks, and `force` passes them. A finalize has had its checks in the upgrade that it ends. */
+  #isUnchecked(roll) {
+    const asked = stored(streams.requests).map(({ text }) => JSON.parse(text));
+    return (
+      this.natsLostData ||
+      roll.target.finalize ||
+      asked.some(({ id, repair, force }) => id === requestOf(roll.id) && (repair || force))
+    );
+  }
+
   #askedFor(id) {
     // Of two requests with one id either may be the one that ran, if NATS lost the first.
     const asked = stored(streams.requests)
@@ -108,6 +125,9 @@ export class Guarantees {
   }
 
   #committed(roll, record) {
+    const oldest = Math.min(...world.host.objects.minors);
+    if (actsAs(record.slots[roll.to]) > oldest + 1 && !this.#isUnchecked(roll))
+      violate('no minor meets objects from two minors before', `${roll.id} meets those of 1.${oldest}`);
     if (actsAs(record.slots[roll.to]) < actsAs(record.slots[roll.from]))
       violate('no minor goes down without a restore', roll.id);
     if (this.#askedFor(roll.id)?.pause && !roll.target.rollback)
@@ -119,20 +139,24 @@ export class Guarantees {
     const text = world.host.disk.find(layout.record(cluster))?.text;
     if (text === '') return violate('a record survives a power cut', 'it is empty');
     this.record = text && JSON.parse(text);
-    const { roll, activeSlot } = this.record ?? {};
+    const { roll, activeSlot, formerFronts = [] } = this.record || {};
+    for (const each of this.#promised)
+      if (!formerFronts.some(({ port }) => port === each)) this.#promised.delete(each);
     if (roll && activeSlot !== roll.to && !roll.findings.persistedAt)
       this.#commits = this.#commits.filter((id) => id !== roll.id);
   }
 
   #check() {
     const { host } = world;
-    const serves = host.serves(advertised.port);
+    const serves = host.serves(this.port);
     if (this.record?.restoring) this.#excused = true;
     else if (serves && this.#excused && this.#hasRecovered()) this.#excused = false;
     if (!serves && !this.#excused)
-      violate('the front serves', `it leads to ${host.reach(advertised.port)?.name ?? 'nothing'}`);
+      violate('the front serves', `it leads to ${host.reach(this.port)?.name ?? 'nothing'}`);
 
-    const behindFront = host.reach(advertised.port);
+    const closed = serves && !this.#excused && [...this.#promised].find((port) => !host.serves(port));
+    if (closed) violate('a former port serves until a finalize', `port ${closed} does not`);
+    const behindFront = host.reach(this.port);
     if (behindFront && behindFront.slot !== this.record?.activeSlot && !this.#named.has(behindFront.pid))
       violate(
         'the front follows the record',
@@ -150,7 +174,7 @@ export class Guarantees {
 
   #hasRecovered() {
     const { state, activeSlot, members } = this.record ?? {};
-    if (state !== 'running' || world.host.reach(advertised.port).slot !== activeSlot) return false;
+    if (state !== 'running' || world.host.reach(this.port).slot !== activeSlot) return false;
     return members.every(
       ({ slot = activeSlot, role, ready }) => slot !== activeSlot || role === 'controller' || ready,
     );
@@ -189,6 +213,8 @@ export class Guarantees {
     const server = record.members.find(({ role, slot }) => role === 'server' && slot === record.activeSlot);
     if (server) this.#named.add(server.instance.pid);
     if (!before) return;
+    if (record.roll?.target?.finalize && record.activeSlot === record.roll.to) this.#promised.clear();
+    else if (record.front.port !== before.front.port) this.#promised.add(before.front.port);
     if (record.fence < before.fence) violate('a fence only rises', `${before.fence} became ${record.fence}`);
 
     const { roll } = before;
@@ -232,8 +258,8 @@ export class Guarantees {
     if (record.restoring) return `a restore is ${record.restoring.stage}`;
     if (record.roll && record.roll.stage !== 'claimed')
       return `roll ${record.roll.id} is ${record.roll.stage}`;
-    if (!world.host.serves(advertised.port)) return 'the front does not serve';
-    if (world.host.reach(advertised.port).slot !== record.activeSlot) return 'the front is on the other slot';
+    if (!world.host.serves(this.port)) return 'the front does not serve';
+    if (world.host.reach(this.port).slot !== record.activeSlot) return 'the front is on the other slot';
 
     const members = living(({ program }) => program);
     const recorded = record.members.map(({ name, instance }) => ({ name, pid: instance.pid }));
@@ -242,6 +268,15 @@ export class Guarantees {
     if (members.length !== 4 || !record.members.every(({ ready }) => ready))
       return `only ${names(members)} run, or not all are ready`;
     if (!members.some(({ leads }) => leads)) return 'no controller leads';
+    const { spec, emulates } = record.slots[record.activeSlot];
+    const { addresses, objects } = world.host;
+    if (!spec.advertiseAddress && !addresses.includes(record.front.advertiseAddress))
+      return `it advertises ${record.front.advertiseAddress}, which the host has lost`;
+    if (!emulates && objects.minors.some((minor) => minor !== actsAs({ spec })))
+      return `its objects are stored as in ${objects.minors}`;
+    const ports = [record.front, ...(record.formerFronts ?? [])].map(({ port }) => port);
+    const wrong = frontPorts.find((port) => world.host.serves(port) !== ports.includes(port));
+    if (wrong) return `port ${wrong} does not follow the record`;
     const stray = [...world.host.relay.routes.values()].find(
       ({ config }) => !world.host.listeners.has(portOf(config.backend)),
     );
@@ -274,13 +309,15 @@ export class Guarantees {
 
   #judgeFiles(reports) {
     if (!this.lastFile) return;
-    const { id, action, sans } = this.lastFile;
+    const { id, action, sans, port } = this.lastFile;
     const report = reports.find((each) => each.id === id);
     if (action === 'roll' && !report) violate('a request has one report', `${id} has none`);
     if (report?.errorCode === 'Superseded') violate('the last file is what serves', `${id} was superseded`);
     // A roll that has ended as `failed` may still be finished by its host.
     if ((report && report.outcome !== 'succeeded') || reports.some(({ outcome }) => outcome === 'failed'))
       return;
+    if (this.port !== port)
+      violate('the last file is what serves', `${id} has port ${port}, and the cluster ${this.port}`);
     const serving = this.record.slots[this.record.activeSlot].spec.sans ?? [];
     if (`${serving}` !== `${sans}`)
       violate('the last file is what serves', `${id} has [${sans}], and the cluster [${serving}]`);

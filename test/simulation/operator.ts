@@ -2,7 +2,7 @@
 
 import { cluster } from './guarantees.ts';
 import { pathOf } from './swaps/kubernetes.ts';
-import { advertised } from './world/host.ts';
+import { frontPorts } from './world/host.ts';
 import { later, pass, world } from './world/kernel.ts';
 
 function plainRequest(number) {
@@ -59,7 +59,7 @@ function spoilSoon() {
   const ms = world.random.between(1500, 6000);
   world.calmAt = Math.max(world.calmAt, world.now + ms);
   later(ms, world.nature, () => {
-    const server = world.host.reach(advertised.port);
+    const server = world.host.reach(world.guarantees.port);
     if (server?.name !== 'server') return;
     world.guarantees.hit(server);
     server.kill();
@@ -103,8 +103,11 @@ export async function applyAFile(client, number, persistently, spec) {
   const { random, guarantees } = world;
   const id = `file-${number}`;
   const sans = random.pick([[], [], ['one.test'], ['two.test']]);
-  const input = { spec: { ...spec, sans }, id, dryRun: false, allowDowngrade: false, repair: false };
+  const port = random.pick([spec.port, spec.port, ...frontPorts]);
+  if (number > 1 && random.chance(0.4))
+    await persistently(() => client.request(cluster, { id: `r${number}`, kind: 'cluster', finalize: true }));
+  const input = { spec: { ...spec, sans, port }, id, dryRun: false, allowDowngrade: false, repair: false };
   await persistently(async () => {
-    guarantees.lastFile = { id, sans, action: (await client.ask('apply', input)).action };
+    guarantees.lastFile = { id, sans, port, action: (await client.ask('apply', input)).action };
   });
 }

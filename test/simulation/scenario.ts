@@ -71,6 +71,7 @@ async function script(struck) {
   const usesFiles = random.chance(0.15);
   guarantees.hasWindows = random.chance(usesFiles ? 0.4 : 0.08);
   const file = { ...spec, windows: guarantees.hasWindows ? windows : undefined };
+  if (random.chance(0.3)) file.advertiseAddress = undefined;
   world.asking = 0;
   if (random.chance(0.05)) beginBadly();
   await pass(200);

@@ -26,6 +26,8 @@ it.each([
   ['erase-all', 'only what was made is removed'],
   ['any-store', 'a server runs only on its own store'],
   ['no-order', 'the last file is what serves'],
+  ['no-former-front', 'a former port serves until a finalize'],
+  ['no-rewriting-first', 'no minor meets objects from two minors before'],
   ['trusting-consumer', 'all comes to rest'],
 ])('catches the mutant %s', { timeout: 120_000 }, async (mutant, guarantee) => {
   const broken = [];

@@ -71,6 +71,10 @@ export class Connection {
     for (const socket of this.#sockets) socket.on('error', ignore).on('close', closed);
   }
 
+  get client(): Socket {
+    return this.#sockets[0];
+  }
+
   /** Stops reading permanently and gives the sockets up, if no byte is in this process. */
   detach(): { sockets: [Socket, Socket]; knowledge: Knowledge } | undefined {
     const midHello = this.#hello !== undefined && this.turns > 0;

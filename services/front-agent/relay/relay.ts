@@ -19,6 +19,11 @@ export interface Relay {
   holding: () => boolean;
 }
 
+function refuseLate(route: string, notAfter: number | undefined): void {
+  if (notAfter !== undefined && Date.now() > notAfter)
+    throw new BatonError('Expired', `the switch of ${route} came late`);
+}
+
 /** Restores the routes in the state file that are not among those inherited. */
 export async function startRelay(statePath: string, routes = new Map<string, Route>()): Promise<Relay> {
   const parks = new Map<string, Park>();
@@ -63,18 +68,16 @@ export async function startRelay(statePath: string, routes = new Map<string, Rou
   setInterval(listenAll, rebindMs).unref();
 
   const handlers: Relay['handlers'] = {
-    async open(config) {
-      let route = routes.get(config.route);
-      if (
-        route?.config.address !== config.address ||
-        (config.port !== 0 && route.config.port !== config.port)
-      ) {
-        route?.close();
-        route = new Route(config);
-        routes.set(config.route, route);
-      }
+    async open({ route: name, notAfter, address, port, also }) {
+      refuseLate(name, notAfter);
+      const route = routes.get(name) ?? new Route({ route: name, address, port });
+      routes.set(name, route);
+      // A roll commits to a port once that is open, so the next relay must know of it by then.
+      const config = { ...route.config, address, port: port || route.config.port, also };
+      persist(config);
+      route.move(config);
       await route.listen();
-      persist();
+      if (port === 0) persist();
       return { port: route.config.port };
     },
     async close({ route }) {
@@ -86,8 +89,7 @@ export async function startRelay(statePath: string, routes = new Map<string, Rou
     async set({ route: name, backend, via, notAfter }) {
       const route = find(name);
       if (route.config.backend === backend && route.config.via === via) return {};
-      if (notAfter !== undefined && Date.now() > notAfter)
-        throw new BatonError('Expired', `the switch of ${name} came late`);
+      refuseLate(name, notAfter);
       const config = { ...route.config, backend, via };
       persist(config);
       route.config = config;

@@ -1,54 +1,61 @@
-import { once } from 'node:events';
-import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
+import { type Binding, covers, nameOf } from '../../../shared/host/relay/binding.ts';
 import type { RouteConfig, RouteStatus } from '../../../shared/host/relay/protocol.ts';
-import { BatonError, messageOf } from '../../../shared/system/errors.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { connectionLimit } from './capacity.ts';
 import { Connection, dial, introduce } from './connection.ts';
-import { acceptLending } from './sockets.ts';
+import { Listeners } from './listeners.ts';
 
-const backlog = 4096;
+/** How long the connections to an address that a route has given up may go on, to finish their requests. */
+const graceMs = 30_000;
 
-/** A listening port, whose new connections go to its present backend. */
+/** One or more listening ports, whose new connections go to the present backend. */
 export class Route {
   config: RouteConfig;
   switchedAt = 0;
   mostConnections = connectionLimit();
+  readonly listeners = new Listeners((client) => this.#accept(client));
   readonly #connections = new Set<Connection>();
-  readonly server: Server;
-  #binding: Promise<void> | undefined;
-  #failure: string | undefined;
   #refused = 0;
+  #isClosed = false;
+  /** It also runs in a successor, which may be given such connections. */
+  readonly #grace = setTimeout(() => this.#closeStrays(), graceMs).unref();
 
   constructor(config: RouteConfig) {
     this.config = config;
-    this.server = createServer().on('listening', () =>
-      acceptLending(this.server, (client) => this.#accept(client)),
-    );
   }
 
-  /** Binds the port, unless it is bound, or takes over the socket that another relay has bound. */
-  listen(inherited?: Server): Promise<void> {
-    this.#binding ??= this.#bind(inherited);
-    return this.#binding;
+  get #bindings(): Binding[] {
+    return this.#isClosed ? [] : [this.config, ...(this.config.also ?? [])];
   }
 
-  async #bind(inherited: Server | undefined): Promise<void> {
-    const { address, port } = this.config;
-    try {
-      await once(this.server.listen(inherited ?? { host: address, port }, backlog), 'listening');
-      this.config = { ...this.config, port: (this.server.address() as AddressInfo).port };
-      this.#failure = undefined;
-    } catch (error) {
-      this.#binding = undefined;
-      this.#failure = messageOf(error);
-      throw new BatonError('PortTaken', `cannot listen on ${address}:${port}: ${this.#failure}`);
-    }
+  /** Changes where it should listen. */
+  move(config: RouteConfig): void {
+    this.config = config;
+    this.#grace.refresh();
+  }
+
+  /** Listens where the config says, and nowhere else. It throws if the route's own port cannot be bound. */
+  async listen(): Promise<void> {
+    await this.listeners.fit(() => this.#bindings);
+    this.config.port ||= this.listeners.open[0]?.port ?? 0;
+    const failure = this.listeners.failureAt(this.config);
+    if (failure) throw new BatonError('PortTaken', `cannot listen on ${nameOf(this.config)}: ${failure}`);
+  }
+
+  #isWanted({ localAddress: address = '', localPort: port = 0 }: Socket): boolean {
+    // A socket that has been reset has no address, and closes by itself.
+    return !port || covers(this.#bindings, { address, port });
+  }
+
+  #closeStrays(): void {
+    for (const connection of this.#connections) if (!this.#isWanted(connection.client)) connection.destroy();
   }
 
   #accept(client: Socket): void {
     const { backend, via } = this.config;
     client.setNoDelay().setKeepAlive(true, 60_000);
-    if (!backend) client.destroy();
+    if (!backend || !this.#isWanted(client)) client.destroy();
     else if (this.#connections.size >= this.mostConnections) this.#refuse(client);
     else if (via) this.join(client, introduce(client, via), via);
     else this.join(client, dial(backend), backend);
@@ -78,7 +85,15 @@ export class Route {
   status(): RouteStatus {
     const connections: Record<string, number> = {};
     for (const { backend } of this.#connections) connections[backend] = (connections[backend] ?? 0) + 1;
-    return { ...this.config, failure: this.#failure, connections, refused: this.#refused };
+    const { config, listeners } = this;
+    return {
+      ...config,
+      failure: listeners.failureAt(config),
+      also: config.also?.map((each) => ({ ...each, failure: listeners.failureAt(each) })),
+      sockets: listeners.open.map(({ address, port }) => ({ address, port })),
+      connections,
+      refused: this.#refused,
+    };
   }
 
   /** Closes one backend's connections, or all, and says how many. */
@@ -92,7 +107,11 @@ export class Route {
   }
 
   close(): void {
-    this.server.close();
+    this.#isClosed = true;
+    clearTimeout(this.#grace);
+    this.listeners.close();
+    // This closes a socket that is being bound right now.
+    void this.listeners.fit(() => []);
     this.disconnect();
   }
 }

@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import type { Binding } from '../../../shared/host/relay/binding.ts';
 import type { Call, Peer } from './call.ts';
 import type { Limits } from './limits.ts';
 
@@ -8,6 +9,8 @@ const closeMs = 1000;
 /** One connection from the relay, and the bounds on it. */
 export class Client {
   address = '';
+  /** The address of the front that it has connected to. */
+  reached: Binding | undefined;
   peer: Peer | undefined;
   dismissed = false;
   onDismissal: (() => void) | undefined;

@@ -4,6 +4,7 @@ import { createServer as createHttp1Server, type IncomingMessage, ServerResponse
 import { type IncomingHttpHeaders, performServerHandshake, type ServerHttp2Stream } from 'node:http2';
 import { createServer, isIPv4, type Socket } from 'node:net';
 import { createServer as createTlsServer, type SecureContextOptions, type TLSSocket } from 'node:tls';
+import { type Binding, covers } from '../../../shared/host/relay/binding.ts';
 import { withSocketPath } from '../../../shared/host/relay/socket-path.ts';
 import { becomes, sleep } from '../../../shared/system/time.ts';
 import { type Call, overHttp1, overHttp2, type Peer } from './call.ts';
@@ -92,19 +93,26 @@ export class Listener {
     for (const client of this.#clients.values()) client.dismiss();
   }
 
+  /** As `dismissAll`, for the clients of an address that the front has given up. */
+  dismissOutside(bindings: Binding[]): void {
+    for (const client of this.#clients.values())
+      if (client.reached && !covers(bindings, client.reached)) client.dismiss();
+  }
+
   #accept(socket: Socket): void {
     const client = new Client(socket, this.#limits);
     this.#clients.set(socket, client);
     socket.once('close', () => this.#clients.delete(socket));
     // The relay writes its line in one piece, before all else.
     socket.once('data', (first: Buffer) => {
-      const [line = '', address = ''] =
-        /^PROXY TCP4 (\S+) [^\r]*\r\n/.exec(first.toString('latin1', 0, 108)) ?? [];
+      const [line = '', address = '', front = '', port] =
+        /^PROXY TCP4 (\S+) (\S+) \S+ (\S+)\r\n/.exec(first.toString('latin1', 0, 108)) ?? [];
       const wanted = this.#keys.keys?.forClients;
       if (!isIPv4(address) || !wanted) return void socket.destroy();
       if (wanted !== this.#keysInUse) this.#tls.setSecureContext(wanted);
       this.#keysInUse = wanted;
       client.address = address;
+      client.reached = { address: front, port: Number(port) };
       socket.pause().unshift(first.subarray(line.length));
       this.#tls.emit('connection', socket);
     });

@@ -45,6 +45,7 @@ export async function startTerminator(
       if (settings !== (tlsSettings ?? settings)) listener.dismissAll();
       tlsSettings = settings;
       router.follow(course);
+      if (course.bindings) listener.dismissOutside(course.bindings);
       return {};
     },
     async canary({ share, onlyReads, ...server }) {

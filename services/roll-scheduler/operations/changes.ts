@@ -46,10 +46,7 @@ export function changesBetween(
     ['store.external.endpoint', serving.store.external?.endpoint, wanted.store.external?.endpoint],
     ['store.kind', serving.store.kind, wanted.store.kind],
     ['store.dsnFile', serving.store.dsnFile, wanted.store.dsnFile],
-    // These were chosen for the cluster if its file left them out, and leaving them out keeps them.
-    ...(['host', 'port', 'bindAddress', 'advertiseAddress'] as const).map(
-      (field): [string, unknown, unknown] => [field, placed[field], wanted[field] ?? placed[field]],
-    ),
+    ['host', placed.host, wanted.host ?? placed.host],
   ];
   for (const [field, from, to] of fixed) {
     if (from !== to)
@@ -59,6 +56,11 @@ export function changesBetween(
       );
   }
   const [before, after] = [changeable(serving), changeable({ ...wanted, front: frontFor(wanted, serving) })];
+  // These were chosen for the cluster if its file left them out, and leaving them out keeps them.
+  for (const field of ['port', 'bindAddress', 'advertiseAddress'] as const) {
+    before.set(field, placed[field]);
+    after.set(field, wanted[field] ?? placed[field]);
+  }
   return [...new Set([...before.keys(), ...after.keys()])]
     .map((field) => ({ field, from: before.get(field), to: after.get(field) }))
     .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to));

@@ -51,6 +51,13 @@ function lastWriter(
 
 const newAddress = z.object({ advertiseAddress: clusterSpec.shape.advertiseAddress });
 
+/** The port and the addresses may have been changed since the backup, and the host's own record then knows better. */
+function withPlaceOf(stopped: Cluster | undefined, kept: Identity): Identity {
+  if (!stopped || stopped.record.movedTo) return kept;
+  const { bindAddress, advertiseAddress } = slotOf(stopped.record).spec;
+  return { ...kept, front: stopped.record.front, spec: { ...kept.spec, bindAddress, advertiseAddress } };
+}
+
 /** The backup's slot config, adapted to this host and to the version that last wrote the data. */
 function wantedFrom(host: Host, input: Recreation, kept: Identity, known: Writer): SlotConfig {
   const { withData, dsnFile = kept.spec.store.dsnFile } = input;
@@ -143,7 +150,7 @@ export async function recordFromBackup(
     claimFrom(opened.id, live, (file) => kept.pki[file]),
   );
   const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped, mark);
-  const { spec, emulates } = wantedFrom(host, input, kept, writer);
+  const { spec, emulates } = wantedFrom(host, input, withPlaceOf(stopped, kept), writer);
   const slotConfig = { ...slotConfigFor(host, spec, spec, { dir: stagingOf(host, name) }), emulates };
   const store = storeOf(spec);
   if (withData) await store.loader(host, spec, context);
@@ -177,6 +184,7 @@ export async function recordFromBackup(
     Object.assign(draft, {
       id: draft.id ?? opened.id,
       front: fresh.front,
+      formerFronts: undefined,
       owner: owner?.mark,
       // A first start that fails leaves nothing, unless there is something to keep.
       createdAt: draft.createdAt ?? (keepsDirectory ? timestamp() : undefined),

@@ -205,6 +205,8 @@ export async function rewrite(cluster: Cluster): Promise<Restoring> {
   const { host } = cluster;
   if (journalOf(cluster).stage !== 'starting') {
     await cluster.stopTending('the cluster is being restored');
+    // The backup's objects may be in older storage versions.
+    cluster.update((draft) => Object.assign(draft, { storage: undefined }));
     await stopStack(cluster, { closeFront: false });
   }
   if (['saving', 'loading'].includes(journalOf(cluster).stage))

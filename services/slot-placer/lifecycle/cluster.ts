@@ -29,6 +29,7 @@ export class Cluster implements ClusterHandle {
   readonly backups = new Task();
   readonly rehearsals = new Task();
   readonly storeUpkeep = new Task();
+  readonly rewriting = new Task();
   readonly memberTurns = new Serial();
   /** When a scheduler last spoke of the roll. */
   heardAt = performance.now();
@@ -83,9 +84,14 @@ export class Cluster implements ClusterHandle {
   /** Calls off all work that could start a member, or needs one. */
   async stopTending(why: string): Promise<void> {
     await Promise.all(
-      [this.revival, this.backups, this.rehearsals, this.storeUpkeep, ...this.#extras.values()].map((task) =>
-        task.cancel(why),
-      ),
+      [
+        this.revival,
+        this.backups,
+        this.rehearsals,
+        this.storeUpkeep,
+        this.rewriting,
+        ...this.#extras.values(),
+      ].map((task) => task.cancel(why)),
     );
   }
 

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { networkInterfaces } from 'node:os';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
@@ -11,6 +10,7 @@ import { belongingOf } from '../../../shared/control-plane/stores/belonging.ts';
 import { newClaim, requireBelonging } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { markForNew } from '../../../shared/control-plane/stores/ownership.ts';
+import { guessAddress } from '../../../shared/host/addresses.ts';
 import { readOffer } from '../../../shared/host/adoption.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import type { ClusterRecord, PinnedConfig, Programs } from '../../../shared/host/record.ts';
@@ -19,17 +19,6 @@ import { isAlive } from '../../../shared/system/procfs.ts';
 import { Cluster } from './cluster.ts';
 import { refuseLeftData } from './leftovers.ts';
 import { slotConfigFor, slotFor, versionOf } from './slot-config.ts';
-
-/** Kubernetes takes no loopback endpoint. A host without a network advertises an address that is never routed. */
-function defaultAdvertiseAddress(bindAddress: string): string {
-  if (!/^(0|127)\./.test(bindAddress)) return bindAddress;
-  const addresses = Object.values(networkInterfaces()).flatMap((each) => each ?? []);
-  return (
-    addresses.find(
-      ({ family, internal, address }) => family === 'IPv4' && !internal && !address.startsWith('169.254.'),
-    )?.address ?? '192.0.2.1'
-  );
-}
 
 function adoptionOf({ layout }: Host, cluster: string): ClusterRecord['adoption'] {
   const offer = readOffer(layout, cluster);
@@ -83,11 +72,7 @@ export async function newRecord(
   shared: Programs,
   adoption?: ClusterRecord['adoption'],
 ): Promise<ClusterRecord> {
-  const {
-    name,
-    bindAddress = '0.0.0.0',
-    advertiseAddress = defaultAdvertiseAddress(bindAddress),
-  } = first.spec;
+  const { name, bindAddress = '0.0.0.0', advertiseAddress = guessAddress(bindAddress) } = first.spec;
   const port = await host.ledger.reserveFront(name, bindAddress, first.spec.port, adoption !== undefined);
   return {
     name,

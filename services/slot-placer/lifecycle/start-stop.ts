@@ -14,8 +14,10 @@ import { using } from '../../../shared/kube/api.ts';
 import { readEndpoints } from '../../../shared/kube/objects.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { lastingProblem, timestamp } from '../../../shared/system/time.ts';
+import { followHost } from '../addresses/follow.ts';
 import { discardStaging } from '../backups/open.ts';
 import { rewrite } from '../backups/rewrite.ts';
+import { noteFreshStorage } from '../upkeep/storage-versions.ts';
 import { succeed, takeKeys } from './adoption.ts';
 import type { Cluster } from './cluster.ts';
 
@@ -57,6 +59,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
       await distributionOf(slot.spec).initialise(slot);
       await distributionOf(slot.spec).furnish(slot);
     }
+    await followHost(cluster);
     await succeed(slot, { signal, note });
     const members = wholeStack(slot.config, slot.record);
     await bringUp(
@@ -67,6 +70,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
     );
     await awaitService(slot, signal);
     await bringUp(slot, members, signal, note);
+    if (!restored && !slot.record.createdAt && !slot.record.adoption) await noteFreshStorage(cluster, signal);
     cluster.enter('running', (draft) =>
       Object.assign(draft, {
         createdAt: draft.createdAt ?? timestamp(),

@@ -9,6 +9,7 @@ import type { Host } from '../../../shared/control-plane/host.ts';
 import { readPrograms } from '../../../shared/control-plane/members/programs.ts';
 import { findRecord, slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { requireListenable, wantedFront } from '../addresses/wanted.ts';
 import { checkBackupPolicy } from '../backups/targets.ts';
 import { requireFreeStore } from './create.ts';
 import { slotConfigFor, versionOf } from './slot-config.ts';
@@ -27,7 +28,8 @@ export async function vet(
   if (!record) await requireFreeStore(host, spec);
   const paths = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
   versionOf(slotConfig, await readPrograms(paths, slotConfig, context.signal), spec.version);
-  if (!record) await host.ledger.frontPort(spec.name, spec.bindAddress ?? '0.0.0.0', spec.port);
+  if (record) await requireListenable(host, record, wantedFront(record, spec));
+  else await host.ledger.frontPort(spec.name, spec.bindAddress ?? '0.0.0.0', spec.port);
 }
 
 /** Two files for one new name can both be told that it is free. The second must not pass for a repeat of the first. */

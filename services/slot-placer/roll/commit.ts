@@ -2,6 +2,7 @@ import type { Findings } from '../../../shared/contract/report.ts';
 import { casualty } from '../../../shared/control-plane/members/guard.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { servingMembers } from '../../../shared/control-plane/stack.ts';
+import { moveFront } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
@@ -15,6 +16,7 @@ export async function commit(cluster: Cluster): Promise<Findings> {
     if (dead) throw dead;
     cluster.updateRoll((roll, draft) => {
       draft.activeSlot = to;
+      if (roll.fronts) moveFront(draft, roll.fronts.to);
       roll.stage = 'committed';
       roll.findings.persistedAt = timestamp();
     });

@@ -2,13 +2,14 @@
 import { slotOf } from '../../../shared/host/record/accessors.ts';
 import type { ClusterRecord } from '../../../shared/host/record/schema.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { giveUpFormerFronts } from '../addresses/change.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
 export function requireSomethingToFinalize(record: ClusterRecord): void {
   const kept = [
     slotOf(record).emulates,
     // STORES
-    // ADDRESSES
+    record.formerFronts,
   ];
   if (!kept.some(Boolean))
     throw new BatonError(
@@ -18,7 +19,7 @@ export function requireSomethingToFinalize(record: ClusterRecord): void {
 }
 
 /** For the end of a finalize whose new slot serves. The new slot itself has ended the emulation. It can be repeated. */
-export async function giveUpWhatWasKept(_cluster: Cluster): Promise<void> {
+export async function giveUpWhatWasKept(cluster: Cluster): Promise<void> {
   // STORES
-  // ADDRESSES
+  await giveUpFormerFronts(cluster);
 }

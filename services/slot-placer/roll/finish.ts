@@ -10,6 +10,7 @@ import { backendOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
 import { BatonError, type Failure, failureOf } from '../../../shared/system/errors.ts';
 import { lastingProblem, timestamp } from '../../../shared/system/time.ts';
+import { settleFronts } from '../addresses/change.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { never } from '../lifecycle/task.ts';
 import { alignExtras } from '../upkeep/strays.ts';
@@ -102,6 +103,7 @@ export async function finishRoll(cluster: Cluster, whyUndone: Failure): Promise<
   }
   findings ??= await pressOn(cluster, mishaps);
   const failure = await (raisesMinor(cluster) ? restartNewMinor(cluster) : restartActive(cluster));
+  await settleFronts(cluster);
   await alignExtras(cluster);
   if (!failure && cluster.roll.target?.finalize) await giveUpWhatWasKept(cluster);
   endRoll(

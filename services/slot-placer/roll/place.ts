@@ -9,6 +9,7 @@ import { checkRunningVersion, tryOut, tryOutDuring } from '../../../shared/contr
 import { bringUp, isExtra, servingMembers, wholeStack } from '../../../shared/control-plane/stack.ts';
 import { expectedMembers } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { noteFronts, openNewFront } from '../addresses/change.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotFor } from '../lifecycle/slot-config.ts';
 import { stopStrays } from '../upkeep/strays.ts';
@@ -25,9 +26,11 @@ export async function place(cluster: Cluster, { signal, note }: CallContext): Pr
   cluster.updateRoll((roll, draft) => {
     roll.stage = 'placing';
     roll.findings.relet ??= [];
+    noteFronts(roll, draft);
     draft.slots[to] = slotFor(target, target.programs);
     Object.assign(draft.shared.programs, target.shared);
   });
+  await openNewFront(cluster, signal);
   const slot = new Slot(cluster, to);
   await distributionOf(slot.spec).furnish(slot, target.rollback ? previousDir(cluster) : undefined);
   // An extra that the cluster already has is left as it is, even if it is down.

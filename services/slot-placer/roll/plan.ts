@@ -34,8 +34,10 @@ import {
 } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
+import { requireListenable, wantedFront, withNamedAddresses } from '../addresses/wanted.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
+import { afterRewriting, storageChecks } from '../upkeep/storage-versions.ts';
 import { isChanged } from '../upkeep/strays.ts';
 import { hostChecks } from './capacity.ts';
 import { nextEmulation } from './emulation.ts';
@@ -90,7 +92,10 @@ async function wayForward(
   const given = change.kind === 'upgrade' && change.file?.spec;
   const serving = slotOf(cluster.record);
   if (finalize) requireSomethingToFinalize(cluster.record);
-  const wanted = given ? { ...given, front: frontFor(given, serving.spec) } : serving.spec;
+  const wanted = withNamedAddresses(
+    given ? { ...given, front: frontFor(given, serving.spec) } : serving.spec,
+    cluster.record,
+  );
   const distribution = distributionOf(wanted);
   const slotConfig = slotConfigFor(host, wanted, serving.spec);
   const moved = slotConfig.custom?.command[0] !== serving.custom?.command[0];
@@ -140,6 +145,7 @@ export async function preview(
       'BadRequest',
       `canary: ${cluster.name} needs \`front: terminate\` first, since a pass-through front sees no requests`,
     );
+  await requireListenable(host, record, wantedFront(record, spec, rollback));
   encryptionFor(serving, spec, rollback ? previousDir(cluster) : undefined);
   const shared = await sharedPrograms(host, addedMembers(cluster, chosen), spec, context);
   const versions = {
@@ -161,7 +167,12 @@ export async function preview(
       idle: spec.idle,
       windows: serving.spec.windows,
       lastBackup: record.lastBackup,
-      checks: repair ? [] : await hostChecks(serving, spec, changesMinor(versions)),
+      checks: repair
+        ? []
+        : [
+            ...(await hostChecks(serving, spec, changesMinor(versions))),
+            ...storageChecks(cluster.record, spec.version),
+          ],
     },
   };
 }
@@ -174,7 +185,8 @@ export async function plan(
 ): Promise<Plan> {
   if (cluster.roll.stage !== 'claimed' || cluster.record.restoring)
     throw new BatonError('RollEnded', `roll ${input.id} had already begun on the host`);
-  const { plan: made, target } = await preview(cluster, input.operation, context);
+  const { plan: foreseen, target } = await preview(cluster, input.operation, context);
+  const made = await afterRewriting(cluster, foreseen, input.operation, context);
   // Fetching may have taken long enough for another roll to claim the cluster.
   if (cluster.roll.id !== input.id) checkFence(cluster.record, input);
   cluster.updateRoll((roll) => {

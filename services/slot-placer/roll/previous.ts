@@ -6,6 +6,7 @@ import { settingsIn, writeSettings } from '../../../shared/control-plane/distrib
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { type ClusterRecord, type PinnedConfig, slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { withNamedAddresses } from '../addresses/wanted.ts';
 import { findAgain } from '../backups/earlier-programs.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { pinnedConfigOf, slotConfigFor } from '../lifecycle/slot-config.ts';
@@ -33,7 +34,8 @@ export async function wayBack(
     );
   }
   const serving = slotOf(cluster.record).spec;
-  const slotConfig = slotConfigFor(host, { ...previous.spec, ...policyOf(serving) }, serving, {
+  const spec = previous.front ? previous.spec : withNamedAddresses(previous.spec, cluster.record);
+  const slotConfig = slotConfigFor(host, { ...spec, ...policyOf(serving) }, serving, {
     dir: previousDir(cluster),
     custom: previous.custom,
   });
@@ -48,7 +50,7 @@ export async function wayBack(
 export function keepPrevious(cluster: Cluster): (draft: ClusterRecord) => void {
   const {
     record,
-    roll: { id, from, to, target },
+    roll: { id, from, to, target, fronts },
   } = cluster;
   const settingsOf = (slot: SlotName): Record<string, string> => settingsIn(new Slot(cluster, slot).file(''));
   const essence = (slot: SlotName): object => {
@@ -60,7 +62,7 @@ export function keepPrevious(cluster: Cluster): (draft: ClusterRecord) => void {
   };
   // To go back twice would be to go forward again.
   if (target?.rollback) return (draft) => Object.assign(draft, { previous: undefined });
-  if (isDeepStrictEqual(essence(from), essence(to))) return () => {};
+  if (!fronts && isDeepStrictEqual(essence(from), essence(to))) return () => {};
   // Nobody wants back what a failed roll left.
   const replacesFailure = record.recentRolls.some(
     (each) => each.id === record.previous?.by && each.ending.outcome === 'failed',
@@ -69,6 +71,6 @@ export function keepPrevious(cluster: Cluster): (draft: ClusterRecord) => void {
   writeSettings(previousDir(cluster), settingsOf(from));
   const old = pinnedConfigOf(slotOf(record, from));
   // A rollback keeps the policy that is in force by then, so the old policy is not stored.
-  const previous = { ...old, spec: { ...old.spec, ...policyOf({}) }, by: id };
+  const previous = { ...old, spec: { ...old.spec, ...policyOf({}) }, by: id, front: fronts?.from };
   return (draft) => Object.assign(draft, { previous });
 }

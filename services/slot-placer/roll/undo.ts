@@ -6,11 +6,12 @@ import type { Member } from '../../../shared/control-plane/members/member.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { clearSlot } from '../../../shared/control-plane/members/stop.ts';
 import { bringUp, coreMembers, servingMembers } from '../../../shared/control-plane/stack.ts';
-import { backendOf, serverOf, serverPort } from '../../../shared/host/record.ts';
+import { backendOf, moveFront, serverOf, serverPort } from '../../../shared/host/record.ts';
 import { switchLapseMs } from '../../../shared/host/relay/protocol.ts';
 import { type Failure, messageOf } from '../../../shared/system/errors.ts';
 import { acceptsConnections } from '../../../shared/system/ports.ts';
 import { sleep } from '../../../shared/system/time.ts';
+import { settleFronts } from '../addresses/change.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { never } from '../lifecycle/task.ts';
 import { alignExtras } from '../upkeep/strays.ts';
@@ -50,6 +51,7 @@ export async function turnBack(
   if (!(await canGoBack(cluster))) return false;
   cluster.updateRoll((roll, draft) => {
     draft.activeSlot = roll.from;
+    if (committed && roll.fronts) moveFront(draft, roll.fronts.from);
     roll.stage = 'undoing';
     roll.undo ??= { outcome, failure };
   });
@@ -85,6 +87,7 @@ export async function undo(cluster: Cluster): Promise<void> {
     : await leaveSlot(new Slot(cluster, to), cluster.host.config.bounds.stop, []);
   await clearSlot(cluster, to);
   const found = findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {};
+  await settleFronts(cluster);
   await alignExtras(cluster);
   endRoll(cluster, why?.outcome ?? 'aborted', why?.failure, {
     ...found,

@@ -15,7 +15,7 @@ export function straysOf({ record }: Cluster): MemberRecord[] {
   return record.members.filter(({ name, slot }) => !slot && !expected.includes(name));
 }
 
-async function stopShared(cluster: Cluster, name: string): Promise<void> {
+export async function stopShared(cluster: Cluster, name: string): Promise<void> {
   await cluster.tending(name).cancel('the stack has changed');
   const running = memberOf(cluster.record, name, undefined);
   if (running) await stopMember(cluster, running);

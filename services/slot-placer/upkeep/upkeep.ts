@@ -7,6 +7,7 @@ import { listIfPresent } from '../../../shared/system/files.ts';
 import { rotateIfLarge } from '../../../shared/system/logs.ts';
 import { mayBeAlive } from '../../../shared/system/procfs.ts';
 import { type Charge, keepVigils } from '../../../shared/system/vigils.ts';
+import { followHost, trailsHost } from '../addresses/follow.ts';
 import { discardStaging } from '../backups/open.ts';
 import { backUpOnSchedule, isBackupDue } from '../backups/schedule.ts';
 import { closeStore } from '../backups/stopped.ts';
@@ -21,6 +22,7 @@ import { tendExtras } from './extras.ts';
 import { chargesOf } from './life.ts';
 import { paceWith } from './pace.ts';
 import { revive, supervised } from './revive.ts';
+import { tendStorageVersions } from './storage-versions.ts';
 import { tendOverlap, tendStore } from './stores.ts';
 
 const tickMs = 250;
@@ -90,8 +92,13 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       const slot = new Slot(cluster);
       const members = supervised(slot);
       const down = members.find((member) => !cluster.isServing(recorded(slot, member)));
+      tendStorageVersions(cluster, !down, pace);
       if (!down && isBackupDue(cluster))
         attempt(name, 'back it up', () => backUpOnSchedule(cluster), { onlyFailures: true });
+      if (!revival.busy && isSteady(record) && trailsHost(record))
+        attempt(name, "follow the host's address", () => revival.run(() => followHost(cluster)), {
+          onlyFailures: true,
+        });
       if (revival.busy) return;
       if (down)
         attempt(name, `start ${down.name}`, () =>

@@ -26,6 +26,8 @@ export interface Distribution {
   initialise(slot: Slot): Promise<void>;
   /** Readies a slot's directory for a new life. A restart of its members does not come here. See `copySettings` for `kept`. */
   furnish(slot: Slot, kept?: string): Promise<void>;
+  /** Gives the running server a certificate with one more name. Without this, the server must be restarted for that. */
+  addName?(slot: Slot, name: string): Promise<unknown>;
   /** Called for a slot once its server is the only one. It can be repeated. */
   takeOver?(slot: Slot): Promise<void>;
 }

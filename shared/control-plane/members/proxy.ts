@@ -12,7 +12,7 @@ import type { Slot } from './slot.ts';
  */
 const everyAddress = ['0.0.0.0/0', '::/0'];
 
-function reachedDirectly({ record: { front }, spec }: Slot): string[] {
+function reachedDirectly({ front, spec }: Slot): string[] {
   return [
     // These are for programs that know no ranges.
     ...['localhost', loopback, '::1', front.advertiseAddress, front.bindAddress],

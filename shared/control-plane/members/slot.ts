@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import type { ClusterSpec } from '../../contract/cluster.ts';
 import type { SlotName } from '../../contract/fields.ts';
+import type { Front } from '../../contract/host.ts';
 import { accessFiles, slotApi } from '../../host/access.ts';
-import { type ClusterRecord, type Program, type SlotConfig, slotOf } from '../../host/record.ts';
+import { type ClusterRecord, frontsOf, type Program, type SlotConfig, slotOf } from '../../host/record.ts';
 import { Api } from '../../kube/api.ts';
 import { BatonError } from '../../system/errors.ts';
 import { loopback } from '../../system/ports.ts';
@@ -33,6 +34,11 @@ export class Slot<Of extends ClusterHandle = ClusterHandle> {
 
   get spec(): ClusterSpec {
     return slotOf(this.record, this.name).spec;
+  }
+
+  /** The front that the cluster has while this slot serves. */
+  get front(): Front {
+    return frontsOf(this.record, this.name)[0];
   }
 
   program(name: string): Program {

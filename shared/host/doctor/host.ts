@@ -46,7 +46,7 @@ export async function ports(layout: Layout): Promise<Verdict> {
     if (code)
       return problem(
         `the front of ${name} cannot listen on ${front.bindAddress}:${front.port} (${code})`,
-        "free the port: a front's never moves",
+        'free the port, or apply a file that names another port or bindAddress with --repair',
       );
   }
   return ok(`${clusters.length} fronts have their ports, or can have them`);

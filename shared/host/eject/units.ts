@@ -51,17 +51,22 @@ export function rewriter(layout: Layout, record: ClusterRecord, dir: string): (t
 }
 
 function serverArgs(record: ClusterRecord, args: string[]): string[] {
-  const { port, bindAddress } = record.front;
+  const { port, bindAddress, advertiseAddress } = record.front;
   const ownPort = new RegExp(`(?<=^|[=:])${serverPort(record)}$`);
-  return args
-    .filter(
-      (arg) => !arg.endsWith('endpoint-reconciler-type=none') && !arg.startsWith('--etcd-servers-overrides='),
-    )
-    .map((arg) =>
-      arg === `--bind-address=${loopback}`
-        ? `--bind-address=${bindAddress}`
-        : arg.replace(ownPort, String(port)),
-    );
+  return (
+    args
+      .filter(
+        (arg) =>
+          !arg.endsWith('endpoint-reconciler-type=none') && !arg.startsWith('--etcd-servers-overrides='),
+      )
+      // A guessed address may have followed the host since the server started.
+      .map((arg) => arg.replace(/(?<=^--advertise-address=).*/, advertiseAddress))
+      .map((arg) =>
+        arg === `--bind-address=${loopback}`
+          ? `--bind-address=${bindAddress}`
+          : arg.replace(ownPort, String(port)),
+      )
+  );
 }
 
 function variableOf({ name, instance }: MemberRecord, key: string): string {

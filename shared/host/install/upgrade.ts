@@ -4,6 +4,7 @@ import { activation, preflight, undo } from './activate.ts';
 import { type Change, changeInstall } from './change.ts';
 import { collectGarbage } from './garbage.ts';
 import type { Journal } from './journal.ts';
+import { newerServer, tryNewNats, upgradeNats } from './nats.ts';
 import { type Release, readOwnRelease, storeRelease } from './release.ts';
 import { unsupervised } from './unsupervised.ts';
 
@@ -12,13 +13,15 @@ async function upgrade(journal: Journal, release: Release): Promise<void> {
   const { installedVersion: installed, previousVersion } = journal.record;
   if (!installed)
     throw new BatonError('NotInstalled', 'the install was not finished: run `baton host install` again');
-  if (installed === version && journal.isComplete)
+  if (installed === version && journal.isComplete && !(await newerServer(journal)))
     return journal.onProgress(`${version} is installed already`);
   try {
     await journal.run(`upgrade to ${version}`, {
       release: () => storeRelease(journal, release),
-      preflight: () => preflight(journal, version),
+      preflight: () => preflight(journal, version).then(() => tryNewNats(journal)),
       ...(await activation(journal, version, installed === version ? previousVersion : installed)),
+      // This comes after the self-check, so that an upgrade which is undone leaves NATS as it was.
+      nats: () => upgradeNats(journal),
       gc: () => collectGarbage(journal),
     });
   } catch (error) {

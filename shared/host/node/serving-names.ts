@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { serviceAddress } from '../../control-plane/distributions/kubernetes/flags.ts';
 import { BatonError } from '../../system/errors.ts';
-import { type ClusterRecord, slotOf } from '../record.ts';
+import { type ClusterRecord, frontsOf, slotOf } from '../record.ts';
 import type { Node } from './input.ts';
 
 const apiName = /^(localhost|127(\.\d+){3}|kubernetes(\.default(\.svc(\..+)?)?)?)$/;
@@ -18,7 +18,10 @@ export function servingNames(record: ClusterRecord, node: Node): { hosts: string
       'BadRequest',
       `"${taken}" names the API server, and a node with a certificate for it could pass for that server`,
     );
-  const own = [record.front.advertiseAddress, record.front.bindAddress, hostname().toLowerCase()];
+  const own = [
+    ...frontsOf(record).flatMap((each) => [each.advertiseAddress, each.bindAddress]),
+    hostname().toLowerCase(),
+  ];
   const warnings = hosts
     .filter((host) => own.includes(host))
     .map((host) => `${host} also names the API server: keep these files on the cluster's own host`);

@@ -14,6 +14,8 @@ export interface Installation {
   startFault?: string;
   /** Why the store refuses writes, if it does. */
   storeFault?: string;
+  /** Which of the front's addresses the host has lost, if any. */
+  addressFault?: string;
   /** Each part that does not answer. */
   unresponsive?: string[];
   /** Without `stale`, it could not be read. */
@@ -28,6 +30,7 @@ export function judge({
   frontFault,
   startFault,
   storeFault,
+  addressFault,
   drift,
   lease,
 }: Installation): Verdict[] {
@@ -53,7 +56,7 @@ export function judge({
     first?.cause ||
     (!activeSlot && 'no slot is active') ||
     (!frontBackend && `the front has no backend${frontFault ? `: ${frontFault}` : ''}`);
-  const problem = [fault, fault && startFault, storeFault].filter(Boolean).join('; ');
+  const problem = [addressFault, fault, fault && startFault, storeFault].filter(Boolean).join('; ');
   const ready: Verdict = problem
     ? { type: 'Ready', status: 'False', reason: first?.type ?? 'NotReady', message: problem }
     : { type: 'Ready', status: 'True', reason: 'Serving', message: `slot ${activeSlot} is serving` };

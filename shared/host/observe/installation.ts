@@ -4,6 +4,7 @@ import { readLease } from '../../kube/objects.ts';
 import { messageOf } from '../../system/errors.ts';
 import { isAlive } from '../../system/procfs.ts';
 import { slotApi, unreadiness } from '../access.ts';
+import { lostAddress } from '../addresses.ts';
 import type { HostConfig } from '../config.ts';
 import type { Layout } from '../layout.ts';
 import {
@@ -103,6 +104,7 @@ async function look(
     activeSlot: record.state === 'running' ? activeSlot : undefined,
     frontBackend: front.fault ? undefined : front.backend,
     frontFault: front.fault,
+    addressFault: lostAddress(record),
     storeFault: record.store?.problem,
     startFault: record.trouble?.failure.message,
     drift,

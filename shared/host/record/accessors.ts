@@ -71,7 +71,7 @@ export function backendOf(cluster: ClusterRecord, name: SlotName = cluster.activ
   return `${loopback}:${serverPort(cluster, name)}`;
 }
 
-export function advertisedOf({ front }: ClusterRecord): string {
+export function advertisedOf({ front }: { front: Front }): string {
   return `${front.advertiseAddress}:${front.port}`;
 }
 

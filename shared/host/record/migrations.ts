@@ -64,7 +64,7 @@ export const configMigrations: Migration[] = [(data) => configFrom1(config.parse
 const beyondFormat1: string[] = [
   // STORES
   // KEYS
-  // ADDRESSES
+  'formerFronts',
 ];
 
 export const fitsFormat1 = (data: object): boolean =>

@@ -4,7 +4,7 @@ import { linkName } from '../../contract/cluster.ts';
 import { failure, slot } from '../../contract/fields.ts';
 import { ending, front, recordedSpec } from '../../contract/host.ts';
 import { findings } from '../../contract/report.ts';
-import { storeStatus } from '../../contract/status.ts';
+import { rewritingStatus, storeStatus } from '../../contract/status.ts';
 import { instance } from '../../system/runner/runner.ts';
 import { adoption } from '../adoption.ts';
 import type { CustomDistribution } from '../definitions.ts';
@@ -91,6 +91,8 @@ const roll = z.object({
       finalize: z.boolean().optional(),
     })
     .optional(),
+  /** For a roll that changes the front's port or addresses. */
+  fronts: z.object({ from: front, to: front }).optional(),
   undo: z.object({ outcome: z.enum(['aborted', 'rolledBack']), failure }).optional(),
   findings,
   holdersStoppedAt: ending.shape.holdersStoppedAt,
@@ -125,6 +127,12 @@ const inEveryState = z.object({
   /** The commit point: the front follows it. */
   activeSlot: slot,
   front,
+  /** The fronts that have been replaced, and serve on until a finalize. */
+  formerFronts: z.array(front).optional(),
+  /** Those of the front's addresses that the host has been seen to have. */
+  ownAddresses: z.array(z.string()).optional(),
+  /** The advertised address has been guessed anew, because the host did not have the first guess. */
+  guessedAgain: z.boolean().optional(),
   slots: z.partialRecord(slot, slotRecord),
   /** For the members without a slot. */
   shared: z.object({ programs, ports }),
@@ -137,7 +145,17 @@ const inEveryState = z.object({
   recentRolls: z.array(z.object({ id: z.string(), ending })),
   lastBackup: z.string().optional(),
   /** What served before the roll `by` changed it. */
-  previous: pinnedConfig.extend({ by: z.string() }).optional(),
+  previous: pinnedConfig.extend({ by: z.string(), front: front.optional() }).optional(),
+  /** What is known of the versions in which the objects are stored. Without it, nothing is. */
+  storage: z
+    .object({
+      /** By resource, the hash of the storage version that all its objects last had. */
+      hashes: z.record(z.string(), z.string()),
+      /** The last minor for which every resource was brought up to date. */
+      minor: z.string().optional(),
+      rewriting: rewritingStatus.optional(),
+    })
+    .optional(),
   /** The answer to the last `recreate` call, kept in case the scheduler repeats that call. */
   recreated: z.object({ call: z.string(), restored: z.string(), backup: z.string() }).partial().optional(),
   recreatedAt: z.string().optional(),

@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import type { SlotName } from '../../contract/fields.ts';
 import type { Verbs } from '../../contract/verbs.ts';
+import { binding } from './binding.ts';
 
 const nothing = z.object({});
-const port = z.int().min(0).max(65_535);
+const { port } = binding.shape;
 export const backend = z
   .string()
   .regex(
@@ -15,7 +16,13 @@ const via = z.string().startsWith('/').optional();
 const named = z.object({ route: z.string().min(1).max(128) });
 
 /** A route is a listening port and its backend. A cluster's front is the route with its name. */
-export const routeConfig = named.extend({ address: z.ipv4(), port, backend: backend.optional(), via });
+export const routeConfig = named.extend({
+  ...binding.shape,
+  /** Where else it listens, while a front changes its address. */
+  also: z.array(binding).optional(),
+  backend: backend.optional(),
+  via,
+});
 export type RouteConfig = z.infer<typeof routeConfig>;
 
 /** The route by which a slot's server reaches its store. */
@@ -26,11 +33,19 @@ export function storeRoute(cluster: string, slot: SlotName): string {
 const routeStatus = routeConfig.extend({
   /** Why it is not listening, if it is not. */
   failure: z.string().optional(),
+  also: z.array(binding.extend({ failure: z.string().optional() })).optional(),
+  /** The sockets that it has bound. They can differ for a while from what it was asked for: see `Listeners`. */
+  sockets: z.array(binding).default([]),
   connections: z.record(z.string(), z.number()),
   /** Clients that this relay has closed at once because the route was full. */
   refused: z.number(),
 });
 export type RouteStatus = z.infer<typeof routeStatus>;
+
+/** Why a route listens nowhere at all, if that is so. */
+export function totalFailure({ failure, also = [] }: RouteStatus): string | undefined {
+  return also.every((each) => each.failure) ? failure : undefined;
+}
 
 /** How long after reading a record front-agent may act on it. A front-agent that was paused for longer may hold an outdated record. */
 export const switchLapseMs = 500;
@@ -42,7 +57,11 @@ const leaving = named.extend({ backend, boundMs: z.int().min(0).max(30_000) });
 
 /** One line of JSON, `{ verb, input }`, is answered by one: `{ output }` or `{ failure }`. */
 export const relayVerbs = {
-  open: { input: routeConfig.omit({ backend: true, via: true }), output: z.object({ port }) },
+  /** Makes a route listen there and nowhere else. `notAfter` is as for `set`. */
+  open: {
+    input: routeConfig.omit({ backend: true, via: true }).extend({ notAfter: z.number().optional() }),
+    output: z.object({ port }),
+  },
   close: { input: named, output: nothing },
   /** Persists the backend, then sends new connections to it. Past `notAfter`, in epoch milliseconds, it is refused. */
   set: { input: named.extend({ backend, via, notAfter: z.number().optional() }), output: nothing },

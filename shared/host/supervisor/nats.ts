@@ -1,16 +1,17 @@
 import { randomBytes } from 'node:crypto';
+import * as z from 'zod';
 import { accountsFor, type User } from '../../bus/accounts.ts';
 import { type LocalNats, type LocalUser, localNatsPath, readLocalNats } from '../../bus/address.ts';
 import { serverSettings } from '../../bus/server-config.ts';
 import type { Role } from '../../contract/role.ts';
-import { compareVersions } from '../../contract/version.ts';
+import { compareVersions, minorsBetween } from '../../contract/version.ts';
 import type { Caller } from '../../system/caller.ts';
 import { BatonError } from '../../system/errors.ts';
 import { readIfPresent, replaceFile } from '../../system/files.ts';
 import { canBind, findFreePort, loopback } from '../../system/ports.ts';
-import { writeStored } from '../../system/stored.ts';
+import { readStored, writeStored } from '../../system/stored.ts';
 import { becomes } from '../../system/time.ts';
-import { ensureTool } from '../../tools/index.ts';
+import { ensureTool, type Tool } from '../../tools/index.ts';
 import type { HostConfig } from '../config.ts';
 import type { Layout } from '../layout.ts';
 import { hostTools } from '../tools.ts';
@@ -51,8 +52,20 @@ function usersOf({ passwords }: LocalNats, host: string): User[] {
 
 const configText = (config: object): string => `${JSON.stringify(config, null, 2)}\n`;
 
-const findServer = (config: HostConfig, caller: Caller): ReturnType<typeof ensureTool> =>
-  ensureTool({ name: 'nats-server' }, hostTools(config), caller);
+const lastRun = z.object({ version: z.string() });
+const lastRunPath = (layout: Layout): string => layout.path('nats', 'version.json');
+
+/**
+ * The user's own nats-server, or else this release's. But if a later release has run a later minor, that one stays, since
+ * an earlier minor may be unable to read what it has stored.
+ */
+export async function findServer(layout: Layout, config: HostConfig, caller: Caller): Promise<Tool> {
+  const find = (version?: string): Promise<Tool> =>
+    ensureTool({ name: 'nats-server', version }, hostTools(config), caller);
+  const usual = await find();
+  const last = readStored(lastRunPath(layout), lastRun.parse)?.version;
+  return usual.origin !== 'own' && last && minorsBetween(usual.version, last) > 0 ? find(last) : usual;
+}
 
 /** Whether the config of Baton's own NATS has other accounts or rights than this release gives, and a new server is at hand. */
 export async function natsIsOutdated(
@@ -65,7 +78,7 @@ export async function natsIsOutdated(
   if (!local || !text) return false;
   // The accounts are the last block of the file.
   if (text.endsWith(configText({ accounts: accountsFor(usersOf(local, host)) }).slice(1))) return false;
-  await findServer(config, caller);
+  await findServer(layout, config, caller);
   return true;
 }
 
@@ -76,7 +89,7 @@ export async function prepareNats(
   host: string,
   caller: Caller,
 ): Promise<[string, ...string[]]> {
-  const { version, programs } = await findServer(config, caller);
+  const { version, programs, origin } = await findServer(layout, config, caller);
   const path = layout.path('nats', 'nats.conf');
   const local = await access(layout, config);
   const text = configText({
@@ -86,5 +99,7 @@ export async function prepareNats(
   linkGlobalStreams(layout);
   // A restart should need no room on the disk.
   if (readIfPresent(path) !== text) replaceFile(path, text);
+  if (origin !== 'own' && readStored(lastRunPath(layout), lastRun.parse)?.version !== version)
+    writeStored(lastRunPath(layout), { version });
   return [programs['nats-server'] ?? 'nats-server', '--config', path];
 }

@@ -4,7 +4,7 @@ import { hasFeature, listIn, valueIn, valuesIn } from '../../contract/flags.ts';
 import { minorsBetween } from '../../contract/version.ts';
 import { accessFiles, serverFiles } from '../access.ts';
 import type { Layout } from '../layout.ts';
-import { backendOf, type ClusterRecord, serverOf, serverSettingsOf, slotOf } from '../record.ts';
+import { backendOf, bindingsOf, type ClusterRecord, serverOf, serverSettingsOf, slotOf } from '../record.ts';
 import type { Course, KeyFiles, Server } from './protocol.ts';
 
 export function serverIn(record: ClusterRecord, slot: SlotName): Server {
@@ -59,5 +59,6 @@ export function courseOf(layout: Layout, record: ClusterRecord): Course {
     credentialIds: minorsBetween('v1.32.0', version) >= 0,
     slotsLag: store.kind === 'kine',
     roll: roll?.id,
+    bindings: bindingsOf(record),
   };
 }

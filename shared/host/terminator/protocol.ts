@@ -3,6 +3,7 @@ import { requestCounts } from '../../contract/counts.ts';
 import { slot } from '../../contract/fields.ts';
 import type { Verbs } from '../../contract/verbs.ts';
 import { processId } from '../../system/procfs.ts';
+import { binding } from '../relay/binding.ts';
 import { backend } from '../relay/protocol.ts';
 
 const nothing = z.object({});
@@ -73,6 +74,8 @@ const course = z.object({
   credentialIds: z.boolean(),
   /** Whether a slot learns of the other's writes only after a while, as with a kine in each. */
   slotsLag: z.boolean(),
+  /** Where the front listens. A client that has connected elsewhere is asked to leave. */
+  bindings: z.array(binding).optional(),
   /** The roll under way. The counts begin anew with each. */
   roll: z.string().optional(),
 });

@@ -10,6 +10,10 @@ class Timer {
         run();
       });
     };
+    this.refresh = () => {
+      clearTimeout(this);
+      start();
+    };
     start();
   }
 

@@ -58,6 +58,7 @@ export const distributionOf = () => ({
     for (const file of Object.values(accessFiles)) replaceFile(slot.pki(file), 'key');
   },
   async furnish() {},
+  addName: async (_, name) => effect(`issues a certificate for ${name}`),
 });
 
 async function storeBehind(slot) {
@@ -97,6 +98,7 @@ export const storeOf = () => ({
     effect('loads the dump');
     const [mark] = /(?<=\n).*(?= )/.exec(world.host.disk.require(`${dir}/dump`).text);
     world.guarantees.loading();
+    world.host.objects.load();
     Object.assign(world.host.volume, { mark, hasObjects: true, isOwn: true });
   },
 });

@@ -4,6 +4,9 @@ import { systemError } from '../world/disk.ts';
 import { current, effect, later, pass, world } from '../world/kernel.ts';
 
 export const hostname = () => 'here';
+export const networkInterfaces = () => ({
+  eth0: world.host.addresses.map((address) => ({ family: 'IPv4', internal: false, address })),
+});
 export const randomUUID = () => `id-${world.random.between(0, 2 ** 31)}`;
 export const randomBytes = (length) =>
   Buffer.from(Array.from({ length }, () => world.random.between(0, 255)));
@@ -25,17 +28,17 @@ export const setImmediate = () => pass(0);
 /** The relay's listeners. No client ever connects. */
 export function createServer() {
   const [server, owner] = [new EventEmitter(), current];
-  let port;
+  let [address, port] = [];
   return Object.assign(server, {
     listen(at) {
       const bound = owner.alive && world.host.listen(at.port, owner);
-      if (bound) port = at.port;
+      if (bound) [address, port] = [at.host, at.port];
       queueMicrotask(() =>
         bound ? server.emit('listening') : server.emit('error', systemError('EADDRINUSE', at.port)),
       );
       return server;
     },
-    address: () => ({ port }),
+    address: () => ({ address, port }),
     close: () => world.host.unlisten(port, owner),
   });
 }

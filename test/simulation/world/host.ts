@@ -3,9 +3,12 @@ import { startRelay } from '../../../services/front-agent/relay/relay.ts';
 import { Layout } from '../../../shared/host/layout.ts';
 import { Disk } from './disk.ts';
 import { current, later, Process, world } from './kernel.ts';
+import { Objects } from './objects.ts';
 
 export const layout = new Layout('/state');
 export const advertised = { address: '192.0.2.1', port: 6443 };
+/** The ports that a cluster file may name. */
+export const frontPorts = [advertised.port, 7443, 8443];
 
 const lease = { retryMs: 2000, renewMs: 10_000, expiryMs: 15_000 };
 
@@ -16,6 +19,8 @@ export class Host {
   /** By port: the process that listens and, for the relay, its route. */
   listeners = new Map();
   relay;
+  addresses = ['10.0.0.1'];
+  objects = new Objects();
   lease = { holder: '', renewedAt: 0, version: 0 };
   slow = world.random.chance(0.1);
   /** How many servers have started. Each changes the data. */
@@ -47,7 +52,8 @@ export class Host {
     const listener = this.listeners.get(port);
     if (listener?.name !== 'relay') return listener;
     for (const { config } of listener.routes.values())
-      if (config.port === port) return this.listeners.get(portOf(config.backend));
+      if ([config, ...(config.also ?? [])].some((each) => each.port === port))
+        return this.listeners.get(portOf(config.backend));
     return undefined;
   }
 
@@ -120,8 +126,11 @@ export class Host {
       if (body.metadata.resourceVersion !== version) return [409, {}];
       this.lease = { ...this.lease, holder: body.spec.holderIdentity, version: version + 1 };
     }
+    const { advertiseAddress, port: frontPort } = world.guarantees.record.front;
     if (path.includes('/endpointslices/'))
-      return [200, { endpoints: [{ addresses: [advertised.address] }], ports: [{ port: advertised.port }] }];
+      return [200, { endpoints: [{ addresses: [advertiseAddress] }], ports: [{ port: frontPort }] }];
+    const stored = this.objects.answer(this.reach(port), method, path);
+    if (stored) return [200, stored];
     return [200, { metadata: {}, items: Array.from({ length: this.nodes }, () => ({})) }];
   }
 

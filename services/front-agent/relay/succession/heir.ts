@@ -17,9 +17,9 @@ export function inherit(serve: (routes: Map<string, Route>) => Promise<void>): P
   return new Promise((resolve, reject) => {
     process.on('message', (message: Bequest, handle) => {
       if (message.kind === 'listener') {
-        const route = new Route(message.config);
+        const route = routes.get(message.config.route) ?? new Route(message.config);
         routes.set(message.config.route, route);
-        route.listen(handle as Server).catch(reject);
+        route.listeners.inherit(handle as Server).catch(reject);
       } else if (message.kind === 'serve') {
         serve(routes)
           .then(() => void report('serving'))

@@ -45,7 +45,7 @@ export async function serveUntilSucceeded(
     );
     const successor = await starting.finally(() => succeeded);
     routes.clear();
-    for (const { server } of leaving) server.close();
+    for (const { listeners } of leaving) listeners.close();
     try {
       abdicate(layout, successor);
     } catch (error) {

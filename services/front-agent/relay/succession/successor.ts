@@ -30,8 +30,8 @@ export class Successor {
     const brief = async (): Promise<true> => {
       const serving = heard('serving');
       await heard('ready');
-      for (const { config, server } of routes)
-        if (server.listening) await successor.#send({ kind: 'listener', config }, server);
+      for (const { config, listeners } of routes)
+        for (const { server } of listeners.open) await successor.#send({ kind: 'listener', config }, server);
       await successor.#send({ kind: 'serve' });
       return serving;
     };

@@ -44,7 +44,7 @@ export async function matchCas(slot: Slot): Promise<void> {
 
 /** The kubeconfig that k3s writes names its slot's port, and would die with the slot. */
 export function pointAtFront(slot: Slot): void {
-  const { host, port } = frontAddress(slot.record);
+  const { host, port } = frontAddress(slot);
   const written = readIfPresent(ownKubeconfig(slot));
   const pointed = written?.replace(/(server"?: *"?)https:[^\s"]+/, `$1https://${host}:${port}`);
   if (pointed && pointed !== written) replaceFile(ownKubeconfig(slot), pointed);

@@ -93,7 +93,7 @@ export const dataDir = (slot: Slot): string => slot.file('k3s');
 export const ownKubeconfig = (slot: Slot): string => slot.file('k3s.yaml');
 
 export function serverArgs(slot: Slot): string[] {
-  const { spec, record } = slot;
+  const { spec, front } = slot;
   const { ca, certificate, key } = storeClientFiles(slot);
   const controllerFlags = (purpose: string): Flags => ({
     'secure-port': slot.port(purpose),
@@ -113,10 +113,10 @@ export function serverArgs(slot: Slot): string[] {
     'bind-address': loopback,
     'https-listen-port': slot.port('server'),
     'apiserver-port': slot.port('apiserver'),
-    'advertise-address': record.front.advertiseAddress,
-    'advertise-port': record.front.port,
+    'advertise-address': front.advertiseAddress,
+    'advertise-port': front.port,
     // Without it, k3s does not start on a host that has no default route.
-    'node-ip': record.front.advertiseAddress,
+    'node-ip': front.advertiseAddress,
     'service-cidr': serviceRange(spec),
     'cluster-cidr': clusterCidr(spec),
     ...(!stackOf(spec).includes('scheduler') && { 'disable-scheduler': true }),

@@ -4,7 +4,7 @@ import { hasFeature, listIn, valueIn } from '../../../contract/flags.ts';
 import { terminates } from '../../../contract/front.ts';
 import { minorsBetween } from '../../../contract/version.ts';
 import { serverFiles, unreadiness } from '../../../host/access.ts';
-import { type SlotConfig, serverSettingsOf } from '../../../host/record.ts';
+import { frontsOf, type SlotConfig, serverSettingsOf } from '../../../host/record.ts';
 import { failingReads, storedCollections, summaryOf, wholeRead } from '../../../kube/readable.ts';
 import { acceptsConnections, loopback } from '../../../system/ports.ts';
 import type { GateContext, Member } from '../../members/member.ts';
@@ -20,23 +20,35 @@ import { serviceAddress, serviceRange } from './flags.ts';
 
 export const proxyName = 'front-proxy-client';
 
-export function namesOf({ record: { front }, spec }: Slot): string[] {
+export function namesOf({ record, name, spec }: Slot): string[] {
+  const fronts = frontsOf(record, name);
   return [
-    ...['localhost', hostname().toLowerCase(), loopback, front.advertiseAddress, serviceAddress(spec)],
+    ...[
+      'localhost',
+      hostname().toLowerCase(),
+      loopback,
+      ...fronts.map((each) => each.advertiseAddress),
+      serviceAddress(spec),
+    ],
     ...(spec.sans ?? []),
-    ...(front.bindAddress === '0.0.0.0' ? [] : [front.bindAddress]),
+    ...fronts.flatMap(({ bindAddress }) => (bindAddress === '0.0.0.0' ? [] : bindAddress)),
     ...['', '.default', '.default.svc', '.default.svc.cluster.local'].map((domain) => `kubernetes${domain}`),
   ];
+}
+
+/** The server and the terminator both notice when this file is replaced. */
+export function issueServing(slot: Slot, ...moreNames: string[]): Promise<string> {
+  return issueTo(slot.file(serverFiles.serving), slot.pki(caNames.server), {
+    commonName: 'kube-apiserver',
+    hosts: [...namesOf(slot), ...moreNames],
+  });
 }
 
 /** Every start issues its certificates anew, so each roll and each boot renews them. */
 async function credentialFlags(slot: Slot): Promise<Flags> {
   const [store, serving, proxy, kubelet] = await Promise.all([
     storeClientTls(slot),
-    issueTo(slot.file(serverFiles.serving), slot.pki(caNames.server), {
-      commonName: 'kube-apiserver',
-      hosts: namesOf(slot),
-    }),
+    issueServing(slot),
     issueTo(slot.file(serverFiles.proxy), slot.pki(caNames.requestHeader), { commonName: proxyName }),
     issueTo(slot.file('kubelet-client.pem'), slot.pki(caNames.client), {
       commonName: 'kube-apiserver-kubelet-client',
@@ -112,7 +124,7 @@ export const apiserver: Member = {
     const flags: Flags = {
       'bind-address': loopback,
       'secure-port': slot.port('server'),
-      'advertise-address': slot.record.front.advertiseAddress,
+      'advertise-address': slot.front.advertiseAddress,
       'etcd-servers': storeUrl(slot),
       'etcd-servers-overrides': mayBeHeldUp(slot.spec) ? leaseOverrides(slot) : undefined,
       // tenant-watcher publishes the front instead.

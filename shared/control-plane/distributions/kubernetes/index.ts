@@ -3,7 +3,7 @@ import { findTool } from '../../members/programs.ts';
 import { initialiseCredentials } from '../../pki/credentials.ts';
 import type { Distribution } from '../distribution.ts';
 import { copySettings } from '../settings.ts';
-import { apiserver } from './apiserver.ts';
+import { apiserver, issueServing } from './apiserver.ts';
 import { controllerManager, scheduler } from './controllers.ts';
 import { checkFlags } from './flags.ts';
 
@@ -21,4 +21,5 @@ export const kubernetes: Distribution = {
   findPrograms: (host, _, version, context) => findTool(host, 'kubernetes', version, context),
   initialise: initialiseCredentials,
   furnish: copySettings,
+  addName: issueServing,
 };
