@@ -4,9 +4,9 @@ import { clusterArgument, type Verb } from '../terminal/verb.ts';
 import { run as roll } from './roll.ts';
 
 export const verb: Verb = {
-  summary: "end a reversible upgrade's emulation, by a roll",
+  summary: 'give up what a change has kept, by a roll',
   description:
-    "Ends a reversible upgrade's emulation of the old minor, by a roll. After that, only a restore can return to the old minor.",
+    "Ends a reversible upgrade's emulation of the old minor, by a roll. After that, only a restore can return to the old minor. It also closes the ports and addresses that the cluster had before a change.",
   arguments: [clusterArgument],
   flags: [...careFlags, ...requestFlags],
   examples: ['prod'],

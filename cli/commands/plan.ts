@@ -41,7 +41,7 @@ export const verb: Verb = {
     ...targetFlags,
     ...careFlags,
     new Option('--rollback', 'Plan a rollback instead of an upgrade.'),
-    new Option('--finalize', 'Plan the end of an emulation instead of an upgrade.'),
+    new Option('--finalize', 'Plan a finalize instead of an upgrade.'),
     json,
   ],
   examples: ['prod --to v1.37.3'],

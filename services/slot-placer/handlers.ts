@@ -106,6 +106,8 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
         // A roll under way must not bring the old values back.
         const specs = [draft.slots.a?.spec, draft.slots.b?.spec, draft.roll?.target?.spec];
         for (const spec of specs) if (spec) Object.assign(spec, policyOf(input));
+        if (input.advertiseAddress === draft.front.advertiseAddress)
+          for (const spec of specs) if (spec) spec.advertiseAddress ??= input.advertiseAddress;
       });
       return {};
     },

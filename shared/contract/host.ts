@@ -152,8 +152,11 @@ const slotPlacer = {
   vet: { input: z.object({ spec: clusterSpec, policyOnly: z.boolean() }), output: nothing },
   /** Creates the cluster, or starts one that was deleted but kept. For a repair, it does not wait for the cluster to serve. */
   create: { input: z.object({ spec: clusterSpec, repair: z.boolean() }), output: nothing },
-  /** Changes what no member depends on. */
-  update: { input: named.extend(policy.shape), output: nothing },
+  /** Changes what no member depends on. If `advertiseAddress` is the address that Baton has guessed, that is a guess no more. */
+  update: {
+    input: named.extend({ ...policy.shape, advertiseAddress: z.string().optional() }),
+    output: nothing,
+  },
   /** With `incarnation`, it is refused if the cluster has been started anew since `describe` gave that. */
   delete: {
     input: named.extend({ purge: z.boolean(), incarnation: z.string().optional() }),

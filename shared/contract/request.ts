@@ -111,7 +111,9 @@ export const rollRequest = z.strictObject({
   finalize: z
     .boolean()
     .optional()
-    .describe('Ends the emulation of a reversible upgrade, after a backup. It takes no version or program.'),
+    .describe(
+      'Ends the emulation of a reversible upgrade, after a backup, and closes former ports and addresses. It takes no version or program.',
+    ),
   expectVersion: version
     .optional()
     .describe('Refuses the roll unless the cluster runs this version when the roll starts.'),

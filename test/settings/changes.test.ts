@@ -36,9 +36,6 @@ test.each([
   ['store.kind', { store: { kind: 'etcd' } }, 'it is kine, and cannot become etcd'],
   ['store.dsnFile', { store: { kind: 'kine', dsnFile: '/dsn' } }, 'it is unset, and cannot become /dsn'],
   ['host', { host: 'beta' }, 'it is alpha, and cannot become beta'],
-  ['port', { port: 7443 }, 'it is 6443, and cannot become 7443'],
-  ['bindAddress', { bindAddress: '0.0.0.0' }, 'it is 127.0.0.1, and cannot become 0.0.0.0'],
-  ['advertiseAddress', { advertiseAddress: '192.0.2.2' }, 'it is 192.0.2.1, and cannot become 192.0.2.2'],
 ])('%s cannot change', (field, wanted, words) => {
   expect(thrownBy(() => changes(wanted))).toEqual({
     code: 'BadSpec',
@@ -54,6 +51,9 @@ test('labels and idle settings change without a roll', () => {
 
 test.each([
   { version: 'v1.33.5' },
+  { port: 7443 },
+  { bindAddress: '0.0.0.0' },
+  { advertiseAddress: '192.0.2.2' },
   { args: { apiserver: ['--v=2'] } },
   { stack: ['store', 'front', 'server'] },
 ])('%j takes a roll', (wanted) => {

@@ -3,6 +3,8 @@ import { createCipheriv, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:http2';
+import { callsOn } from '../../shared/control-plane/stores/grpc.ts';
+import { fieldOf } from '../../shared/kube/protobuf.ts';
 
 const mostOperations = 128;
 const base64 = (bytes) => Buffer.from(bytes).toString('base64');
@@ -67,4 +69,18 @@ export async function writeToEtcd(baton, cluster, entries) {
   } finally {
     etcd.close();
   }
+}
+
+/** A key's value, as etcd holds it. */
+export async function readFromEtcd(baton, cluster, key) {
+  const [ca, cert] = ['store-ca.crt', 'store.pem'].map((file) =>
+    readFileSync(baton.layout.pki(cluster, file)),
+  );
+  const etcd = connect(`https://127.0.0.1:${baton.record(cluster).shared.ports.etcd}`, {
+    ca,
+    cert,
+    key: cert,
+  });
+  const answer = await callsOn(etcd)('KV/Range', field(1, key)).finally(() => etcd.close());
+  return fieldOf(fieldOf(answer, 2), 5);
 }

@@ -50,13 +50,14 @@ export async function startIssuer(baton) {
   });
   let issued = 0;
   /** Each differs, so that no server has it in its cache. */
-  function token() {
+  function token(more = {}) {
     const claims = {
       iss: issuer.url,
       aud: 'kubernetes',
       sub: 'ada',
       exp: Math.round(Date.now() / 1000) + 3600,
       jti: `${++issued}`,
+      ...more,
     };
     const signed = [{ alg: 'RS256', kid: 'one' }, claims]
       .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))

@@ -107,8 +107,10 @@ export async function apply(scheduler: Scheduler, input: Input, context: CallCon
   if (state !== 'running') await create(scheduler, host, { ...input, spec: serving }, context);
   // A roll keeps to the windows that the host has, so new windows are set without waiting for the roll.
   const policy = needsRoll(changes) ? { ...policyOf(serving), windows: spec.windows } : policyOf(spec);
-  if (canonicalJson(policy) !== canonicalJson(policyOf(serving)))
-    await askHost(scheduler, host, ['slot-placer', 'update'], { cluster, ...policy });
+  const { advertiseAddress } = spec;
+  const namesGuess = !serving.advertiseAddress && advertiseAddress === front.advertiseAddress;
+  if (namesGuess || canonicalJson(policy) !== canonicalJson(policyOf(serving)))
+    await askHost(scheduler, host, ['slot-placer', 'update'], { cluster, ...policy, advertiseAddress });
 
   const isNoted = wanted?.served && matches(existing, host, wanted);
   if (order) {

@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { findFreePort } from '../../../shared/system/ports.ts';
 import { eventually, listen, refusal, tempDir, writeFile } from '../../support/basics.ts';
 import { address, dial, openRelay, openRoute, route, switchRoute } from './support.ts';
@@ -41,6 +41,7 @@ test('new connections go to the new backend, old ones stay, and status counts ea
   }
   expect(await relay.send('status', { route })).toEqual({
     ...{ route, address, port: blue.port, backend: green.backend },
+    sockets: [{ address, port: blue.port }],
     connections: { [blue.backend]: 2, [green.backend]: 1 },
     refused: 0,
   });
@@ -119,4 +120,21 @@ test('closing a front ends its connections, forgets it, and leaves other fronts 
     code: 'FrontUnavailable',
     message: 'the front of prod is missing',
   });
+});
+
+test('the connections to a port that a route has given up go on for a while, and are then closed', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+  const { handlers } = await openRelay();
+  const relay = { send: (verb, input) => handlers[verb](input) };
+  const { port, connectVia } = await openRoute(relay);
+  const next = await findFreePort();
+  const leaving = await connectVia(port);
+  await relay.send('open', { route, address, port: next });
+  const staying = await connectVia(next);
+  await leaving.client.tell(leaving.server, 'the rest of a request');
+
+  vi.advanceTimersByTime(30_000);
+  await leaving.client.hearsEnd();
+  await staying.client.tell(staying.server, 'request');
 });

@@ -7,6 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Layout } from '../../../shared/host/layout.ts';
 import { launch, ownProcesses } from '../../../shared/host/processes.ts';
 import { RelayClient } from '../../../shared/host/relay/client.ts';
+import { findFreePort } from '../../../shared/system/ports.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import { awaitExit } from '../../../shared/system/signals.ts';
 import { within } from '../../../shared/system/time.ts';
@@ -181,3 +182,16 @@ test.each(changesOfNode)(
     for (const { client, server } of [before, await front.connect()]) await client.tell(server, 'hello');
   },
 );
+
+test('a successor gets every port of a route, and they all follow its next switch', async () => {
+  const { relay, succeed } = await startRelay();
+  const { port } = await openRoute(relay);
+  const second = await findFreePort();
+  await relay.send('open', { route, address, port, also: [{ address, port: second }] });
+  await succeed();
+  const { connectVia } = await switchRoute(relay, port);
+  for (const each of [port, second]) {
+    const { client, server } = await connectVia(each);
+    await client.tell(server, 'request');
+  }
+});
