@@ -31,7 +31,7 @@ export function lostAddress(record: ClusterRecord): string | undefined {
   const { bindAddress, advertiseAddress: advertised } = front;
   if (isLost(bindAddress))
     return `the host has lost the bindAddress ${bindAddress}: give it back, or apply a file that names another with --repair`;
-  if (!isGuessed(record))
+  if (!isGuessed(record) || advertised === bindAddress)
     return isLost(advertised)
       ? `the host has lost the advertiseAddress ${advertised}: give it back, or apply a file that names another`
       : undefined;

@@ -7,7 +7,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import { toolSettings } from '../../shared/tools/index.ts';
 import { eventually, pidsOf, smallStack } from '../support/cluster.ts';
+import { example } from '../support/examples.ts';
 import { Installation } from '../support/installation.ts';
 import { cannotRun } from '../support/skips.ts';
 import { endpointVia, knock, unnoticedAt } from './support.ts';
@@ -38,7 +40,9 @@ describe.skipIf(cannotRun(process.getuid() !== 0 && 'only root can change addres
     beforeAll(async () => {
       for (const words of ['link add peer type veth peer name eth0', 'link set eth0 up', 'link set peer up'])
         await ip(words);
-      baton = await Installation.start({ bounds: { watch: '0s' } });
+      const bare = example('host-config').distributions['bare-apiserver'];
+      bare.command[0] = bare.command[0].replace('/opt', toolSettings().cacheDir);
+      baton = await Installation.start({ bounds: { watch: '0s' }, distributions: { bare } });
     });
     beforeEach(() => giveHost(first));
     afterEach(() => baton.json('delete', name, '--purge', '--yes'));
@@ -92,6 +96,16 @@ describe.skipIf(cannotRun(process.getuid() !== 0 && 'only root can change addres
         await statusBecomes({ ready: true, advertised: `${second}:${port}`, wanted: { served: true } });
       },
     );
+
+    it('a custom server is restarted to follow the host, and takes a named address by a roll', async () => {
+      const custom = { name, port, bindAddress: '0.0.0.0', distribution: 'custom', custom: 'bare' };
+      await baton.apply(custom);
+      await giveHost(second);
+      await servesAt(second);
+      await giveHost(second, first);
+      await baton.apply({ ...custom, advertiseAddress: first });
+      for (const host of [first, second]) await servesAt(host, first);
+    });
 
     it('a host that boots with only a bridge advertises that, until its first interface has an address', async () => {
       await baton.apply(spec);

@@ -10,7 +10,8 @@ const server = { name: 'kube-apiserver', role: 'server' };
 function variables(env, { member = server, spec = {}, own = {}, warnings = [] } = {}) {
   const slot = {
     host: { proxy: proxyIn(env), log: { warn: (_, words) => warnings.push(words) } },
-    record: { name: 'prod', front: { advertiseAddress: '192.0.2.1', bindAddress: '0.0.0.0', port: 6443 } },
+    record: { name: 'prod' },
+    front: { advertiseAddress: '192.0.2.1', bindAddress: '0.0.0.0', port: 6443 },
     spec: { ...minimalSpec, ...spec },
   };
   return proxyVariables(slot, member, { env: own });

@@ -6,8 +6,10 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { Api, using } from '../../shared/kube/api.ts';
 import { Load } from '../../shared/kube/load/load.ts';
+import { findFreePort } from '../../shared/system/ports.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { sleep } from '../../shared/system/time.ts';
+import { endpointVia, knock } from '../addresses/support.ts';
 import { writeFile } from '../support/basics.ts';
 import { beginUpload, eventually, startRoll } from '../support/cluster.ts';
 import { eject } from '../support/eject.ts';
@@ -208,6 +210,17 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
     const path = writeSchedulerConfig(baton.layout.path('files', 'scheduler.yaml'), 'mine');
     await baton.apply({ ...(await baton.json('get', cluster)), args: { scheduler: [`--config=${path}`] } });
     await expectScheduledBy((...request) => baton.kube(cluster, ...request), 'mine');
+  });
+
+  it('takes a new port, and serves on the old one until a finalize', async () => {
+    const { front: old, slots, activeSlot } = baton.record(cluster);
+    const port = await findFreePort();
+    await baton.apply({ ...slots[activeSlot].spec, port });
+    expect(baton.member(cluster, 'k3s').args).toContain(`--advertise-port=${port}`);
+    expect(readFileSync(slotFile('k3s.yaml'), 'utf8')).toContain(`:${port}`);
+    expect(await endpointVia(baton, cluster, old)).toEqual([`${old.advertiseAddress}:${port}`]);
+    await baton.json('finalize', cluster, '--watch', '0s');
+    expect(await knock('127.0.0.1', old.port)).toBe('ECONNREFUSED');
   });
 
   it('is ejected', async () => {

@@ -68,7 +68,8 @@ export class Listeners {
       const inTheWay = surplus.filter((each) => wanted.some((one) => clash(one, each)));
       const blocked = wanted.filter((one) => inTheWay.some((each) => clash(one, each)));
       this.close(surplus.filter((each) => !inTheWay.includes(each)));
-      if (blocked.length > 0 && (await this.#exchange(inTheWay, blocked))) inTheWay.length = 0;
+      if (blocked.length === 0) this.#failedExchange = undefined;
+      else if (await this.#exchange(inTheWay, blocked)) inTheWay.length = 0;
 
       this.#failures = [];
       const standIns = ({ address, port }: Binding): Binding[] =>
