@@ -49,17 +49,19 @@ export class Agent {
 }
 export const text = async ({ body }) => body;
 
-export function request({ port, method, path }, respond) {
+export function request({ port, method, path, signal }, respond) {
   const [listeners, caller] = [{}, current];
   return {
     on(event, listener) {
       listeners[event] = listener;
     },
     end(body) {
+      if (signal?.aborted) return void later(0, caller, () => listeners.error(signal.reason));
       if (method) effect(`${method} ${path}`);
       later(world.random.between(0, 3), world.nature, () => {
         const [statusCode, answer] = world.host.answer(port, method, path, body && JSON.parse(body)) ?? [];
-        later(0, caller, () =>
+        // The rewriting of objects takes long enough for a crash or the next roll to meet it.
+        later(method === 'PATCH' ? 3000 : 0, caller, () =>
           statusCode
             ? respond({ statusCode, body: JSON.stringify(answer) })
             : listeners.error(systemError('ECONNREFUSED', port)),

@@ -6,7 +6,7 @@ const prefix = '/apis/sim/v1';
 
 export class Objects {
   /** The minor that last wrote each. */
-  minors = [firstMinor, firstMinor];
+  minors = Array(4).fill(firstMinor);
 
   /** Any backup may be as old as the cluster. */
   load() {
