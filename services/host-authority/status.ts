@@ -8,6 +8,7 @@ import { type Installation, judge } from '../../shared/host/observe/conditions.t
 import { observeInstallation } from '../../shared/host/observe/installation.ts';
 import { storeTitle } from '../../shared/host/record/store-dirs.ts';
 import {
+  advertisedOf,
   type ClusterRecord,
   linkSlotOf,
   readRecord,
@@ -93,7 +94,10 @@ export async function statusOf(
     storeName: record && storeTitle(slotOf(record).spec, record.shared.programs),
     formerStores: record?.formerStores?.map(({ title }) => title),
     store: record?.store,
+    rewriting: record?.storage?.rewriting,
     port: record?.front.port,
+    advertised: record && advertisedOf(record),
+    formerFronts: record?.formerFronts,
     frontBackend: seen?.frontBackend,
     leaseStaleInSeconds: staleInMs === undefined ? undefined : staleInMs / 1000,
     slots:

@@ -21,6 +21,12 @@ export function factsOf(report: Report): [label: string, value: string][] {
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
     ['store', report.toStore && `${report.fromStore} -> ${report.toStore}`],
     ['store held for', seconds(report.storeHeldSeconds)],
+    [
+      'advertised',
+      report.outcome === 'succeeded' &&
+        report.advertised &&
+        `${report.advertised}, and the former front serves until \`baton finalize ${report.cluster}\``,
+    ],
     ['restored', report.restored],
     ...(report.forced ?? []).map(({ name, message }): [string, string] => ['forced', `${name}: ${message}`]),
     ['skipped', report.skipped && 'the maintenance windows and the wait for pods'],

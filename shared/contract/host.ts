@@ -30,7 +30,7 @@ export const recordedSpec = z.looseObject({
   args: z.record(z.string(), z.array(z.string().startsWith('--')).optional()).optional(),
 }) as z.ZodType<ClusterSpec>;
 
-/** Fixed when the cluster is created. */
+/** Where a cluster listens and what it advertises, with all that its file leaves out filled in. */
 export const front = z.object({ port: z.number(), bindAddress: z.string(), advertiseAddress: z.string() });
 export type Front = z.infer<typeof front>;
 
@@ -154,8 +154,11 @@ const slotPlacer = {
   vet: { input: z.object({ spec: clusterSpec, policyOnly: z.boolean() }), output: nothing },
   /** Creates the cluster, or starts one that was deleted but kept. For a repair, it does not wait for the cluster to serve. */
   create: { input: z.object({ spec: clusterSpec, repair: z.boolean() }), output: nothing },
-  /** Changes what no member depends on. */
-  update: { input: named.extend(policy.shape), output: nothing },
+  /** Changes what no member depends on. If `advertiseAddress` is the address that Baton has guessed, that is a guess no more. */
+  update: {
+    input: named.extend({ ...policy.shape, advertiseAddress: z.string().optional() }),
+    output: nothing,
+  },
   /** With `incarnation`, it is refused if the cluster has been started anew since `describe` gave that. */
   delete: {
     input: named.extend({ purge: z.boolean(), incarnation: z.string().optional() }),

@@ -34,9 +34,6 @@ test('each field that is added, changed or removed is listed with both values', 
 
 test.each([
   ['host', { host: 'beta' }, 'it is alpha, and cannot become beta'],
-  ['port', { port: 7443 }, 'it is 6443, and cannot become 7443'],
-  ['bindAddress', { bindAddress: '0.0.0.0' }, 'it is 127.0.0.1, and cannot become 0.0.0.0'],
-  ['advertiseAddress', { advertiseAddress: '192.0.2.2' }, 'it is 192.0.2.1, and cannot become 192.0.2.2'],
 ])('%s cannot change', (field, wanted, words) => {
   expect(thrownBy(() => changes(wanted))).toEqual({
     code: 'BadSpec',
@@ -56,6 +53,9 @@ test.each([
   { store: { kind: 'kine', dsnFile: '/dsn' } },
   { store: { kind: 'kine', version: '18' } },
   { store: { kind: 'kine', kineVersion: 'v0.17.8' } },
+  { port: 7443 },
+  { bindAddress: '0.0.0.0' },
+  { advertiseAddress: '192.0.2.2' },
   { args: { apiserver: ['--v=2'] } },
   { stack: ['store', 'front', 'server'] },
 ])('%j takes a roll', (wanted) => {

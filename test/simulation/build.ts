@@ -82,6 +82,12 @@ export const mutants = {
     '',
   ],
   'no-hold': ['services/slot-placer/store-change/hold.ts', "await tellBridge(serving, 'Hold', signal)", ''],
+  'no-former-front': ['shared/host/record/fronts.ts', '[front, ...formerFronts, ', '[front, '],
+  'no-rewriting-first': [
+    'services/slot-placer/upkeep/storage-versions.ts',
+    'if (!check || (',
+    'if (true || (',
+  ],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

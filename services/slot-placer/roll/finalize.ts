@@ -4,13 +4,14 @@ import { slotOf } from '../../../shared/host/record/accessors.ts';
 import type { ClusterRecord } from '../../../shared/host/record/schema.ts';
 import { removeStore } from '../../../shared/host/removal.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { giveUpFormerFronts } from '../addresses/change.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
 export function requireSomethingToFinalize(record: ClusterRecord): void {
   const kept = [
     slotOf(record).emulates,
     record.formerStores,
-    // ADDRESSES
+    record.formerFronts,
   ];
   if (!kept.some(Boolean))
     throw new BatonError(
@@ -24,5 +25,5 @@ export async function giveUpWhatWasKept(cluster: Cluster): Promise<void> {
   for (const { dirs } of cluster.record.formerStores ?? [])
     removeStore(cluster.host.layout, cluster.name, dirs);
   cluster.update((draft) => Object.assign(draft, { formerStores: undefined }));
-  // ADDRESSES
+  await giveUpFormerFronts(cluster);
 }

@@ -4,6 +4,9 @@ import { systemError } from '../world/disk.ts';
 import { current, effect, later, pass, world } from '../world/kernel.ts';
 
 export const hostname = () => 'here';
+export const networkInterfaces = () => ({
+  eth0: world.host.addresses.map((address) => ({ family: 'IPv4', internal: false, address })),
+});
 export const randomUUID = () =>
   `00000000-0000-4000-8000-${`${world.random.between(0, 2 ** 31)}`.padStart(12, '0')}`;
 export const randomBytes = (length) =>
@@ -26,17 +29,17 @@ export const setImmediate = () => pass(0);
 /** The relay's listeners. No client ever connects. */
 export function createServer() {
   const [server, owner] = [new EventEmitter(), current];
-  let port;
+  let [address, port] = [];
   return Object.assign(server, {
     listen(at) {
       const bound = owner.alive && world.host.listen(at.port, owner);
-      if (bound) port = at.port;
+      if (bound) [address, port] = [at.host, at.port];
       queueMicrotask(() =>
         bound ? server.emit('listening') : server.emit('error', systemError('EADDRINUSE', at.port)),
       );
       return server;
     },
-    address: () => ({ port }),
+    address: () => ({ address, port }),
     close: () => world.host.unlisten(port, owner),
   });
 }
@@ -47,17 +50,19 @@ export class Agent {
 }
 export const text = async ({ body }) => body;
 
-export function request({ port, method, path }, respond) {
+export function request({ port, method, path, signal }, respond) {
   const [listeners, caller] = [{}, current];
   return {
     on(event, listener) {
       listeners[event] = listener;
     },
     end(body) {
+      if (signal?.aborted) return void later(0, caller, () => listeners.error(signal.reason));
       if (method) effect(`${method} ${path}`);
       later(world.random.between(0, 3), world.nature, () => {
         const [statusCode, answer] = world.host.answer(port, method, path, body && JSON.parse(body)) ?? [];
-        later(0, caller, () =>
+        // The rewriting of objects takes long enough for a crash or the next roll to meet it.
+        later(method === 'PATCH' ? 3000 : 0, caller, () =>
           statusCode
             ? respond({ statusCode, body: JSON.stringify(answer) })
             : listeners.error(systemError('ECONNREFUSED', port)),
