@@ -48,8 +48,13 @@ const sections: Record<string, Verbs> = {
     eject: () => import('./commands/eject.ts'),
     get: () => import('./commands/get.ts'),
     delete: () => import('./commands/delete.ts'),
+  },
+  'Credentials:': {
     kubeconfig: () => import('./commands/kubeconfig.ts'),
     'node-config': () => import('./commands/node-config.ts'),
+    credentials: () => import('./commands/credentials.ts'),
+    revoke: () => import('./commands/revoke.ts'),
+    rotate: () => import('./commands/rotate.ts'),
   },
   'Rolls:': {
     plan: () => import('./commands/plan.ts'),

@@ -43,6 +43,7 @@ export function printRecreated(options: RevivalFlags, name: string, made: Recrea
     [
       `${name} serves ${made.version}, with the data of ${made.restored ?? 'its database'}`,
       ...(made.backup ? [`The state from before is in ${made.backup}`] : []),
+      ...(made.warnings ?? []).map((warning) => `warning: ${warning}`),
       ...(options.local
         ? [
             `If it ran on another host, tell the scheduler when NATS is back: baton recover ${name} --host HOST --from ${options.from ?? 'BACKUP'}`,

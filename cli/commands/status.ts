@@ -1,5 +1,11 @@
 import { Argument } from 'commander';
-import { describeLeftover, describeStanding, describeWanted, nounFor } from '../../shared/client/standing.ts';
+import {
+  describeLeftover,
+  describeRotation,
+  describeStanding,
+  describeWanted,
+  nounFor,
+} from '../../shared/client/standing.ts';
 import { withClient } from '../../shared/client/with-client.ts';
 import type { HostStatus } from '../../shared/contract/api.ts';
 import { standingOf } from '../../shared/contract/conditions.ts';
@@ -46,6 +52,8 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
     ...(status.previousVersion ? [['previous', status.previousVersion]] : []),
     ['certificates expire', status.certificates?.expireAt],
     ['CAs expire', status.certificates?.authoritiesExpireAt],
+    ...(status.certificates?.warning ? [['warning', status.certificates.warning]] : []),
+    ...(status.rotations ?? []).map((each) => ['open rotation', describeRotation(status.name, each)]),
     ['last backup', status.backups?.lastAt],
     ...(status.backups?.problem ? [['backup problem', status.backups.problem]] : []),
     ...(status.store

@@ -1,6 +1,6 @@
 import type { Recreated } from '../../shared/contract/backup.ts';
 import type { Recreation } from '../../shared/contract/host.ts';
-import { newRollId, type Operation } from '../../shared/contract/operation.ts';
+import { newRollId, type Operation, rekeyingAfter } from '../../shared/contract/operation.ts';
 import { type Report, recreatedIn, requireSuccess } from '../../shared/contract/report.ts';
 import { digestOfOperation } from '../../shared/contract/request-identity.ts';
 import { type HostConfig, readHostConfig } from '../../shared/host/config.ts';
@@ -44,7 +44,14 @@ export async function driveHere(
   digest = digestOfOperation(operation),
 ): Promise<Report> {
   const { runLocally } = await loadLocalDriver();
-  return runLocally(here, { cluster, operation, digest }, (event) => progress(describeEvent(event)));
+  const report = await runLocally(here, { cluster, operation, digest }, (event) =>
+    progress(describeEvent(event)),
+  );
+  if (report.followedBy && (operation.kind === 'restore' || operation.kind === 'recreate')) {
+    const { error } = await driveHere(here, cluster, rekeyingAfter(operation, report.followedBy));
+    if (error) progress(`warning: the data is still encrypted with a retired key: ${error}`);
+  }
+  return report;
 }
 
 export async function recreateHere(

@@ -4,6 +4,7 @@ import { linksOf } from '../../shared/contract/cluster.ts';
 import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
 import { type ClusterStatus, type Condition, condition } from '../../shared/contract/status.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
+import { openRotations } from '../../shared/host/keys.ts';
 import { type Installation, judge } from '../../shared/host/observe/conditions.ts';
 import { observeInstallation } from '../../shared/host/observe/installation.ts';
 import {
@@ -88,6 +89,7 @@ export async function statusOf(
     emulates: record && slotOf(record, activeSlot).emulates,
     previousVersion: record?.previous?.spec.version,
     certificates: record && expiryOf(context.layout, record),
+    rotations: record && openRotations(slotOf(record)),
     backups: record?.backups,
     store: record?.store,
     port: record?.front.port,

@@ -1,10 +1,13 @@
 import { policyOf } from '../../shared/contract/cluster.ts';
 import type { Ending, HostVerbs, Permit } from '../../shared/contract/host.ts';
+import { credentialsPerPage } from '../../shared/contract/keys.ts';
 import type { CallContext, Handlers } from '../../shared/contract/verbs.ts';
 import type { Host } from '../../shared/control-plane/host.ts';
+import { issueCredential } from '../../shared/control-plane/pki/issue.ts';
 import { idOf } from '../../shared/control-plane/stores/identity.ts';
 import { backupsIn } from '../../shared/host/backup-manifest.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
+import { credentialsOf } from '../../shared/host/credentials.ts';
 import { refuseBetweenFormats } from '../../shared/host/downgrade.ts';
 import { checkFence, requireServing, slotOf } from '../../shared/host/record.ts';
 import { BatonError, type Failure } from '../../shared/system/errors.ts';
@@ -13,6 +16,8 @@ import { checkBackup } from './backups/open.ts';
 import { beginRestore } from './backups/restore.ts';
 import { isSteady } from './backups/take.ts';
 import { checkBackupPolicy } from './backups/targets.ts';
+import { prepareKeys } from './keys/prepare.ts';
+import { revoke } from './keys/revoke.ts';
 import type { Cluster } from './lifecycle/cluster.ts';
 import type { Clusters } from './lifecycle/clusters.ts';
 import { vet } from './lifecycle/vet.ts';
@@ -117,6 +122,10 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
     preview: async (input, context) => (await preview(serving(input), input.operation, context)).plan,
     rehearse: async (input, context) => rehearse(serving(input), input.operation, context),
     rehearseRestore: async (input, context) => rehearseRestore(clusters.get(input.cluster), input, context),
+    issue: async (input) => issueCredential(host.layout, serving(input).record, input),
+    credentials: async ({ offset = 0, ...input }) =>
+      credentialsOf(host.layout, serving(input).record).slice(offset, offset + credentialsPerPage),
+    revoke: async (input) => revoke(serving(input), input),
     takeBackup: async ({ cluster }, context) => clusters.backUp(cluster, context),
     async listBackups({ cluster }) {
       return backupsIn(clusters.get(cluster).host.layout.cluster(cluster, 'backups'));
@@ -135,7 +144,8 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
     },
     plan: (input, context) => step(input, context, (cluster, call) => plan(cluster, input, call)),
     backUp: (permit, context) => step(permit, context, backUp),
-    place: (permit, context) => step(permit, context, place),
+    place: (permit, context) =>
+      step(permit, context, (cluster, call) => prepareKeys(cluster, call).then(() => place(cluster, call))),
     keepPaused: (permit, context) => step(permit, context, keepPaused),
     canary: (input, context) => step(input, context, (cluster) => sendCanary(cluster, input.share)),
     async restore(input, context) {

@@ -22,8 +22,9 @@ const roller = {
   ofCluster: [...reader.ofCluster, 'plan', 'rehearse', 'rehearseRestore', 'promote', 'abort', 'backup'],
   general: [...reader.general, 'rollFleet', 'steerFleet'],
 };
+const keyVerbs = ['issue', 'credentials', 'revoke', 'rotate'];
 const operator = {
-  ofCluster: [...roller.ofCluster, 'apply', 'delete', 'restore', 'recover'],
+  ofCluster: [...roller.ofCluster, 'apply', 'delete', 'restore', 'recover', ...keyVerbs],
   general: [...roller.general, 'cordon', 'forgetHost'],
 };
 const grantedVerbs = { reader, roller, operator };

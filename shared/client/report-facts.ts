@@ -1,4 +1,10 @@
-import type { Report } from '../contract/report.ts';
+import type { Leg, Report } from '../contract/report.ts';
+import { describeRotation } from './standing.ts';
+
+function wayOf({ rotation, fromVersion, toVersion, action }: Leg): string {
+  if (rotation) return `the stage "${rotation.stage}"`;
+  return fromVersion ? `${fromVersion} -> ${toVersion}` : `a ${action ?? 'roll'}`;
+}
 
 /** What a report says, as labels and values for people. The terminal and the dashboard both show these. */
 export function factsOf(report: Report): [label: string, value: string][] {
@@ -14,10 +20,19 @@ export function factsOf(report: Report): [label: string, value: string][] {
     ['version', !(report.fromVersion && report.toVersion) && (report.toVersion ?? report.fromVersion)],
     ...(report.legs ?? []).map((leg): [string, string] => [
       'by way of',
-      `${leg.fromVersion ? `${leg.fromVersion} -> ${leg.toVersion}` : `a ${leg.action ?? 'roll'}`}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
+      `${wayOf(leg)}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
     ]),
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
     ['restored', report.restored],
+    [
+      'rotation',
+      report.outcome === 'succeeded' && report.rotation && describeRotation(report.cluster, report.rotation),
+    ],
+    ['objects rewritten', report.reencrypted],
+    ...(report.withdrawn?.revoked ?? []).map(({ id, user }): [string, string] => [
+      'revoked',
+      `${id} of ${user}`,
+    ]),
     ...(report.forced ?? []).map(({ name, message }): [string, string] => ['forced', `${name}: ${message}`]),
     ['skipped', report.skipped && 'the maintenance windows and the wait for pods'],
     ['paused for', seconds(report.pausedForSeconds)],

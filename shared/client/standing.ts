@@ -1,6 +1,7 @@
 // How things stand, in the words that the terminal and the dashboard share.
 import type { Leftover } from '../contract/api.ts';
 import { standingOf } from '../contract/conditions.ts';
+import type { Rotation } from '../contract/keys.ts';
 import type { Report } from '../contract/report.ts';
 import type { ClusterStatus } from '../contract/status.ts';
 
@@ -47,6 +48,8 @@ const nouns: Partial<Record<string, string>> = {
   recover: 'recovery',
   restore: 'restore',
   restoring: 'restore',
+  rotate: 'rotation',
+  revoke: 'revocation',
 };
 
 /** What to call an operation, given its report's action or, while it runs, its phase. */
@@ -62,4 +65,15 @@ export function describeWanted({ wanted, roll }: ClusterStatus): string | undefi
   if (wanted.served) return `generation ${wanted.generation}, which serves`;
   const rest = roll ? ' yet' : '. No operation is under way: apply the file again';
   return `generation ${wanted.generation} (${wanted.version}) is wanted, but does not serve${rest}`;
+}
+
+/** How far a rotation has come, and what is still to do. */
+export function describeRotation(cluster: string, { of, stage }: Rotation): string {
+  const command = `baton rotate ${cluster} ${of}`;
+  const state = {
+    accept: `the new key is accepted and not yet used, until \`${command}\``,
+    issue: `the new key is in use, and the old one works until \`${command} --finish\``,
+    drop: 'the old key no longer works',
+  };
+  return `${of}: ${state[stage]}`;
 }

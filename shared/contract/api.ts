@@ -7,6 +7,15 @@ import { clusterSpec } from './cluster.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
 import { recordedSpec } from './host.ts';
+import {
+  credentialChoice,
+  credentialPage,
+  credentialRequest,
+  issuedCredential,
+  listedCredential,
+  withdrawn,
+} from './keys.ts';
+import { rotationRequest } from './operation.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, logQuery, memberLog } from './status.ts';
 import type { Verbs } from './verbs.ts';
@@ -122,6 +131,14 @@ export const apiVerbs = {
   },
   promote: decision,
   abort: decision,
+  issue: { input: strictly.extend({ ...credentialRequest.shape, requestedBy }), output: issuedCredential },
+  credentials: { input: strictly.extend(credentialPage.shape), output: z.array(listedCredential) },
+  revoke: {
+    input: strictly.extend({ ...credentialChoice.shape, requestedBy, reason: rollRequest.shape.reason }),
+    output: withdrawn,
+  },
+  /** A report follows under the id. */
+  rotate: { input: strictly.extend(rotationRequest.shape), output: z.object({}) },
   backup: { input: strictly, output: backupInfo },
   backups: { input: strictly, output: z.array(backupInfo) },
   /** A cluster that runs is restored by a roll of that id. Of any other, the result comes here. */

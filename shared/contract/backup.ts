@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { longestDurationMs, tryParseDuration } from './duration.ts';
 import { absolutePath, dnsLabel, port, text, version } from './fields.ts';
+import { withdrawn } from './keys.ts';
 
 /** A cluster file's `backup`. */
 export const backupPolicy = z.strictObject({
@@ -16,7 +17,7 @@ export const backupPolicy = z.strictObject({
     }),
   keep: z.int().min(1).max(1000).optional().meta({
     description:
-      "How many of the cluster's scheduled backups stay, on the host and in a target's `dir`. Baton removes no other backup.",
+      "How many of the cluster's scheduled backups stay, on the host and in a target's `dir`. As many of those taken for a change of keys stay too. Baton removes no other backup.",
     default: 7,
   }),
   encryptTo: z
@@ -44,7 +45,7 @@ export function backupIntervalMs(policy: { every?: string } | undefined): number
   return tryParseDuration(policy?.every ?? '24h');
 }
 
-export const backupCause = z.enum(['roll', 'manual', 'schedule', 'restore']);
+export const backupCause = z.enum(['roll', 'manual', 'schedule', 'restore', 'keys']);
 export type BackupCause = z.infer<typeof backupCause>;
 
 export const backupInfo = z.object({
@@ -89,6 +90,8 @@ export const recreation = z.object({
   withData: z.boolean(),
   /** Another host that has the cluster's data, which a backup from before `stoppedAt` would leave behind. */
   former: z.object({ host: dnsLabel, stoppedAt: z.string().optional() }).optional(),
+  /** What the reports say was revoked or retired. */
+  withdrawn: z.array(withdrawn).optional(),
   /** What the reports say that it last rolled to. */
   latest: z
     .object({ version, emulates: text('a minor', /^\d+\.\d+$/).optional(), at: z.string() })
@@ -101,5 +104,8 @@ export const recreated = z.object({
   restored: z.string().optional(),
   /** Where the state that was replaced is kept. */
   backup: z.string().optional(),
+  /** The rotation that rewrites the data, if that is encrypted with a retired key. */
+  followedBy: z.string().optional(),
+  warnings: z.array(z.string()).optional(),
 });
 export type Recreated = z.infer<typeof recreated>;

@@ -5,6 +5,15 @@ import { check, rehearsal, restoreRehearsal } from './check.ts';
 import { type ClusterSpec, clusterSpec, policy } from './cluster.ts';
 import { requestCounts } from './counts.ts';
 import { dnsLabel, failure, rollId, slot, version } from './fields.ts';
+import {
+  credentialChoice,
+  credentialPage,
+  credentialRequest,
+  issuedCredential,
+  listedCredential,
+  rotation,
+  withdrawn,
+} from './keys.ts';
 import { slotChange } from './operation.ts';
 import { findings, outcome } from './report.ts';
 import { rollRequest } from './request.ts';
@@ -76,6 +85,7 @@ export const plan = z.object({
   /** The versions that later rolls of the same request go to. */
   ahead: z.array(z.string()).optional(),
   windows: clusterSpec.shape.windows,
+  rotation: rotation.optional(),
   checks: z.array(check).optional(),
 });
 export type Plan = z.infer<typeof plan>;
@@ -167,6 +177,9 @@ const slotPlacer = {
   preview: { input: intent, output: plan },
   rehearse: { input: intent, output: rehearsal },
   rehearseRestore: { input: named.extend(backupSource.shape), output: restoreRehearsal },
+  issue: { input: named.extend(credentialRequest.shape), output: issuedCredential },
+  credentials: { input: named.extend(credentialPage.shape), output: z.array(listedCredential) },
+  revoke: { input: named.extend(credentialChoice.shape), output: withdrawn },
   takeBackup: { input: named, output: backupInfo },
   listBackups: { input: named, output: z.array(backupInfo) },
   /** Refuses a backup that is missing, damaged or another cluster's. */

@@ -6,6 +6,7 @@ import { timestamp } from '../system/time.ts';
 import { backupSource, recreation } from './backup.ts';
 import { clusterSpec } from './cluster.ts';
 import { rollId } from './fields.ts';
+import { keyKind } from './keys.ts';
 import { type RollRequest, rollRequest } from './request.ts';
 
 /** Sorts by time, and is short enough to type. */
@@ -61,9 +62,29 @@ const upgrade = origin.extend({
 /** With `undoes`, it may undo only the host's roll of that id. */
 const rollback = origin.extend({ kind: z.literal('rollback'), options, undoes: rollId.optional() });
 const finalize = origin.extend({ kind: z.literal('finalize'), options });
+/** The host's record says which stage of the rotation comes next. */
+const rotate = origin.extend({ kind: z.literal('rotate'), options, of: keyKind, finish: z.boolean() });
+
+export const rotationRequest = z.strictObject({
+  ...origin.shape,
+  ...options.pick({ force: true, now: true, idleBound: true, watch: true }).shape,
+  of: keyKind,
+  finish: z.boolean().optional(),
+});
+
+export function rotationFor(request: z.infer<typeof rotationRequest>): OperationOf<'rotate'> {
+  const { of, finish = false } = request;
+  return { ...originOf(request), kind: 'rotate', options: options.parse(request), of, finish };
+}
+
+/** What follows a restore whose data is encrypted with a key that has been retired since. */
+export function rekeyingAfter({ id, requestedBy }: Origin, sequel: string): OperationOf<'rotate'> {
+  const asker = { id: sequel, requestedBy, reason: `completes restore ${id}` };
+  return rotationFor({ ...asker, of: 'encryption', finish: true, now: true, force: true, watch: '0s' });
+}
 
 /** The operations that start the cluster's other slot and switch to it. */
-export const slotChange = z.discriminatedUnion('kind', [upgrade, rollback, finalize]);
+export const slotChange = z.discriminatedUnion('kind', [upgrade, rollback, finalize, rotate]);
 export type SlotChange = z.infer<typeof slotChange>;
 
 export const operation = z.discriminatedUnion('kind', [

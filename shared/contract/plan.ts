@@ -12,6 +12,22 @@ export function changesMinor({
 }
 
 /** The part of a plan that goes into the report. */
-export function findingsOf({ from, to, fromVersion, toVersion, digests, emulates }: Plan): Findings {
-  return { from, to, fromVersion, toVersion, digests, ...(emulates && { emulates }) };
+export function findingsOf({
+  from,
+  to,
+  fromVersion,
+  toVersion,
+  digests,
+  emulates,
+  rotation,
+}: Plan): Findings {
+  return {
+    from,
+    to,
+    fromVersion,
+    toVersion,
+    digests,
+    ...(emulates && { emulates }),
+    ...(rotation && { rotation }),
+  };
 }

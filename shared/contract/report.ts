@@ -4,6 +4,7 @@ import type { Recreated } from './backup.ts';
 import { check } from './check.ts';
 import { requestCounts } from './counts.ts';
 import { failure, slot } from './fields.ts';
+import { rotation, withdrawn } from './keys.ts';
 
 export const outcome = z.enum(['succeeded', 'refused', 'aborted', 'rolledBack', 'failed']);
 export type Outcome = z.infer<typeof outcome>;
@@ -40,7 +41,7 @@ export const findings = z
       .describe('The SHA-256 of each program of the new slot, by name.'),
     emulates: z.string().describe('The minor that the new slot emulates.'),
     action: z
-      .enum(['rollback', 'finalize', 'restore', 'recover', 'create', 'delete'])
+      .enum(['rollback', 'finalize', 'restore', 'recover', 'create', 'delete', 'rotate', 'revoke'])
       .describe("What the operation was. It is absent for an upgrade and for a link's roll."),
     generation: z
       .number()
@@ -52,6 +53,11 @@ export const findings = z
       .string()
       .describe('A digest of the request. It is equal for two requests that count as the same.'),
     restored: z.string().describe('The backup that was restored.'),
+    rotation: rotation.describe('For a rotation: the stage that the roll leads to.'),
+    reencrypted: z.number().describe('How many objects were rewritten with the new encryption key.'),
+    withdrawn: withdrawn.describe(
+      'The credentials or keys that were ended, and that no restore brings back.',
+    ),
     forced: z.array(check).describe('The checks that objected, and that `force` passed.'),
     skipped: z
       .array(z.string())
@@ -147,7 +153,7 @@ export const findings = z
     followedBy: z
       .string()
       .describe(
-        'The id of a second roll, which completes a change of encryption that one roll cannot make safely.',
+        'The id of a second roll, which completes a change of encryption that one roll or a restore cannot make safely.',
       ),
     service: z.string().describe("For a link's roll: the link's name."),
     ticket: z.string().describe("For a link's roll: the new ticket."),
@@ -202,6 +208,6 @@ export function requireSuccess(ended: Report): Report {
 }
 
 /** What a cluster that was brought up from a backup now serves. */
-export function recreatedIn({ toVersion = '', restored, backup }: Report): Recreated {
-  return { version: toVersion, restored, backup };
+export function recreatedIn({ toVersion = '', restored, backup, followedBy, warnings }: Report): Recreated {
+  return { version: toVersion, restored, backup, followedBy, warnings };
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { slot } from './fields.ts';
+import { rotation } from './keys.ts';
 
 export const condition = z.object({
   type: z.enum(['Ready', 'Rolling', 'Drifted', 'LeaseStale']).describe('Which condition this is.'),
@@ -13,6 +14,7 @@ export type Condition = z.infer<typeof condition>;
 export const expiry = z.object({
   expireAt: z.string().optional().describe("When the first of the active slot's certificates expires."),
   authoritiesExpireAt: z.string().optional().describe("When the first of the cluster's CAs expires."),
+  warning: z.string().optional().describe('If a CA expires within a year: which CA, and what to do.'),
 });
 export type Expiry = z.infer<typeof expiry>;
 
@@ -49,6 +51,10 @@ export const clusterStatus = z.object({
   emulates: z.string().optional().describe('The minor that the server emulates, until a finalize.'),
   previousVersion: z.string().optional().describe('The version that a rollback would return to.'),
   certificates: expiry.optional().describe('When the certificates expire.'),
+  rotations: z
+    .array(rotation)
+    .optional()
+    .describe('The rotations that are open, each with the stage that it has reached.'),
   backups: z
     .object({
       lastAt: z.string().optional().describe('When the last backup was taken.'),

@@ -1,6 +1,7 @@
 import { type ClusterSpec, stackOf } from '../contract/cluster.ts';
 import { valueIn } from '../contract/flags.ts';
 import { readHostConfig } from '../host/config.ts';
+import { rotatedEncryptionFile } from '../host/keys.ts';
 import type { Layout } from '../host/layout.ts';
 import type { ClusterRecord } from '../host/record.ts';
 import { readVaultKeys } from '../host/vault.ts';
@@ -38,6 +39,7 @@ export function concealSecrets(layout: Layout, { name, slots }: ClusterRecord): 
         () => secretsIn(custom?.env),
         () => (spec ? providerSecrets(layout, spec) : []),
         () => keysIn(layout.slot(name, slot, 'encryption.yaml')),
+        () => keysIn(layout.slot(name, slot, rotatedEncryptionFile)),
         () => keysIn(valueIn(spec?.args?.apiserver, 'encryption-provider-config')),
         () => (spec?.store.dsnFile ? passwordsIn(readDsn(spec.store.dsnFile)) : []),
       ];

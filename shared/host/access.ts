@@ -3,11 +3,13 @@ import type { SlotName } from '../contract/fields.ts';
 import { Api, type Endpoint, using } from '../kube/api.ts';
 import { BatonError, messageOf } from '../system/errors.ts';
 import { loopback } from '../system/ports.ts';
+import { caNames, trustOf } from './keys.ts';
 import type { Layout } from './layout.ts';
 import { type ClusterRecord, frontAddress, type SlotConfig, serverPort, slotOf } from './record.ts';
 
 /** The files in a cluster's `pki/` that every distribution provides. */
 export const accessFiles = {
+  /** The first server CA, which stays when it has been retired. */
   ca: 'server-ca.crt',
   admin: 'admin.pem',
   kubeconfig: 'admin.kubeconfig',
@@ -23,7 +25,7 @@ const read = (layout: Layout, { name }: ClusterRecord, file: string): string =>
 export function frontEndpoint(layout: Layout, record: ClusterRecord): Endpoint {
   return {
     ...frontAddress(record),
-    ca: read(layout, record, accessFiles.ca),
+    ca: trustOf(layout, record, caNames.server),
     identity: read(layout, record, accessFiles.admin),
   };
 }
@@ -50,7 +52,7 @@ export async function unreadiness(
 
 /** Throws unless the server answers through the front. It needs no key: 401 is an answer too. */
 export async function probeFront(layout: Layout, record: ClusterRecord, signal: AbortSignal): Promise<void> {
-  const api = new Api({ ...frontAddress(record), ca: read(layout, record, accessFiles.ca) });
+  const api = new Api({ ...frontAddress(record), ca: trustOf(layout, record, caNames.server) });
   const problem = await using(api, () =>
     unreadiness(api, slotOf(record), signal, slotOf(record).custom ? [200, 401, 403] : [200, 401]),
   ).catch(messageOf);

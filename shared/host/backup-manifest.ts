@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { type BackupInfo, backupCause } from '../contract/backup.ts';
 import { absolutePath } from '../contract/fields.ts';
 import { front } from '../contract/host.ts';
+import { withdrawn } from '../contract/keys.ts';
 import { BatonError, messageOf } from '../system/errors.ts';
 import { listIfPresent, replaceFile } from '../system/files.ts';
 import { encodeStored, NewerFormat, readStored } from '../system/stored.ts';
@@ -29,6 +30,8 @@ const manifest = z.object({
   cause: backupCause,
   version: z.string(),
   encrypted: z.boolean(),
+  /** Absent if no key had been retired, and no credential revoked. */
+  withdrawn: withdrawn.optional(),
   /** The SHA-256 of each file, as it is stored. */
   files: z.record(fileName, z.string()),
 });
@@ -50,9 +53,12 @@ export const readIdentity = (dir: string): Identity | undefined =>
   readStored(join(dir, identityFile), identity.parse, configMigrations);
 
 export function writeIdentity(layout: Layout, dir: string, content: Identity): void {
-  const stored = keepsFormat1(layout)
-    ? encodeStored(configInFormat1(content))
-    : encodeStored(content, configMigrations);
+  // A release of format 1 would restore it with the retired keys, or accept the revoked credentials.
+  const isRekeyed = content.keys || Object.keys(content.pki).some((file) => file.startsWith('revoked-'));
+  const stored =
+    keepsFormat1(layout) && !isRekeyed
+      ? encodeStored(configInFormat1(content))
+      : encodeStored(content, configMigrations);
   replaceFile(join(dir, identityFile), `${stored}\n`);
 }
 

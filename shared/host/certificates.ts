@@ -1,9 +1,10 @@
 import { X509Certificate } from 'node:crypto';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Expiry } from '../contract/status.ts';
 import { listIfPresent, readIfPresent } from '../system/files.ts';
 import { timestamp } from '../system/time.ts';
 import { accessFiles } from './access.ts';
+import { caNames, generationIn, issuerOf } from './keys.ts';
 import type { Layout } from './layout.ts';
 import type { ClusterRecord } from './record.ts';
 
@@ -31,7 +32,24 @@ function firstExpiry(paths: string[]): string | undefined {
   return ends.sort()[0];
 }
 
-export function expiryOf(layout: Layout, { name, activeSlot, members }: ClusterRecord): Expiry {
+/** Every node and kubeconfig must be renewed before a CA ends, and what it issues in its last year ends early. */
+const rotateBeforeMs = 365 * 24 * 3.6e6;
+
+function warningOf(
+  { name, slots, activeSlot }: ClusterRecord,
+  expireAt: string | undefined,
+): string | undefined {
+  if (!(Date.parse(expireAt ?? '') - Date.now() < rotateBeforeMs)) return undefined;
+  const distribution = slots[activeSlot]?.spec.distribution;
+  const remedy =
+    distribution === 'kubernetes'
+      ? `replace it before then, with \`baton rotate ${name} ca\``
+      : `\`baton rotate\` cannot replace it for ${distribution}, so move to a new cluster before then`;
+  return `a CA of ${name} expires at ${expireAt}: ${remedy}`;
+}
+
+export function expiryOf(layout: Layout, record: ClusterRecord): Expiry {
+  const { name, activeSlot, members } = record;
   const filesIn = (dir: string, ending: string): string[] =>
     listIfPresent(dir)
       .filter((file) => file.endsWith(ending))
@@ -40,8 +58,11 @@ export function expiryOf(layout: Layout, { name, activeSlot, members }: ClusterR
   const inUse = filesIn(layout.slot(name, activeSlot), '.pem').filter((path) =>
     members.some(({ args }) => args.some((arg) => arg.endsWith(path))),
   );
+  const issuers = Object.values(caNames).map((ca) => `${issuerOf(layout, record, ca)}.crt`);
+  const others = filesIn(layout.pki(name, ''), '-ca.crt').filter((path) => !generationIn(basename(path)));
   return {
     expireAt: firstExpiry([...inUse, layout.pki(name, accessFiles.admin)]),
-    authoritiesExpireAt: firstExpiry(filesIn(layout.pki(name, ''), '-ca.crt')),
+    authoritiesExpireAt: firstExpiry([...issuers, ...others]),
+    warning: warningOf(record, firstExpiry(issuers)),
   };
 }

@@ -40,3 +40,33 @@ export async function readKubeconfig(path: string, setting: string): Promise<End
     credentials: async () => ({ ...(await optionsOf(config)).headers }) as Record<string, string>,
   };
 }
+
+interface Access {
+  cluster: string;
+  server: string;
+  serverName?: string;
+  /** These three are in PEM. */
+  serverCa: string;
+  certificate: string;
+  key: string;
+  user: string;
+}
+
+/** A kubeconfig that needs no other file. */
+export function kubeconfigOf({ cluster: name, server, serverName, user, ...pems }: Access): object {
+  const base64 = (text: string): string => Buffer.from(text).toString('base64');
+  const cluster = {
+    server,
+    ...(serverName && { 'tls-server-name': serverName }),
+    'certificate-authority-data': base64(pems.serverCa),
+  };
+  const login = { 'client-certificate-data': base64(pems.certificate), 'client-key-data': base64(pems.key) };
+  return {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name, cluster }],
+    users: [{ name: user, user: login }],
+    contexts: [{ name, context: { cluster: name, user } }],
+    'current-context': name,
+  };
+}

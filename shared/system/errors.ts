@@ -47,6 +47,7 @@ export const errorCodes = [
   'UnexpectedVersion',
   'UnknownBackup',
   'UnknownCluster',
+  'UnknownCredential',
   'UnknownFleet',
   'UnknownHost',
   'UnknownLink',

@@ -40,7 +40,7 @@ const swaps = {
     'shared/host/local-calls.ts',
   ],
   'kubernetes.ts': [
-    ...['distributions/index', 'stores/index', 'pki/certificates'].map(
+    ...['distributions/index', 'stores/index', 'pki/certificates', 'pki/service-accounts'].map(
       (name) => `shared/control-plane/${name}.ts`,
     ),
     ...['endpoint', 'idle', 'observation', 'shared-store', 'proof/users'].map(
@@ -80,6 +80,8 @@ export const mutants = {
     ' || rivals.length > 0 || wanted?.order !== undefined',
     '',
   ],
+  'issue-at-once': ['services/slot-placer/keys/plan.ts', 'issuer: present.issuer', 'issuer: generationAfter(newest)'],
+  'backups-keys': ['services/slot-placer/keys/restore.ts', 'record ? slotOf(record) : []', '[]'],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

@@ -3,6 +3,7 @@
 import { streams } from '../../shared/contract/subjects.ts';
 import { advertised, layout, portOf } from './world/host.ts';
 import { epoch, living, violate, world } from './world/kernel.ts';
+import { KeyGuarantees } from './keys.ts';
 
 export const cluster = 'prod';
 
@@ -29,6 +30,7 @@ export class Guarantees {
   /** The last file that was applied: the id of its call, what that answered, and its `sans`. */
   lastFile;
   #loaded = new Set();
+  keys = new KeyGuarantees();
   record;
   /** Files that were in the cluster's directory before it was created. */
   usersFiles = [];
@@ -159,6 +161,7 @@ export class Guarantees {
   #started(member) {
     if (member.name === 'controller') this.#controllers.push(member);
     if (member.name !== 'server') return;
+    this.keys.started(member, this.record);
     member.minor = actsAs(this.record.slots[member.slot]);
     if (!world.host.volume.isOwn)
       violate('a server runs only on its own store', JSON.stringify(world.host.volume));
@@ -332,7 +335,7 @@ export class Guarantees {
     }
     const unasked = reports.find(
       ({ id: own, takenId: id = own }) =>
-        !/^(create|file|restore|fleet\d*)-/.test(id) && !stored(streams.requests).map(idOf).includes(id),
+        !/^(create|file|restore|rotate|fleet\d*)-/.test(id) && !stored(streams.requests).map(idOf).includes(id),
     );
     if (unasked) violate('a request has one report', `${unasked.id} answers none`);
     const asked = stored(streams.requests).map(({ text }) => JSON.parse(text));

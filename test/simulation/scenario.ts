@@ -12,6 +12,7 @@ import { advertised, Host, layout } from './world/host.ts';
 import { begin, later, note, pass, run, uncaught, violate, world } from './world/kernel.ts';
 import { NatsServer } from './world/nats-server.ts';
 import { Network } from './world/network.ts';
+import { rotateKeys } from './keys.ts';
 
 export { uncaught };
 
@@ -92,6 +93,7 @@ async function script(struck) {
     await pass(random.span(1, 3000));
   }
 
+  if (!usesFiles && random.chance(0.08)) await rotateKeys(client, cluster);
   const giveUpAt = world.now + random.span(1000, 120_000);
   while (guarantees.unsettledRequests() && world.now < giveUpAt) await pass(200);
   disarmFaults();

@@ -26,6 +26,8 @@ it.each([
   ['erase-all', 'only what was made is removed'],
   ['any-store', 'a server runs only on its own store'],
   ['no-order', 'the last file is what serves'],
+  ['issue-at-once', "two servers accept each other's tokens"],
+  ['backups-keys', 'a retired key never comes back'],
   ['trusting-consumer', 'all comes to rest'],
 ])('catches the mutant %s', { timeout: 120_000 }, async (mutant, guarantee) => {
   const broken = [];

@@ -28,12 +28,16 @@ export class Client {
       .on('error', () => {})
       .once('close', () => {
         clearTimeout(this.#quiet);
-        for (const call of [...this.#calls]) call.abort();
+        this.abortCalls();
       });
   }
 
   get isBusy(): boolean {
     return this.#calls.size > 0;
+  }
+
+  abortCalls(): void {
+    for (const call of [...this.#calls]) call.abort();
   }
 
   dismiss(): void {

@@ -1,6 +1,7 @@
 // Who a client is, going by its certificate.
 import { X509Certificate } from 'node:crypto';
 import type { DetailedPeerCertificate, TLSSocket } from 'node:tls';
+import { idOfSerial } from '../../../shared/host/credentials.ts';
 import type { Keys } from './keyring.ts';
 
 /** The attribute of a subject in which Kubernetes finds a user's UID. */
@@ -22,6 +23,9 @@ export interface Identity {
   proxy?: string;
   /** When the certificate or one above it expires. */
   validUntil?: number;
+  /** Its id as a credential, and the fingerprints of the CAs that vouch for the user and the proxy. */
+  id?: string;
+  issuers?: { user?: string; proxy?: string };
 }
 
 function chainOf(leaf: DetailedPeerCertificate): X509Certificate[] {
@@ -34,15 +38,16 @@ function chainOf(leaf: DetailedPeerCertificate): X509Certificate[] {
  * OpenSSL has verified a chain to one of two CAs, and does not say which. Node's chain is linked by names alone,
  * and a client can add any certificate to it, so each signature is checked again here.
  */
-function leadsTo(chain: X509Certificate[], cas: X509Certificate[]): boolean {
+function issuerAmong(chain: X509Certificate[], cas: X509Certificate[]): string | undefined {
   for (const [at, each] of chain.entries()) {
     const vouches = (ca: X509Certificate): boolean =>
       ca.raw.equals(each.raw) || (each.checkIssued(ca) && each.verify(ca.publicKey));
-    if (cas.some(vouches)) return true;
+    const found = cas.find(vouches);
+    if (found) return found.fingerprint256;
     const above = chain[at + 1];
-    if (!above?.ca || !each.verify(above.publicKey)) return false;
+    if (!above?.ca || !each.verify(above.publicKey)) return undefined;
   }
-  return false;
+  return undefined;
 }
 
 /** Undefined if the client has shown no certificate. */
@@ -57,13 +62,24 @@ export function identify(socket: TLSSocket, { users, proxies }: Keys['cas']): Id
   const all = (attribute: string): string[] => [subject[attribute] ?? []].flat();
   const name = all('CN').at(-1) ?? '';
   const fingerprint = certificate.fingerprint256.replaceAll(':', '').toLowerCase();
+  const issuers = { user: issuerAmong(chain, users), proxy: issuerAmong(chain, proxies) };
   return {
+    id: idOfSerial(certificate.serialNumber),
+    issuers,
     // To the server, a user's certificate without a name is a bad one.
-    user:
-      name && leadsTo(chain, users)
-        ? { name, groups: all('O'), uids: all(uidAttribute), fingerprint }
-        : undefined,
-    proxy: leadsTo(chain, proxies) ? name : undefined,
+    user: name && issuers.user ? { name, groups: all('O'), uids: all(uidAttribute), fingerprint } : undefined,
+    proxy: issuers.proxy ? name : undefined,
     validUntil: Math.min(...chain.map(({ validTo }) => Date.parse(validTo))),
   };
+}
+
+/** Whether a certificate that was good has been revoked since, or has lost its CA. */
+export function isWithdrawn(
+  { id = '', issuers }: Identity,
+  { users, proxies }: Keys['cas'],
+  revoked: Set<string>,
+): boolean {
+  const isGone = (issuer: string | undefined, cas: X509Certificate[]): boolean =>
+    issuer !== undefined && !cas.some(({ fingerprint256 }) => fingerprint256 === issuer);
+  return revoked.has(id) || isGone(issuers?.user, users) || isGone(issuers?.proxy, proxies);
 }

@@ -2,6 +2,7 @@ import { constants, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
 import { certificatesIn } from '../../../shared/host/certificates.ts';
+import { idsIn } from '../../../shared/host/credentials.ts';
 import type { Course } from '../../../shared/host/terminator/protocol.ts';
 import { chooser } from './named-certificates.ts';
 import { openSslOptions } from './tls-settings.ts';
@@ -21,7 +22,7 @@ export interface Keys {
   cas: { users: X509Certificate[]; proxies: X509Certificate[] };
 }
 
-type Source = Pick<Course, 'keys' | 'tls'>;
+type Source = Pick<Course, 'keys' | 'tls' | 'revocations'>;
 
 const read = (path: string): string => readFileSync(path, 'utf8');
 
@@ -65,12 +66,19 @@ function keysFrom({ keys: files, tls }: Source): Keys {
 
 export class Keyring {
   keys: Keys | undefined;
+  /** The ids of the revoked credentials. */
+  revoked = new Set<string>();
   #source: Source | undefined;
   #loaded = '';
+
+  readRevocations(source = this.#source): void {
+    if (source?.revocations) this.revoked = new Set(idsIn(source.revocations, 'revoked'));
+  }
 
   /** Reads the files again. If it throws, the keys are as they were. */
   load(source = this.#source): void {
     if (!source) return;
+    this.readRevocations(source);
     const { named, ...single } = source.keys;
     const paths = [...Object.values(single), ...named.flatMap(({ certificate, key }) => [certificate, key])];
     const found = JSON.stringify([source.tls, named, paths.map(read)]);

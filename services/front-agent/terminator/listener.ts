@@ -8,7 +8,7 @@ import { withSocketPath } from '../../../shared/host/relay/socket-path.ts';
 import { becomes, sleep } from '../../../shared/system/time.ts';
 import { type Call, overHttp1, overHttp2, type Peer } from './call.ts';
 import { Client } from './client.ts';
-import { identify } from './identity.ts';
+import { type Identity, identify, isWithdrawn } from './identity.ts';
 import type { Keyring } from './keyring.ts';
 import { bodyWindowBytes, type Limits } from './limits.ts';
 
@@ -92,6 +92,21 @@ export class Listener {
     for (const client of this.#clients.values()) client.dismiss();
   }
 
+  /** Who the clients are that have shown a certificate. */
+  identities(): Identity[] {
+    return [...this.#clients.values()].flatMap(({ peer }) => peer?.identity ?? []);
+  }
+
+  /** Ends what is open under a certificate that no longer counts. Its next requests are those of a bad certificate. */
+  review(clients: Iterable<Client> = this.#clients.values()): void {
+    const { keys, revoked } = this.#keys;
+    for (const client of clients) {
+      if (!keys || !client.peer?.identity || !isWithdrawn(client.peer.identity, keys.cas, revoked)) continue;
+      client.peer.identity = {};
+      client.abortCalls();
+    }
+  }
+
   #accept(socket: Socket): void {
     const client = new Client(socket, this.#limits);
     this.#clients.set(socket, client);
@@ -126,6 +141,7 @@ export class Listener {
       identity: identify(socket, cas),
       dismiss: () => client.dismiss(),
     };
+    this.review([client]);
     client.dismissed ||= this.#leaving.signal.aborted;
     client.close = () => socket.destroySoon();
     if (socket.alpnProtocol === 'h2') this.#speakHttp2(socket, client, client.peer);

@@ -1,4 +1,4 @@
-import type { TerminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
+import type { Course, TerminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { within } from '../../../shared/system/time.ts';
 import type { ControlHandlers } from '../control.ts';
@@ -27,9 +27,16 @@ export async function startTerminator(
   const listener = new Listener(keys, limits, dispatcher(router, limits));
   await listener.listen(socketPath);
 
+  function reload(course?: Course): void {
+    try {
+      keys.load(course);
+    } finally {
+      listener.review();
+    }
+  }
   setInterval(() => {
     try {
-      keys.load();
+      reload();
     } catch (error) {
       console.error(`terminator: it keeps the certificates that it has: ${messageOf(error)}`);
     }
@@ -39,7 +46,7 @@ export async function startTerminator(
   const handlers: Terminator['handlers'] = {
     async follow({ notAfter = Number.POSITIVE_INFINITY, ...course }) {
       if (Date.now() > notAfter) throw new BatonError('Expired', 'the switch came late');
-      keys.load(course);
+      reload(course);
       // A connection that was made under other TLS settings must not outlast them.
       const settings = JSON.stringify(course.tls);
       if (settings !== (tlsSettings ?? settings)) listener.dismissAll();
@@ -60,6 +67,18 @@ export async function startTerminator(
       // Once the former backend is forgotten, no read would wait for its last writes, so the active backend must see them first.
       if (router.find(backend)) await within(router.caughtUp(router.active), catchUpMs);
       return router.release(backend);
+    },
+    async review() {
+      keys.readRevocations();
+      listener.review();
+      return {};
+    },
+    async clients() {
+      const known = listener.identities().flatMap(({ id = '', user, proxy, issuers }) => {
+        const [name, issuer] = user ? [user.name, issuers?.user] : [proxy, issuers?.proxy];
+        return name && issuer ? { id, user: name, issuer } : [];
+      });
+      return [...new Map(known.map((each) => [`${each.issuer} ${each.id}`, each])).values()];
     },
     async leave() {
       listener.leave();

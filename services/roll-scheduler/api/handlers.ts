@@ -10,6 +10,7 @@ import { apply } from './apply.ts';
 import { decide } from './decide.ts';
 import { deleteCluster } from './delete.ts';
 import { listFleets, rollFleet, steerFleet } from './fleet.ts';
+import { patiently, revoke, rotate } from './keys.ts';
 import { changeFor, foresee } from './plan.ts';
 import { recover, restore } from './revive.ts';
 import { status, surveyHosts } from './status.ts';
@@ -51,6 +52,12 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
       }),
     promote: (input) => decide(scheduler, 'promote', input),
     abort: (input) => decide(scheduler, 'abort', input),
+    issue: async (input) =>
+      askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'issue'], input, patiently),
+    credentials: async (input) =>
+      askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'credentials'], input),
+    revoke: (input, context) => revoke(scheduler, input, context),
+    rotate: (input) => rotate(scheduler, input).then(() => ({})),
     backup: async (input, context) =>
       askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'takeBackup'], input, {
         ...fetchOptions(scheduler, context),

@@ -13,6 +13,7 @@ import { freshCensus } from '../hosts/census.ts';
 import { chooseHost } from '../hosts/placement.ts';
 import { enqueue } from '../queue/queue.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
+import { withdrawnFrom } from './keys.ts';
 import { awaitOperation, idFor, perform } from './perform.ts';
 
 type Standing = 'running' | 'absent' | 'silent';
@@ -77,7 +78,13 @@ async function recreate(
 ): Promise<Recreated> {
   const verb = source.withData ? 'restore' : 'recover';
   const asker = { id: idFor(verb, context), requestedBy, reason: `baton ${verb}` };
-  const operation = { ...asker, kind: 'recreate', source, formerHost: former } as const;
+  const withdrawn = await withdrawnFrom(scheduler, cluster);
+  const operation = {
+    ...asker,
+    kind: 'recreate',
+    source: { ...source, withdrawn },
+    formerHost: former,
+  } as const;
   return recreatedIn(await perform(scheduler, { cluster, host }, operation, context));
 }
 

@@ -6,7 +6,7 @@ import type { Failure } from '../../../shared/system/errors.ts';
 import { withOptions } from './moves.ts';
 import type { Roll, RollAt } from './state.ts';
 
-// One request, several rolls on the host: one for each minor, and one more to undo a slot that went bad.
+// One request, several rolls on the host: one for each minor or stage of a rotation, and one more to undo a slot that went bad.
 
 /** The id under which the host knows one of a request's rolls. */
 export function hostRollId({ operation: { id }, turn = 0 }: Pick<Roll, 'operation' | 'turn'>): string {
@@ -17,6 +17,11 @@ export function hostRollId({ operation: { id }, turn = 0 }: Pick<Roll, 'operatio
 export function hasMoreMinors(operation: Operation, { toVersion }: Findings): boolean {
   const { acrossMinors, via, version } = targetOf(operation);
   return Boolean(acrossMinors || via) && toVersion !== version;
+}
+
+/** Whether the request goes on with another roll when this one has succeeded. */
+export function hasMoreLegs(operation: Operation, found: Findings): boolean {
+  return hasMoreMinors(operation, found) || found.rotation?.stage === 'accept';
 }
 
 function nextTurn(roll: Roll, legs: Leg[] | undefined, changes: Partial<Roll> = {}): Roll {
@@ -81,12 +86,15 @@ function afterSeveral(legs: Leg[], report: Report): Report {
   const { fromVersion, startedAt } = legs[0] ?? {};
   const whole = { ...report, fromVersion, startedAt, legs };
   if (report.outcome !== 'refused' && report.outcome !== 'aborted') return whole;
-  const reached = legs.at(-2)?.toVersion;
+  const { toVersion: reached, rotation } = legs.at(-2) ?? {};
+  const how = rotation
+    ? `the new key is accepted and not yet used, and \`baton rotate ${report.cluster} ${rotation.of}\` goes on from there`
+    : `it reached ${reached}, and went no further`;
   return {
     ...whole,
     outcome: 'aborted',
     toVersion: reached,
-    error: `it reached ${reached}, and went no further: ${report.error}`,
+    error: `${how}: ${report.error}`,
   };
 }
 
@@ -108,6 +116,9 @@ export function afterLeg(roll: RollAt<'done'>): Roll {
       reverting: failure.parse({ code: report.errorCode, message: report.error }),
     });
   }
+  // The first roll has already waited for the pods.
+  if (report.outcome === 'succeeded' && report.rotation?.stage === 'accept')
+    return nextTurn(withOptions(roll, { idleBound: '0s' }), legs);
   if (report.outcome === 'succeeded' && hasMoreMinors(operation, report))
     return nextTurn(withOptions(roll, { expiresAt: undefined, expectVersion: report.toVersion }), legs);
   return legs.length > 1 ? ended(afterSeveral(legs, report)) : roll;

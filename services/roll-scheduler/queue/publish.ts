@@ -25,7 +25,7 @@ export async function publishEvent(
 export async function publishReport({ bus, meter }: Scheduler, report: Report): Promise<void> {
   const isNew = await storeOnce(bus, subjects.report(report.cluster, report.id), report);
   // The metrics count rolls, and an alert on them must not fire for a mistake in a new cluster's file.
-  if (isNew && report.action !== 'create' && report.action !== 'delete') meter?.reported(report.outcome);
+  if (isNew && !['create', 'delete', 'revoke'].includes(report.action ?? '')) meter?.reported(report.outcome);
 }
 
 export async function isReported({ bus }: Scheduler, cluster: string, id: string): Promise<boolean> {

@@ -1,6 +1,7 @@
 // Runs the first operation of a cluster's queue: the driver, with JetStream as its store and NATS as its transport.
-import { isLifeCycle, optionsOf } from '../../../shared/contract/operation.ts';
+import { isLifeCycle, optionsOf, rekeyingAfter } from '../../../shared/contract/operation.ts';
 import type { Report } from '../../../shared/contract/report.ts';
+import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { BatonError, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
 import { askHost } from '../hosts/calls.ts';
 import { findHost } from '../hosts/census.ts';
@@ -11,7 +12,7 @@ import type { Roll } from '../operations/state.ts';
 import { indexedHost, rollKey, type Scheduler, worldOf } from '../storage.ts';
 import { ordersFor } from './orders.ts';
 import { isReported, publishEvent } from './publish.ts';
-import { dequeue, enqueueRequest, putUrgentFirst, withdrawEach } from './queue.ts';
+import { dequeue, enqueue, enqueueRequest, putUrgentFirst, withdrawEach } from './queue.ts';
 import { reportRoll } from './verdict.ts';
 
 function transport(scheduler: Scheduler): Surroundings['send'] {
@@ -40,10 +41,13 @@ async function queueSequel(
   const { watch, now, force } = optionsOf(operation);
   const asker = { id, requestedBy: operation.requestedBy, reason: `completes roll ${operation.id}` };
   const request = { ...asker, kind: 'cluster', idleBound: '0s', watch, now, force } as const;
-  // If it cannot be queued, the next roll does the same.
-  await enqueueRequest(scheduler, { cluster, host, request }).catch((error) =>
-    hasCode(error, 'Busy', 'IdTaken') ? undefined : Promise.reject(error),
-  );
+  const rekeying = rekeyingAfter(operation, id);
+  const queued =
+    operation.kind === 'restore' || operation.kind === 'recreate'
+      ? enqueue(scheduler, { cluster, host, operation: rekeying, digest: digestOfOperation(rekeying) })
+      : enqueueRequest(scheduler, { cluster, host, request });
+  // If it cannot be queued, the next roll does the same, or the status shows the open rotation.
+  await queued.catch((error) => (hasCode(error, 'Busy', 'IdTaken') ? undefined : Promise.reject(error)));
 }
 
 /** What must follow from an operation's end. It comes before the report, since a crash after that would not return here. */

@@ -9,7 +9,7 @@ import { subjects } from '../../../shared/contract/subjects.ts';
 import { type Failure, failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { askHost } from '../hosts/calls.ts';
-import { hasMoreMinors, hostRollId } from '../operations/legs.ts';
+import { hasMoreLegs, hostRollId } from '../operations/legs.ts';
 import { endAs } from '../operations/moves.ts';
 import type { Roll } from '../operations/state.ts';
 import { type Scheduler, worldOf } from '../storage.ts';
@@ -65,7 +65,7 @@ async function checkRefusal(scheduler: Scheduler, roll: Roll, report: Report): P
       ({ id, ending }) => isOwn(id, ending) && ending?.outcome !== 'refused',
     );
     if (!first) return report;
-    if (!first.ending || more.length > 0 || hasMoreMinors(operation, first.ending.findings))
+    if (!first.ending || more.length > 0 || hasMoreLegs(operation, first.ending.findings))
       return unknown(`host ${host} had begun this roll before that`);
     const { position } = endAs({ ...roll, findings: {} }, first.ending, undefined, worldOf(scheduler));
     return position.step === 'done' ? position.report : report;

@@ -32,7 +32,7 @@ function choosesSpec(operation: Operation): boolean {
   const { version, k3s } = targetOf(operation);
   return operation.kind === 'upgrade'
     ? Boolean(version ?? k3s)
-    : !['link', 'delete'].includes(operation.kind);
+    : !['link', 'delete', 'rotate'].includes(operation.kind);
 }
 
 /**

@@ -18,6 +18,8 @@ import { type SlotConfig, slotOf } from '../../../shared/host/record.ts';
 import { entriesOf } from '../../../shared/host/removal.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
+import { hindsightFor } from '../keys/hindsight.ts';
+import { configForRestore, keysForRestore } from '../keys/restore.ts';
 import { Cluster } from '../lifecycle/cluster.ts';
 import { newRecord } from '../lifecycle/create.ts';
 import { slotConfigFor, slotFor } from '../lifecycle/slot-config.ts';
@@ -144,7 +146,17 @@ export async function recordFromBackup(
   );
   const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped, mark);
   const { spec, emulates } = wantedFrom(host, input, kept, writer);
-  const slotConfig = { ...slotConfigFor(host, spec, spec, { dir: stagingOf(host, name) }), emulates };
+  const chosen = await keysForRestore(
+    host,
+    opened,
+    withData,
+    await hindsightFor(host, input, opened, context.signal),
+  );
+  const slotConfig = {
+    ...slotConfigFor(host, spec, spec, { dir: stagingOf(host, name) }),
+    emulates,
+    ...configForRestore(host, opened, spec, chosen),
+  };
   const store = storeOf(spec);
   if (withData) await store.loader(host, spec, context);
   const target = { ...slotConfig, programs: await findAgain(host, slotConfig, kept.programs, context) };
@@ -174,6 +186,8 @@ export async function recordFromBackup(
     if (movedTo || !withData) draft.slots[draft.activeSlot] = slotFor(target, target.programs);
     slotOf(draft).spec.store.dsnFile = spec.store.dsnFile;
     draft.shared.programs = shared;
+    draft.rekeyed ||= chosen.isRekeyed;
+    if (chosen.newKeys.length > 0) draft.backups = { ...draft.backups, keysChangedAt: timestamp() };
     Object.assign(draft, {
       id: draft.id ?? opened.id,
       front: fresh.front,
@@ -186,6 +200,7 @@ export async function recordFromBackup(
       stage: replacesData ? 'saving' : 'loading',
       source: opened.source,
       call: input.call,
+      newKeys: chosen.newKeys,
       target,
       withData,
       withSettings: withData || !hasOwnSettings(host, spec),

@@ -5,6 +5,7 @@ import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { configForRestore, keysForRestore } from '../keys/restore.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor } from '../lifecycle/slot-config.ts';
 import { findAgain, missingPrograms } from './earlier-programs.ts';
@@ -40,11 +41,15 @@ export async function beginRestore(
     };
     await requireReplaceable(spec, claimOf(host.layout, cluster.record));
     await storeOf(spec).loader(host, spec, context);
-    const target = { ...slotConfig, programs: await findAgain(host, slotConfig, kept.programs, context) };
+    const programs = await findAgain(host, slotConfig, kept.programs, context);
+    const chosen = await keysForRestore(host, opened, true);
     const shared = await missingPrograms(host, slotConfig, cluster.record.shared.programs, context);
     context.signal.throwIfAborted();
     if (cluster.roll.id !== id) throw new BatonError('Fenced', `another roll has claimed ${name}`);
+    // Only now, since a credential can be revoked until the journal is written.
+    const target = { ...slotConfig, programs, ...configForRestore(host, opened, spec, chosen) };
     cluster.updateRoll((roll, draft) => {
+      draft.rekeyed ||= chosen.isRekeyed;
       Object.assign(roll.findings, {
         action: 'restore',
         fromVersion: serving.spec.version,

@@ -19,6 +19,8 @@ import {
   timeAsName,
   writeIdentity,
 } from '../../../shared/host/backup-manifest.ts';
+import { revocationsOf } from '../../../shared/host/credentials.ts';
+import { retiredBelow } from '../../../shared/host/keys.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { requireServing, slotOf } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
@@ -32,17 +34,21 @@ import { pinnedConfigOf } from '../lifecycle/slot-config.ts';
 import { encryptionTo, transfer } from './cipher.ts';
 import { requireContent, textsIn } from './content.ts';
 import { innerFiles, namedFiles } from './files.ts';
-import { copyPending, prune } from './targets.ts';
+import { copyPending, isPruned, prune } from './targets.ts';
 
 const mostBackups = 100;
 
-function identityOf(slot: Slot): Identity {
+export function pkiOf(slot: Slot): Identity['pki'] {
   // The password belongs to this host's Postgres, and a new host makes its own.
   const files = listIfPresent(slot.pki('')).filter((file) => file !== passwordFile && !file.endsWith('.tmp'));
+  return Object.fromEntries(files.map((file) => [file, slot.readPki(file)]));
+}
+
+function identityOf(slot: Slot): Identity {
   return {
     ...pinnedConfigOf(slotOf(slot.record, slot.name)),
     front: slot.record.front,
-    pki: Object.fromEntries(files.map((file) => [file, slot.readPki(file)])),
+    pki: pkiOf(slot),
     settings: settingsIn(slot.file('')),
     files: namedFiles(slot.host, slot.spec),
     innerFiles: innerFiles(slot.host, slot.record.name),
@@ -56,6 +62,11 @@ async function fill(slot: Slot, draft: string, cause: BackupCause, context: Call
   const hasVault = stackOf(spec).includes('vault') && (cause !== 'restore' || hasOwnPostgres(slot));
   const claim = claimOf(slot.host.layout, slot.record);
   writeIdentity(slot.host.layout, draft, identityOf(slot));
+  const withdrawn = slot.record.rekeyed && {
+    clusterId: claim.id,
+    revoked: revocationsOf(slot.host.layout, spec.name),
+    retiredBelow: retiredBelow(slot.config),
+  };
   await store.dump(slot, draft, context);
   if (!statSync(join(draft, store.dumpFile), { throwIfNoEntry: false })?.size)
     throw new Error(`the dump ${store.dumpFile} is empty`);
@@ -84,6 +95,7 @@ async function fill(slot: Slot, draft: string, cause: BackupCause, context: Call
     cause,
     version: spec.version,
     encrypted: Boolean(encrypt),
+    ...(withdrawn && { withdrawn }),
     files,
   };
   writeStored(join(draft, manifestFile), manifest);
@@ -101,7 +113,7 @@ async function write(slot: Slot, cause: BackupCause, context: CallContext): Prom
   const [draft, backup] = [join(drafts, time), join(backups, time)];
   try {
     const isLimited = cause === 'roll' || cause === 'manual';
-    if (isLimited && backupsIn(backups).filter((each) => each.cause !== 'schedule').length >= mostBackups)
+    if (isLimited && backupsIn(backups).filter((each) => !isPruned(each.cause)).length >= mostBackups)
       throw new Error(
         `${backups} holds ${mostBackups} backups, and Baton deletes only scheduled ones: move some away`,
       );
@@ -110,7 +122,7 @@ async function write(slot: Slot, cause: BackupCause, context: CallContext): Prom
     makePrivateDir(backups);
     renameSync(draft, backup);
     syncPath(backups);
-    if (cause === 'schedule') prune(backups, slot, backup);
+    if (isPruned(cause)) prune(backups, slot, backup);
     return backup;
   } catch (error) {
     throw new BatonError('BackupFailed', `the store could not be backed up: ${messageOf(error)}`, {
@@ -137,14 +149,17 @@ export function requireSteady({ record }: Cluster): void {
 /** Takes a backup, and copies it off the host. If the copy fails, the backup is kept, with a `problem`. */
 export function takeBackup(cluster: Cluster, cause: BackupCause, context: CallContext): Promise<BackupInfo> {
   return cluster.backups.runFor(context, async (call) => {
-    if ((cause === 'manual' || cause === 'schedule') && !cluster.record.storeOpen) requireSteady(cluster);
+    if (cause !== 'roll' && cause !== 'restore' && !cluster.record.storeOpen) requireSteady(cluster);
     const slot = new Slot(cluster);
+    const changedAt = cluster.record.backups?.keysChangedAt;
     const path = await write(slot, cause, call);
     // The cluster is down for a restore's backup, and does not wait for a copy.
     const isToCopy = cause !== 'restore' && slot.spec.backup?.copyTo;
     cluster.update((draft) => {
       const uncopied = [...(draft.backups?.uncopied ?? []), ...(isToCopy ? [basename(path)] : [])];
       draft.backups = { ...draft.backups, lastAt: timestamp(), uncopied, problem: undefined };
+      if (cause !== 'restore' && draft.backups.keysChangedAt === changedAt)
+        draft.backups.keysChangedAt = undefined;
     });
     const problem = cause === 'restore' ? undefined : await copyPending(cluster, call.signal);
     return { ...describeBackup(path), problem };

@@ -1,6 +1,7 @@
 import { existsSync, renameSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { bech32 } from '@scure/base';
+import type { BackupCause } from '../../../shared/contract/backup.ts';
 import type { Policy } from '../../../shared/contract/cluster.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
@@ -46,15 +47,19 @@ export function checkBackupPolicy(host: Host, { backup }: Policy, serving?: Poli
     throw new BatonError('BadSpec', 'backup.encryptTo: a key fails its own checksum, so it is mistyped');
 }
 
+/** The backups that the host takes unasked. Each cause has its own `keep`, so that a few revocations cannot push out a week. */
+export const isPruned = (cause: BackupCause | undefined): boolean => cause === 'schedule' || cause === 'keys';
+
 /**
- * Removes all but the newest of the cluster's scheduled backups in `dir`. A target may be shared with another cluster
+ * Removes all but the newest of the cluster's backups in `dir` that have the cause of `latest`. A target may be shared with another cluster
  * of the same name, so a backup counts there only by its id. `latest` stays, even if the clock has been put back.
  */
 export function prune(dir: string, { host, record, spec }: Slot, latest: string): void {
   const id = idOf(host.layout, record);
   const unnamed = dir === host.layout.cluster(record.name, 'backups') ? id : undefined;
+  const own = readManifest(latest).cause;
   const others = backupsIn(dir).filter(
-    ({ cause, path }) => cause === 'schedule' && path !== latest && (readManifest(path).id ?? unnamed) === id,
+    ({ cause, path }) => cause === own && path !== latest && (readManifest(path).id ?? unnamed) === id,
   );
   for (const { path } of others.reverse().slice((spec.backup?.keep ?? usualKeep) - 1)) expire(path);
   for (const name of listIfPresent(dir)) if (name.endsWith('Z.removing')) discard(join(dir, name));
@@ -82,7 +87,7 @@ async function copyAway(slot: Slot, target: string, backup: string, signal: Abor
     if (!existsSync(dir)) throw new Error(`there is no directory ${dir}`);
     const copy = join(dir, spec.name, basename(backup));
     if (!existsSync(copy)) await copyInto(copy, backup, signal);
-    if (readManifest(copy).cause === 'schedule') prune(dirname(copy), slot, copy);
+    if (isPruned(readManifest(copy).cause)) prune(dirname(copy), slot, copy);
     return;
   }
   const values = { dir: backup, cluster: spec.name, name: basename(backup) };

@@ -43,11 +43,12 @@ export function versionOf(slotConfig: SlotConfig, programs: Programs, wanted: st
   return version;
 }
 
-export function slotFor({ spec, custom, emulates }: SlotConfig, programs: Programs): SlotRecord {
+export function slotFor({ spec, custom, emulates, keys }: SlotConfig, programs: Programs): SlotRecord {
   return {
     spec,
     custom,
     emulates,
+    keys,
     programs,
     ports: {},
     stack: membersOf({ spec, custom }).map(({ name }) => name),
@@ -55,6 +56,6 @@ export function slotFor({ spec, custom, emulates }: SlotConfig, programs: Progra
 }
 
 /** What a slot runs, without where. */
-export function pinnedConfigOf({ spec, custom, emulates, programs }: PinnedConfig): PinnedConfig {
-  return { spec, custom, emulates, programs };
+export function pinnedConfigOf({ spec, custom, emulates, keys, programs }: PinnedConfig): PinnedConfig {
+  return { spec, custom, emulates, keys, programs };
 }

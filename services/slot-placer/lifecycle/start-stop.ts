@@ -16,6 +16,7 @@ import { BatonError } from '../../../shared/system/errors.ts';
 import { lastingProblem, timestamp } from '../../../shared/system/time.ts';
 import { discardStaging } from '../backups/open.ts';
 import { rewrite } from '../backups/rewrite.ts';
+import { trySettling } from '../keys/settle.ts';
 import { succeed, takeKeys } from './adoption.ts';
 import type { Cluster } from './cluster.ts';
 
@@ -66,6 +67,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
       note,
     );
     await awaitService(slot, signal);
+    if (restored) await trySettling(slot);
     await bringUp(slot, members, signal, note);
     cluster.enter('running', (draft) =>
       Object.assign(draft, {
@@ -78,6 +80,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
             call: restored.call,
             restored: restored.withData ? restored.source : undefined,
             backup: restored.saved,
+            newKeys: restored.newKeys,
           },
         }),
       }),

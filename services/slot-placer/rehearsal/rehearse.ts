@@ -10,7 +10,7 @@ import { slotOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
-import { requireSteady } from '../backups/take.ts';
+import { pkiOf, requireSteady } from '../backups/take.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { preview } from '../roll/plan.ts';
 import { awaitDiscovery, compare, type Inventory, takeInventory } from './inventory.ts';
@@ -53,7 +53,8 @@ async function perform(real: Slot<Cluster>, change: SlotChange, context: CallCon
   }
 
   const differences = await timed('total', async () => {
-    const copy = await setStage(real, [slotOf(real.record), target], settingsIn(real.file('')), context);
+    const files = { settings: settingsIn(real.file('')), pki: pkiOf(real) };
+    const copy = await setStage(real, [slotOf(real.record), target], files, context);
     const slot = new Slot(copy);
     const store = storeOf(slot.spec);
     const load = await store.loader(host, slot.spec, context);

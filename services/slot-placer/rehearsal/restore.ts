@@ -72,13 +72,16 @@ export function rehearseRestore(
     const dir = onStage(host, name, 'backup');
     const opened = await openBackup(host, name, wanted, context, dir);
     requireSameIdentity(host, name, opened);
-    const { spec, custom, emulates, programs, files, settings } = opened.identity;
+    const { spec, custom, emulates, programs, files, keys } = opened.identity;
     const pinnedConfig = {
       spec: withCopiedFiles(spec, files, onStage(host, name, 'files')),
       emulates,
+      keys,
       programs: await findAgain(host, { spec, custom, emulates }, programs, context),
     };
-    const slot = new Slot(await setStage(new Slot(cluster), [pinnedConfig, pinnedConfig], settings, context));
+    const slot = new Slot(
+      await setStage(new Slot(cluster), [pinnedConfig, pinnedConfig], opened.identity, context),
+    );
     await load(slot, opened, dir, context);
     // Any other server would start its controllers, which could act on the world outside.
     const found = spec.distribution === 'kubernetes' ? await list(slot, context) : { unreadable: [] };

@@ -10,6 +10,8 @@ import { ensureCa } from '../../../shared/control-plane/pki/certificates.ts';
 import { membersOf } from '../../../shared/control-plane/stack.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { storeCa } from '../../../shared/control-plane/stores/tls.ts';
+import type { Identity } from '../../../shared/host/backup-manifest.ts';
+import { generationIn } from '../../../shared/host/keys.ts';
 import { Layout } from '../../../shared/host/layout.ts';
 import { findRecord, type PinnedConfig, recordedClusters, slotOf } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
@@ -71,7 +73,7 @@ const outward =
   /^--(audit-|authentication-|authorization-|oidc-|tracing-|egress-selector-|(en|dis)able-admission-plugins|admission-control|peer-)/;
 
 /** The server and its store, and nothing else. Every call to a webhook or an aggregated API leads to a socket that does not exist. */
-function isolated({ spec, ...rest }: PinnedConfig, egress: string): PinnedConfig {
+function isolated({ spec, keys, ...rest }: PinnedConfig, egress: string): PinnedConfig {
   const { name, version, featureGates, encryption, storeQuota } = spec;
   const apiserver = [
     ...(spec.args?.apiserver ?? []).filter((flag) => !outward.test(flag)),
@@ -80,6 +82,7 @@ function isolated({ spec, ...rest }: PinnedConfig, egress: string): PinnedConfig
   ];
   return {
     ...rest,
+    keys: keys?.encryption && { encryption: keys.encryption },
     spec: {
       name,
       // No other distribution's server is started, so its store needs no more than this.
@@ -108,7 +111,7 @@ const deadEnd = JSON.stringify({
 export async function setStage(
   real: Slot<Cluster>,
   [first, second]: [PinnedConfig, PinnedConfig],
-  settings: Record<string, string>,
+  { settings, pki }: Pick<Identity, 'settings' | 'pki'>,
   context: CallContext,
 ): Promise<Cluster> {
   const { name, front, shared } = real.record;
@@ -136,6 +139,8 @@ export async function setStage(
 
   await ensureCa(slot.pki(storeCa), storeCa);
   await distributionOf(a.spec).initialise(slot);
+  for (const [file, text] of Object.entries(pki))
+    if (generationIn(file)?.kind === 'encryption') replaceFile(slot.pki(file), text);
   for (const slot of ['a', 'b'] as const) writeSettings(new Slot(copy, slot).file(''), settings);
   return copy;
 }

@@ -7,9 +7,9 @@ import type { Cluster } from '../lifecycle/cluster.ts';
 export async function backUp(cluster: Cluster, context: CallContext): Promise<Findings> {
   const { id, findings } = cluster.roll;
   if (findings.backup) return { backup: findings.backup };
-  const { path: backup, problem } = await takeBackup(cluster, 'roll', context);
+  const { path: backup, problem } = await takeBackup(cluster, findings.rotation ? 'keys' : 'roll', context);
   cluster.update((record) => {
-    record.lastBackup = backup;
+    if (!findings.rotation) record.lastBackup = backup;
     if (record.roll?.id === id) record.roll.findings.backup = backup;
   });
   return { backup, ...(problem && { warnings: [redact(problem)] }) };

@@ -66,6 +66,11 @@ function certificates({ host, record }: Slot): Check {
   };
 }
 
+function authorities({ host, record }: Slot): Check[] {
+  const { warning } = expiryOf(host.layout, record);
+  return warning ? [{ name: 'authorities', level: 'notice', message: warning }] : [];
+}
+
 async function connections(slot: Slot, spec: ClusterSpec): Promise<Check[]> {
   try {
     const message = await storeOf(spec).checkRoom?.(slot, spec);
@@ -83,5 +88,6 @@ export async function hostChecks(serving: Slot, spec: ClusterSpec, takesBackup: 
     await disk(serving, takesBackup),
     ...(await connections(serving, spec)),
     certificates(serving),
+    ...authorities(serving),
   ];
 }

@@ -3,6 +3,8 @@ import { bringUp, isExtra, wholeStack } from '../../../shared/control-plane/stac
 import { messageOf } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { rewrite } from '../backups/rewrite.ts';
+import { sequelOf } from '../keys/restore.ts';
+import { trySettling } from '../keys/settle.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { never } from '../lifecycle/task.ts';
 import { endRoll } from './end.ts';
@@ -19,10 +21,11 @@ async function startExtras(slot: Slot): Promise<string[]> {
 export async function finishRestore(cluster: Cluster): Promise<void> {
   const { fault, saved, source } = await rewrite(cluster);
   const down = await restartActive(cluster);
-  const warnings = down ? [] : await startExtras(new Slot(cluster));
+  const slot = new Slot(cluster);
+  const warnings = down ? [] : [...(await trySettling(slot)), ...(await startExtras(slot))];
   const found = {
     backup: saved,
-    ...(!fault && { restored: source }),
+    ...(!fault && { restored: source, ...sequelOf(slot.config, cluster.roll.id) }),
     ...(warnings.length > 0 && { warnings }),
   };
   endRoll(

@@ -10,6 +10,7 @@ import { backendOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
 import { BatonError, type Failure, failureOf } from '../../../shared/system/errors.ts';
 import { lastingProblem, timestamp } from '../../../shared/system/time.ts';
+import { concludeRotation } from '../keys/settle.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { never } from '../lifecycle/task.ts';
 import { alignExtras } from '../upkeep/strays.ts';
@@ -103,6 +104,8 @@ export async function finishRoll(cluster: Cluster, whyUndone: Failure): Promise<
   findings ??= await pressOn(cluster, mishaps);
   const failure = await (raisesMinor(cluster) ? restartNewMinor(cluster) : restartActive(cluster));
   await alignExtras(cluster);
+  const unsettled = await concludeRotation(cluster);
+  if (unsettled.length > 0) findings.warnings = [...(findings.warnings ?? []), ...unsettled];
   if (!failure && cluster.roll.target?.finalize) await giveUpWhatWasKept(cluster);
   endRoll(
     cluster,

@@ -34,6 +34,7 @@ import {
 } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
+import { planKeys } from '../keys/plan.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
 import { isChanged } from '../upkeep/strays.ts';
@@ -82,7 +83,7 @@ async function servingVersion(cluster: Cluster, signal: AbortSignal): Promise<st
 
 async function wayForward(
   cluster: Cluster,
-  change: OperationOf<'upgrade' | 'finalize'>,
+  change: OperationOf<'upgrade' | 'finalize' | 'rotate'>,
   context: CallContext,
 ): Promise<PinnedConfig & { ahead: string[] }> {
   const { host } = cluster;
@@ -141,6 +142,7 @@ export async function preview(
       `canary: ${cluster.name} needs \`front: terminate\` first, since a pass-through front sees no requests`,
     );
   encryptionFor(serving, spec, rollback ? previousDir(cluster) : undefined);
+  const { keys, rotation, checks } = await planKeys(cluster, change, spec, context.signal);
   const shared = await sharedPrograms(host, addedMembers(cluster, chosen), spec, context);
   const versions = {
     fromVersion,
@@ -149,7 +151,7 @@ export async function preview(
     toActsAs: actsAs(chosen),
   };
   return {
-    target: { ...chosen, shared, rollback, finalize: change.kind === 'finalize' },
+    target: { ...chosen, keys, shared, rollback, finalize: change.kind === 'finalize' },
     plan: {
       from: serving.name,
       to: otherSlot(serving.name),
@@ -161,7 +163,8 @@ export async function preview(
       idle: spec.idle,
       windows: serving.spec.windows,
       lastBackup: record.lastBackup,
-      checks: repair ? [] : await hostChecks(serving, spec, changesMinor(versions)),
+      rotation,
+      checks: repair ? [] : [...checks, ...(await hostChecks(serving, spec, changesMinor(versions)))],
     },
   };
 }

@@ -4,6 +4,7 @@ import { addons } from '../../../shared/control-plane/addons/index.ts';
 import type { Member } from '../../../shared/control-plane/members/member.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { stopMember } from '../../../shared/control-plane/members/stop.ts';
+import { setOf } from '../../../shared/host/keys.ts';
 import { expectedMembers, type MemberRecord, memberOf } from '../../../shared/host/record.ts';
 import { storeRoute } from '../../../shared/host/relay/protocol.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
@@ -46,6 +47,8 @@ export async function alignExtras(cluster: Cluster): Promise<void> {
   const slot = new Slot(cluster);
   await stopStrays(cluster);
   const other = record.slots[otherSlot(record.activeSlot)];
+  // An add-on gets its certificates as it starts.
+  const hasNewCa = other && setOf(other, 'ca').issuer !== setOf(slot.config, 'ca').issuer;
   for (const addon of Object.values(addons)) {
     if (!other?.stack?.includes(addon.name)) continue;
     if (!expectedMembers(record).includes(addon.name)) {
@@ -59,7 +62,7 @@ export async function alignExtras(cluster: Cluster): Promise<void> {
             `could not clean up: ${messageOf(error)}`,
           ),
         );
-    } else if (record.activeSlot === roll.to && isChanged(addon, other.spec, slot.spec)) {
+    } else if (record.activeSlot === roll.to && (hasNewCa || isChanged(addon, other.spec, slot.spec))) {
       await stopShared(cluster, addon.name);
     }
   }

@@ -11,6 +11,7 @@ import { discardStaging } from '../backups/open.ts';
 import { backUpOnSchedule, isBackupDue } from '../backups/schedule.ts';
 import { closeStore } from '../backups/stopped.ts';
 import { isSteady } from '../backups/take.ts';
+import { tendKeys } from '../keys/upkeep.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import type { Clusters } from '../lifecycle/clusters.ts';
 import { never } from '../lifecycle/task.ts';
@@ -92,6 +93,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       const down = members.find((member) => !cluster.isServing(recorded(slot, member)));
       if (!down && isBackupDue(cluster))
         attempt(name, 'back it up', () => backUpOnSchedule(cluster), { onlyFailures: true });
+      if (!down) tendKeys(cluster, pace);
       if (revival.busy) return;
       if (down)
         attempt(name, `start ${down.name}`, () =>

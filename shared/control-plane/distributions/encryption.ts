@@ -10,10 +10,10 @@ const provider = z.record(
 const configuration = z.looseObject({
   resources: z.array(z.looseObject({ resources: z.array(z.string()), providers: z.array(provider).min(1) })),
 });
-type Provider = z.infer<typeof provider>;
+export type Provider = z.infer<typeof provider>;
 type Rules = z.infer<typeof configuration>['resources'];
 
-function rulesIn(text: string | undefined): Rules {
+export function rulesIn(text: string | undefined): Rules {
   if (text === undefined) return [];
   try {
     return parseYaml(configuration, Buffer.from(text), 'BadSpec').resources;
@@ -38,7 +38,7 @@ function covers(pattern: string, resource: string): boolean {
 const breadthOf = (resource: string): number => (resource === '*.*' ? 2 : Number(resource.startsWith('*.')));
 
 /** A server uses the rules that name a resource most narrowly, and no others. */
-function providersFor(rules: Rules, resource: string): Provider[] {
+export function providersFor(rules: Rules, resource: string): Provider[] {
   for (const breadth of [0, 1, 2]) {
     const matching = rules.filter(({ resources }) =>
       resources.some((pattern) => breadthOf(pattern) === breadth && covers(pattern, resource)),

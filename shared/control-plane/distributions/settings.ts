@@ -63,10 +63,15 @@ export function writeSettings(dir: string, settings: Record<string, string | und
   }
 }
 
-function encryptionInUse(slot: Slot): string | undefined {
-  const byFlag = valueIn(slot.spec.args?.apiserver, 'encryption-provider-config');
-  return readIfPresent(byFlag ?? slot.file(copies.encryption));
+export const encryptionCopy = copies.encryption;
+
+/** The user's encryption configuration, for a spec whose copies are in `dir`. */
+export function encryptionIn(spec: ClusterSpec, dir: string): string | undefined {
+  const byFlag = valueIn(spec.args?.apiserver, 'encryption-provider-config');
+  return readIfPresent(byFlag ?? join(dir, encryptionCopy));
 }
+
+export const encryptionInUse = (slot: Slot): string | undefined => encryptionIn(slot.spec, slot.file(''));
 
 /** What a new slot's server is given, and whether it needs a second roll to get what the spec says. */
 export function encryptionFor(

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { ClusterSpec } from '../../contract/cluster.ts';
 import type { SlotName } from '../../contract/fields.ts';
-import { accessFiles, slotApi } from '../../host/access.ts';
+import { slotApi } from '../../host/access.ts';
+import { type CaName, caNames, issuerOf, trustOf } from '../../host/keys.ts';
 import { type ClusterRecord, type Program, type SlotConfig, slotOf } from '../../host/record.ts';
 import { Api } from '../../kube/api.ts';
 import { BatonError } from '../../system/errors.ts';
@@ -66,17 +67,27 @@ export class Slot<Of extends ClusterHandle = ClusterHandle> {
     return readFileSync(this.pki(name), 'utf8');
   }
 
+  /** The path, without its ending, of the CA from which this slot issues. */
+  issuer(name: CaName): string {
+    return issuerOf(this.host.layout, this.record, name, this.name);
+  }
+
+  /** The certificates of the CAs that this slot accepts. */
+  trust(name: CaName): string {
+    return trustOf(this.host.layout, this.record, name, this.name);
+  }
+
   /** The admin's client for this slot's server. */
   api(): Api {
     return slotApi(this.host.layout, this.record, this.name);
   }
 
   /** A client for another of its ports. `ca` and `identity` are files in `pki/`. */
-  apiAt(purpose: string, ca: string = accessFiles.ca, identity?: string): Api {
+  apiAt(purpose: string, ca?: string, identity?: string): Api {
     return new Api({
       host: loopback,
       port: this.port(purpose),
-      ca: this.readPki(ca),
+      ca: ca ? this.readPki(ca) : this.trust(caNames.server),
       identity: identity && this.readPki(identity),
     });
   }

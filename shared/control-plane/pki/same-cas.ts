@@ -1,10 +1,12 @@
 import { valueIn } from '../../contract/flags.ts';
 import { certificatesIn } from '../../host/certificates.ts';
+import { caNames, setOf, trustFileOf } from '../../host/keys.ts';
 import { type CaDigests, slotOf } from '../../host/record.ts';
 import { digestOf } from '../../system/digest.ts';
 import { BatonError } from '../../system/errors.ts';
 import { argumentsOf } from '../../system/procfs.ts';
 import type { Slot } from '../members/slot.ts';
+import { chainFileOf } from './certificates.ts';
 
 /** The digest of a file's certificates, from one of them on. */
 export function digestOfCertificates(path: string | undefined, from = 0): string {
@@ -35,12 +37,25 @@ export const titles = {
   requestHeader: 'request-header CA',
 } as const;
 
-/** Notes a server's CAs in its slot's record. A new slot's must equal the active slot's. */
+function expectedOf(slot: Slot): CaDigests | undefined {
+  const { record, name, host, config } = slot;
+  if (name === record.activeSlot) return undefined;
+  const [own, serving] = [config, slotOf(record)].map((each) => setOf(each, 'ca'));
+  if (own?.issuer === serving?.issuer && `${own?.accepted}` === `${serving?.accepted}`)
+    return slotOf(record).caDigests;
+  return {
+    server: digestOfCertificates(chainFileOf(slot.issuer(caNames.server)), -1),
+    client: digestOfCertificates(trustFileOf(host.layout, record, caNames.client, name)),
+    requestHeader: digestOfCertificates(trustFileOf(host.layout, record, caNames.requestHeader, name)),
+  };
+}
+
+/** Notes a server's CAs in its slot's record. A new slot's must equal the active slot's, or in a rotation the planned ones. */
 export function requireSameCas(slot: Slot, pid: number): void {
   const { record, name } = slot;
   const found = caDigestsOf(pid);
   if (!found) return;
-  const expected = name === record.activeSlot ? undefined : slotOf(record).caDigests;
+  const expected = expectedOf(slot);
   for (const [key, title] of Object.entries(titles) as [keyof CaDigests, string][]) {
     if (!expected || expected[key] === found[key]) continue;
     throw new BatonError(

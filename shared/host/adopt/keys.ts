@@ -1,8 +1,8 @@
 import { createPrivateKey, type X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { caNames } from '../../control-plane/pki/credentials.ts';
 import { certificatesIn } from '../certificates.ts';
+import { caNames } from '../keys.ts';
 import { cannotAdopt, shownPath } from './plan.ts';
 import type { Foreign } from './processes.ts';
 

@@ -2,10 +2,10 @@ import { copyFileSync, mkdtempSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { issue } from '../../control-plane/pki/certificates.ts';
-import { caNames } from '../../control-plane/pki/credentials.ts';
 import { Api, using } from '../../kube/api.ts';
 import { readEndpoints, readLease } from '../../kube/objects.ts';
 import { BatonError, messageOf } from '../../system/errors.ts';
+import { caNames } from '../keys.ts';
 import { discard } from '../removal.ts';
 import { cannotAdopt } from './plan.ts';
 

@@ -6,8 +6,9 @@ import { BatonError } from '../../system/errors.ts';
 import { listIfPresent, makePrivateDir, replaceFile } from '../../system/files.ts';
 import { shellWord } from '../../system/shell.ts';
 import { readHostConfig } from '../config.ts';
+import { revocationsOf, stillAccepted } from '../credentials.ts';
 import { Layout } from '../layout.ts';
-import type { ClusterRecord } from '../record.ts';
+import { type ClusterRecord, slotOf } from '../record.ts';
 import { readVaultKeys, vaultFiles, vaultUrl } from '../vault.ts';
 import { copyTree } from './files.ts';
 import { memberScript, runScript } from './scripts.ts';
@@ -62,6 +63,12 @@ export async function eject(
   const dir = resolve(out);
   if (record.roll && record.roll.stage !== 'claimed')
     throw new BatonError('Busy', `${name} is in roll ${record.roll.id}: eject it when that has ended`);
+  const [revoked] = stillAccepted(revocationsOf(layout, name), slotOf(record));
+  if (revoked)
+    throw new BatonError(
+      'NotAllowed',
+      `without Baton's front, ${name} would accept the revoked credentials again, such as ${revoked.id}: first retire their CA with \`baton rotate ${name} ca\``,
+    );
   if (listIfPresent(dir).length > 0) throw new BatonError('BadRequest', `--out: ${dir} is not empty`);
   if (isInside(dir, layout.path('clusters')))
     throw new BatonError('BadRequest', `--out: ${dir} would go with the cluster's own files`);

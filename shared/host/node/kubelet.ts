@@ -1,8 +1,9 @@
-import { X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { issue } from '../../control-plane/pki/certificates.ts';
+import { kubeconfigOf } from '../../kube/kubeconfig.ts';
 import { portableYaml } from '../../kube/yaml.ts';
-import { accessFiles } from '../access.ts';
+import { userName } from '../../system/caller.ts';
+import { noteIssued } from '../credentials.ts';
+import { caNames, issuerOf, stemOf, trustOf } from '../keys.ts';
 import type { Layout } from '../layout.ts';
 import { advertisedOf, type ClusterRecord } from '../record.ts';
 import type { Bundle } from './bundle.ts';
@@ -35,45 +36,23 @@ const configuration = {
   clusterDomain: 'cluster.local',
 };
 
-const base64 = (text: string): string => Buffer.from(text).toString('base64');
-
-function kubeconfig(
-  record: ClusterRecord,
-  ca: string,
-  user: string,
-  { certificate, key }: { certificate: string; key: string },
-): object {
-  const { name } = record;
-  const server = `https://${advertisedOf(record)}`;
-  return {
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [{ name, cluster: { server, 'certificate-authority-data': base64(ca) } }],
-    users: [
-      {
-        name: user,
-        user: { 'client-certificate-data': base64(certificate), 'client-key-data': base64(key) },
-      },
-    ],
-    contexts: [{ name, context: { cluster: name, user } }],
-    'current-context': name,
-  };
-}
-
 export async function kubeletBundle(layout: Layout, record: ClusterRecord, node: Node): Promise<Bundle> {
-  const pki = (file: string): string => layout.pki(record.name, file);
   const { hosts, warnings } = servingNames(record, node);
   const user = `system:node:${node.name}`;
   const subject = { commonName: user, group: 'system:nodes' };
-  const client = await issue(pki('client-ca'), subject);
-  const serving = await issue(pki('server-ca'), { ...subject, hosts });
+  const client = await issue(issuerOf(layout, record, caNames.client), subject);
+  const serving = await issue(issuerOf(layout, record, caNames.server), { ...subject, hosts });
+  const holder = { user, groups: [subject.group], requestedBy: userName() };
+  const { expiresAt, ca } = noteIssued(layout, record, client.certificate, holder);
+  const server = {
+    server: `https://${advertisedOf(record)}`,
+    serverCa: trustOf(layout, record, caNames.server),
+  };
   return {
     files: {
       [names.config]: portableYaml(configuration),
-      [names.kubeconfig]: portableYaml(
-        kubeconfig(record, readFileSync(pki(accessFiles.ca), 'utf8'), user, client),
-      ),
-      [names.clientCa]: readFileSync(pki('client-ca.crt'), 'utf8'),
+      [names.kubeconfig]: portableYaml(kubeconfigOf({ cluster: record.name, ...server, user, ...client })),
+      [names.clientCa]: trustOf(layout, record, caNames.client),
       [names.servingCertificate]: serving.certificate,
       [names.servingKey]: serving.key,
     },
@@ -81,13 +60,13 @@ export async function kubeletBundle(layout: Layout, record: ClusterRecord, node:
       'kubelet',
       `--config=${names.config}`,
       `--kubeconfig=${names.kubeconfig}`,
-      // A certificate that another cluster left in the default directory would win over the kubeconfig's.
-      '--cert-dir=renewed',
+      // A certificate that another cluster or an earlier CA left in this directory would win over the kubeconfig's.
+      `--cert-dir=${stemOf('renewed', ca)}`,
       `--hostname-override=${node.name}`,
       ...(node.ip ? [`--node-ip=${node.ip}`] : []),
     ],
-    expiresAt: new Date(new X509Certificate(client.certificate).validTo).toISOString(),
-    // For this node alone, so that it can be taken back: a certificate cannot be revoked.
+    expiresAt,
+    // For this node alone, so that it can be taken back: Baton cannot revoke a renewed certificate.
     allowRenewal: [
       ...['kubectl', 'create', 'clusterrolebinding', `baton:renew:${node.name}`],
       '--clusterrole=system:certificates.k8s.io:certificatesigningrequests:selfnodeclient',

@@ -63,7 +63,7 @@ export const configMigrations: Migration[] = [(data) => configFrom1(config.parse
  */
 const beyondFormat1: string[] = [
   // STORES
-  // KEYS
+  'rekeyed',
   // ADDRESSES
 ];
 

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { linkName } from '../../contract/cluster.ts';
 import { failure, slot } from '../../contract/fields.ts';
 import { ending, front, recordedSpec } from '../../contract/host.ts';
+import { keyKind } from '../../contract/keys.ts';
 import { findings } from '../../contract/report.ts';
 import { storeStatus } from '../../contract/status.ts';
 import { instance } from '../../system/runner/runner.ts';
@@ -30,12 +31,25 @@ const recordedDistribution = z.looseObject({
   kubernetesApi: z.boolean(),
 }) as z.ZodType<CustomDistribution>;
 
+/** Generations of one kind of key, oldest first. shared/host/keys.ts names their files. */
+const keySet = z.object({
+  issuer: z.number(),
+  accepted: z.array(z.number()).min(1),
+  /** In an open rotation: since when nothing has been signed with the old key. */
+  issuingSince: z.string().optional(),
+  /** A restore has brought back data that only a retired key can read. */
+  holdsRetired: z.boolean().optional(),
+});
+export type KeySet = z.infer<typeof keySet>;
+
 const slotConfig = z.object({
   spec: recordedSpec,
   /** As the host's config had it when the slot was planned, so that a later edit cannot break a restart. */
   custom: recordedDistribution.optional(),
   /** The minor that the slot emulates after a reversible upgrade. The distribution adds the flags for it. */
   emulates: z.string().optional(),
+  /** The sets of those keys that have ever been rotated. */
+  keys: z.partialRecord(keyKind, keySet).optional(),
 });
 /** All that decides which members a slot has. */
 export type SlotConfig = z.infer<typeof slotConfig>;
@@ -50,6 +64,8 @@ const slotRecord = slotConfig.extend({
   /** The names of the members that run while this slot serves. */
   stack: z.array(z.string()).optional(),
   caDigests: caDigests.optional(),
+  /** An object that was written after this revision is encrypted with the slot's own key. */
+  rewritingSince: z.number().optional(),
 });
 export type SlotRecord = z.infer<typeof slotRecord>;
 
@@ -109,6 +125,8 @@ const restoring = z.object({
   withSettings: z.boolean(),
   force: z.boolean(),
   saved: z.string().optional(),
+  /** The backup's keys of these kinds were retired, and their successors are lost. */
+  newKeys: z.array(keyKind).optional(),
   /** The `recreate` call that began the restore. A restore in place has a roll instead. */
   call: z.string().optional(),
   /** How the restore went wrong. The outcome is `aborted` if the data is as it was before. */
@@ -136,10 +154,12 @@ const inEveryState = z.object({
   fence: z.number(),
   recentRolls: z.array(z.object({ id: z.string(), ending })),
   lastBackup: z.string().optional(),
+  /** Whether a key has ever been rotated, or a credential revoked. */
+  rekeyed: z.boolean().optional(),
   /** What served before the roll `by` changed it. */
   previous: pinnedConfig.extend({ by: z.string() }).optional(),
   /** The answer to the last `recreate` call, kept in case the scheduler repeats that call. */
-  recreated: z.object({ call: z.string(), restored: z.string(), backup: z.string() }).partial().optional(),
+  recreated: z.object({ call: z.string(), restored: z.string(), backup: z.string(), newKeys: z.array(keyKind) }).partial().optional(),
   recreatedAt: z.string().optional(),
   backups: z
     .object({
@@ -150,6 +170,8 @@ const inEveryState = z.object({
       /** The names of those that are still to be copied off the host. */
       uncopied: z.array(z.string()).optional(),
       copyTriedAt: z.string().optional(),
+      /** When a key was retired or a credential revoked, until a backup has that. */
+      keysChangedAt: z.string().optional(),
       problem: z.string().optional(),
     })
     .optional(),

@@ -2,7 +2,8 @@
 import type { SlotName } from '../../contract/fields.ts';
 import { hasFeature, listIn, valueIn, valuesIn } from '../../contract/flags.ts';
 import { minorsBetween } from '../../contract/version.ts';
-import { accessFiles, serverFiles } from '../access.ts';
+import { serverFiles } from '../access.ts';
+import { caNames, trustFileOf } from '../keys.ts';
 import type { Layout } from '../layout.ts';
 import { backendOf, type ClusterRecord, serverOf, serverSettingsOf, slotOf } from '../record.ts';
 import type { Course, KeyFiles, Server } from './protocol.ts';
@@ -46,11 +47,12 @@ export function courseOf(layout: Layout, record: ClusterRecord): Course {
     keys: {
       serving: layout.slot(name, activeSlot, serverFiles.serving),
       proxy: layout.slot(name, activeSlot, serverFiles.proxy),
-      serverCa: layout.pki(name, accessFiles.ca),
-      clientCa: layout.pki(name, 'client-ca.crt'),
-      requestHeaderCa: layout.pki(name, 'request-header-ca.crt'),
+      serverCa: trustFileOf(layout, record, caNames.server),
+      clientCa: trustFileOf(layout, record, caNames.client),
+      requestHeaderCa: trustFileOf(layout, record, caNames.requestHeader),
       named: valuesIn(args, 'tls-sni-cert-key').map(namedCertificate),
     },
+    revocations: layout.pki(name, ''),
     tls: {
       minVersion: valueIn(args, 'tls-min-version'),
       cipherSuites: listIn(args, 'tls-cipher-suites'),

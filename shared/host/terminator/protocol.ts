@@ -68,6 +68,8 @@ export type TlsSettings = z.infer<typeof tlsSettings>;
 const course = z.object({
   active: server,
   keys: keyFiles,
+  /** The directory that has an entry for each revoked credential. */
+  revocations: z.string().optional(),
   tls: tlsSettings.default({}),
   /** Whether the server gives a certificate's user the extra `credential-id`. */
   credentialIds: z.boolean(),
@@ -102,6 +104,13 @@ export const terminatorVerbs = {
       watchesEnded: z.number(),
       answersBroken: z.number().optional(),
     }),
+  },
+  /** Reads the revocations again, and ends all that is open under a revoked credential. */
+  review: { input: nothing, output: nothing },
+  /** The certificates of the open connections, each with the fingerprint of its CA. */
+  clients: {
+    input: nothing,
+    output: z.array(z.object({ id: z.string(), user: z.string(), issuer: z.string() })),
   },
   /** Asks each client to connect anew, and exits when the last has gone. */
   leave: { input: nothing, output: nothing },

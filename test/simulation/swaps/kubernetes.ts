@@ -56,6 +56,7 @@ export const distributionOf = () => ({
   }),
   async initialise(slot) {
     for (const file of Object.values(accessFiles)) replaceFile(slot.pki(file), 'key');
+    replaceFile(slot.pki('service-account.key'), await newServiceAccountKey());
   },
   async furnish() {},
 });
@@ -102,6 +103,8 @@ export const storeOf = () => ({
 });
 
 export const ensureCa = async () => {};
+export const newServiceAccountKey = async () => `key-${world.now}`;
+export const keyIdOf = (key) => key;
 export const proveForUsers = async () => [];
 
 export async function proveSharedStore(_, fresh) {

@@ -14,7 +14,7 @@ const lookMs = { repair: 3000, rollback: 10_000 };
 
 export const plan = step('plan', 'checking', ['slot-placer', 'plan'], {
   ask(roll, permit, { bounds }) {
-    const change = operationIn(roll, 'upgrade', 'rollback', 'finalize');
+    const change = operationIn(roll, 'upgrade', 'rollback', 'finalize', 'rotate');
     const undoes = roll.reverting && hostRollId({ ...roll, turn: (roll.turn ?? 1) - 1 });
     const operation = change.kind === 'rollback' ? { ...change, undoes } : change;
     return { input: { ...permit, operation }, timeoutMs: bounds.fetch, bound: 'fetch' };

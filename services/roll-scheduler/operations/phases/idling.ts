@@ -21,7 +21,9 @@ export function afterIdling(roll: Roll, plan: Plan, world: World, found?: Findin
       { code: 'WindowClosed', message: 'the window closed before the roll could start' },
       world,
     );
-  return moveTo(roll, { step: changesMinor(plan) ? 'backUp' : 'place' }, found);
+  // Nothing is signed or encrypted with a key until a backup has it.
+  const backsUp = changesMinor(plan) || plan.rotation?.stage === 'issue';
+  return moveTo(roll, { step: backsUp ? 'backUp' : 'place' }, found);
 }
 
 export function startIdling(roll: Roll, plan: Plan, world: World): Roll {

@@ -1,12 +1,10 @@
-import { readFileSync } from 'node:fs';
-import { accessFiles } from '../../../host/access.ts';
+import { caNames } from '../../../host/keys.ts';
 import { applyObject } from '../../../kube/objects.ts';
 import { replaceFile } from '../../../system/files.ts';
 import { acceptsConnections, loopback } from '../../../system/ports.ts';
 import type { Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { issue } from '../../pki/certificates.ts';
-import { caNames } from '../../pki/credentials.ts';
 import { asAdmin, grantAccess, revokeAccess } from '../access.ts';
 import { findProgram, group, page } from './program.ts';
 
@@ -15,7 +13,7 @@ const configurations = '/apis/admissionregistration.k8s.io/v1/validatingwebhookc
 const ports = { serving: 'secretsWebhook', health: 'secretsWebhookHealth' };
 
 async function register(slot: Slot, signal: AbortSignal): Promise<void> {
-  const caBundle = readFileSync(slot.pki(accessFiles.ca)).toString('base64');
+  const caBundle = Buffer.from(slot.trust(caNames.server)).toString('base64');
   const webhooks = ['externalsecret', 'secretstore', 'clustersecretstore'].map((kind) => ({
     name: `${kind}.${group}`,
     rules: [
@@ -46,14 +44,14 @@ export const externalSecretsWebhook: Member = {
   ports: Object.values(ports),
   findPrograms: async (host, _, context) => ({ [name]: await findProgram(host, context) }),
   async prepare(slot, signal) {
-    const { certificate, key } = await issue(slot.pki(caNames.server), {
+    const { certificate, key } = await issue(slot.issuer(caNames.server), {
       commonName: name,
       hosts: [loopback, 'localhost'],
     });
     const files = {
       'tls.crt': certificate,
       'tls.key': key,
-      'ca.crt': slot.readPki(accessFiles.ca),
+      'ca.crt': slot.trust(caNames.server),
     };
     for (const [file, text] of Object.entries(files)) replaceFile(slot.sharedFile(name, file), text);
     return {

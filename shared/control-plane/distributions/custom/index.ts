@@ -1,5 +1,6 @@
 import { unreadiness } from '../../../host/access.ts';
 import type { CustomDistribution } from '../../../host/definitions.ts';
+import { caNames } from '../../../host/keys.ts';
 import type { SlotConfig } from '../../../host/record.ts';
 import { discard } from '../../../host/removal.ts';
 import { BatonError } from '../../../system/errors.ts';
@@ -8,7 +9,7 @@ import { acceptsConnections } from '../../../system/ports.ts';
 import { missingMark } from '../../members/mark.ts';
 import type { Member } from '../../members/member.ts';
 import { issueTo } from '../../pki/certificates.ts';
-import { caNames, initialiseCredentials, renewAdmin } from '../../pki/credentials.ts';
+import { initialiseCredentials, renewAdmin } from '../../pki/credentials.ts';
 import { storeClientTls } from '../../stores/tls.ts';
 import type { Distribution } from '../distribution.ts';
 import { namesOf } from '../kubernetes/apiserver.ts';

@@ -1,8 +1,9 @@
 import { accessFiles } from '../../../host/access.ts';
 import type { CustomDistribution } from '../../../host/definitions.ts';
+import { caNames } from '../../../host/keys.ts';
 import { BatonError } from '../../../system/errors.ts';
 import type { Slot } from '../../members/slot.ts';
-import { caNames, serviceAccountKeyFile } from '../../pki/credentials.ts';
+import { serviceAccountKeyFile } from '../../pki/credentials.ts';
 import { leaseOverrides, storeUrl } from '../../stores/address.ts';
 import { storeClientFiles } from '../../stores/tls.ts';
 

@@ -1,12 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { accessFiles } from '../../../host/access.ts';
+import { caNames } from '../../../host/keys.ts';
 import { type CaDigests, frontAddress } from '../../../host/record.ts';
 import { discard } from '../../../host/removal.ts';
 import { BatonError } from '../../../system/errors.ts';
 import { readIfPresent, replaceFile } from '../../../system/files.ts';
 import type { Slot } from '../../members/slot.ts';
-import { caNames, renewAdmin } from '../../pki/credentials.ts';
+import { renewAdmin } from '../../pki/credentials.ts';
 import { digestOfCertificates, titles } from '../../pki/same-cas.ts';
 import { dataDir, ownKubeconfig } from './flags.ts';
 

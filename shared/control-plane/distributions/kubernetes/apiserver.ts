@@ -4,14 +4,16 @@ import { hasFeature, listIn, valueIn } from '../../../contract/flags.ts';
 import { terminates } from '../../../contract/front.ts';
 import { minorsBetween } from '../../../contract/version.ts';
 import { serverFiles, unreadiness } from '../../../host/access.ts';
+import { caNames } from '../../../host/keys.ts';
 import { type SlotConfig, serverSettingsOf } from '../../../host/record.ts';
 import { failingReads, storedCollections, summaryOf, wholeRead } from '../../../kube/readable.ts';
 import { acceptsConnections, loopback } from '../../../system/ports.ts';
 import type { GateContext, Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { issueTo } from '../../pki/certificates.ts';
-import { caNames, renewAdmin, serviceAccountKeyFile } from '../../pki/credentials.ts';
+import { renewAdmin } from '../../pki/credentials.ts';
 import { requireSameCas } from '../../pki/same-cas.ts';
+import { keyFile, trustFile, withRotatedKeys } from '../../pki/slot-keys.ts';
 import { leaseOverrides, storeUrl } from '../../stores/address.ts';
 import { storeClientTls } from '../../stores/tls.ts';
 import { commandLine, type Flags } from '../command-line.ts';
@@ -33,31 +35,37 @@ export function namesOf({ record: { front }, spec }: Slot): string[] {
 async function credentialFlags(slot: Slot): Promise<Flags> {
   const [store, serving, proxy, kubelet] = await Promise.all([
     storeClientTls(slot),
-    issueTo(slot.file(serverFiles.serving), slot.pki(caNames.server), {
+    issueTo(slot.file(serverFiles.serving), slot.issuer(caNames.server), {
       commonName: 'kube-apiserver',
       hosts: namesOf(slot),
     }),
-    issueTo(slot.file(serverFiles.proxy), slot.pki(caNames.requestHeader), { commonName: proxyName }),
-    issueTo(slot.file('kubelet-client.pem'), slot.pki(caNames.client), {
+    issueTo(slot.file(serverFiles.proxy), slot.issuer(caNames.requestHeader), {
+      commonName: proxyName,
+      forEarlierCas: true,
+    }),
+    issueTo(slot.file('kubelet-client.pem'), slot.issuer(caNames.client), {
       commonName: 'kube-apiserver-kubelet-client',
       group: 'system:masters',
+      forEarlierCas: true,
     }),
     renewAdmin(slot),
   ]);
+  // The terminator verifies the server with this file.
+  trustFile(slot, caNames.server);
   return {
     'etcd-cafile': store.ca,
     'etcd-certfile': store.certificate,
     'etcd-keyfile': store.key,
     'tls-cert-file': serving,
     'tls-private-key-file': serving,
-    'client-ca-file': slot.pki(`${caNames.client}.crt`),
-    'requestheader-client-ca-file': slot.pki(`${caNames.requestHeader}.crt`),
+    'client-ca-file': trustFile(slot, caNames.client),
+    'requestheader-client-ca-file': trustFile(slot, caNames.requestHeader),
     'proxy-client-cert-file': proxy,
     'proxy-client-key-file': proxy,
     'kubelet-client-certificate': kubelet,
     'kubelet-client-key': kubelet,
-    'service-account-key-file': slot.pki(serviceAccountKeyFile),
-    'service-account-signing-key-file': slot.pki(serviceAccountKeyFile),
+    'service-account-key-file': keyFile(slot, 'service-account'),
+    'service-account-signing-key-file': keyFile(slot, 'service-account'),
   };
 }
 
@@ -109,6 +117,7 @@ export const apiserver: Member = {
   listens: true,
   ports: ['server'],
   async prepare(slot) {
+    const rotated = withRotatedKeys(slot);
     const flags: Flags = {
       'bind-address': loopback,
       'secure-port': slot.port('server'),
@@ -132,10 +141,11 @@ export const apiserver: Member = {
       ...requestHeaderFlags(slot.config),
       ...settingFlags(slot),
       ...(await credentialFlags(slot)),
+      ...rotated.flags,
     };
     return {
       program: slot.program('kube-apiserver').path,
-      args: [...commandLine(flags, slot.spec.args?.apiserver), ...allowingOurProxy(slot.spec)],
+      args: [...commandLine(flags, rotated.args), ...allowingOurProxy(slot.spec)],
     };
   },
   gate: {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { accessFiles } from '../../../host/access.ts';
+import { caNames } from '../../../host/keys.ts';
 import { readLease } from '../../../kube/objects.ts';
 import { replaceFile } from '../../../system/files.ts';
 import { loopback } from '../../../system/ports.ts';
@@ -7,7 +7,8 @@ import { isOurs } from '../../members/leases.ts';
 import type { GateContext, Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { issueTo } from '../../pki/certificates.ts';
-import { caNames, serviceAccountKeyFile, writeKubeconfig } from '../../pki/credentials.ts';
+import { writeKubeconfig } from '../../pki/credentials.ts';
+import { keyFile, trustFile } from '../../pki/slot-keys.ts';
 import { commandLine, type Flags } from '../command-line.ts';
 import { featureFlags, schedulerArgs } from '../settings.ts';
 import { serviceRange } from './flags.ts';
@@ -52,7 +53,7 @@ function memberFor(controller: Controller): Member {
     async (slot) => {
       const kubeconfig = slot.file(`${name}.kubeconfig`);
       const [serving] = await Promise.all([
-        issueTo(slot.file(`${name}.pem`), slot.pki(caNames.server), {
+        issueTo(slot.file(`${name}.pem`), slot.issuer(caNames.server), {
           commonName: name,
           hosts: [loopback, 'localhost'],
         }),
@@ -69,7 +70,7 @@ function memberFor(controller: Controller): Member {
         'authentication-kubeconfig': kubeconfig,
         'authorization-kubeconfig': slot.file(cueFile),
         'authentication-skip-lookup': true,
-        'client-ca-file': slot.pki(`${caNames.client}.crt`),
+        'client-ca-file': trustFile(slot, caNames.client),
         'leader-elect': true,
         profiling: false,
         ...featureFlags(slot.config),
@@ -106,8 +107,8 @@ function signerFlags(slot: Slot): Flags {
   };
   return Object.fromEntries(
     Object.entries(signers).flatMap(([signer, ca]) => [
-      [`cluster-signing-${signer}-cert-file`, slot.pki(`${ca}.crt`)],
-      [`cluster-signing-${signer}-key-file`, slot.pki(`${ca}.key`)],
+      [`cluster-signing-${signer}-cert-file`, `${slot.issuer(ca)}.crt`],
+      [`cluster-signing-${signer}-key-file`, `${slot.issuer(ca)}.key`],
     ]),
   );
 }
@@ -118,8 +119,8 @@ export const controllerManager = memberFor({
   flags: (slot) => ({
     'cluster-name': slot.record.name,
     'use-service-account-credentials': true,
-    'root-ca-file': slot.pki(accessFiles.ca),
-    'service-account-private-key-file': slot.pki(serviceAccountKeyFile),
+    'root-ca-file': trustFile(slot, caNames.server),
+    'service-account-private-key-file': keyFile(slot, 'service-account'),
     'service-cluster-ip-range': serviceRange(slot.spec),
     // The default is under /usr/libexec, which it would create.
     'flex-volume-plugin-dir': slot.file('volume-plugins'),

@@ -1,0 +1,53 @@
+// Credentials and rotations.
+import { read } from '../../../shared/bus/streams.ts';
+import type { apiVerbs } from '../../../shared/contract/api.ts';
+import type { Withdrawn } from '../../../shared/contract/keys.ts';
+import { rotationFor } from '../../../shared/contract/operation.ts';
+import { report } from '../../../shared/contract/report.ts';
+import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
+import { streams, subjects } from '../../../shared/contract/subjects.ts';
+import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import { askHost } from '../hosts/calls.ts';
+import { hostOf } from '../hosts/census.ts';
+import { publishReport } from '../queue/publish.ts';
+import { enqueue } from '../queue/queue.ts';
+import type { Scheduler } from '../storage.ts';
+import { idFor } from './perform.ts';
+
+/** The host waits up to 10 s for its server, or 5 s for a terminator. */
+export const patiently = { timeoutMs: 30_000, patienceMs: 5000 };
+
+/** It does not wait in the queue. Its report is what a restore on another host learns of it from. */
+export async function revoke(
+  scheduler: Scheduler,
+  { requestedBy, reason, ...choice }: InputOf<typeof apiVerbs.revoke>,
+  context: CallContext,
+): Promise<Withdrawn> {
+  const { cluster } = choice;
+  const host = await hostOf(scheduler, cluster);
+  const withdrawn = await askHost(scheduler, host, ['slot-placer', 'revoke'], choice, patiently);
+  const asker = { id: idFor('revoke', context), cluster, requestedBy, reason };
+  const ending = { action: 'revoke', outcome: 'succeeded', withdrawn, doneAt: timestamp() } as const;
+  await publishReport(scheduler, { ...asker, kind: 'cluster', ...ending });
+  return withdrawn;
+}
+
+export async function rotate(scheduler: Scheduler, input: InputOf<typeof apiVerbs.rotate>): Promise<void> {
+  const { cluster } = input;
+  const operation = rotationFor(input);
+  const host = await hostOf(scheduler, cluster);
+  await enqueue(scheduler, { cluster, host, operation, digest: digestOfOperation(operation) });
+}
+
+/** What the reports say was revoked or retired, in any cluster that has had this name. */
+export async function withdrawnFrom({ bus }: Scheduler, cluster: string): Promise<Withdrawn[]> {
+  const all: Withdrawn[] = [];
+  for await (const stored of read(bus, streams.reports, subjects.report(cluster, '*'), { range: 'past' })) {
+    const withdrawn = report.safeParse(stored).data?.withdrawn;
+    if (!withdrawn) continue;
+    const revoked = withdrawn.revoked.filter(({ expiresAt }) => Date.parse(expiresAt) > Date.now());
+    if (revoked.length > 0 || withdrawn.revoked.length === 0) all.push({ ...withdrawn, revoked });
+  }
+  return all;
+}

@@ -1,0 +1,113 @@
+// Finds what would stop working if the old key of a rotation were dropped.
+import type { V1Node, V1Pod } from '@kubernetes/client-node';
+import type { Check } from '../../../shared/contract/check.ts';
+import type { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { certificatesIn } from '../../../shared/host/certificates.ts';
+import { credentialsOf } from '../../../shared/host/credentials.ts';
+import { caNames, setOf } from '../../../shared/host/keys.ts';
+import { askEach, terminatorsOf } from '../../../shared/host/terminator/client.ts';
+import { type Api, using } from '../../../shared/kube/api.ts';
+import { paths } from '../../../shared/kube/objects.ts';
+import { timestamp } from '../../../shared/system/time.ts';
+import { secretsWithOldTokens } from './token-secrets.ts';
+
+const mostNamed = 20;
+const nodePrefix = 'system:node:';
+
+/** Each sort of dependent that there is, with the first few names and what to do. */
+function listed(what: string, names: string[], remedy: string): string[] {
+  const distinct = [...new Set(names)];
+  const more = distinct.length > mostNamed ? ` and ${distinct.length - mostNamed} more` : '';
+  return distinct.length > 0 ? [`${what} ${distinct.slice(0, mostNamed).join(', ')}${more} (${remedy})`] : [];
+}
+
+async function ofCas(slot: Slot, api: Api, signal: AbortSignal): Promise<string[]> {
+  const { host, record } = slot;
+  const newCas = [caNames.client, caNames.requestHeader].flatMap((name) =>
+    certificatesIn(`${slot.issuer(name)}.crt`).map(({ fingerprint256 }) => fingerprint256),
+  );
+  const connected = (
+    await askEach(terminatorsOf(host.layout, record.name), (each) => each.send('clients', {}))
+  ).flat();
+  const onOld = connected.filter(({ issuer }) => !newCas.includes(issuer));
+  const issued = credentialsOf(host.layout, record);
+  const old = issued.filter(({ state }) => state === 'oldCa');
+  // A kubelet may have renewed its certificate by itself, or have been given new files that it does not use yet.
+  const renewed = [
+    ...connected.filter((each) => !onOld.includes(each)),
+    ...issued.filter(({ state }) => state === 'valid'),
+  ].map(({ user }) => user);
+  const isNode = ({ user }: { user: string }): boolean => user.startsWith(nodePrefix);
+  const { items } = await api.list<V1Node>(paths.nodes, { signal });
+  const nodes = [
+    ...onOld.filter(isNode),
+    ...[
+      ...items.map(({ metadata }) => ({ user: `${nodePrefix}${metadata?.name}` })),
+      ...old.filter(isNode),
+    ].filter(({ user }) => !renewed.includes(user)),
+  ];
+  const others = onOld.filter((each) => !isNode(each) && !old.some(({ id }) => id === each.id));
+  return [
+    ...listed(
+      'the nodes',
+      nodes.map(({ user }) => user.slice(nodePrefix.length)),
+      'give each new files with `baton node-config`, and restart its kubelet',
+    ),
+    ...listed(
+      'the credentials',
+      old.filter((each) => !isNode(each)).map(({ id, user }) => `${id} of ${user}`),
+      'replace each with `baton kubeconfig`',
+    ),
+    ...listed(
+      'the connected clients',
+      others.map(({ user }) => user),
+      'their certificates are not in `baton credentials`',
+    ),
+  ];
+}
+
+/** A kubelet replaces a token after 80% of its life, or a day, and the pod's file follows within its next sync. */
+function renewalMs({ spec }: V1Pod): number | undefined {
+  const lives = (spec?.volumes ?? [])
+    .flatMap(({ projected }) => projected?.sources ?? [])
+    .flatMap(({ serviceAccountToken: token }) => (token ? (token.expirationSeconds ?? 3600) : []));
+  return lives.length > 0 ? (Math.min(0.8 * Math.max(...lives), 86_400) + 120) * 1000 : undefined;
+}
+
+async function ofServiceAccounts(slot: Slot, api: Api, signal: AbortSignal): Promise<string[]> {
+  const since = Date.parse(setOf(slot.config, 'service-account').issuingSince ?? timestamp());
+  const pods: string[] = [];
+  let lastRenewal = 0;
+  const unfinished = '/api/v1/pods?fieldSelector=status.phase!=Succeeded,status.phase!=Failed';
+  for await (const { items } of api.pages<V1Pod>(unfinished, { signal })) {
+    for (const pod of items) {
+      const renewedAt = since + (renewalMs(pod) ?? Number.NEGATIVE_INFINITY);
+      if (!(Date.parse(String(pod.status?.startTime)) <= since && Date.now() < renewedAt)) continue;
+      pods.push(`${pod.metadata?.namespace}/${pod.metadata?.name}`);
+      lastRenewal = Math.max(lastRenewal, renewedAt);
+    }
+  }
+  const secrets = await secretsWithOldTokens(slot, api, signal);
+  return [
+    ...listed('the pods', pods, `their kubelets will have renewed their tokens by ${timestamp(lastRenewal)}`),
+    ...listed(
+      'the Secrets',
+      secrets.map(({ namespace, name }) => `${namespace}/${name}`),
+      'Baton will have new tokens put into them, but cannot renew the copies of their present tokens',
+    ),
+  ];
+}
+
+export async function dependentsCheck(
+  slot: Slot,
+  of: 'ca' | 'service-account',
+  signal: AbortSignal,
+): Promise<Check> {
+  const found = await using(slot.api(), (api) =>
+    (of === 'ca' ? ofCas : ofServiceAccounts)(slot, api, signal),
+  );
+  const [name, key] = ['dependents', of === 'ca' ? 'CA' : 'key'];
+  return found.length > 0
+    ? { name, level: 'advisory', message: `the old ${key} is still needed by ${found.join('; ')}` }
+    : { name, level: 'ok', message: `nothing is known to need the old ${key}` };
+}

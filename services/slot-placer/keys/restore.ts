@@ -1,0 +1,158 @@
+// Chooses the keys of a restore, so that it brings back no retired key and no revoked credential.
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { valueIn } from '../../../shared/contract/flags.ts';
+import { flagAgainstTerminating, terminates } from '../../../shared/contract/front.ts';
+import { type KeyKind, keyKind, type Revocation, type Withdrawn } from '../../../shared/contract/keys.ts';
+import { encryptionCopy } from '../../../shared/control-plane/distributions/settings.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
+import { newGeneration } from '../../../shared/control-plane/pki/generations.ts';
+import { type Identity, refusal, writeIdentity } from '../../../shared/host/backup-manifest.ts';
+import { entryFile, isEntryFile, revocationsOf, stillAccepted } from '../../../shared/host/credentials.ts';
+import {
+  firstGeneration,
+  generationAfter,
+  generationIn,
+  newestOf,
+  oldestOf,
+  setOf,
+} from '../../../shared/host/keys.ts';
+import {
+  findRecord,
+  findRecordCopy,
+  type KeySet,
+  type SlotConfig,
+  slotOf,
+} from '../../../shared/host/record.ts';
+import { readIfPresent } from '../../../shared/system/files.ts';
+import { encodeStored } from '../../../shared/system/stored.ts';
+import { type Opened, stagingOf } from '../backups/open.ts';
+
+type Keyed = Pick<SlotConfig, 'keys'>;
+
+/** What is known to have happened after a backup was taken, besides what the host itself knows. */
+export interface Hindsight {
+  later?: Identity;
+  withdrawn: Withdrawn[];
+}
+
+interface Chosen extends Keyed {
+  /** Those that the host may not know of yet. */
+  revoked: Revocation[];
+  isRekeyed: true | undefined;
+  /** The kinds of key that had to be made anew. */
+  newKeys: KeyKind[];
+}
+
+/** A set only ever moves on: it gains a key, issues from that, and drops the key before. */
+const byProgress = (a: KeySet, b: KeySet): number =>
+  newestOf(a) - newestOf(b) || a.issuer - b.issuer || oldestOf(a) - oldestOf(b);
+
+function encryptionConfigsIn({ spec, settings, files }: Identity): string[] {
+  const byFlag = files?.[valueIn(spec.args?.apiserver, 'encryption-provider-config') ?? ''];
+  return [byFlag ? Buffer.from(byFlag, 'base64').toString() : (settings[encryptionCopy] ?? [])].flat();
+}
+
+/** The latest set that is known, without what has been retired. It is empty if the successor of those keys is lost. */
+function survivorsOf(kind: KeyKind, configs: Keyed[], withdrawn: Withdrawn[]): [KeySet, number[]] {
+  const latest = configs.map((each) => setOf(each, kind)).reduce((a, b) => (byProgress(a, b) < 0 ? b : a));
+  const floor = Math.max(...withdrawn.map(({ retiredBelow }) => retiredBelow[kind] ?? 0));
+  return [latest, latest.accepted.filter((each) => each >= floor)];
+}
+
+/**
+ * Works out the keys with which an opened backup is to serve, and makes its staged files fit them. If the backup's
+ * key was retired and its successor is nowhere to be found, the cluster gets a new key.
+ */
+export async function keysForRestore(
+  host: Host,
+  { identity, manifest, id, source }: Opened,
+  withData: boolean,
+  { later, withdrawn: heard }: Hindsight = { withdrawn: [] },
+): Promise<Chosen> {
+  const { layout } = host;
+  const { name: cluster } = identity.spec;
+  const record = findRecord(layout, cluster) ?? findRecordCopy(layout, cluster);
+  const configs: Keyed[] = [record ? slotOf(record) : [], later ?? [], identity].flat();
+  const withdrawn = [...heard, manifest.withdrawn ?? []].flat().filter(({ clusterId }) => clusterId === id);
+  const added = Object.entries(later?.pki ?? {}).filter(([file]) => generationIn(file) || isEntryFile(file));
+  const pki = { ...Object.fromEntries(added), ...identity.pki };
+  const keys: NonNullable<SlotConfig['keys']> = {};
+  const newKeys: KeyKind[] = [];
+
+  for (const kind of keyKind.options) {
+    const [latest, accepted] = survivorsOf(kind, configs, withdrawn);
+    if (accepted.length === 0) {
+      if (kind === 'encryption' && !withData)
+        throw refusal(source, 'lacks the key with which the database is now encrypted: name a later backup');
+      const floors = withdrawn.map(({ retiredBelow }) => retiredBelow[kind] ?? 0);
+      const generation = generationAfter(Math.max(...floors));
+      const former = {
+        cluster,
+        generation: newestOf(latest),
+        read: (file: string) => pki[file] ?? readIfPresent(layout.pki(cluster, file)),
+        encryptionConfigs: encryptionConfigsIn(identity),
+      };
+      Object.assign(pki, await newGeneration(kind, generation, former));
+      accepted.push(generation);
+      newKeys.push(kind);
+    }
+    const newest = Math.max(...accepted);
+    // The backup's data can be read only with the backup's key, which stays until the objects have been rewritten.
+    const readers = kind === 'encryption' ? setOf(identity, kind).accepted : [];
+    const all = [...new Set([...readers, ...accepted])].sort((a, b) => a - b);
+    if (all.length > accepted.length) keys[kind] = { issuer: newest, accepted: all, holdsRetired: true };
+    else if (all.length !== latest.accepted.length || newest !== newestOf(latest))
+      keys[kind] = { issuer: newest, accepted };
+    else if (newest > firstGeneration) keys[kind] = latest;
+  }
+
+  for (const file of Object.keys(pki).filter((each) => each.endsWith('.key'))) {
+    const found = generationIn(file);
+    if (found && !setOf({ keys }, found.kind).accepted.includes(found.generation)) delete pki[file];
+  }
+  const revoked = withdrawn.flatMap((each) => each.revoked);
+  for (const each of revoked) pki[entryFile('revoked', each.id)] = `${encodeStored(each)}\n`;
+  writeIdentity(layout, stagingOf(host, cluster), { ...identity, pki });
+  const isRotated = Object.keys(keys).length > 0;
+  return {
+    keys: isRotated ? keys : undefined,
+    revoked,
+    newKeys,
+    isRekeyed: isRotated || revoked.length > 0 || undefined,
+  };
+}
+
+/** A backup from the days of a pass-through front is restored behind a terminating one, if that has credentials to refuse. */
+export function configForRestore(
+  { layout }: Host,
+  { source }: Opened,
+  spec: ClusterSpec,
+  { keys, revoked }: Chosen,
+): Pick<SlotConfig, 'spec' | 'keys'> {
+  const refused = stillAccepted([...revoked, ...revocationsOf(layout, spec.name)], { keys });
+  if (terminates(spec) || refused.length === 0) return { spec, keys };
+  const flag = flagAgainstTerminating(spec);
+  if (!flag) return { spec: { ...spec, front: 'terminate' }, keys };
+  throw refusal(
+    source,
+    `has ${flag}, which needs a pass-through front, and that would accept the revoked credential ${refused[0]?.id} again: first retire its CA with \`baton rotate ${spec.name} ca\``,
+  );
+}
+
+/** The id of the operation that is to follow a restore, if its data is still encrypted with a retired key. */
+export function sequelOf(restored: Keyed, id: string): { followedBy?: string } {
+  return setOf(restored, 'encryption').holdsRetired ? { followedBy: `${id.slice(-56)}-rekey` } : {};
+}
+
+export function newKeyWarnings(newKeys: KeyKind[] = []): { warnings?: string[] } {
+  const consequences = {
+    ca: 'every node and every user needs a new credential',
+    'service-account': 'pods need new tokens, which they get when they are started again',
+    encryption: 'the objects are rewritten with it',
+  };
+  const warnings = newKeys.map(
+    (kind) =>
+      `the backup's ${kind} key had been retired, and no later backup could be opened, so Baton has made a new one: ${consequences[kind]}`,
+  );
+  return warnings.length > 0 ? { warnings } : {};
+}
