@@ -74,7 +74,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A CA of {{ $labels.cluster }} expires within 180 days"
-          description: "Baton does not rotate CAs. Plan for it now."
+          description: "Run baton rotate {{ $labels.cluster }} ca, and leave time to renew the nodes and kubeconfigs."
       - alert: BatonBackupOld
         expr: time() - baton_backup_timestamp_seconds > 2 * baton_backup_interval_seconds
         for: 15m

@@ -53,11 +53,16 @@ afterAll(async () => {
 
 const recover = (...flags) => ['recover', cluster, '--from', backup, '--host', 'south', ...flags];
 
-it('a roller may plan, and may neither restore nor recover; a reader may only list backups', async () => {
+it('a roller may plan, and may neither restore, recover nor get at keys; a reader may only list backups', async () => {
   onTestFinished(() => login('operator-admin'));
   login('roller-ci');
   expect(await desk.json('plan', cluster)).toMatchObject({ allowed: true });
-  for (const args of [recover(), ['restore', cluster, '--yes']])
+  for (const args of [
+    recover(),
+    ['restore', cluster, '--yes'],
+    ['kubeconfig', cluster],
+    ['rotate', cluster, 'ca'],
+  ])
     expect(await desk.refusal(...args)).toContain('this NATS login may not publish');
   login('reader-viewer');
   expect(await desk.json('backups', cluster)).toHaveLength(1);

@@ -66,7 +66,7 @@ describe.skipIf(cannotRun(obstacle))('docker-compose.yml', () => {
 
   it('runs a cluster on its Postgres, and rolls it to the next minor under load', async () => {
     await baton('apply -f -', { input: exampleText('compose-cluster') });
-    const kubeconfig = await baton('kubeconfig prod');
+    const kubeconfig = await baton('kubeconfig prod --server https://127.0.0.1:6443');
     endpoint = endpointOf(kubeconfig);
     const report = await underLoad(() => baton(`roll prod --to ${versions.new}`));
     expect(report).toMatchObject({ outcome: 'succeeded', backup: expect.any(String) });

@@ -69,7 +69,7 @@ describe('a new cluster', { tags: 'ci' }, () => {
     const config = kubeconfigFrom((await baton.run('kubeconfig', 'one')).stdout);
     expect(config.getCurrentCluster().server).toBe(`https://127.0.0.1:${baton.record('one').front.port}`);
     const { status } = await config.makeApiClient(AuthenticationV1Api).createSelfSubjectReview({ body: {} });
-    expect(status.userInfo.groups).toContain('system:masters');
+    expect(status.userInfo.groups).toContain('baton:admins');
   });
 
   it.each([

@@ -11,7 +11,7 @@ import { TestHost } from '../support/host/host.ts';
 import { image } from '../support/host/image.ts';
 import { HostedInstallation } from '../support/host/installation.ts';
 import { kubectlFor, kubectlProgram } from '../support/host/kubectl.ts';
-import { missingForKubelet, startKubelet } from '../support/host/kubelet.ts';
+import { missingForKubelet, startKubelet, stopKubelet } from '../support/host/kubelet.ts';
 import { whyNoHost } from '../support/host/requirements.ts';
 import { versions } from '../support/installation.ts';
 import { cannotRun } from '../support/skips.ts';
@@ -192,6 +192,43 @@ describe.skipIf(cannotRun(obstacle))('a real kubelet on another host', () => {
       nodeReadyTransitions: [],
     });
     expect(await phaseOf('long-job')).toBe('Succeeded');
+  });
+
+  it('stays Ready through a CA rotation, first with its old files and then with new ones', async () => {
+    await runPod('witness');
+    const before = { container: await containerOf('witness'), ready: await readiness() };
+    const rotate = (...flags) => ['rotate', 'prod', 'ca', '--now', ...flags];
+    const leaseOf = async () => (await get('lease', 'worker-1', '--namespace=kube-node-lease')).spec;
+    async function expectNodeWorks() {
+      const since = Date.now();
+      await expect
+        .poll(async () => Date.parse((await leaseOf()).renewTime), { interval: 500 })
+        .toBeGreaterThan(since);
+      await expectExecAndLogs('witness');
+    }
+
+    expect((await baton.json(...rotate())).legs).toMatchObject([
+      { nodeReadyTransitions: [] },
+      { nodeReadyTransitions: [] },
+    ]);
+    await expectNodeWorks();
+    expect(await baton.refusal(...rotate('--finish'))).toContain('the nodes worker-1');
+
+    const out = join(control.dir, 'worker-1');
+    await baton.json('node-config', 'prod', 'worker-1', '--out', out, '--address', addresses.worker);
+    await worker.run('cp', ['-a', `${out}/.`, joinDir]);
+    await stopKubelet(worker);
+    await startKubelet(worker, versions.old, join(joinDir, 'start.sh'));
+    await expectNodeWorks();
+    const [{ id }] = await baton.json('credentials', 'prod');
+    kubectl = await kubectlFor(baton, 'prod');
+    await baton.json('revoke', 'prod', id);
+
+    expect(await baton.json(...rotate('--finish'))).toMatchObject({ nodeReadyTransitions: [] });
+    await expectNodeWorks();
+    expect(await containerOf('witness')).toEqual(before.container);
+    const { lastTransitionTime } = before.ready;
+    expect(await readiness()).toMatchObject({ status: 'True', lastTransitionTime });
   });
 
   it('behind a terminating front, exec, attach, port-forward and logs -f live through a roll, which waits for them', async () => {

@@ -80,7 +80,11 @@ export const mutants = {
     ' || rivals.length > 0 || wanted?.order !== undefined',
     '',
   ],
-  'issue-at-once': ['services/slot-placer/keys/plan.ts', 'issuer: present.issuer', 'issuer: generationAfter(newest)'],
+  'issue-at-once': [
+    'services/slot-placer/keys/plan.ts',
+    'issuer: present.issuer',
+    'issuer: generationAfter(newest)',
+  ],
   'backups-keys': ['services/slot-placer/keys/restore.ts', 'record ? slotOf(record) : []', '[]'],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };

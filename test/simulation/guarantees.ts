@@ -1,9 +1,9 @@
 // What must hold, judged from the processes, the disk and the wire, and never from what a service believes.
 
 import { streams } from '../../shared/contract/subjects.ts';
+import { KeyGuarantees } from './keys.ts';
 import { advertised, layout, portOf } from './world/host.ts';
 import { epoch, living, violate, world } from './world/kernel.ts';
-import { KeyGuarantees } from './keys.ts';
 
 export const cluster = 'prod';
 
@@ -335,7 +335,8 @@ export class Guarantees {
     }
     const unasked = reports.find(
       ({ id: own, takenId: id = own }) =>
-        !/^(create|file|restore|rotate|fleet\d*)-/.test(id) && !stored(streams.requests).map(idOf).includes(id),
+        !/^(create|file|restore|rotate|fleet\d*)-/.test(id) &&
+        !stored(streams.requests).map(idOf).includes(id),
     );
     if (unasked) violate('a request has one report', `${unasked.id} answers none`);
     const asked = stored(streams.requests).map(({ text }) => JSON.parse(text));

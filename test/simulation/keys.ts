@@ -45,6 +45,7 @@ export async function rotateKeys(client, cluster) {
   }
   const backup = await ask('backup');
   if (!(await succeeds('rotate-1'))) await succeeds('rotate-2');
-  if ((await succeeds('rotate-3', true)) && !guarantees.natsLostData) guarantees.keys.finished(guarantees.record);
+  if ((await succeeds('rotate-3', true)) && !guarantees.natsLostData)
+    guarantees.keys.finished(guarantees.record);
   if (backup) await ask('restore', { id: 'restore-keys', backup: backup.name });
 }

@@ -5,6 +5,7 @@ import { hasCode } from '../../shared/system/errors.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { armFaults, disarmFaults } from './faults.ts';
 import { cluster, Guarantees, windows } from './guarantees.ts';
+import { rotateKeys } from './keys.ts';
 import { applyAFile, askForSomething } from './operator.ts';
 import { hostServices, keepService } from './services.ts';
 import { pathOf } from './swaps/kubernetes.ts';
@@ -12,7 +13,6 @@ import { advertised, Host, layout } from './world/host.ts';
 import { begin, later, note, pass, run, uncaught, violate, world } from './world/kernel.ts';
 import { NatsServer } from './world/nats-server.ts';
 import { Network } from './world/network.ts';
-import { rotateKeys } from './keys.ts';
 
 export { uncaught };
 

@@ -20,7 +20,7 @@ import { discardStaging } from '../backups/open.ts';
 import { recordFromBackup } from '../backups/recreate.ts';
 import { backUpStopped } from '../backups/stopped.ts';
 import { isSteady, takeBackup } from '../backups/take.ts';
-import { sequelOf, newKeyWarnings } from '../keys/restore.ts';
+import { newKeyWarnings, sequelOf } from '../keys/restore.ts';
 import { Cluster } from './cluster.ts';
 import { recordNewCluster } from './create.ts';
 import { purgeLeftovers } from './leftovers.ts';
@@ -29,7 +29,13 @@ import { requireSameFile } from './vet.ts';
 
 function outcomeOf({ record }: Cluster): Recreated {
   const { restored, backup, call = '', newKeys } = record.recreated ?? {};
-  return { version: slotOf(record).spec.version, restored, backup, ...sequelOf(slotOf(record), call), ...newKeyWarnings(newKeys) };
+  return {
+    version: slotOf(record).spec.version,
+    restored,
+    backup,
+    ...sequelOf(slotOf(record), call),
+    ...newKeyWarnings(newKeys),
+  };
 }
 
 /** The clusters of this host. */

@@ -159,7 +159,10 @@ const inEveryState = z.object({
   /** What served before the roll `by` changed it. */
   previous: pinnedConfig.extend({ by: z.string() }).optional(),
   /** The answer to the last `recreate` call, kept in case the scheduler repeats that call. */
-  recreated: z.object({ call: z.string(), restored: z.string(), backup: z.string(), newKeys: z.array(keyKind) }).partial().optional(),
+  recreated: z
+    .object({ call: z.string(), restored: z.string(), backup: z.string(), newKeys: z.array(keyKind) })
+    .partial()
+    .optional(),
   recreatedAt: z.string().optional(),
   backups: z
     .object({

@@ -25,8 +25,15 @@ export const missingForKubelet = async (version) =>
 /** Runs a script that starts `kubelet` and passes its own arguments on. */
 export async function startKubelet(host, version, script) {
   const dropIns = join(host.dir, 'kubelet.conf.d');
-  mkdirSync(dropIns);
+  mkdirSync(dropIns, { recursive: true });
   writeFileSync(join(dropIns, 'test-host.conf'), JSON.stringify(allowances));
   const env = { PATH: `${await dirOf(version)}:${process.env.PATH}` };
-  host.daemon('kubelet', script, [`--config-dir=${dropIns}`], { env, extendEnv: false });
+  const args = ['-c', 'echo $$ >/run/kubelet.pid; exec "$@"', 'sh', script, `--config-dir=${dropIns}`];
+  host.daemon('kubelet', 'sh', args, { env, extendEnv: false });
+}
+
+export async function stopKubelet(host) {
+  const stop =
+    'read pid </run/kubelet.pid; kill "$pid"; while kill -0 "$pid" 2>/dev/null; do sleep 0.1; done';
+  await host.run('sh', ['-c', stop]);
 }
