@@ -10,27 +10,13 @@ import {
   type Revocation,
   revocation,
 } from '../contract/keys.ts';
-import { listIfPresent } from '../system/files.ts';
 import { readStored, writeStored } from '../system/stored.ts';
 import { timestamp } from '../system/time.ts';
+import { type Entry, entryFile, idOfSerial, idsIn } from './credential-files.ts';
 import { setOf } from './keys.ts';
 import type { Layout } from './layout.ts';
 import { type ClusterRecord, type SlotConfig, slotOf } from './record.ts';
 import { discard } from './removal.ts';
-
-type Entry = 'credential' | 'revoked';
-
-export const entryFile = (entry: Entry, id: string): string => `${entry}-${id}.json`;
-
-export const isEntryFile = (file: string): boolean => /^(credential|revoked)-\w+\.json$/.test(file);
-
-export function idsIn(dir: string, entry: Entry): string[] {
-  const pattern = new RegExp(`^${entry}-(\\w+)\\.json$`);
-  return listIfPresent(dir).flatMap((file) => pattern.exec(file)?.[1] ?? []);
-}
-
-/** An id is part of the serial number. A fingerprint would not do, since a holder can alter an ECDSA signature and keep it valid. */
-export const idOfSerial = (serialNumber: string): string => serialNumber.slice(-16).toLowerCase();
 
 function entriesOf<T>(layout: Layout, cluster: string, entry: Entry, parse: (data: unknown) => T): T[] {
   return idsIn(layout.pki(cluster, ''), entry).flatMap(

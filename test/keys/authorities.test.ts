@@ -9,13 +9,8 @@ import { permissionsOf } from '../../shared/bus/roles.ts';
 import { answerRequest, issue, newSigningRequest } from '../../shared/control-plane/pki/certificates.ts';
 import { newGeneration } from '../../shared/control-plane/pki/generations.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
-import {
-  credentialsOf,
-  forgetExpired,
-  idsIn,
-  noteIssued,
-  noteRevoked,
-} from '../../shared/host/credentials.ts';
+import { idsIn } from '../../shared/host/credential-files.ts';
+import { credentialsOf, forgetExpired, noteIssued, noteRevoked } from '../../shared/host/credentials.ts';
 import { caNames } from '../../shared/host/keys.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { readIfPresent } from '../../shared/system/files.ts';

@@ -1,6 +1,6 @@
 // @module-tag real
 
-import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { Api } from '../../shared/kube/api.ts';
@@ -35,8 +35,7 @@ beforeAll(async () => {
   Object.assign(laptop.env, await baton.json('env'));
 });
 afterAll(async () => {
-  laptop.env = new Installation().env;
-  await laptop.destroy();
+  rmSync(laptop.layout.root, { recursive: true });
   await baton?.destroy();
 });
 
@@ -114,7 +113,7 @@ describe('a revoked credential stays refused', () => {
   let [revoked, other] = [];
 
   it('when it was issued and revoked without NATS, and the host has booted since', async () => {
-    await baton.kill('nats', 'roll-scheduler', 'slot-placer');
+    await baton.kill('nats-server', 'roll-scheduler', 'slot-placer');
     [revoked, other] = [await issued(baton, cluster), await issued(baton, cluster)];
     await baton.json('revoke', cluster, revoked.id, '--local');
     expect(await statusFor(revoked)).toBe(401);

@@ -1,7 +1,7 @@
 // Who a client is, going by its certificate.
 import { X509Certificate } from 'node:crypto';
 import type { DetailedPeerCertificate, TLSSocket } from 'node:tls';
-import { idOfSerial } from '../../../shared/host/credentials.ts';
+import { idOfSerial } from '../../../shared/host/credential-files.ts';
 import type { Keys } from './keyring.ts';
 
 /** The attribute of a subject in which Kubernetes finds a user's UID. */

@@ -7,14 +7,17 @@ import { encryptionCopy } from '../../../shared/control-plane/distributions/sett
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { newGeneration } from '../../../shared/control-plane/pki/generations.ts';
 import { type Identity, refusal, writeIdentity } from '../../../shared/host/backup-manifest.ts';
-import { entryFile, isEntryFile, revocationsOf, stillAccepted } from '../../../shared/host/credentials.ts';
+import { entryFile, isEntryFile } from '../../../shared/host/credential-files.ts';
+import { revocationsOf, stillAccepted } from '../../../shared/host/credentials.ts';
 import {
+  caNames,
   firstGeneration,
   generationAfter,
   generationIn,
   newestOf,
   oldestOf,
   setOf,
+  stemOf,
 } from '../../../shared/host/keys.ts';
 import {
   findRecord,
@@ -52,11 +55,12 @@ function encryptionConfigsIn({ spec, settings, files }: Identity): string[] {
   return [byFlag ? Buffer.from(byFlag, 'base64').toString() : (settings[encryptionCopy] ?? [])].flat();
 }
 
-/** The latest set that is known, without what has been retired. It is empty if the successor of those keys is lost. */
-function survivorsOf(kind: KeyKind, configs: Keyed[], withdrawn: Withdrawn[]): [KeySet, number[]] {
-  const latest = configs.map((each) => setOf(each, kind)).reduce((a, b) => (byProgress(a, b) < 0 ? b : a));
-  const floor = Math.max(...withdrawn.map(({ retiredBelow }) => retiredBelow[kind] ?? 0));
-  return [latest, latest.accepted.filter((each) => each >= floor)];
+/** A set of the generations in `alive`. `readers` are those that a backup's data needs, retired or not. */
+function setFrom(latest: KeySet, alive: number[], readers: number[]): KeySet {
+  const issuer = Math.max(...alive);
+  const accepted = [...new Set([...readers, ...alive])].sort((a, b) => a - b);
+  if (accepted.length > alive.length) return { issuer, accepted, holdsRetired: true };
+  return `${accepted}` === `${latest.accepted}` ? latest : { issuer, accepted };
 }
 
 /**
@@ -78,32 +82,33 @@ export async function keysForRestore(
   const pki = { ...Object.fromEntries(added), ...identity.pki };
   const keys: NonNullable<SlotConfig['keys']> = {};
   const newKeys: KeyKind[] = [];
+  const read = (file: string): string | undefined => pki[file] ?? readIfPresent(layout.pki(cluster, file));
 
   for (const kind of keyKind.options) {
-    const [latest, accepted] = survivorsOf(kind, configs, withdrawn);
-    if (accepted.length === 0) {
-      if (kind === 'encryption' && !withData)
-        throw refusal(source, 'lacks the key with which the database is now encrypted: name a later backup');
-      const floors = withdrawn.map(({ retiredBelow }) => retiredBelow[kind] ?? 0);
-      const generation = generationAfter(Math.max(...floors));
+    const latest = configs.map((each) => setOf(each, kind)).reduce((a, b) => (byProgress(a, b) < 0 ? b : a));
+    const floor = Math.max(firstGeneration, ...withdrawn.map(({ retiredBelow }) => retiredBelow[kind] ?? 0));
+    const alive = latest.accepted.filter((each) => each >= floor);
+    const name = kind === 'ca' ? caNames.client : kind;
+    const lost = alive.find((each) => each !== firstGeneration && !read(`${stemOf(name, each)}.key`));
+    if (lost || (alive.length === 0 && kind === 'encryption' && !withData))
+      throw refusal(
+        source,
+        `is from before the ${kind} key that ${cluster} now needs, and the host lacks that key: name a later backup`,
+      );
+    if (alive.length === 0) {
+      const generation = generationAfter(floor);
       const former = {
         cluster,
         generation: newestOf(latest),
-        read: (file: string) => pki[file] ?? readIfPresent(layout.pki(cluster, file)),
+        read,
         encryptionConfigs: encryptionConfigsIn(identity),
       };
       Object.assign(pki, await newGeneration(kind, generation, former));
-      accepted.push(generation);
+      alive.push(generation);
       newKeys.push(kind);
     }
-    const newest = Math.max(...accepted);
-    // The backup's data can be read only with the backup's key, which stays until the objects have been rewritten.
-    const readers = kind === 'encryption' ? setOf(identity, kind).accepted : [];
-    const all = [...new Set([...readers, ...accepted])].sort((a, b) => a - b);
-    if (all.length > accepted.length) keys[kind] = { issuer: newest, accepted: all, holdsRetired: true };
-    else if (all.length !== latest.accepted.length || newest !== newestOf(latest))
-      keys[kind] = { issuer: newest, accepted };
-    else if (newest > firstGeneration) keys[kind] = latest;
+    const set = setFrom(latest, alive, kind === 'encryption' ? setOf(identity, kind).accepted : []);
+    if (newestOf(set) !== firstGeneration) keys[kind] = set;
   }
 
   for (const file of Object.keys(pki).filter((each) => each.endsWith('.key'))) {
