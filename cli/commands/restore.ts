@@ -53,9 +53,13 @@ export function printRecreated(options: RevivalFlags, name: string, made: Recrea
   );
 }
 
-/** Skips the backups that a restore took of the state before it, so that a second restore does not undo the first. */
+/**
+ * Skips the backups that a restore took of the state before it, so that a second restore does not undo the first.
+ * A backup that followed a revocation may hold the very damage that is to be undone, so it is the last choice.
+ */
 async function newestBackup(cluster: string, local: boolean | undefined): Promise<string> {
-  const newest = (await backupsOf(cluster, local)).findLast(({ cause }) => cause !== 'restore');
+  const usable = (await backupsOf(cluster, local)).filter(({ cause }) => cause !== 'restore');
+  const newest = usable.findLast(({ cause }) => cause !== 'keys') ?? usable.at(-1);
   if (!newest)
     throw new BatonError('UnknownBackup', `${cluster} has no backup on its host: name one with --from`);
   return newest.name;
@@ -101,7 +105,7 @@ export const verb: Verb = {
   flags: [
     new Option(
       '--from <backup>',
-      "The backup's name, or its directory on the host. By default it is the newest that was not taken by a restore.",
+      "The backup's name, or its directory on the host. By default it is the newest that was not taken by a restore or for a change of keys.",
     ),
     new Option(
       '--force',

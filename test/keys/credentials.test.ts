@@ -174,7 +174,7 @@ it('a CA rotation fails no request, and after --finish the old credentials are r
       expect(data[key].match(/BEGIN CERTIFICATE/g)).toHaveLength(1);
   }
   await expectRetired();
-  await baton.json('restore', cluster, '--from', backup.name, '--yes');
+  expect(await baton.json('restore', cluster, '--yes')).toMatchObject({ restored: backup.path });
   await expectRetired();
   expect(await stateOf(old)).toBe('retired');
 });

@@ -3,11 +3,14 @@
 import { createPublicKey } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { addDeadWebhook, addNode, eventually, patchStatus } from '../support/cluster.ts';
+import { parse } from 'yaml';
+import { writeCloudProvider } from '../support/cloud-provider.ts';
+import { addDeadWebhook, addNode, eventually, patchStatus, smallStack } from '../support/cluster.ts';
 import { keyNamed, storedObject, writeToEtcd } from '../support/etcd.ts';
 import { statusWith, userFile } from '../support/identity.ts';
 import { Installation } from '../support/installation.ts';
 import { filesIn, search, startRecording } from '../support/leaks.ts';
+import { endpointOf } from '../support/remote-load.ts';
 import { issued, refusedRotation, statusFor, unnoticedBy } from './support.ts';
 
 const cluster = 'prod';
@@ -32,7 +35,10 @@ function servingKeys() {
 }
 
 beforeAll(async () => {
-  baton = await Installation.start({ bounds: { watch: '0s', idle: '0s' } });
+  baton = new Installation();
+  const command = [writeCloudProvider(baton.layout.path('cloud'))];
+  baton.configure({ bounds: { watch: '0s', idle: '0s' }, cloudProviders: { example: { command } } });
+  await baton.up();
   // The load writes ConfigMaps, so its objects are among those that are rewritten.
   const config = {
     apiVersion: 'apiserver.config.k8s.io/v1',
@@ -43,7 +49,7 @@ beforeAll(async () => {
   spec = {
     name: cluster,
     encryption: { configFile },
-    stack: ['store', 'front', 'server', 'controllerManager'],
+    stack: ['store', 'front', 'server', 'controllerManager', 'cloudControllerManager'],
   };
   await baton.apply(spec);
   // An adopted cluster names the public key in a flag of its own.
@@ -138,7 +144,7 @@ it('a restore from before reads its data with the retired key, rewrites it, and 
   expect((await baton.status(cluster)).rotations).toEqual([]);
 });
 
-it('a CA rotation that is aborted halfway goes on at the same command, and pods are told of the new CA', async () => {
+it('a CA rotation that is aborted halfway goes on at the same command, and pods and add-ons get the new CA', async () => {
   const old = await issued(baton, cluster);
   await baton.client.ask('rotate', { cluster, id: 'halfway', of: 'ca' });
   const report = baton.client.follow(cluster, 'halfway');
@@ -162,4 +168,17 @@ it('a CA rotation that is aborted halfway goes on at the same command, and pods 
     (await baton.kube(cluster, `${inDefault}/configmaps/kube-root-ca.crt`)).data['ca.crt'];
   await eventually(async () => expect(await published()).toBe(baton.endpoint(cluster).ca));
   expect(baton.endpoint(cluster).ca).not.toContain(old.ca);
+  const addon = baton.layout.slot(cluster, undefined, 'cloud-controller-manager', 'kubeconfig');
+  expect(await statusFor(endpointOf(parse(readFileSync(addon, 'utf8'))), '/api/v1/nodes')).toBe(200);
+});
+
+it('a CA rotation on kine ends a credential behind a pass-through front, with no failed request', async () => {
+  const name = 'plain';
+  await baton.json('delete', cluster);
+  await baton.apply({ name, stack: smallStack, store: { kind: 'kine' }, front: 'passthrough' });
+  const old = await issued(baton, name);
+  await unnoticedBy(old, () => baton.json('rotate', name, 'ca'));
+  const fresh = await issued(baton, name);
+  await unnoticedBy(fresh, () => baton.json('rotate', name, 'ca', '--finish', '--force'));
+  expect([await statusFor(old), await statusFor(fresh)]).toEqual([401, 200]);
 });
