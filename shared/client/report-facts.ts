@@ -1,4 +1,10 @@
-import type { Report } from '../contract/report.ts';
+import type { Leg, Report } from '../contract/report.ts';
+import { describeRotation } from './standing.ts';
+
+function wayOf({ rotation, fromVersion, toVersion, action }: Leg): string {
+  if (rotation) return `the stage "${rotation.stage}"`;
+  return fromVersion ? `${fromVersion} -> ${toVersion}` : `a ${action ?? 'roll'}`;
+}
 
 /** What a report says, as labels and values for people. The terminal and the dashboard both show these. */
 export function factsOf(report: Report): [label: string, value: string][] {
@@ -12,12 +18,10 @@ export function factsOf(report: Report): [label: string, value: string][] {
     ['slots', from && to && `${from} -> ${to}`],
     ['versions', report.fromVersion && report.toVersion && `${report.fromVersion} -> ${report.toVersion}`],
     ['version', !(report.fromVersion && report.toVersion) && (report.toVersion ?? report.fromVersion)],
-    ...(report.legs?.some(({ bridged }) => bridged) ? [] : (report.legs ?? [])).map(
-      (leg): [string, string] => [
-        'by way of',
-        `${leg.fromVersion ? `${leg.fromVersion} -> ${leg.toVersion}` : `a ${leg.action ?? 'roll'}`}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
-      ],
-    ),
+    ...(report.legs?.some(({ bridged }) => bridged) ? [] : (report.legs ?? [])).map((leg): [string, string] => [
+      'by way of',
+      `${wayOf(leg)}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
+    ]),
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
     ['store', report.toStore && `${report.fromStore} -> ${report.toStore}`],
     ['store held for', seconds(report.storeHeldSeconds)],
@@ -28,6 +32,15 @@ export function factsOf(report: Report): [label: string, value: string][] {
         `${report.advertised}, and the former front serves until \`baton finalize ${report.cluster}\``,
     ],
     ['restored', report.restored],
+    [
+      'rotation',
+      report.outcome === 'succeeded' && report.rotation && describeRotation(report.cluster, report.rotation),
+    ],
+    ['objects rewritten', report.reencrypted],
+    ...(report.withdrawn?.revoked ?? []).map(({ id, user }): [string, string] => [
+      'revoked',
+      `${id} of ${user}`,
+    ]),
     ...(report.forced ?? []).map(({ name, message }): [string, string] => ['forced', `${name}: ${message}`]),
     ['skipped', report.skipped && 'the maintenance windows and the wait for pods'],
     ['paused for', seconds(report.pausedForSeconds)],

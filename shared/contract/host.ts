@@ -5,6 +5,15 @@ import { check, rehearsal, restoreRehearsal } from './check.ts';
 import { type ClusterSpec, clusterSpec, policy } from './cluster.ts';
 import { requestCounts } from './counts.ts';
 import { dnsLabel, failure, rollId, slot, version } from './fields.ts';
+import {
+  credentialChoice,
+  credentialPage,
+  credentialRequest,
+  issuedCredential,
+  listedCredential,
+  rotation,
+  withdrawn,
+} from './keys.ts';
 import { slotChange } from './operation.ts';
 import { findings, outcome } from './report.ts';
 import { rollRequest } from './request.ts';
@@ -78,6 +87,7 @@ export const plan = z.object({
   /** Which of the two rolls of a change of store this is. The first keeps the versions, but is checked for the second. */
   storeStep: z.enum(['bridge', 'move']).optional(),
   windows: clusterSpec.shape.windows,
+  rotation: rotation.optional(),
   checks: z.array(check).optional(),
 });
 export type Plan = z.infer<typeof plan>;
@@ -172,6 +182,9 @@ const slotPlacer = {
   preview: { input: intent, output: plan },
   rehearse: { input: intent, output: rehearsal },
   rehearseRestore: { input: named.extend(backupSource.shape), output: restoreRehearsal },
+  issue: { input: named.extend(credentialRequest.shape), output: issuedCredential },
+  credentials: { input: named.extend(credentialPage.shape), output: z.array(listedCredential) },
+  revoke: { input: named.extend(credentialChoice.shape), output: withdrawn },
   takeBackup: { input: named, output: backupInfo },
   listBackups: { input: named, output: z.array(backupInfo) },
   /** Refuses a backup that is missing, damaged or another cluster's. */

@@ -19,12 +19,26 @@ export function findingsOf({
   toVersion,
   digests,
   emulates,
+  rotation,
   storeStep,
 }: Plan): Findings {
   if (storeStep === 'bridge') return { from, to, fromVersion, toVersion: fromVersion, bridged: true };
-  return { from, to, fromVersion, toVersion, digests, ...(emulates && { emulates }) };
+  return {
+    from,
+    to,
+    fromVersion,
+    toVersion,
+    digests,
+    ...(emulates && { emulates }),
+    ...(rotation && { rotation }),
+  };
 }
 
-/** A new minor writes to the store as it starts, and a change of store may go wrong. */
-export const needsBackup = (plan: Plan): boolean =>
-  plan.storeStep ? plan.storeStep === 'move' : changesMinor(plan);
+/**
+ * A new minor writes to the store as it starts, and a change of store may go wrong. And nothing is signed or encrypted
+ * with a key until a backup has it.
+ */
+export function needsBackup(plan: Plan): boolean {
+  if (plan.storeStep) return plan.storeStep === 'move';
+  return changesMinor(plan) || plan.rotation?.stage === 'issue';
+}

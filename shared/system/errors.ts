@@ -48,6 +48,7 @@ export const errorCodes = [
   'UnexpectedVersion',
   'UnknownBackup',
   'UnknownCluster',
+  'UnknownCredential',
   'UnknownFleet',
   'UnknownHost',
   'UnknownLink',

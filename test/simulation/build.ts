@@ -41,7 +41,7 @@ const swaps = {
   ],
   'store-change.ts': ['bridge', 'change/index'].map((name) => `shared/control-plane/stores/${name}.ts`),
   'kubernetes.ts': [
-    ...['distributions/index', 'stores/index', 'pki/certificates'].map(
+    ...['distributions/index', 'stores/index', 'pki/certificates', 'pki/service-accounts'].map(
       (name) => `shared/control-plane/${name}.ts`,
     ),
     ...['endpoint', 'idle', 'observation', 'shared-store', 'proof/users'].map(
@@ -88,6 +88,12 @@ export const mutants = {
     'if (!check || (',
     'if (true || (',
   ],
+  'issue-at-once': [
+    'services/slot-placer/keys/plan.ts',
+    'issuer: present.issuer',
+    'issuer: generationAfter(newest)',
+  ],
+  'backups-keys': ['services/slot-placer/keys/restore.ts', 'record ? slotOf(record) : []', '[]'],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

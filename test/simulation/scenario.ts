@@ -5,6 +5,7 @@ import { hasCode } from '../../shared/system/errors.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { armFaults, disarmFaults } from './faults.ts';
 import { cluster, Guarantees, windows } from './guarantees.ts';
+import { rotateKeys } from './keys.ts';
 import { applyAFile, askForSomething } from './operator.ts';
 import { hostServices, keepService } from './services.ts';
 import { pathOf } from './swaps/kubernetes.ts';
@@ -93,6 +94,7 @@ async function script(struck) {
     await pass(random.span(1, 3000));
   }
 
+  if (!usesFiles && random.chance(0.08)) await rotateKeys(client, cluster);
   const giveUpAt = world.now + random.span(1000, 120_000);
   while (guarantees.unsettledRequests() && world.now < giveUpAt) await pass(200);
   disarmFaults();

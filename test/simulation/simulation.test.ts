@@ -29,6 +29,8 @@ it.each([
   ['no-hold', 'no acknowledged write is lost'],
   ['no-former-front', 'a former port serves until a finalize'],
   ['no-rewriting-first', 'no minor meets objects from two minors before'],
+  ['issue-at-once', "two servers accept each other's tokens"],
+  ['backups-keys', 'a retired key never comes back'],
   ['trusting-consumer', 'all comes to rest'],
 ])('catches the mutant %s', { timeout: 120_000 }, async (mutant, guarantee) => {
   const broken = [];

@@ -4,7 +4,7 @@ import { isLifeCycle } from '../../../shared/contract/operation.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { hostOf } from '../hosts/census.ts';
-import { hasMoreMinors } from '../operations/legs.ts';
+import { hasMoreLegs } from '../operations/legs.ts';
 import { goOn, phaseOf } from '../operations/machine.ts';
 import type { Roll } from '../operations/state.ts';
 import { type Decision, steer, waitOf } from '../operations/steer.ts';
@@ -57,7 +57,7 @@ export async function decide(
   const appliesLater =
     verb === 'abort' &&
     !roll.reverting &&
-    (roll.position.step === 'claim' || roll.findings.bridged || hasMoreMinors(roll.operation, roll.findings));
+    (roll.position.step === 'claim' || hasMoreLegs(roll.operation, roll.findings));
   if (!(steered || appliesLater)) throw refusal(roll, verb);
   if (steered && entry !== entries[0] && (await withdraw(scheduler, goOn(steered, world).roll, revision)))
     return { id };

@@ -46,11 +46,12 @@ export function versionOf(slotConfig: SlotConfig, programs: Programs, wanted: st
   return version;
 }
 
-export function slotFor({ spec, custom, emulates, bridged }: SlotConfig, programs: Programs): SlotRecord {
+export function slotFor({ spec, custom, emulates, keys, bridged }: SlotConfig, programs: Programs): SlotRecord {
   return {
     spec,
     custom,
     emulates,
+    keys,
     bridged,
     programs,
     ports: {},
@@ -59,6 +60,6 @@ export function slotFor({ spec, custom, emulates, bridged }: SlotConfig, program
 }
 
 /** What a slot runs, without where. */
-export function pinnedConfigOf({ spec, custom, emulates, programs }: PinnedConfig): PinnedConfig {
-  return { spec, custom, emulates, programs };
+export function pinnedConfigOf({ spec, custom, emulates, keys, programs }: PinnedConfig): PinnedConfig {
+  return { spec, custom, emulates, keys, programs };
 }

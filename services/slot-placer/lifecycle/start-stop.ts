@@ -17,6 +17,7 @@ import { lastingProblem, timestamp } from '../../../shared/system/time.ts';
 import { followHost } from '../addresses/follow.ts';
 import { discardStaging } from '../backups/open.ts';
 import { rewrite } from '../backups/rewrite.ts';
+import { trySettling } from '../keys/settle.ts';
 import { noteFreshStorage } from '../upkeep/storage-versions.ts';
 import { succeed, takeKeys } from './adoption.ts';
 import type { Cluster } from './cluster.ts';
@@ -69,6 +70,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
       note,
     );
     await awaitService(slot, signal);
+    if (restored) await trySettling(slot);
     await bringUp(slot, members, signal, note);
     if (!restored && !slot.record.createdAt && !slot.record.adoption) await noteFreshStorage(cluster, signal);
     cluster.enter('running', (draft) =>
@@ -82,6 +84,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
             call: restored.call,
             restored: restored.withData ? restored.source : undefined,
             backup: restored.saved,
+            newKeys: restored.newKeys,
           },
         }),
       }),

@@ -35,6 +35,7 @@ import {
 import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import { requireListenable, wantedFront, withNamedAddresses } from '../addresses/wanted.ts';
+import { planKeys } from '../keys/plan.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
 import { planStoreStep, programsFor } from '../store-change/plan.ts';
@@ -85,7 +86,7 @@ async function servingVersion(cluster: Cluster, signal: AbortSignal): Promise<st
 
 async function wayForward(
   cluster: Cluster,
-  change: OperationOf<'upgrade' | 'finalize'>,
+  change: OperationOf<'upgrade' | 'finalize' | 'rotate'>,
   context: CallContext,
 ): Promise<PinnedConfig & { ahead: string[] }> {
   const { host } = cluster;
@@ -150,6 +151,7 @@ export async function preview(
     );
   await requireListenable(host, record, wantedFront(record, spec, rollback));
   encryptionFor(serving, spec, rollback ? previousDir(cluster) : undefined);
+  const { keys, rotation, checks } = await planKeys(cluster, change, spec, context.signal);
   const store = await planStoreStep(serving, chosen, change, context);
   const shared = await sharedPrograms(host, addedMembers(cluster, chosen), spec, context);
   const versions = {
@@ -159,7 +161,7 @@ export async function preview(
     toActsAs: actsAs(chosen),
   };
   return {
-    target: { ...chosen, shared, rollback, finalize: change.kind === 'finalize', ...store?.target },
+    target: { ...chosen, keys, shared, rollback, finalize: change.kind === 'finalize', ...store?.target },
     plan: {
       from: serving.name,
       to: otherSlot(serving.name),
@@ -172,9 +174,11 @@ export async function preview(
       idle: spec.idle,
       windows: serving.spec.windows,
       lastBackup: record.lastBackup,
+      rotation,
       checks: repair
         ? []
         : [
+...checks,
             ...(await hostChecks(serving, store ? serving.spec : spec, changesMinor(versions))),
             ...storageChecks(cluster.record, spec.version),
           ],

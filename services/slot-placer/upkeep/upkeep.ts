@@ -12,6 +12,7 @@ import { discardStaging } from '../backups/open.ts';
 import { backUpOnSchedule, isBackupDue } from '../backups/schedule.ts';
 import { closeStore } from '../backups/stopped.ts';
 import { isSteady } from '../backups/take.ts';
+import { tendKeys } from '../keys/upkeep.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import type { Clusters } from '../lifecycle/clusters.ts';
 import { never } from '../lifecycle/task.ts';
@@ -101,6 +102,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       tendStorageVersions(cluster, !down, pace);
       if (!down && isBackupDue(cluster))
         attempt(name, 'back it up', () => backUpOnSchedule(cluster), { onlyFailures: true });
+      if (!down) tendKeys(cluster, pace);
       if (!revival.busy && isSteady(record) && trailsHost(record))
         attempt(name, "follow the host's address", () => revival.run(() => followHost(cluster)), {
           onlyFailures: true,

@@ -6,6 +6,7 @@ import { BatonError } from '../../system/errors.ts';
 import { listIfPresent, makePrivateDir, replaceFile } from '../../system/files.ts';
 import { shellWord } from '../../system/shell.ts';
 import { readHostConfig } from '../config.ts';
+import { revocationsOf, stillAccepted } from '../credentials.ts';
 import { Layout } from '../layout.ts';
 import { storeDirOf } from '../record/store-dirs.ts';
 import { type ClusterRecord, slotOf } from '../record.ts';
@@ -65,6 +66,12 @@ export async function eject(
     throw new BatonError(
       'Busy',
       `${name} has a bridge to its store, which needs Baton: run \`baton roll ${name}\` first`,
+    );
+  const [revoked] = stillAccepted(revocationsOf(layout, name), slotOf(record));
+  if (revoked)
+    throw new BatonError(
+      'NotAllowed',
+      `without Baton's front, ${name} would accept the revoked credentials again, such as ${revoked.id}: first retire their CA with \`baton rotate ${name} ca\``,
     );
   if (listIfPresent(dir).length > 0) throw new BatonError('BadRequest', `--out: ${dir} is not empty`);
   if (isInside(dir, layout.path('clusters')))

@@ -62,9 +62,7 @@ export const configMigrations: Migration[] = [(data) => configFrom1(config.parse
  * one of them is written in the present format, which that release refuses.
  */
 const beyondFormat1: string[] = [
-  ...['storeDirs', 'storeChange', 'formerStores'],
-  // KEYS
-  'formerFronts',
+'storeDirs', 'storeChange', 'formerStores', 'rekeyed', 'formerFronts',
 ];
 
 export const fitsFormat1 = (data: object): boolean =>
