@@ -18,10 +18,12 @@ export function factsOf(report: Report): [label: string, value: string][] {
     ['slots', from && to && `${from} -> ${to}`],
     ['versions', report.fromVersion && report.toVersion && `${report.fromVersion} -> ${report.toVersion}`],
     ['version', !(report.fromVersion && report.toVersion) && (report.toVersion ?? report.fromVersion)],
-    ...(report.legs?.some(({ bridged }) => bridged) ? [] : (report.legs ?? [])).map((leg): [string, string] => [
-      'by way of',
-      `${wayOf(leg)}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
-    ]),
+    ...(report.legs?.some(({ bridged }) => bridged) ? [] : (report.legs ?? [])).map(
+      (leg): [string, string] => [
+        'by way of',
+        `${wayOf(leg)}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
+      ],
+    ),
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
     ['store', report.toStore && `${report.fromStore} -> ${report.toStore}`],
     ['store held for', seconds(report.storeHeldSeconds)],

@@ -32,14 +32,15 @@ test('each field that is added, changed or removed is listed with both values', 
   ]);
 });
 
-test.each([
-  ['host', { host: 'beta' }, 'it is alpha, and cannot become beta'],
-])('%s cannot change', (field, wanted, words) => {
-  expect(thrownBy(() => changes(wanted))).toEqual({
-    code: 'BadSpec',
-    message: `${field} is fixed for the life of prod: ${words}`,
-  });
-});
+test.each([['host', { host: 'beta' }, 'it is alpha, and cannot become beta']])(
+  '%s cannot change',
+  (field, wanted, words) => {
+    expect(thrownBy(() => changes(wanted))).toEqual({
+      code: 'BadSpec',
+      message: `${field} is fixed for the life of prod: ${words}`,
+    });
+  },
+);
 
 test('labels and idle settings change without a roll', () => {
   const found = changes({ labels: { version: 'two' }, idle: { bound: '1m' } });

@@ -107,7 +107,13 @@ export async function applyAFile(client, number, persistently, spec) {
   const port = random.pick([spec.port, spec.port, ...frontPorts]);
   if (number > 1 && random.chance(0.4))
     await persistently(() => client.request(cluster, { id: `r${number}`, kind: 'cluster', finalize: true }));
-  const input = { spec: { ...spec, sans, port, store }, id, dryRun: false, allowDowngrade: false, repair: false };
+  const input = {
+    spec: { ...spec, sans, port, store },
+    id,
+    dryRun: false,
+    allowDowngrade: false,
+    repair: false,
+  };
   await persistently(async () => {
     guarantees.lastFile = { id, sans, port, action: (await client.ask('apply', input)).action };
   });

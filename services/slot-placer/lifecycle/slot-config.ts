@@ -46,7 +46,10 @@ export function versionOf(slotConfig: SlotConfig, programs: Programs, wanted: st
   return version;
 }
 
-export function slotFor({ spec, custom, emulates, keys, bridged }: SlotConfig, programs: Programs): SlotRecord {
+export function slotFor(
+  { spec, custom, emulates, keys, bridged }: SlotConfig,
+  programs: Programs,
+): SlotRecord {
   return {
     spec,
     custom,

@@ -8,11 +8,7 @@ import { giveUpFormerFronts } from '../addresses/change.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
 export function requireSomethingToFinalize(record: ClusterRecord): void {
-  const kept = [
-    slotOf(record).emulates,
-    record.formerStores,
-    record.formerFronts,
-  ];
+  const kept = [slotOf(record).emulates, record.formerStores, record.formerFronts];
   if (!kept.some(Boolean))
     throw new BatonError(
       'WrongPhase',

@@ -178,7 +178,7 @@ export async function preview(
       checks: repair
         ? []
         : [
-...checks,
+            ...checks,
             ...(await hostChecks(serving, store ? serving.spec : spec, changesMinor(versions))),
             ...storageChecks(cluster.record, spec.version),
           ],

@@ -61,9 +61,7 @@ export const configMigrations: Migration[] = [(data) => configFrom1(config.parse
  * The fields of a record that a release of format 1 would drop, and thereby serve the wrong thing. A record with
  * one of them is written in the present format, which that release refuses.
  */
-const beyondFormat1: string[] = [
-'storeDirs', 'storeChange', 'formerStores', 'rekeyed', 'formerFronts',
-];
+const beyondFormat1: string[] = ['storeDirs', 'storeChange', 'formerStores', 'rekeyed', 'formerFronts'];
 
 export const fitsFormat1 = (data: object): boolean =>
   beyondFormat1.every((field) => Reflect.get(data, field) === undefined);
