@@ -46,7 +46,6 @@ export async function changeUnnoticed(baton, spec, store) {
       await Promise.race([changing, new Promise((resolve) => setTimeout(resolve, 100))]);
     }
     const counts = await load.finish();
-    console.log('TEMP', JSON.stringify(store), report.storeHeldSeconds, report.error, JSON.stringify(counts));
     expect(report).toMatchObject({
       outcome: 'succeeded',
       legs: [{ bridged: true }, { toStore: report.toStore }],
