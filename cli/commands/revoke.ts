@@ -11,7 +11,7 @@ import { type JsonOption, print, progress } from '../terminal/output.ts';
 import { reasonFlag } from '../terminal/roll-flags.ts';
 import { clusterArgument, json, local, type Verb } from '../terminal/verb.ts';
 
-type Flags = JsonOption & { user?: string; reason?: string; local?: boolean };
+type Flags = JsonOption & { user?: string; unlisted?: boolean; reason?: string; local?: boolean };
 
 async function revokeHere(choice: CredentialChoice & { cluster: string }): Promise<Withdrawn> {
   const { layout, config } = await openHere(choice.cluster);
@@ -40,6 +40,7 @@ export const verb: Verb = {
   arguments: [clusterArgument, new Argument('[id...]', 'The ids that `baton credentials` shows.')],
   flags: [
     new Option('--user <name>', 'Revoke every credential of this user instead.'),
+    new Option('--unlisted', 'Take an id that the list lacks, as after a restore on another host.'),
     reasonFlag,
     local,
     json,

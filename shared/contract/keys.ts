@@ -29,13 +29,13 @@ const subjectName = text(
 
 export const credentialId = text("a credential's id, which has 16 hexadecimal digits", /^[0-9a-f]{16}$/);
 
-const longestTtlMs = 8760 * 3.6e6;
+export const longestTtlMs = 8760 * 3.6e6;
 
 export const credentialRequest = z.strictObject({
   /** PKCS #10, in PEM. Only its public key is used. */
   signingRequest: z.string().max(8192),
   user: subjectName.optional(),
-  groups: z.array(subjectName).max(20).optional(),
+  groups: z.array(subjectName).min(1).max(20).optional(),
   ttl: text('a duration from 1s to 8760h, such as 90m or 720h', (value) => {
     const ms = tryParseDuration(value) ?? 0;
     return ms >= 1000 && ms <= longestTtlMs;
@@ -90,6 +90,8 @@ export type IssuedCredential = z.infer<typeof issuedCredential>;
 export const credentialChoice = z.object({
   ids: z.array(credentialId).max(1000).optional(),
   user: subjectName.optional(),
+  /** Also takes ids that the list lacks. */
+  unlisted: z.boolean().optional(),
 });
 export type CredentialChoice = z.infer<typeof credentialChoice>;
 
@@ -109,5 +111,6 @@ export const withdrawn = z.object({
   retiredBelow: z
     .partialRecord(keyKind, z.number())
     .describe('For each kind of key, the oldest generation that has not been retired.'),
+  encryptsWith: z.number().optional().describe('The generation of the key that encrypts what is written.'),
 });
 export type Withdrawn = z.infer<typeof withdrawn>;

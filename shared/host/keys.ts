@@ -61,12 +61,27 @@ export function issuerOf(layout: Layout, record: ClusterRecord, name: CaName, sl
   return layout.pki(record.name, stemOf(name, setOf(slotOf(record, slot), 'ca').issuer));
 }
 
-/** The certificates of the CAs that a slot accepts. */
-export function trustOf(layout: Layout, record: ClusterRecord, name: CaName, slot?: SlotName): string {
-  return setOf(slotOf(record, slot), 'ca')
-    .accepted.map((each) => readFileSync(layout.pki(record.name, `${stemOf(name, each)}.crt`), 'utf8'))
+function certificatesOf(layout: Layout, cluster: string, name: CaName, generations: number[]): string {
+  return generations
+    .map((each) => readFileSync(layout.pki(cluster, `${stemOf(name, each)}.crt`), 'utf8'))
     .map((text, at, all) => (at === all.length - 1 ? text : `${text.trimEnd()}\n`))
     .join('');
+}
+
+/** The certificates of the CAs that a slot accepts. */
+export function trustOf(layout: Layout, record: ClusterRecord, name: CaName, slot?: SlotName): string {
+  return certificatesOf(layout, record.name, name, setOf(slotOf(record, slot), 'ca').accepted);
+}
+
+/** The CAs for a file that leaves the host. It outlives a rotation, so it lacks the CA that no longer issues. */
+export function lastingTrustOf(layout: Layout, record: ClusterRecord, name: CaName): string {
+  const { accepted, issuer } = setOf(slotOf(record), 'ca');
+  return certificatesOf(
+    layout,
+    record.name,
+    name,
+    accepted.filter((each) => each >= issuer),
+  );
 }
 
 /** The file that holds `trustOf`. For several CAs it is the slot's own, and is written as the slot's members start. */

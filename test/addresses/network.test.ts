@@ -7,6 +7,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import { sleep } from '../../shared/system/time.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
 import { eventually, pidsOf, smallStack } from '../support/cluster.ts';
 import { example } from '../support/examples.ts';
@@ -96,6 +97,19 @@ describe.skipIf(cannotRun(process.getuid() !== 0 && 'only root can change addres
         await statusBecomes({ ready: true, advertised: `${second}:${port}`, wanted: { served: true } });
       },
     );
+
+    it('a guessed address outlasts a link that is down for a moment, and returns after a longer loss', async () => {
+      await baton.apply(spec);
+      await ip(`address add ${bridge}/24 dev peer`);
+      await giveHost();
+      await statusBecomes({ ready: false });
+      await sleep(5000);
+      expect(baton.record(name).front.advertiseAddress).toBe(first);
+      await servesAt(bridge);
+      await giveHost(second, first);
+      await servesAt(first);
+      await ip('address flush dev peer');
+    });
 
     it('a custom server is restarted to follow the host, and takes a named address by a roll', async () => {
       const custom = { name, port, bindAddress: '0.0.0.0', distribution: 'custom', custom: 'bare' };

@@ -16,6 +16,7 @@ const groups = [
   'scheduler',
   'fleet',
   'failures',
+  'changes',
 ];
 const fronts = ['terminate', 'passthrough'];
 

@@ -1,8 +1,10 @@
 // @module-tag real
 
-import { cpSync, existsSync, readdirSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { newSigningRequest } from '../../shared/control-plane/pki/certificates.ts';
+import { entryFile } from '../../shared/host/credential-files.ts';
 import { Api } from '../../shared/kube/api.ts';
 import { tempDir } from '../support/basics.ts';
 import { addNode, eventually, smallStack, untouched } from '../support/cluster.ts';
@@ -84,6 +86,19 @@ it('--user, --group and --ttl limit a credential, and names stay as they were ty
   expect(await laptop.json('revoke', cluster, '--user', user)).toMatchObject([{ id: limited.id }]);
 });
 
+it('an empty list of groups gives no admin', async () => {
+  const { signingRequest } = await newSigningRequest();
+  await expect(baton.client.ask('issue', { cluster, signingRequest, groups: [] })).rejects.toThrow('groups');
+});
+
+it('a credential whose entry is lost is revoked by its id', async () => {
+  const lost = await issued(laptop, cluster);
+  rmSync(baton.layout.pki(cluster, entryFile('credential', lost.id)));
+  expect(await laptop.refusal('revoke', cluster, lost.id)).toContain('--unlisted');
+  await laptop.json('revoke', cluster, lost.id, '--unlisted');
+  expect(await statusFor(lost)).toBe(401);
+});
+
 it('--server may name a tunnel that the certificate lacks', async () => {
   const config = await laptop.json('kubeconfig', cluster, '--server', 'https://tunnel.example.test:7000');
   const { server, 'tls-server-name': servername } = config.clusters[0].cluster;
@@ -142,6 +157,11 @@ it('a CA rotation fails no request, and after --finish the old credentials are r
   const fresh = await issued(laptop, cluster);
   expect([await statusFor(old), await statusFor(fresh), await stateOf(old)]).toEqual([200, 200, 'oldCa']);
   expect((await baton.run('status', cluster)).stdout).toContain('baton rotate prod ca --finish');
+  // What is handed out now will be in use after --finish.
+  const out = join(tempDir(), 'worker-2');
+  await baton.json('node-config', cluster, 'worker-2', '--out', out, '--address', '127.0.0.1');
+  for (const trust of [fresh.ca, readFileSync(join(out, 'client-ca.crt'), 'utf8')])
+    expect(trust.match(/BEGIN CERTIFICATE/g)).toHaveLength(1);
 
   const removeNode = await addNode(baton, cluster, 'worker-1', 'v1.33.4');
   const connection = await connectWith(oldAdmin);

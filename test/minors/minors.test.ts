@@ -92,7 +92,7 @@ describe('a fail-closed webhook for ServiceCIDRs', () => {
       checks: {
         webhooks: {
           level: 'advisory',
-          message: expect.stringContaining('guard/deny.example.test (servicecidrs)'),
+          message: expect.stringContaining('guard-servicecidrs/deny.example.test (servicecidrs)'),
         },
       },
     });

@@ -70,11 +70,18 @@ it('after a reversible upgrade that waits for the finalize, since the server sto
   await baton.json('delete', name, '--purge', '--yes');
 });
 
-it('after a restore every resource is looked at, and a webhook that refuses shows in the status and stops the next minor', async () => {
+it('after a restore every resource but the workloads is looked at, and a webhook that refuses shows in the status and stops the next minor', async () => {
   const name = 'restored';
   await baton.apply({ name, stack: smallStack });
   const policy = await addPolicy(name);
   const removeWebhook = await addDeadWebhook(baton, name, 'networking.k8s.io', 'networkpolicies');
+  const labels = { app: 'web' };
+  const template = { metadata: { labels }, spec: { containers: [{ name: 'web', image: 'none' }] } };
+  await baton.kube(name, '/apis/apps/v1/namespaces/default/deployments', {
+    method: 'POST',
+    body: { metadata: { name: 'web' }, spec: { selector: { matchLabels: labels }, template } },
+  });
+  const removeWorkloadsWebhook = await addDeadWebhook(baton, name, 'apps', 'deployments');
   await baton.json('restore', name, '--from', (await baton.json('backup', name)).name, '--yes');
 
   const rewriting = {
@@ -88,6 +95,7 @@ it('after a restore every resource is looked at, and a webhook that refuses show
   });
 
   await removeWebhook();
+  await removeWorkloadsWebhook();
   expect(await baton.roll(name, { version: versions.new })).toMatchObject({ outcome: 'succeeded' });
   const { items } = await baton.kube(name, `${networking}/networkpolicies`);
   expect(items[0].metadata).toEqual(policy.metadata);

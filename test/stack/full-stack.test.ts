@@ -243,6 +243,32 @@ describe('a link', () => {
 });
 
 describe('afterwards', () => {
+  it('a CA rotation restarts the add-ons, and no write of an ExternalSecret fails', async () => {
+    const webhook = () => baton.member(cluster, 'external-secrets-webhook')?.instance?.pid;
+    const write = (spec) =>
+      baton.kube(cluster, `${secrets}?dryRun=All`, {
+        method: 'POST',
+        body: {
+          apiVersion: 'external-secrets.io/v1',
+          kind: 'ExternalSecret',
+          metadata: { name: 'dry' },
+          spec,
+        },
+      });
+    const before = webhook();
+    let isOver = false;
+    const rotated = baton
+      .json('rotate', cluster, 'ca', '--now')
+      .then(isReady)
+      .finally(() => (isOver = true));
+    while (!isOver) await write({ data: [{ secretKey: 'value', remoteRef: { key: 'before' } }] });
+    await rotated;
+    expect(webhook()).not.toBe(before);
+    await eventually(() => expect(write({})).rejects.toThrow('admission webhook'));
+    await baton.json('rotate', cluster, 'ca', '--now', '--finish', '--force');
+    await expectSecretToArrive('rotated');
+  });
+
   it('no key or token is in NATS, a log, a record or a command line', () => {
     const read = (file) => readFileSync(baton.layout.pki(cluster, file), 'utf8');
     const { unsealKey, rootToken } = JSON.parse(read('vault-keys.json'));

@@ -173,6 +173,7 @@ export async function notesIn(baton, cluster) {
 /** A fail-closed webhook that nothing serves. Returns the function that removes it. */
 export async function addDeadWebhook(baton, cluster, group, resource, url = 'https://127.0.0.1:1/') {
   const path = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
+  const name = `guard-${resource}`;
   const webhook = {
     name: 'deny.example.test',
     failurePolicy: 'Fail',
@@ -183,7 +184,7 @@ export async function addDeadWebhook(baton, cluster, group, resource, url = 'htt
   };
   await baton.kube(cluster, path, {
     method: 'POST',
-    body: { metadata: { name: 'guard' }, webhooks: [webhook] },
+    body: { metadata: { name }, webhooks: [webhook] },
   });
-  return () => baton.kube(cluster, `${path}/guard`, { method: 'DELETE' });
+  return () => baton.kube(cluster, `${path}/${name}`, { method: 'DELETE' });
 }

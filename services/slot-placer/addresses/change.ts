@@ -60,6 +60,13 @@ export async function settleFronts(cluster: Cluster): Promise<void> {
   );
 }
 
+/** For a roll that is undone. After its commit, pods may have been sent to the new front, so that stays open. */
+export function keptFrontWarnings({ name, roll: { fronts, findings } }: Cluster): string[] {
+  if (!fronts || !findings.persistedAt) return [];
+  const where = nameOf({ address: fronts.to.bindAddress, port: fronts.to.port });
+  return [`the front still listens on ${where}, until \`baton finalize ${name}\``];
+}
+
 /** For the end of a finalize. The former fronts have been closed since its commit. */
 export async function giveUpFormerFronts(cluster: Cluster): Promise<void> {
   await holdPorts(cluster);

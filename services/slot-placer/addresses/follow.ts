@@ -11,8 +11,11 @@ import { stopOutdatedExtras } from './dependants.ts';
 function addressToAdvertise(record: ClusterRecord): string {
   const { bindAddress, advertiseAddress } = record.front;
   if (!isGuessed(record)) return advertiseAddress;
+  const { lostGuess } = record;
+  // Nodes still know the first guess.
+  if (lostGuess && hostAddresses().includes(lostGuess)) return guessAddress(bindAddress, lostGuess);
   // A second guess may have been made while only a bridge was up, so it gives way to the host's first address.
-  return guessAddress(bindAddress, advertiseAddress, record.guessedAgain);
+  return guessAddress(bindAddress, advertiseAddress, lostGuess !== undefined);
 }
 
 function ownAddressesOf(record: ClusterRecord): string[] {
@@ -21,12 +24,25 @@ function ownAddressesOf(record: ClusterRecord): string[] {
   return [...new Set(used)].filter((each) => seen.includes(each));
 }
 
-/** Whether `followHost` has something to do. */
-export function trailsHost(record: ClusterRecord): boolean {
-  return (
-    addressToAdvertise(record) !== record.front.advertiseAddress ||
-    ownAddressesOf(record).join() !== (record.ownAddresses ?? []).join()
-  );
+const hasMoved = (record: ClusterRecord): boolean =>
+  addressToAdvertise(record) !== record.front.advertiseAddress;
+
+const hasNewAddresses = (record: ClusterRecord): boolean =>
+  ownAddressesOf(record).join() !== (record.ownAddresses ?? []).join();
+
+/** An interface loses its addresses whenever its link is down, and a switch can take this long to bring a port back. */
+const patienceMs = 30_000;
+const movedAt = new WeakMap<Cluster, number>();
+
+/** Whether `followHost` is due for a cluster that runs. It is to be asked again and again. */
+export function trailsHost(cluster: Cluster): boolean {
+  if (!hasMoved(cluster.record)) {
+    movedAt.delete(cluster);
+    return hasNewAddresses(cluster.record);
+  }
+  const since = movedAt.get(cluster) ?? performance.now();
+  movedAt.set(cluster, since);
+  return performance.now() - since >= patienceMs;
 }
 
 /** The record changes last, so after a crash all of this is done again. */
@@ -36,7 +52,8 @@ async function advertise(cluster: Cluster, advertiseAddress: string): Promise<vo
   const front = { ...from, advertiseAddress };
   const move = (draft: ClusterRecord): void => {
     if (hostAddresses().includes(from.advertiseAddress)) moveFront(draft, front);
-    Object.assign(draft, { front, guessedAgain: true });
+    const { lostGuess = from.advertiseAddress } = draft;
+    Object.assign(draft, { front, lostGuess: lostGuess === advertiseAddress ? undefined : lostGuess });
   };
   cluster.host.log.warn(
     { cluster: cluster.name },
@@ -52,8 +69,7 @@ async function advertise(cluster: Cluster, advertiseAddress: string): Promise<vo
 
 /** Guesses the advertised address anew if need be, and notes which addresses the host has. No member may start meanwhile. */
 export async function followHost(cluster: Cluster): Promise<void> {
-  if (!trailsHost(cluster.record)) return;
-  const address = addressToAdvertise(cluster.record);
-  if (address !== cluster.record.front.advertiseAddress) await advertise(cluster, address);
-  cluster.update((draft) => Object.assign(draft, { ownAddresses: ownAddressesOf(draft) }));
+  if (hasMoved(cluster.record)) await advertise(cluster, addressToAdvertise(cluster.record));
+  if (hasNewAddresses(cluster.record))
+    cluster.update((draft) => Object.assign(draft, { ownAddresses: ownAddressesOf(draft) }));
 }

@@ -23,7 +23,7 @@ export function wantedFront(record: ClusterRecord, spec: ClusterSpec, rollback =
   const base = (rollback && record.previous?.front) || record.front;
   const { port = base.port, bindAddress = base.bindAddress } = spec;
   const guess =
-    bindAddress === base.bindAddress
+    bindAddress === base.bindAddress && !rollback
       ? base.advertiseAddress
       : guessAddress(bindAddress, base.advertiseAddress);
   return { port, bindAddress, advertiseAddress: spec.advertiseAddress ?? guess };

@@ -57,8 +57,8 @@ const newAddress = z.object({ advertiseAddress: clusterSpec.shape.advertiseAddre
 /** The port and the addresses may have been changed since the backup, and the host's own record then knows better. */
 function withPlaceOf(stopped: Cluster | undefined, kept: Identity): Identity {
   if (!stopped || stopped.record.movedTo) return kept;
-  const { bindAddress, advertiseAddress } = slotOf(stopped.record).spec;
-  return { ...kept, front: stopped.record.front, spec: { ...kept.spec, bindAddress, advertiseAddress } };
+  const { advertiseAddress } = slotOf(stopped.record).spec;
+  return { ...kept, front: stopped.record.front, spec: { ...kept.spec, advertiseAddress } };
 }
 
 /** The backup's slot config, adapted to this host and to the version that last wrote the data. */
@@ -79,7 +79,7 @@ function wantedFrom(host: Host, input: Recreation, kept: Identity, known: Writer
     version,
     host: kept.spec.host && hostName(host.layout, host.config),
     port: input.port ?? kept.front.port,
-    bindAddress: input.bindAddress ?? kept.spec.bindAddress,
+    bindAddress: input.bindAddress ?? kept.front.bindAddress,
     advertiseAddress,
     store: { ...kept.spec.store, dsnFile },
   };

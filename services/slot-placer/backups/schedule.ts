@@ -36,7 +36,7 @@ export function isBackupDue({ record, backups: task }: Cluster): boolean {
 }
 
 /** A backup that nobody has asked for must not fill the store's own disk. */
-async function requireRoom(slot: Slot): Promise<void> {
+export async function requireRoom(slot: Slot): Promise<void> {
   const free = freeBytes(slot.host.layout.cluster(slot.record.name));
   const bytes = await storeOf(slot.spec)
     .bytes(slot)

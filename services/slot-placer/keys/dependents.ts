@@ -32,11 +32,8 @@ async function ofCas(slot: Slot, api: Api, signal: AbortSignal): Promise<string[
   const onOld = connected.filter(({ issuer }) => !newCas.includes(issuer));
   const issued = credentialsOf(host.layout, record);
   const old = issued.filter(({ state }) => state === 'oldCa');
-  // A kubelet may have renewed its certificate by itself, or have been given new files that it does not use yet.
-  const renewed = [
-    ...connected.filter((each) => !onOld.includes(each)),
-    ...issued.filter(({ state }) => state === 'valid'),
-  ].map(({ user }) => user);
+  // A kubelet that has renewed its certificate by itself still trusts the old CA, so only new files count.
+  const renewed = issued.filter(({ state }) => state === 'valid').map(({ user }) => user);
   const isNode = ({ user }: { user: string }): boolean => user.startsWith(nodePrefix);
   const { items } = await api.list<V1Node>(paths.nodes, { signal });
   const nodes = [

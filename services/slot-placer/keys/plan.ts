@@ -74,6 +74,20 @@ function crossSigningCheck(slot: Slot): Check[] {
   return [{ name: 'crossSigning', level: 'advisory', message }];
 }
 
+/** Whether the data outlives the host, which may have the only copy of the key that it is encrypted with. */
+export function outlivesItsKey({ store }: ClusterSpec, rotation: Rotation | undefined): boolean {
+  return (
+    rotation?.of === 'encryption' && rotation.stage !== 'drop' && Boolean(store.dsnFile ?? store.external)
+  );
+}
+
+const keyCopyCheck: Check = {
+  name: 'keyCopy',
+  level: 'advisory',
+  message:
+    "the new key would exist only on this host, and your store's data could never be read if the host were lost: set backup.copyTo, or be sure to copy the rotation's backup yourself",
+};
+
 /** Only the terminating front refuses a revoked credential. */
 export function requireRevocationsKept({ host, name }: Cluster, target: SlotConfig): void {
   const revoked = terminates(target.spec) ? [] : stillAccepted(revocationsOf(host.layout, name), target);
@@ -101,6 +115,7 @@ export async function planKeys(
     keys: { ...keys, [of]: setAt(stage, setOf(slot.config, of)) },
     rotation: { of, stage },
     checks: [
+      ...(outlivesItsKey(spec, { of, stage }) && !spec.backup?.copyTo ? [keyCopyCheck] : []),
       ...(stage === 'issue' && of === 'ca' ? crossSigningCheck(slot) : []),
       ...(stage === 'drop' && of !== 'encryption' ? [await dependentsCheck(slot, of, signal)] : []),
     ],

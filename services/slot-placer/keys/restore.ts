@@ -90,7 +90,10 @@ export async function keysForRestore(
     const alive = latest.accepted.filter((each) => each >= floor);
     const name = kind === 'ca' ? caNames.client : kind;
     const lost = alive.find((each) => each !== firstGeneration && !read(`${stemOf(name, each)}.key`));
-    if (lost || (alive.length === 0 && kind === 'encryption' && !withData))
+    // A generation is named for its time. A backup from after that, without the key, is of data that never had it.
+    const known = Math.max(newestOf(latest), Date.parse(manifest.takenAt) / 1000);
+    const isBehind = alive.length === 0 || withdrawn.some(({ encryptsWith = 0 }) => encryptsWith > known);
+    if (lost || (isBehind && kind === 'encryption' && !withData))
       throw refusal(
         source,
         `is from before the ${kind} key that ${cluster} now needs, and the host lacks that key: name a later backup`,

@@ -1,7 +1,13 @@
 import { terminates } from '../../../shared/contract/front.ts';
-import type { CredentialChoice, ListedCredential, Withdrawn } from '../../../shared/contract/keys.ts';
+import {
+  type CredentialChoice,
+  longestTtlMs,
+  type Revocation,
+  type Withdrawn,
+} from '../../../shared/contract/keys.ts';
 import { idOf } from '../../../shared/control-plane/stores/identity.ts';
 import { credentialsOf, noteRevoked } from '../../../shared/host/credentials.ts';
+import { setOf } from '../../../shared/host/keys.ts';
 import { slotOf } from '../../../shared/host/record.ts';
 import { terminatorsOf } from '../../../shared/host/terminator/client.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
@@ -9,18 +15,22 @@ import { awaitExit } from '../../../shared/system/signals.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
-function chosen({ host, record, name }: Cluster, { ids = [], user }: CredentialChoice): ListedCredential[] {
+type Choice = Omit<Revocation, 'revokedAt'> & { revokedAt?: string };
+
+function chosen({ host, record, name }: Cluster, { ids = [], user, unlisted }: CredentialChoice): Choice[] {
   if (ids.length > 0 === (user !== undefined))
     throw new BatonError('BadRequest', 'name either the ids of the credentials to revoke, or their --user');
   const all = credentialsOf(host.layout, record);
   const found = all.filter((each) => ids.includes(each.id) || each.user === user);
-  const missing = ids.find((id) => !found.some((each) => each.id === id));
-  if (missing || found.length === 0)
+  const missing = [...new Set(ids)].filter((id) => !found.some((each) => each.id === id));
+  if (missing.length > 0 ? !unlisted : found.length === 0)
     throw new BatonError(
       'UnknownCredential',
-      `${name} has no unexpired credential ${missing ?? `of the user "${user}"`}, so nothing was revoked: \`baton credentials ${name}\` lists them`,
+      `${name} has no unexpired credential ${missing[0] ?? `of the user "${user}"`}, so nothing was revoked: \`baton credentials ${name}\` lists them. If a restore has lost the entry, name its id with --unlisted`,
     );
-  return found;
+  // Nothing is known of these, so they are refused for as long as any credential can last.
+  const atMost = { ca: setOf(slotOf(record), 'ca').issuer, expiresAt: timestamp(Date.now() + longestTtlMs) };
+  return [...found, ...missing.map((id) => ({ id, user: 'an unknown user', ...atMost }))];
 }
 
 function requireTerminating({ record, name }: Cluster): void {

@@ -3,6 +3,7 @@ import { forgetExpired } from '../../../shared/host/credentials.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { bounded } from '../../../shared/system/time.ts';
+import { requireRoom } from '../backups/schedule.ts';
 import { takeBackup } from '../backups/take.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import type { Pace } from '../upkeep/pace.ts';
@@ -17,8 +18,13 @@ const settledAt = new WeakMap<Cluster, number>();
 
 /** A restore on another host learns from this backup what it must not bring back. */
 async function backUpKeys(cluster: Cluster): Promise<void> {
-  await bounded('the backup, which bounds.backup limits,', cluster.host.config.bounds.backup, (signal) =>
-    takeBackup(cluster, 'keys', { signal, note() {} }),
+  await bounded(
+    'the backup, which bounds.backup limits,',
+    cluster.host.config.bounds.backup,
+    async (signal) => {
+      await requireRoom(new Slot(cluster));
+      await takeBackup(cluster, 'keys', { signal, note() {} });
+    },
   ).catch((error) => {
     const { state, roll } = cluster.record;
     if (state !== 'running' || roll) return;

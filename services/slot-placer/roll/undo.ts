@@ -12,7 +12,7 @@ import { switchLapseMs } from '../../../shared/host/relay/protocol.ts';
 import { type Failure, messageOf } from '../../../shared/system/errors.ts';
 import { acceptsConnections } from '../../../shared/system/ports.ts';
 import { sleep } from '../../../shared/system/time.ts';
-import { settleFronts } from '../addresses/change.ts';
+import { keptFrontWarnings, settleFronts } from '../addresses/change.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { never } from '../lifecycle/task.ts';
 import { endStoreChange } from '../store-change/end.ts';
@@ -93,9 +93,10 @@ export async function undo(cluster: Cluster): Promise<void> {
   const found = findings.persistedAt ? { frontBackend: backendOf(cluster.record) } : {};
   await settleFronts(cluster);
   await alignExtras(cluster);
+  const warnings = [...(left?.warnings ?? []), ...keptFrontWarnings(cluster)];
   endRoll(cluster, why?.outcome ?? 'aborted', why?.failure, {
     ...found,
-    ...(left?.warnings && { warnings: left.warnings }),
+    ...(warnings.length > 0 && { warnings }),
     ...(left?.requests && { requests: left.requests }),
   });
 }

@@ -1,13 +1,12 @@
 // An object stays in the version in which it was last written, and a later minor may be unable to read that version.
 // So once an upgrade is final, the objects of each resource whose storage version has changed are written again.
 import type { Check } from '../../../shared/contract/check.ts';
-import { emulatedVersion } from '../../../shared/contract/flags.ts';
 import type { Plan } from '../../../shared/contract/host.ts';
 import type { SlotChange } from '../../../shared/contract/operation.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
-import { actsAs, type ClusterRecord, serverSettingsOf, slotOf } from '../../../shared/host/record.ts';
+import { actsAs, type ClusterRecord, slotOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
 import { rewriteObjects } from '../../../shared/kube/rewrite.ts';
 import { storageVersions } from '../../../shared/kube/storage-versions.ts';
@@ -27,14 +26,10 @@ function note(cluster: Cluster, news: Partial<Storage>): void {
   cluster.update((draft) => Object.assign(draft, { storage: { hashes: {}, ...draft.storage, ...news } }));
 }
 
-/** While a server emulates a minor, the upgrade can still be undone. Nothing is known of a custom server's resources. */
+/** While Baton has a server emulate a minor, the upgrade can still be undone. Nothing is known of a custom server's resources. */
 function isDue(record: ClusterRecord): boolean {
   const config = slotOf(record);
-  return (
-    !config.custom &&
-    !emulatedVersion(serverSettingsOf(config)) &&
-    record.storage?.minor !== minorOf(config.spec.version)
-  );
+  return !config.custom && !config.emulates && record.storage?.minor !== minorOf(actsAs(config));
 }
 
 /** For a new cluster, whose server has written every object. If this fails, upkeep finds out by rewriting them. */
@@ -48,23 +43,30 @@ export async function noteFreshStorage(cluster: Cluster, signal: AbortSignal): P
   note(cluster, { hashes, minor: minorOf(actsAs(slot.config)) });
 }
 
+/**
+ * A mutating webhook may change a pod template at any write, and so replace the pods. These groups have been stored as v1
+ * since Kubernetes 1.22, so they are rewritten only if their storage version is seen to change.
+ */
+const isWorkload = (resource: string): boolean => /\.(apps|batch)$/.test(resource);
+
 /** The record notes each resource as it is finished. The server skips the write of an object that is up to date. */
 async function rewriteOutdated(cluster: Cluster, signal: AbortSignal): Promise<void> {
   if (!isDue(cluster.record)) return;
   const slot = new Slot(cluster);
   const hashes = { ...cluster.record.storage?.hashes };
   await using(slot.api(), async (api) => {
-    const outdated = [...(await storageVersions(api, signal))].filter(
-      ([resource, { hash }]) => hashes[resource] !== hash,
-    );
+    const present = [...(await storageVersions(api, signal))];
+    for (const [resource, { hash }] of present) if (isWorkload(resource)) hashes[resource] ??= hash;
+    const outdated = present.filter(([resource, { hash }]) => hashes[resource] !== hash);
     const left = new Set(outdated.map(([resource]) => resource));
+    const earlierProblem = cluster.record.storage?.rewriting?.problem;
     let problem: string | undefined;
     const noteProgress = (): void =>
       note(
         cluster,
         left.size > 0
-          ? { hashes, rewriting: { left: [...left], problem } }
-          : { hashes, rewriting: undefined, minor: minorOf(slot.spec.version) },
+          ? { hashes, rewriting: { left: [...left], problem: problem ?? earlierProblem } }
+          : { hashes, rewriting: undefined, minor: minorOf(actsAs(slot.config)) },
       );
     noteProgress();
     for (const [resource, { collection, hash }] of outdated) {

@@ -22,7 +22,17 @@ export function straysOf({ record }: Cluster): MemberRecord[] {
 export async function stopShared(cluster: Cluster, name: string): Promise<void> {
   await cluster.tending(name).cancel('the stack has changed');
   const running = memberOf(cluster.record, name, undefined);
-  if (running) await stopMember(cluster, running);
+  if (!running) return;
+  await Object.values(addons)
+    .find((each) => each.name === name)
+    ?.withdraw?.(new Slot(cluster))
+    .catch((error) =>
+      cluster.host.log.warn(
+        { cluster: cluster.name, member: name },
+        `could not withdraw it: ${messageOf(error)}`,
+      ),
+    );
+  await stopMember(cluster, running);
 }
 
 export async function stopStrays(cluster: Cluster): Promise<void> {

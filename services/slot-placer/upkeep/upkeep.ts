@@ -103,7 +103,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       if (!down && isBackupDue(cluster))
         attempt(name, 'back it up', () => backUpOnSchedule(cluster), { onlyFailures: true });
       if (!down) tendKeys(cluster, pace);
-      if (!revival.busy && isSteady(record) && trailsHost(record))
+      if (trailsHost(cluster) && !revival.busy && isSteady(record))
         attempt(name, "follow the host's address", () => revival.run(() => followHost(cluster)), {
           onlyFailures: true,
         });

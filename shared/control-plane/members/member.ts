@@ -58,6 +58,8 @@ export interface Member extends Pick<MemberRecord, 'lease' | 'innerLeases' | 'li
   settings?(spec: ClusterSpec): unknown;
   /** Called now and then while it serves. */
   upkeep?(slot: Slot, signal: AbortSignal): Promise<void>;
+  /** Called before it is stopped while the cluster serves on. */
+  withdraw?(slot: Slot): Promise<void>;
   /** Called when it has been taken out of the stack. */
   leave?(slot: Slot): Promise<void>;
 }

@@ -7,8 +7,9 @@ import {
   mastersGroup,
 } from '../../contract/keys.ts';
 import { slotApi } from '../../host/access.ts';
+import { isGuessed, placeholderAddress } from '../../host/addresses.ts';
 import { noteIssued } from '../../host/credentials.ts';
-import { caNames, issuerOf, trustOf } from '../../host/keys.ts';
+import { caNames, issuerOf, lastingTrustOf } from '../../host/keys.ts';
 import type { Layout } from '../../host/layout.ts';
 import { advertisedOf, type ClusterRecord, frontAddress, slotOf } from '../../host/record.ts';
 import { type Api, using } from '../../kube/api.ts';
@@ -64,7 +65,7 @@ function holderOf({ user, groups = [], breakGlass, requestedBy }: CredentialRequ
 function usualServer(record: ClusterRecord): string {
   const { bindAddress, advertiseAddress } = record.front;
   const { host, port } = frontAddress(record);
-  const isPlaceholder = advertiseAddress === '192.0.2.1' && !slotOf(record).spec.advertiseAddress;
+  const isPlaceholder = advertiseAddress === placeholderAddress && isGuessed(record);
   return `https://${bindAddress.startsWith('127.') || isPlaceholder ? `${host}:${port}` : advertisedOf(record)}`;
 }
 
@@ -101,6 +102,6 @@ export async function issueCredential(
         `the ClusterRoleBinding ${adminGroup} could not be confirmed (${messageOf(error)}), so this credential may have no rights. One from --break-glass needs no binding`,
       ),
     );
-  const serverCa = trustOf(layout, record, caNames.server);
+  const serverCa = lastingTrustOf(layout, record, caNames.server);
   return { ...entry, certificate, server, serverName: serverNameFor(record, server), serverCa, warnings };
 }

@@ -40,12 +40,16 @@ export function rewriter(layout: Layout, record: ClusterRecord, dir: string): (t
   const front = frontAddress(record);
   const store =
     spec.store.external?.endpoint ?? `https://${loopback}:${ports.kine ?? record.shared.ports.etcd}`;
+  const formerFronts = (record.formerFronts ?? []).map((each) => frontAddress({ front: each }));
+  const replaced = [{ host: loopback, port: ports.server }, ...formerFronts].map(
+    ({ host, port }) => `${host.replaceAll('.', '\\.')}:${port}`,
+  );
   return (text) =>
     text
       .replaceAll(layout.cluster(record.name, '/'), () => `${dir}/`)
       .replace(new RegExp(`https?://${loopback}:${ports.storeRoute}\\b`, 'g'), store)
       .replace(
-        new RegExp(`https://${loopback}:${ports.server}\\b`, 'g'),
+        new RegExp(`https://(?:${replaced.join('|')})\\b`, 'g'),
         `https://${front.host}:${front.port}`,
       );
 }

@@ -2,6 +2,8 @@ import { busAddress } from '../../bus/address.ts';
 import { Bus } from '../../bus/connection.ts';
 import { BatonError, messageOf } from '../../system/errors.ts';
 import { readsOnlyFormat1 } from '../downgrade.ts';
+import { nameOf } from '../relay/binding.ts';
+import { RelayClient } from '../relay/client.ts';
 import type { Journal } from './journal.ts';
 
 /** Each is CLUSTER.ID. The scheduler stores no more of them once a rollback has begun. */
@@ -15,6 +17,17 @@ async function storedOperations({ layout, record }: Journal): Promise<string[]> 
   } finally {
     await bus.close();
   }
+}
+
+/** Such a release's relay takes over one socket for each route, so a route must have just the one that it was asked for. */
+async function requireSettledRoutes({ layout }: Journal, version: string): Promise<void> {
+  const routes = await new RelayClient(layout.relaySocket).send('list', {}).catch(() => []);
+  const moving = routes.find((route) => route.sockets.some((each) => nameOf(each) !== nameOf(route)));
+  if (moving)
+    throw new BatonError(
+      'Busy',
+      `the front of ${moving.route} has not finished moving to ${nameOf(moving)}, and ${version} could not take it over, so nothing was changed: it finishes when no client has connected for two seconds`,
+    );
 }
 
 /** Runs a rollback's `preflight`. For a release of format 1, it also refuses operations which that could not read. */
@@ -35,6 +48,7 @@ export async function checkRollback(
       { cause },
     );
   });
+  await requireSettledRoutes(journal, version);
   const [first, ...more] = role === 'host' ? [] : await storedOperations(journal);
   if (!first) return;
   const [cluster, id] = first.split('.');

@@ -8,7 +8,7 @@ import type { BusAddress } from '../../bus/options.ts';
 import { streams } from '../../contract/subjects.ts';
 import { compareVersions } from '../../contract/version.ts';
 import { BatonError, messageOf } from '../../system/errors.ts';
-import { replaceFile } from '../../system/files.ts';
+import { freeBytes, replaceFile } from '../../system/files.ts';
 import { acceptsConnections, findFreePort, loopback } from '../../system/ports.ts';
 import { becomes } from '../../system/time.ts';
 import type { Tool } from '../../tools/index.ts';
@@ -22,6 +22,8 @@ import type { Journal } from './journal.ts';
 
 const name = 'nats-server';
 const startBoundMs = 60_000;
+/** The clusters' stores may be on the same disk. */
+const spareBytes = 512 * 2 ** 20;
 
 async function ask<T>(address: BusAddress, question: (bus: Bus) => Promise<T>): Promise<T> {
   const bus = await Bus.connect(address, 'upgrade');
@@ -55,7 +57,10 @@ async function runOnCopy(journal: Journal, { programs }: Tool, dir: string): Pro
   cpSync(layout.path('nats', 'jetstream'), `${dir}/jetstream`, {
     recursive: true,
     verbatimSymlinks: true,
-    filter: (path) => !path.endsWith('.tmp'),
+    filter(path) {
+      if (freeBytes(layout.path('nats')) < spareBytes) throw new Error('the disk has no room for the copy');
+      return !path.endsWith('.tmp');
+    },
   });
   const port = await findFreePort();
   const config = JSON.parse(readFileSync(layout.path('nats', 'nats.conf'), 'utf8'));

@@ -3,7 +3,7 @@ import { kubeconfigOf } from '../../kube/kubeconfig.ts';
 import { portableYaml } from '../../kube/yaml.ts';
 import { userName } from '../../system/caller.ts';
 import { noteIssued } from '../credentials.ts';
-import { caNames, issuerOf, stemOf, trustOf } from '../keys.ts';
+import { caNames, issuerOf, lastingTrustOf, stemOf } from '../keys.ts';
 import type { Layout } from '../layout.ts';
 import { advertisedOf, type ClusterRecord } from '../record.ts';
 import type { Bundle } from './bundle.ts';
@@ -46,13 +46,13 @@ export async function kubeletBundle(layout: Layout, record: ClusterRecord, node:
   const { expiresAt, ca } = noteIssued(layout, record, client.certificate, holder);
   const server = {
     server: `https://${advertisedOf(record)}`,
-    serverCa: trustOf(layout, record, caNames.server),
+    serverCa: lastingTrustOf(layout, record, caNames.server),
   };
   return {
     files: {
       [names.config]: portableYaml(configuration),
       [names.kubeconfig]: portableYaml(kubeconfigOf({ cluster: record.name, ...server, user, ...client })),
-      [names.clientCa]: trustOf(layout, record, caNames.client),
+      [names.clientCa]: lastingTrustOf(layout, record, caNames.client),
       [names.servingCertificate]: serving.certificate,
       [names.servingKey]: serving.key,
     },

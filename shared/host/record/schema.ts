@@ -186,8 +186,8 @@ const inEveryState = z.object({
   formerFronts: z.array(front).optional(),
   /** Those of the front's addresses that the host has been seen to have. */
   ownAddresses: z.array(z.string()).optional(),
-  /** The advertised address has been guessed anew, because the host did not have the first guess. */
-  guessedAgain: z.boolean().optional(),
+  /** The address that Baton first guessed, while it advertises another because the host has lost that one. */
+  lostGuess: z.string().optional(),
   slots: z.partialRecord(slot, slotRecord),
   /** For the members without a slot. */
   shared: z.object({ programs, ports }),

@@ -1,35 +1,17 @@
 // How a roll's time and Baton's memory grow with a cluster ten times as large, beside the apiserver's own.
 import { setMaxListeners } from 'node:events';
-import { Api, using } from '../../../shared/kube/api.ts';
 import { Tally } from '../../../shared/kube/load/tally.ts';
 import { http2 } from '../../../shared/kube/load/transports.ts';
 import { Watcher } from '../../../shared/kube/load/watcher.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { takeOver } from '../by-hand.ts';
+import { fill } from '../objects.ts';
 import { alternate, median, ratioRow, timed } from '../ratio.ts';
 import { cluster, interrupted } from '../stage.ts';
 import { roller } from '../swaps.ts';
 import { pssMegabytes, servicesAndRelay } from '../usage.ts';
 
-const [writers, watchesPerConnection, restMs] = [32, 100, 4000];
-const pod = { schedulerName: 'none', containers: [{ name: 'none', image: 'none' }] };
-
-/** One object in five is a Pod, since those are what Baton looks at. */
-function fill(baton, objects) {
-  let made = 0;
-  return using(new Api(baton.endpoint(cluster)), (api) => {
-    async function write() {
-      while (made < objects) {
-        interrupted.throwIfAborted();
-        const metadata = { name: `object-${made}` };
-        const [kind, rest] =
-          made++ % 5 === 0 ? ['pods', { spec: pod }] : ['configmaps', { data: { text: 'x'.repeat(200) } }];
-        await api.json(`/api/v1/namespaces/default/${kind}`, { method: 'POST', body: { metadata, ...rest } });
-      }
-    }
-    return Promise.all(Array.from({ length: writers }, write));
-  });
-}
+const [watchesPerConnection, restMs] = [100, 4000];
 
 function watch(stage, baton, watches) {
   const stop = new AbortController();

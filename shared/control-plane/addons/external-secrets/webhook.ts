@@ -2,6 +2,7 @@ import { caNames } from '../../../host/keys.ts';
 import { applyObject } from '../../../kube/objects.ts';
 import { replaceFile } from '../../../system/files.ts';
 import { acceptsConnections, loopback } from '../../../system/ports.ts';
+import { sleep } from '../../../system/time.ts';
 import type { Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { issue } from '../../pki/certificates.ts';
@@ -11,6 +12,9 @@ import { findProgram, group, page } from './program.ts';
 const name = 'external-secrets-webhook';
 const configurations = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
 const ports = { serving: 'secretsWebhook', health: 'secretsWebhookHealth' };
+
+/** A server learns by a watch that a webhook is gone, and may have calls to it under way. */
+const serversLagMs = 1000;
 
 async function register(slot: Slot, signal: AbortSignal): Promise<void> {
   const caBundle = Buffer.from(slot.trust(caNames.server)).toString('base64');
@@ -34,6 +38,9 @@ async function register(slot: Slot, signal: AbortSignal): Promise<void> {
   };
   await asAdmin(slot, (api) => applyObject(api, configurations, object, signal));
 }
+
+const unregister = (slot: Slot): Promise<unknown> =>
+  asAdmin(slot, (api) => api.find(`${configurations}/${name}`, { method: 'DELETE' }));
 
 /** Validates External Secrets' own objects, and no others, so it cannot keep a server from starting. */
 export const externalSecretsWebhook: Member = {
@@ -77,8 +84,12 @@ export const externalSecretsWebhook: Member = {
       return undefined;
     },
   },
+  // A server refuses the writes for which it cannot reach the webhook.
+  async withdraw(slot) {
+    if (await unregister(slot)) await sleep(serversLagMs);
+  },
   async leave(slot) {
-    await asAdmin(slot, (api) => api.find(`${configurations}/${name}`, { method: 'DELETE' }));
+    await unregister(slot);
     await revokeAccess(slot, name);
   },
 };
