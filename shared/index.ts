@@ -12,7 +12,8 @@ export {
   rehearsal,
   restoreRehearsal,
 } from './contract/check.ts';
-export { type ClusterSpec, clusterSpec } from './contract/cluster.ts';
+export type { ClusterSpec } from './contract/cluster.ts';
+export { clusterSpec } from './contract/cluster-file.ts';
 export { type RollEvent, rollEvent } from './contract/event.ts';
 export { type FleetRequest, type FleetSummary, fleetRequest, fleetSummary } from './contract/fleet.ts';
 export { type Report, report } from './contract/report.ts';

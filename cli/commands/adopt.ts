@@ -1,6 +1,6 @@
 import { Argument, Option } from 'commander';
 import { withClient } from '../../shared/client/with-client.ts';
-import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
 import { readYaml } from '../../shared/contract/yaml.ts';
 import { carryOut } from '../../shared/host/adopt/carry-out.ts';

@@ -4,7 +4,7 @@ import { Bucket } from '../../shared/bus/bucket.ts';
 import type { Bus } from '../../shared/bus/connection.ts';
 import { type Place, place } from '../../shared/bus/consumer.ts';
 import { ensureStreams, isJetStreamError, requireJetStream } from '../../shared/bus/streams.ts';
-import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { operation } from '../../shared/contract/operation.ts';
 import { isBetweenFormats } from '../../shared/host/downgrade.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';

@@ -3,7 +3,7 @@ import { redact } from '../system/redact.ts';
 import { hostSurvey } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
 import { forecast, rehearsal, restoreRehearsal } from './check.ts';
-import { clusterSpec } from './cluster.ts';
+import { clusterSpec } from './cluster-file.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
 import { recordedSpec } from './host.ts';

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { backupPolicy } from './backup.ts';
-import { absolutePath, dnsLabel, duration, port, quote, serverName, text, version } from './fields.ts';
-import { flagAgainstTerminating, frontKinds, terminates } from './front.ts';
+import { store } from './cluster-store.ts';
+import { absolutePath, dnsLabel, duration, port, quote, serverName, version } from './fields.ts';
+import { frontKinds } from './front.ts';
 import { quota } from './size.ts';
 import { maintenanceWindows } from './window.ts';
 
@@ -39,54 +40,6 @@ const advertisable = z.ipv4().refine((address) => !/^(0|127|169\.254|22[4-9]|23\
 
 const cidr = z.cidrv4({ error: ({ input }) => `expected a range such as 10.43.0.0/16, got ${quote(input)}` });
 
-const postgresVersion = /^[1-9]\d(\.(0|[1-9]\d?))?$/;
-const storeVersion = text(
-  'a version of etcd such as v3.6.18, or of Postgres such as 18 or 18.1',
-  (value) => postgresVersion.test(value) || /^\d\.\d+$/.test(value) || version.safeParse(value).success,
-).overwrite((value) => version.safeParse(value).data ?? value);
-
-const store = z.strictObject({
-  kind: z
-    .enum(['kine', 'etcd'])
-    .describe('`kine` keeps the data in Postgres, and `etcd` keeps it in etcd. A change moves the data.'),
-  version: storeVersion
-    .optional()
-    .describe(
-      "The version of Baton's own etcd, such as `v3.6.18`, or of its own Postgres, such as `18` or `18.1`. It can only go up, and etcd only one minor at a time. Without it, a cluster keeps the version that it has.",
-    ),
-  kineVersion: version
-    .optional()
-    .describe('For kine: the version of kine. Without it, a cluster keeps the kine that it has.'),
-  dsnFile: absolutePath
-    .optional()
-    .describe(
-      'For kine: a file on the host that holds the URL of your own Postgres. Without it, Baton runs a Postgres. The file may be anywhere outside `clusters/`, and its content appears in no message. A path that names another database moves the data there.',
-    ),
-  maxConnections: z.int().min(2).max(1000).optional().meta({
-    description:
-      'For kine: how many connections each slot may open to Postgres. A roll needs room for two slots.',
-    default: 20,
-  }),
-  external: z
-    .strictObject({
-      endpoint: z
-        .string()
-        .regex(/^https?:\/\/\d{1,3}(\.\d{1,3}){3}:[1-9]\d{0,4}$/, {
-          error: ({ input }) => `expected https://ADDRESS:PORT, got ${quote(input)}`,
-        })
-        .describe(
-          'The URL of your etcd, as `https://ADDRESS:PORT`. Its certificate must be valid for that IPv4 address. Fixed for life.',
-        ),
-      caFile: absolutePath.optional().describe("A file on the host with the CA of etcd's certificate."),
-      certFile: absolutePath.optional().describe('A file on the host with the client certificate for etcd.'),
-      keyFile: absolutePath
-        .optional()
-        .describe('A file on the host with the key of that client certificate.'),
-    })
-    .optional()
-    .describe('For etcd: an etcd that you run yourself. Without it, Baton runs an etcd.'),
-});
-
 const k3s = z.strictObject({
   tokenFile: absolutePath
     .optional()
@@ -113,7 +66,8 @@ const labels = z
   .record(z.string().max(253), z.string().max(253))
   .refine((all) => Object.keys(all).length <= mostLabels, { error: `a cluster may have ${mostLabels}` });
 
-const fields = z.strictObject({
+/** The fields of a cluster file, each on its own. `clusterSpec` also checks that they go together. */
+export const clusterFields = z.strictObject({
   name: dnsLabel.describe("The cluster's name, which is unique among all hosts."),
   distribution: z
     .enum(['kubernetes', 'k3s', 'custom'])
@@ -249,12 +203,18 @@ const fields = z.strictObject({
     ),
 });
 
-export type ClusterSpec = z.infer<typeof fields>;
+export type ClusterSpec = z.infer<typeof clusterFields>;
 
 /** The fields that no slot depends on. They change without a roll, and a rollback or a restore leaves them. */
 export const policy = z.object(
-  fields.pick({ labels: true, idle: true, windows: true, reversible: true, backup: true, storeQuota: true })
-    .shape,
+  clusterFields.pick({
+    labels: true,
+    idle: true,
+    windows: true,
+    reversible: true,
+    backup: true,
+    storeQuota: true,
+  }).shape,
 );
 export type Policy = z.infer<typeof policy>;
 
@@ -269,130 +229,3 @@ export function stackOf(spec: ClusterSpec): Part[] {
 export function linksOf(spec: ClusterSpec): LinkName[] {
   return linkName.options.filter((name) => spec.links?.includes(name));
 }
-
-/** Fields that cannot go together: whether they do, the field at fault, and why. */
-function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
-  const { store, distribution } = spec;
-  const stack = stackOf(spec);
-  const has = (part: Part): boolean => stack.includes(part);
-  const sets = (pattern: RegExp): boolean =>
-    Object.values(spec.args ?? {}).some((each) => each?.some((flag) => pattern.test(flag)));
-  const upstreamOnly = (['args', 'featureGates', 'audit', 'encryption'] as const).find(
-    (field) => spec[field],
-  );
-  return [
-    [stack.length === 0, 'stack', 'the stack is empty'],
-    [!has('server'), 'stack', 'the stack has no server'],
-    [!has('front'), 'stack', 'a server needs a front'],
-    [!has('store'), 'stack', 'a server needs a store'],
-    [has('vault') && store.kind === 'etcd', 'stack', 'a vault needs a Postgres database'],
-    [
-      has('externalSecretsWebhook') && !has('externalSecrets'),
-      'stack',
-      'externalSecretsWebhook needs externalSecrets',
-    ],
-    [
-      spec.cloudProvider && !has('cloudControllerManager'),
-      'cloudProvider',
-      'the stack has no cloudControllerManager',
-    ],
-    [
-      spec.links?.includes('openbao') && !has('vault'),
-      'links',
-      'the openbao link needs a vault in the stack',
-    ],
-    [
-      spec.storeQuota && (store.kind !== 'etcd' || store.external),
-      'storeQuota',
-      "only Baton's own etcd takes one",
-    ],
-    [
-      spec.backup?.unencrypted && spec.backup.encryptTo,
-      'backup.unencrypted',
-      'encryptTo is set too: use one of them',
-    ],
-    [store.dsnFile && store.kind !== 'kine', 'store.dsnFile', 'only kine takes a dsnFile'],
-    [store.kineVersion && store.kind !== 'kine', 'store.kineVersion', 'only kine takes a kineVersion'],
-    [
-      store.version && (store.dsnFile || store.external),
-      'store.version',
-      'Baton does not run this store, so its version is yours to change',
-    ],
-    [
-      store.version && store.kind === 'etcd' && !store.version.startsWith('v'),
-      'store.version',
-      `expected a release of etcd such as v3.6.18, got ${quote(store.version)}`,
-    ],
-    [
-      store.version && store.kind === 'kine' && !postgresVersion.test(store.version),
-      'store.version',
-      `expected a version of Postgres such as 18 or 18.1, got ${quote(store.version)}. kine's own version is store.kineVersion`,
-    ],
-    [store.maxConnections && store.kind !== 'kine', 'store.maxConnections', 'only kine takes maxConnections'],
-    [
-      store.external && store.kind !== 'etcd',
-      'store.external',
-      'only etcd can be external; for your own Postgres, use dsnFile',
-    ],
-    [
-      distribution === 'custom' && !spec.custom,
-      'distribution',
-      "custom must name a distribution in the host's config.yaml",
-    ],
-    [
-      distribution === 'custom' && spec.reversible,
-      'reversible',
-      'Baton cannot make a custom server emulate a minor',
-    ],
-    [
-      terminates(spec) && distribution === 'k3s',
-      'front',
-      "terminate is not for k3s: a server reaches kubelets only through its agents' tunnels, and those would stay on the old slot",
-    ],
-    [
-      terminates(spec) && distribution === 'custom',
-      'front',
-      'terminate is not for a custom server, whose authentication Baton does not know',
-    ],
-    [
-      terminates(spec) && flagAgainstTerminating(spec),
-      'front',
-      `terminate cannot honour ${flagAgainstTerminating(spec)} in args.apiserver`,
-    ],
-    [distribution !== 'custom' && spec.custom, 'custom', 'it needs distribution custom'],
-    [
-      distribution === 'custom' && upstreamOnly,
-      `${upstreamOnly}`,
-      "a custom distribution's flags come from the host's config.yaml",
-    ],
-    [distribution !== 'k3s' && spec.k3s, 'k3s', 'it needs distribution k3s'],
-    [distribution !== 'k3s' && spec.args?.k3s, 'args.k3s', 'it needs distribution k3s'],
-    [
-      distribution === 'k3s' && !spec.version.includes('+k3s'),
-      'version',
-      `expected a k3s release such as ${spec.version}+k3s1`,
-    ],
-    [distribution === 'k3s' && !has('controllerManager'), 'stack', 'k3s always runs its controllerManager'],
-    [
-      spec.featureGates && sets(/^--feature-gates\b/),
-      'featureGates',
-      'args also has --feature-gates: use one of them',
-    ],
-    [
-      spec.audit && sets(/^--audit-(policy-file|log-path)\b/),
-      'audit',
-      'args also names an audit policy or log: use one of them',
-    ],
-    [
-      spec.encryption && sets(/^--encryption-provider-config\b/),
-      'encryption',
-      'args also has --encryption-provider-config: use one of them',
-    ],
-  ];
-}
-
-/** The cluster file. */
-export const clusterSpec = fields.superRefine((spec, context) => {
-  const [, path, message] = conflictsIn(spec).find(([found]) => found) ?? [];
-  if (path) context.addIssue({ code: 'custom', path: path.split('.'), message });
-});

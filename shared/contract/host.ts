@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { hostSurvey, indexCopy, storedCluster } from './authority.ts';
 import { backupInfo, backupSource, recreated, recreation } from './backup.ts';
 import { check, rehearsal, restoreRehearsal } from './check.ts';
-import { type ClusterSpec, clusterSpec, policy } from './cluster.ts';
+import { type ClusterSpec, policy } from './cluster.ts';
+import { clusterSpec } from './cluster-file.ts';
 import { requestCounts } from './counts.ts';
 import { dnsLabel, failure, rollId, slot, version } from './fields.ts';
 import {

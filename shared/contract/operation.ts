@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { BatonError } from '../system/errors.ts';
 import { timestamp } from '../system/time.ts';
 import { backupSource, recreation } from './backup.ts';
-import { clusterSpec } from './cluster.ts';
+import { clusterSpec } from './cluster-file.ts';
 import { rollId } from './fields.ts';
 import { keyKind } from './keys.ts';
 import { type RollRequest, rollRequest } from './request.ts';

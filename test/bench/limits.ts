@@ -11,7 +11,7 @@ const runs = 5;
 // Bundled, as the product is: a loader's own memory would hide the difference.
 const reader = `
   import { readFileSync } from 'node:fs';
-  import { clusterSpec } from './cluster.ts';
+  import { clusterSpec } from './cluster-file.ts';
   import { decodeRequest, salvageRequest } from './request.ts';
   import { readYaml } from './yaml.ts';
   const [kind, path] = process.argv.slice(2);

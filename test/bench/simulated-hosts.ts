@@ -1,7 +1,7 @@
 // Hosts that answer every command at once, on a real NATS.
 import { announce } from '../../shared/bus/discovery.ts';
 import { serve } from '../../shared/bus/serve.ts';
-import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { hostVerbs } from '../../shared/contract/host.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
 import { createLogger } from '../../shared/system/log.ts';

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { clusterSpec, stackOf } from '../../shared/contract/cluster.ts';
+import { stackOf } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { parseYaml, readYaml } from '../../shared/contract/yaml.ts';
 import { minimalSpec, tempDir, thrownBy, writeFile } from '../support/basics.ts';
 

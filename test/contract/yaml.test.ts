@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { parseYaml, readYaml } from '../../shared/contract/yaml.ts';
 import { hostConfig } from '../../shared/host/config.ts';
 import { normalFile as file, hostileFiles } from '../fuzz/hostile.ts';

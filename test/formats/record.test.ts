@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { RecordFile } from '../../services/slot-placer/lifecycle/record-file.ts';
-import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { readIdentity, writeIdentity } from '../../shared/host/backup-manifest.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { recordMigrations } from '../../shared/host/record/migrations.ts';

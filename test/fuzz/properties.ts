@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import { offersHttp2 } from '../../services/front-agent/relay/client-hello.ts';
-import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { formatDuration, longestDurationMs, tryParseDuration } from '../../shared/contract/duration.ts';
 import { parseJson } from '../../shared/contract/json.ts';
 import { parseInput } from '../../shared/contract/parse.ts';

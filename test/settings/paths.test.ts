@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { slotConfigFor } from '../../services/slot-placer/lifecycle/slot-config.ts';
 import { rollLink } from '../../services/slot-placer/roll/link.ts';
 import { plan } from '../../services/slot-placer/roll/plan.ts';
-import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { slotChangeFor } from '../../shared/contract/operation.ts';
 import { minimalSpec, refusal, thrownBy, writeFile } from '../support/basics.ts';
 import { hostWithDirs } from '../support/placer.ts';
@@ -87,7 +87,8 @@ test.each([
     spec: { ...minimalSpec, links: ['apiserver'] },
     programs: { k3s: {}, kine: {}, 'link-apiserver-a': {} },
   };
-  const cluster = { host, roll: { stage: 'claimed' }, record: { activeSlot: 'a', slots: { a: slot } } };
+  const record = { activeSlot: 'a', slots: { a: slot }, front: { advertiseAddress: '192.0.2.1' } };
+  const cluster = { host, roll: { stage: 'claimed' }, record };
   for (const path of ['bin/link', 'bin/dir/program', 'bin/../outside/program']) {
     expect(await refusal(run(cluster, { [field]: at(path) }))).toMatchObject({
       code: 'NotAllowed',

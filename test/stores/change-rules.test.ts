@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { versionProblem } from '../../services/slot-placer/store-change/plan.ts';
-import { clusterSpec } from '../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { parseYaml } from '../../shared/contract/yaml.ts';
 import { Rows } from '../../shared/control-plane/stores/change/copy-to-kine.ts';
 import { framed, messagesIn } from '../../shared/kube/grpc.ts';

@@ -1,7 +1,7 @@
 // How the stored state of an operation is brought up to date. The first entry leads from format 1 to format 2.
 import * as z from 'zod';
 import { backupSource } from '../../../shared/contract/backup.ts';
-import { clusterSpec } from '../../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
 import { type Operation, operationFor, originOf } from '../../../shared/contract/operation.ts';
 import { rollRequest } from '../../../shared/contract/request.ts';
 import { failureOf } from '../../../shared/system/errors.ts';

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import * as z from 'zod';
-import { type ClusterSpec, clusterSpec } from '../../../shared/contract/cluster.ts';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
 import type { Recreation } from '../../../shared/contract/host.ts';
 import { parseInput } from '../../../shared/contract/parse.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';

@@ -1,4 +1,5 @@
-import { type ClusterSpec, clusterSpec } from '../../contract/cluster.ts';
+import type { ClusterSpec } from '../../contract/cluster.ts';
+import { clusterSpec } from '../../contract/cluster-file.ts';
 import { parseInput } from '../../contract/parse.ts';
 import { proxyName } from '../../control-plane/distributions/kubernetes/apiserver.ts';
 import { loopback } from '../../system/ports.ts';

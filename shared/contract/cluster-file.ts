@@ -1,0 +1,131 @@
+import { type ClusterSpec, clusterFields, type Part, stackOf } from './cluster.ts';
+import { postgresVersion } from './cluster-store.ts';
+import { quote } from './fields.ts';
+import { flagAgainstTerminating, terminates } from './front.ts';
+
+/** Fields that cannot go together: whether they do, the field at fault, and why. */
+function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
+  const { store, distribution } = spec;
+  const stack = stackOf(spec);
+  const has = (part: Part): boolean => stack.includes(part);
+  const sets = (pattern: RegExp): boolean =>
+    Object.values(spec.args ?? {}).some((each) => each?.some((flag) => pattern.test(flag)));
+  const upstreamOnly = (['args', 'featureGates', 'audit', 'encryption'] as const).find(
+    (field) => spec[field],
+  );
+  return [
+    [stack.length === 0, 'stack', 'the stack is empty'],
+    [!has('server'), 'stack', 'the stack has no server'],
+    [!has('front'), 'stack', 'a server needs a front'],
+    [!has('store'), 'stack', 'a server needs a store'],
+    [has('vault') && store.kind === 'etcd', 'stack', 'a vault needs a Postgres database'],
+    [
+      has('externalSecretsWebhook') && !has('externalSecrets'),
+      'stack',
+      'externalSecretsWebhook needs externalSecrets',
+    ],
+    [
+      spec.cloudProvider && !has('cloudControllerManager'),
+      'cloudProvider',
+      'the stack has no cloudControllerManager',
+    ],
+    [
+      spec.links?.includes('openbao') && !has('vault'),
+      'links',
+      'the openbao link needs a vault in the stack',
+    ],
+    [
+      spec.storeQuota && (store.kind !== 'etcd' || store.external),
+      'storeQuota',
+      "only Baton's own etcd takes one",
+    ],
+    [
+      spec.backup?.unencrypted && spec.backup.encryptTo,
+      'backup.unencrypted',
+      'encryptTo is set too: use one of them',
+    ],
+    [store.dsnFile && store.kind !== 'kine', 'store.dsnFile', 'only kine takes a dsnFile'],
+    [store.kineVersion && store.kind !== 'kine', 'store.kineVersion', 'only kine takes a kineVersion'],
+    [
+      store.version && (store.dsnFile || store.external),
+      'store.version',
+      'Baton does not run this store, so its version is yours to change',
+    ],
+    [
+      store.version && store.kind === 'etcd' && !store.version.startsWith('v'),
+      'store.version',
+      `expected a release of etcd such as v3.6.18, got ${quote(store.version)}`,
+    ],
+    [
+      store.version && store.kind === 'kine' && !postgresVersion.test(store.version),
+      'store.version',
+      `expected a version of Postgres such as 18 or 18.1, got ${quote(store.version)}. kine's own version is store.kineVersion`,
+    ],
+    [store.maxConnections && store.kind !== 'kine', 'store.maxConnections', 'only kine takes maxConnections'],
+    [
+      store.external && store.kind !== 'etcd',
+      'store.external',
+      'only etcd can be external; for your own Postgres, use dsnFile',
+    ],
+    [
+      distribution === 'custom' && !spec.custom,
+      'distribution',
+      "custom must name a distribution in the host's config.yaml",
+    ],
+    [
+      distribution === 'custom' && spec.reversible,
+      'reversible',
+      'Baton cannot make a custom server emulate a minor',
+    ],
+    [
+      terminates(spec) && distribution === 'k3s',
+      'front',
+      "terminate is not for k3s: a server reaches kubelets only through its agents' tunnels, and those would stay on the old slot",
+    ],
+    [
+      terminates(spec) && distribution === 'custom',
+      'front',
+      'terminate is not for a custom server, whose authentication Baton does not know',
+    ],
+    [
+      terminates(spec) && flagAgainstTerminating(spec),
+      'front',
+      `terminate cannot honour ${flagAgainstTerminating(spec)} in args.apiserver`,
+    ],
+    [distribution !== 'custom' && spec.custom, 'custom', 'it needs distribution custom'],
+    [
+      distribution === 'custom' && upstreamOnly,
+      `${upstreamOnly}`,
+      "a custom distribution's flags come from the host's config.yaml",
+    ],
+    [distribution !== 'k3s' && spec.k3s, 'k3s', 'it needs distribution k3s'],
+    [distribution !== 'k3s' && spec.args?.k3s, 'args.k3s', 'it needs distribution k3s'],
+    [
+      distribution === 'k3s' && !spec.version.includes('+k3s'),
+      'version',
+      `expected a k3s release such as ${spec.version}+k3s1`,
+    ],
+    [distribution === 'k3s' && !has('controllerManager'), 'stack', 'k3s always runs its controllerManager'],
+    [
+      spec.featureGates && sets(/^--feature-gates\b/),
+      'featureGates',
+      'args also has --feature-gates: use one of them',
+    ],
+    [
+      spec.audit && sets(/^--audit-(policy-file|log-path)\b/),
+      'audit',
+      'args also names an audit policy or log: use one of them',
+    ],
+    [
+      spec.encryption && sets(/^--encryption-provider-config\b/),
+      'encryption',
+      'args also has --encryption-provider-config: use one of them',
+    ],
+  ];
+}
+
+/** The cluster file. */
+export const clusterSpec = clusterFields.superRefine((spec, context) => {
+  const [, path, message] = conflictsIn(spec).find(([found]) => found) ?? [];
+  if (path) context.addIssue({ code: 'custom', path: path.split('.'), message });
+});

@@ -1,0 +1,51 @@
+// The `store` of a cluster file.
+import * as z from 'zod';
+import { absolutePath, quote, text, version } from './fields.ts';
+
+export const postgresVersion = /^[1-9]\d(\.(0|[1-9]\d?))?$/;
+const storeVersion = text(
+  'a version of etcd such as v3.6.18, or of Postgres such as 18 or 18.1',
+  (value) => postgresVersion.test(value) || /^\d\.\d+$/.test(value) || version.safeParse(value).success,
+).overwrite((value) => version.safeParse(value).data ?? value);
+
+export const store = z.strictObject({
+  kind: z
+    .enum(['kine', 'etcd'])
+    .describe('`kine` keeps the data in Postgres, and `etcd` keeps it in etcd. A change moves the data.'),
+  version: storeVersion
+    .optional()
+    .describe(
+      "The version of Baton's own etcd, such as `v3.6.18`, or of its own Postgres, such as `18` or `18.1`. It can only go up, and etcd only one minor at a time. Without it, a cluster keeps the version that it has.",
+    ),
+  kineVersion: version
+    .optional()
+    .describe('For kine: the version of kine. Without it, a cluster keeps the kine that it has.'),
+  dsnFile: absolutePath
+    .optional()
+    .describe(
+      'For kine: a file on the host that holds the URL of your own Postgres. Without it, Baton runs a Postgres. The file may be anywhere outside `clusters/`, and its content appears in no message. A path that names another database moves the data there.',
+    ),
+  maxConnections: z.int().min(2).max(1000).optional().meta({
+    description:
+      'For kine: how many connections each slot may open to Postgres. A roll needs room for two slots.',
+    default: 20,
+  }),
+  external: z
+    .strictObject({
+      endpoint: z
+        .string()
+        .regex(/^https?:\/\/\d{1,3}(\.\d{1,3}){3}:[1-9]\d{0,4}$/, {
+          error: ({ input }) => `expected https://ADDRESS:PORT, got ${quote(input)}`,
+        })
+        .describe(
+          'The URL of your etcd, as `https://ADDRESS:PORT`. Its certificate must be valid for that IPv4 address. Fixed for life.',
+        ),
+      caFile: absolutePath.optional().describe("A file on the host with the CA of etcd's certificate."),
+      certFile: absolutePath.optional().describe('A file on the host with the client certificate for etcd.'),
+      keyFile: absolutePath
+        .optional()
+        .describe('A file on the host with the key of that client certificate.'),
+    })
+    .optional()
+    .describe('For etcd: an etcd that you run yourself. Without it, Baton runs an etcd.'),
+});
