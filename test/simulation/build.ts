@@ -38,6 +38,8 @@ const swaps = {
     'services/slot-placer/backups/cipher.ts',
     'services/slot-placer/roll/capacity.ts',
     'shared/host/local-calls.ts',
+    'shared/contract/yaml.ts',
+    'services/front-agent/terminators.ts',
   ],
   'store-change.ts': ['bridge', 'change/index'].map((name) => `shared/control-plane/stores/${name}.ts`),
   'kubernetes.ts': [
@@ -94,6 +96,13 @@ export const mutants = {
     'issuer: generationAfter(newest)',
   ],
   'backups-keys': ['services/slot-placer/keys/restore.ts', 'record ? slotOf(record) : []', '[]'],
+  'backups-front': [
+    'services/slot-placer/keys/restore.ts',
+    'terminates(spec) || refused.length === 0',
+    'true',
+  ],
+  'no-rekey': ['services/slot-placer/keys/restore.ts', "setOf(restored, 'encryption').holdsRetired", 'false'],
+  'no-reencrypting': ['services/slot-placer/keys/prepare.ts', "rotation.stage === 'drop'", 'false'],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
 };
 

@@ -96,6 +96,7 @@ export class Guarantees {
     const saved = world.host.disk.find(`${restoring.saved}/dump`)?.flushedText;
     if (world.host.volume.isOwn && !saved?.startsWith(`the data after ${world.host.life} starts`))
       violate('a restore saves the present state first', `${roll.id} saved ${restoring.saved}`);
+    this.keys.loading();
     this.#loaded.add(roll.id);
     this.#reachedMinor = 0;
   }
@@ -351,8 +352,8 @@ export class Guarantees {
     const reports = this.reports();
     for (const { id, outcome: whole, legs, action, withoutRoll } of reports) {
       if (reports.filter((each) => each.id === id).length > 1) violate('a request has one report', id);
-      // Neither of these is a roll on the host.
-      if (action === 'create' || withoutRoll) continue;
+      // None of these is a roll on the host.
+      if (action === 'create' || action === 'revoke' || withoutRoll) continue;
       // `failed` is the report that says that the host could not be heard.
       const turns = this.record.recentRolls.filter((each) => requestOf(each.id) === id);
       const moved = (each) => each === 'succeeded' || each === 'failed';
@@ -386,13 +387,14 @@ export class Guarantees {
     }
     if (this.natsLostData) return;
     this.#judgeFiles(reports);
+    this.keys.judge(reports, world.host.reach(this.port));
     for (const id of this.fleets) {
       const summaries = stored(streams.fleetReports).filter(({ subject }) => subject.endsWith(`.${id}`));
       if (summaries.length !== 1) violate('a fleet has one report', `${id} has ${summaries.length}`);
     }
     const unasked = reports.find(
       ({ id: own, takenId: id = own }) =>
-        !/^(create|file|restore|rotate|fleet\d*)-/.test(id) &&
+        !/^(create|file|restore|revoke|rotate|fleet\d*)-/.test(id) &&
         !stored(streams.requests).map(idOf).includes(id),
     );
     if (unasked) violate('a request has one report', `${unasked.id} answers none`);

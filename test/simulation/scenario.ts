@@ -5,7 +5,7 @@ import { hasCode } from '../../shared/system/errors.ts';
 import { replaceFile } from '../../shared/system/files.ts';
 import { armFaults, disarmFaults } from './faults.ts';
 import { cluster, Guarantees, windows } from './guarantees.ts';
-import { rotateKeys } from './keys.ts';
+import { encryptSecrets, rotateKeys } from './keys.ts';
 import { applyAFile, askForSomething } from './operator.ts';
 import { hostServices, keepService } from './services.ts';
 import { pathOf } from './swaps/kubernetes.ts';
@@ -73,6 +73,7 @@ async function script(struck) {
   guarantees.hasWindows = random.chance(usesFiles ? 0.4 : 0.08);
   const file = { ...spec, windows: guarantees.hasWindows ? windows : undefined };
   if (random.chance(0.3)) file.advertiseAddress = undefined;
+  if (guarantees.keys.of === 'encryption') file.encryption = encryptSecrets();
   world.asking = 0;
   if (random.chance(0.05)) beginBadly();
   await pass(200);
@@ -94,7 +95,7 @@ async function script(struck) {
     await pass(random.span(1, 3000));
   }
 
-  if (!usesFiles && random.chance(0.08)) await rotateKeys(client, cluster);
+  if (!usesFiles && random.chance(0.15)) await rotateKeys(client, cluster);
   const giveUpAt = world.now + random.span(1000, 120_000);
   while (guarantees.unsettledRequests() && world.now < giveUpAt) await pass(200);
   disarmFaults();
@@ -135,7 +136,8 @@ async function script(struck) {
   guarantees.judgeReports();
 }
 
-function describe({ outcome, action, legs, soak, pausedForSeconds }) {
+function describe({ id, outcome, action, legs, soak, pausedForSeconds }) {
+  if (id.endsWith('-rekey')) return `${outcome} (rekey)`;
   if (legs?.[0].bridged) return `${outcome} (store)`;
   const how = action ?? (soak ? 'soak' : legs ? 'several minors' : pausedForSeconds !== undefined && 'pause');
   return how ? `${outcome} (${how})` : outcome;

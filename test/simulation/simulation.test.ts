@@ -31,6 +31,9 @@ it.each([
   ['no-rewriting-first', 'no minor meets objects from two minors before'],
   ['issue-at-once', "two servers accept each other's tokens"],
   ['backups-keys', 'a retired key never comes back'],
+  ['backups-front', 'a revoked credential never comes back'],
+  ['no-rekey', 'a restore is followed by its rekeying'],
+  ['no-reencrypting', 'a server can decrypt what is stored'],
   ['trusting-consumer', 'all comes to rest'],
 ])('catches the mutant %s', { timeout: 120_000 }, async (mutant, guarantee) => {
   const broken = [];

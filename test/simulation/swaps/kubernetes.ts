@@ -1,5 +1,8 @@
 // Put in place of the distribution, the store, and what tenant-watcher does inside a cluster.
 
+import { terminates } from '../../../shared/contract/front.ts';
+import { copySettings } from '../../../shared/control-plane/distributions/settings.ts';
+import { storeBackend } from '../../../shared/control-plane/stores/address.ts';
 import { namespacesPrefix } from '../../../shared/control-plane/stores/contents.ts';
 import { accessFiles } from '../../../shared/host/access.ts';
 import { storeDirOf } from '../../../shared/host/record/store-dirs.ts';
@@ -8,7 +11,13 @@ import { makePrivateDir, replaceFile } from '../../../shared/system/files.ts';
 import { sleep, timestamp } from '../../../shared/system/time.ts';
 import { effect, pass, processWith, world } from '../world/kernel.ts';
 
+const newKey = () => `key-${world.now}`;
+
 export const pathOf = (version, name) => `/programs/${version}/${name}`;
+
+/** Behind a terminating front, a server does not reach its store through the relay. */
+const portFor = (slot, purpose) =>
+  purpose === 'storeRoute' && terminates(slot.spec) ? storeBackend(slot).split(':')[1] : slot.port(purpose);
 
 export function simulatedMember(name, role, dials, isReady, ...flags) {
   return {
@@ -18,7 +27,7 @@ export function simulatedMember(name, role, dials, isReady, ...flags) {
     ports: [name],
     prepare: async (slot) => ({
       program: slot.program(name).path,
-      args: [dials ? slot.name : '', slot.port(name), dials && slot.port(dials), ...flags].map(
+      args: [dials ? slot.name : '', slot.port(name), dials && portFor(slot, dials), ...flags].map(
         (each) => `${each}`,
       ),
     }),
@@ -63,9 +72,9 @@ export const distributionOf = () => ({
   }),
   async initialise(slot) {
     for (const file of Object.values(accessFiles)) replaceFile(slot.pki(file), 'key');
-    replaceFile(slot.pki('service-account.key'), await newServiceAccountKey());
+    for (const file of ['service-account.key', 'client-ca.key']) replaceFile(slot.pki(file), newKey());
   },
-  async furnish() {},
+  furnish: copySettings,
   addName: async (_, name) => effect(`issues a certificate for ${name}`),
 });
 
@@ -96,7 +105,10 @@ export const storeOf = () => ({
     const { life, volume } = world.host;
     await pass(world.random.between(10, 300));
     const content = `${volume.mark} ${volume.hasObjects ? namespacesPrefix : ''}`;
-    world.host.disk.write(`${dir}/dump`, `the data after ${life} starts\n${content}`);
+    world.host.disk.write(
+      `${dir}/dump`,
+      `the data after ${life} starts, under ${world.host.secret.key ?? ''}\n${content}`,
+    );
   },
   async *readDump(_, dir) {
     yield Buffer.from(world.host.disk.require(`${dir}/dump`).text);
@@ -105,15 +117,18 @@ export const storeOf = () => ({
     await pass(world.random.between(10, 300));
     if (world.random.chance(0.05)) throw new BatonError('RestoreFailed', 'the load failed');
     effect('loads the dump');
-    const [mark] = /(?<=\n).*(?= )/.exec(world.host.disk.require(`${dir}/dump`).text);
+    const [, key, mark] = /under (.*)\n(.*) /.exec(world.host.disk.require(`${dir}/dump`).text);
     world.guarantees.loading();
     world.host.objects.load();
+    world.host.secret.key = key || undefined;
     Object.assign(world.host.volume, { mark, hasObjects: true, isOwn: true });
   },
 });
 
 export const ensureCa = async () => {};
-export const newServiceAccountKey = async () => `key-${world.now}`;
+export const makeCa = async () => ({ certificate: 'certificate', key: newKey() });
+export const allowsSuccessor = () => true;
+export const newServiceAccountKey = async () => newKey();
 export const keyIdOf = (key) => key;
 export const proveForUsers = async () => [];
 

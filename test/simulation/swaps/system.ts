@@ -114,3 +114,14 @@ export class RelayClient {
     return (await this.send('list', {})).find((each) => each.route === route);
   }
 }
+
+/** The simulation's files are in JSON. */
+export const parseYaml = (schema, bytes) => schema.parse(JSON.parse(bytes));
+
+/** No client ever connects, so a terminating front has no terminator, and the relay leads straight to the server. */
+export class Terminators {
+  async provide() {}
+  async follow() {}
+  async dismissOthers() {}
+  stop() {}
+}

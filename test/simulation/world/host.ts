@@ -6,6 +6,7 @@ import { actAsBridge } from './bridge.ts';
 import { Disk } from './disk.ts';
 import { current, later, Process, world } from './kernel.ts';
 import { Objects } from './objects.ts';
+import { Secret } from './secret.ts';
 
 export const layout = new Layout('/state');
 export const advertised = { address: '192.0.2.1', port: 6443 };
@@ -23,6 +24,7 @@ export class Host {
   relay;
   addresses = ['10.0.0.1'];
   objects = new Objects();
+  secret = new Secret();
   lease = { holder: '', renewedAt: 0, version: 0 };
   slow = world.random.chance(0.1);
   /** How many servers have started. Each changes the data. */
@@ -144,7 +146,8 @@ export class Host {
     const { advertiseAddress, port: frontPort } = world.guarantees.record.front;
     if (path.includes('/endpointslices/'))
       return [200, { endpoints: [{ addresses: [advertiseAddress] }], ports: [{ port: frontPort }] }];
-    const stored = this.objects.answer(this.reach(port), method, path);
+    const server = this.reach(port);
+    const stored = this.objects.answer(server, method, path) ?? this.secret.answer(server, method, path);
     if (stored) return [200, stored];
     return [200, { metadata: {}, items: Array.from({ length: this.nodes }, () => ({})) }];
   }
