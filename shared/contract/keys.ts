@@ -111,6 +111,9 @@ export const withdrawn = z.object({
   retiredBelow: z
     .partialRecord(keyKind, z.number())
     .describe('For each kind of key, the oldest generation that has not been retired.'),
-  encryptsWith: z.number().optional().describe('The generation of the key that encrypts what is written.'),
+  issuing: z
+    .partialRecord(keyKind, z.number())
+    .optional()
+    .describe('The generation that has begun to sign or encrypt, in a rotation that is still open.'),
 });
 export type Withdrawn = z.infer<typeof withdrawn>;

@@ -159,7 +159,7 @@ it('a CA rotation fails no request, and after --finish the old credentials are r
   expect((await baton.run('status', cluster)).stdout).toContain('baton rotate prod ca --finish');
   // What is handed out now will be in use after --finish.
   const out = join(tempDir(), 'worker-2');
-  await baton.json('node-config', cluster, 'worker-2', '--out', out, '--address', '127.0.0.1');
+  await baton.json('node-config', cluster, 'worker-2', '--out', out, '--address', '198.51.100.9');
   for (const trust of [fresh.ca, readFileSync(join(out, 'client-ca.crt'), 'utf8')])
     expect(trust.match(/BEGIN CERTIFICATE/g)).toHaveLength(1);
 
@@ -229,6 +229,12 @@ describe('with a cluster that began behind a pass-through front', () => {
   it('a restore on a purged host takes the keys of a later backup, or makes new ones if there is none', async () => {
     await baton.json('rotate', name, 'ca');
     const fresh = await issued(baton, name);
+    const own = (await baton.json('backups', name)).at(-1);
+    const midway = baton.layout.path('files', 'midway', own.name);
+    cpSync(own.path, midway, { recursive: true });
+    await purgeAndRestore(midway);
+    expect([await statusFor(kept), await statusFor(fresh)]).toEqual([200, 200]);
+
     await baton.json('rotate', name, 'ca', '--finish', '--force');
     await eventually(() => expect(baton.record(name).backups.keysChangedAt).toBeUndefined());
     const later = (await baton.json('backups', name)).at(-1);

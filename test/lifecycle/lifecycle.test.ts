@@ -178,7 +178,7 @@ describe('baton apply', { tags: 'ci' }, () => {
 
   it.each([
     [{ version: 'v1.33.2' }, 1, '--allow-downgrade'],
-    [{ store: { kind: 'kine' } }, 2, 'store.kind is fixed'],
+    [{ distribution: 'k3s', version: 'v1.33.4+k3s1' }, 2, 'distribution is fixed'],
     [
       { args: { apiserver: ['--audit-log-path=/etc/audit.log'] } },
       1,

@@ -36,6 +36,14 @@ async function freezeWhen(test) {
   expect(test(baton.record(cluster).storeChange ?? {})).toBeTruthy();
 }
 
+// kine is started once to make its table, and again at the switch.
+const secondStartFails = `[ ! -e "$0.ran" ] || { echo 'out of luck' >&2; exit 1; }; touch "$0.ran"`;
+
+async function breakKine(fault) {
+  const dir = baton.layout.path('programs', 'kine');
+  onTestFinished(standIns(dir, await programsOf('kine'), { kine: whenRun(fault) }));
+}
+
 it('comes back from a power cut while etcd has two members with a vote', async () => {
   const before = await identitiesIn(baton);
   await baton.client.ask('apply', {
@@ -56,13 +64,7 @@ it('comes back from a power cut while etcd has two members with a vote', async (
 });
 
 it('stays on its store, unnoticed, if the next one fails while the calls are held', async () => {
-  // kine is started once to make its table, and again at the switch.
-  const secondStartFails = `[ ! -e "$0.ran" ] || { echo 'out of luck' >&2; exit 1; }; touch "$0.ran"`;
-  onTestFinished(
-    standIns(baton.layout.path('programs', 'kine'), await programsOf('kine'), {
-      kine: whenRun(secondStartFails),
-    }),
-  );
+  await breakKine(secondStartFails);
   await unnoticed(baton, cluster, async () => {
     const { exitCode, stdout } = await baton.run(
       'apply',
@@ -86,12 +88,24 @@ it("empties a user's database that it has filled and not used", async () => {
   const postgres = await startPostgres(await programsOf('postgres'), 'planted');
   onTestFinished(postgres.stop);
   const store = { kind: 'kine', dsnFile: writeFile(baton.layout.path('dsn'), postgres.dsn('prod')) };
-  const report = await applyStore(baton, spec, store, ({ reason }) => {
-    if (reason === 'copying the data') void baton.client.ask('abort', { cluster });
-  });
-  expect(report).toMatchObject({ outcome: 'aborted', errorCode: 'Cancelled' });
+  await breakKine(secondStartFails);
+  const report = await applyStore(baton, spec, store);
+  expect(report).toMatchObject({ outcome: 'aborted', error: expect.stringContaining('out of luck') });
   await awaitUnbridged(baton, report);
   expect((await postgres.query('prod', 'SELECT FROM kine')).rowCount).toBe(0);
+});
+
+it('stays on its store if it is called off before the switch', async () => {
+  await breakKine('exec sleep 600');
+  const changing = applyStore(baton, spec, onPostgres);
+  await eventually(() => expect(baton.record(cluster).storeChange).toBeDefined());
+  await baton.client.ask('abort', { cluster });
+  const report = await changing;
+  expect(report).toMatchObject({
+    errorCode: 'Cancelled',
+    error: expect.stringContaining('The data is in the store that had it before'),
+  });
+  await awaitUnbridged(baton, report);
 });
 
 it('serves on if slot-placer dies while the calls are held, and then begins anew', async () => {

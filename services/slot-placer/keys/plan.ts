@@ -74,19 +74,22 @@ function crossSigningCheck(slot: Slot): Check[] {
   return [{ name: 'crossSigning', level: 'advisory', message }];
 }
 
-/** Whether the data outlives the host, which may have the only copy of the key that it is encrypted with. */
-export function outlivesItsKey({ store }: ClusterSpec, rotation: Rotation | undefined): boolean {
-  return (
-    rotation?.of === 'encryption' && rotation.stage !== 'drop' && Boolean(store.dsnFile ?? store.external)
-  );
+const isOffHost = ({ store }: ClusterSpec): boolean => Boolean(store.dsnFile ?? store.external);
+
+/** Whether a roll to `next` puts data that outlives the host under a key of which the host may have the only copy. */
+export function needsKeyCopy(serving: SlotConfig, next: ClusterSpec, rotation?: Rotation): boolean {
+  if (!isOffHost(next)) return false;
+  return rotation
+    ? rotation.of === 'encryption' && rotation.stage !== 'drop'
+    : serving.keys?.encryption !== undefined && !isOffHost(serving.spec);
 }
 
-const keyCopyCheck: Check = {
-  name: 'keyCopy',
-  level: 'advisory',
-  message:
-    "the new key would exist only on this host, and your store's data could never be read if the host were lost: set backup.copyTo, or be sure to copy the rotation's backup yourself",
-};
+function keyCopyCheck({ config }: Slot, next: ClusterSpec, rotation?: Rotation): Check[] {
+  if (next.backup?.copyTo || !needsKeyCopy(config, next, rotation)) return [];
+  const message =
+    "Baton's encryption key would exist only on this host, and your store's data could never be read if the host were lost: set backup.copyTo, or be sure to copy this roll's backup yourself";
+  return [{ name: 'keyCopy', level: 'advisory', message }];
+}
 
 /** Only the terminating front refuses a revoked credential. */
 export function requireRevocationsKept({ host, name }: Cluster, target: SlotConfig): void {
@@ -108,14 +111,14 @@ export async function planKeys(
   const slot = new Slot(cluster);
   const { keys } = slot.config;
   requireRevocationsKept(cluster, { spec, keys });
-  if (change.kind !== 'rotate') return { keys, checks: [] };
+  if (change.kind !== 'rotate') return { keys, checks: keyCopyCheck(slot, spec) };
   requireRotatable(slot, change);
   const [{ of }, stage] = [change, nextStage(slot, change)];
   return {
     keys: { ...keys, [of]: setAt(stage, setOf(slot.config, of)) },
     rotation: { of, stage },
     checks: [
-      ...(outlivesItsKey(spec, { of, stage }) && !spec.backup?.copyTo ? [keyCopyCheck] : []),
+      ...keyCopyCheck(slot, spec, { of, stage }),
       ...(stage === 'issue' && of === 'ca' ? crossSigningCheck(slot) : []),
       ...(stage === 'drop' && of !== 'encryption' ? [await dependentsCheck(slot, of, signal)] : []),
     ],

@@ -85,14 +85,17 @@ export async function keysForRestore(
   const read = (file: string): string | undefined => pki[file] ?? readIfPresent(layout.pki(cluster, file));
 
   for (const kind of keyKind.options) {
-    const latest = configs.map((each) => setOf(each, kind)).reduce((a, b) => (byProgress(a, b) < 0 ? b : a));
+    const found = configs.map((each) => setOf(each, kind)).reduce((a, b) => (byProgress(a, b) < 0 ? b : a));
+    const issuing = Math.max(found.issuer, ...withdrawn.map((each) => each.issuing?.[kind] ?? 0));
+    // A rotation's backup is taken just before its new key begins to issue.
+    const latest = found.accepted.includes(issuing) ? { ...found, issuer: issuing } : found;
     const floor = Math.max(firstGeneration, ...withdrawn.map(({ retiredBelow }) => retiredBelow[kind] ?? 0));
     const alive = latest.accepted.filter((each) => each >= floor);
     const name = kind === 'ca' ? caNames.client : kind;
     const lost = alive.find((each) => each !== firstGeneration && !read(`${stemOf(name, each)}.key`));
     // A generation is named for its time. A backup from after that, without the key, is of data that never had it.
     const known = Math.max(newestOf(latest), Date.parse(manifest.takenAt) / 1000);
-    const isBehind = alive.length === 0 || withdrawn.some(({ encryptsWith = 0 }) => encryptsWith > known);
+    const isBehind = alive.length === 0 || issuing > known;
     if (lost || (isBehind && kind === 'encryption' && !withData))
       throw refusal(
         source,

@@ -87,11 +87,11 @@ export async function concludeRotation(cluster: Cluster): Promise<string[]> {
   cluster.updateRoll(({ findings }, draft) => {
     const set = slotOf(draft).keys?.[rotation.of];
     if (set && rotation.stage === 'issue') set.issuingSince ??= timestamp();
-    const encryptsWith = rotation.of === 'encryption' && rotation.stage === 'issue' ? set?.issuer : undefined;
-    if (rotation.stage !== 'drop' && !encryptsWith) return;
+    if (rotation.stage === 'accept') return;
     const clusterId = idOf(cluster.host.layout, draft);
-    findings.withdrawn = { clusterId, revoked: [], retiredBelow: retiredBelow(slot.config), encryptsWith };
-    if (rotation.stage === 'drop') draft.backups = { ...draft.backups, keysChangedAt: timestamp() };
+    findings.withdrawn = { clusterId, revoked: [], retiredBelow: retiredBelow(slot.config) };
+    if (rotation.stage === 'issue') findings.withdrawn.issuing = { [rotation.of]: set?.issuer };
+    else draft.backups = { ...draft.backups, keysChangedAt: timestamp() };
   });
   discard(new Slot(cluster, cluster.roll.from).file(rotatedEncryptionFile));
   return trySettling(slot);

@@ -4,17 +4,17 @@ import { slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { takeBackup } from '../backups/take.ts';
-import { outlivesItsKey } from '../keys/plan.ts';
+import { needsKeyCopy } from '../keys/plan.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
 export async function backUp(cluster: Cluster, context: CallContext): Promise<Findings> {
-  const { id, findings } = cluster.roll;
+  const { id, findings, target } = cluster.roll;
   if (findings.backup) return { backup: findings.backup };
   const { path: backup, problem } = await takeBackup(cluster, findings.rotation ? 'keys' : 'roll', context);
-  if (problem && outlivesItsKey(slotOf(cluster.record).spec, findings.rotation))
+  if (problem && target && needsKeyCopy(slotOf(cluster.record), target.spec, findings.rotation))
     throw new BatonError(
       'CheckFailed',
-      `the new key encrypts nothing until it is safe off the host: ${redact(problem)}`,
+      `the encryption key must first be safe off the host: ${redact(problem)}`,
     );
   cluster.update((record) => {
     if (!findings.rotation) record.lastBackup = backup;

@@ -63,8 +63,14 @@ export const configMigrations: Migration[] = [(data) => configFrom1(config.parse
  */
 const beyondFormat1: string[] = ['storeDirs', 'storeChange', 'formerStores', 'rekeyed', 'formerFronts'];
 
-export const fitsFormat1 = (data: object): boolean =>
-  beyondFormat1.every((field) => Reflect.get(data, field) === undefined);
+export function fitsFormat1(data: object): boolean {
+  // That release could not start a slot's bridge again.
+  const slots: { bridged?: unknown }[] = Object.values(Reflect.get(data, 'slots') ?? {});
+  return (
+    beyondFormat1.every((field) => Reflect.get(data, field) === undefined) &&
+    !slots.some((each) => each?.bridged)
+  );
+}
 
 export const recordInFormat1 = (data: object): object => withEachConfig(data, configTo1);
 export const configInFormat1 = (data: object): object => configTo1(config.parse(data));
