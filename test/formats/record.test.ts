@@ -59,6 +59,16 @@ test.each(recordsIn('2/'))('%s opens whole, also by way of format 1', (name) => 
   expect(read()).toEqual(content);
 });
 
+test('a record whose slot has a bridge is not written in format 1', () => {
+  const { layout, write } = stored(sample(recordsIn('2/')[0]));
+  keepPrevious(layout, {});
+  const bridged = (record) => {
+    slotOf(record).bridged = true;
+    return record;
+  };
+  expect(write((record) => bridged(structuredClone(record))).format).toBe(2);
+});
+
 test('this release says which format it reads, so that the next does not keep to an older one', () => {
   const { layout, write } = stored(sample('1/record.json'));
   keepPrevious(layout, manifest);

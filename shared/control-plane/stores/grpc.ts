@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type ClientHttp2Session, connect } from 'node:http2';
+import { setImmediate } from 'node:timers/promises';
 import { framed, messagesIn } from '../../kube/grpc.ts';
 import type { Slot } from '../members/slot.ts';
 import { storeClientFiles, storeFiles } from './tls.ts';
@@ -20,7 +21,10 @@ export function connectToStore(slot: Slot, url: string): ClientHttp2Session {
   return connect(url, { ca, cert, key }).on('error', () => {});
 }
 
-/** Makes a call, and gives its answers. It throws when the store has no more. */
+/**
+ * Makes a call, and gives its answers. It throws when the store has no more. Node runs promises while nghttp2 is in the
+ * middle of a frame, and to destroy the stream or the session there can corrupt the heap, so callers go on a turn later.
+ */
 export async function* answersTo(
   session: ClientHttp2Session,
   method: string,
@@ -45,10 +49,12 @@ export async function* answersTo(
   // kine ends a watch whose client has no more to send.
   if (!method.startsWith('Watch')) stream.end();
   try {
-    yield* messagesIn(stream);
+    for await (const message of messagesIn(stream)) yield await setImmediate(message);
   } catch (error) {
+    await setImmediate();
     throw signal.aborted ? signal.reason : error;
   }
+  await setImmediate();
   throw new Error(`the store refused ${method}${reason && `: ${reason}`}`);
 }
 

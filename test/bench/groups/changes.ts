@@ -1,7 +1,7 @@
 // What clients notice when the keys, the addresses or the store of a cluster with 5,000 objects change.
 import { Load, standardMix } from '../../../shared/kube/load/load.ts';
 import { findFreePort } from '../../../shared/system/ports.ts';
-import { eventually } from '../../support/cluster.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { keyNamed } from '../../support/etcd.ts';
 import { userFile } from '../../support/identity.ts';
 import { startPostgres } from '../../support/postgres.ts';
@@ -57,10 +57,11 @@ export async function run(stage) {
   };
   await baton.apply(spec);
   // Pods need the service account, which a controller makes.
-  await eventually(() => baton.kube(cluster, '/api/v1/namespaces/default/serviceaccounts/default'));
+  await sleep(4000);
   await fill(baton, 5000);
 
-  const apply = (change) => () => baton.apply(Object.assign(spec, change), '--now');
+  // Without --force, data under a key that only the host has would not leave the host.
+  const apply = (change) => () => baton.apply(Object.assign(spec, change), '--now', '--force');
   const command =
     (verb, ...rest) =>
     () =>
