@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { Api, using } from '../../shared/kube/api.ts';
-import { Load, standardMix } from '../../shared/kube/load/load.ts';
 import { readEndpoints } from '../../shared/kube/objects.ts';
-import { expectNoHarm } from '../support/cluster.ts';
+import { unnoticedBy } from '../support/cluster.ts';
 
 /** 'open', or the code with which the connection is refused. */
 export async function knock(host, port) {
@@ -21,13 +20,5 @@ export const endpointVia = (baton, cluster, at = {}) =>
   using(new Api({ ...baton.endpoint(cluster), ...at }), readEndpoints);
 
 /** Does `work` under the standard load at one address of the front, none of whose clients may notice. */
-export async function unnoticedAt(baton, cluster, at, work) {
-  const load = await Load.start({ ...baton.endpoint(cluster), ...at }, standardMix);
-  try {
-    const result = await work();
-    expectNoHarm(await load.finish());
-    return result;
-  } finally {
-    load.abandon();
-  }
-}
+export const unnoticedAt = (baton, cluster, at, work) =>
+  unnoticedBy({ ...baton.endpoint(cluster), ...at }, work);

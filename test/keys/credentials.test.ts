@@ -7,10 +7,10 @@ import { newSigningRequest } from '../../shared/control-plane/pki/certificates.t
 import { entryFile } from '../../shared/host/credential-files.ts';
 import { Api } from '../../shared/kube/api.ts';
 import { tempDir } from '../support/basics.ts';
-import { addNode, eventually, smallStack, untouched } from '../support/cluster.ts';
+import { addNode, eventually, smallStack, unnoticedBy, untouched } from '../support/cluster.ts';
 import { Installation } from '../support/installation.ts';
 import { startRecording } from '../support/leaks.ts';
-import { issued, refusedRotation, statusFor, unnoticedBy, whoIs } from './support.ts';
+import { issued, refusedRotation, statusFor, whoIs } from './support.ts';
 
 const cluster = 'prod';
 const spec = { name: cluster, stack: smallStack };

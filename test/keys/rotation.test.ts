@@ -5,13 +5,20 @@ import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { writeCloudProvider } from '../support/cloud-provider.ts';
-import { addDeadWebhook, addNode, eventually, patchStatus, smallStack } from '../support/cluster.ts';
+import {
+  addDeadWebhook,
+  addNode,
+  eventually,
+  patchStatus,
+  smallStack,
+  unnoticedBy,
+} from '../support/cluster.ts';
 import { keyNamed, storedObject, writeToEtcd } from '../support/etcd.ts';
 import { statusWith, userFile } from '../support/identity.ts';
 import { Installation } from '../support/installation.ts';
 import { filesIn, search, startRecording } from '../support/leaks.ts';
 import { endpointOf } from '../support/remote-load.ts';
-import { issued, refusedRotation, statusFor, unnoticedBy } from './support.ts';
+import { issued, refusedRotation, statusFor } from './support.ts';
 
 const cluster = 'prod';
 const inDefault = '/api/v1/namespaces/default';

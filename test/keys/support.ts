@@ -1,7 +1,5 @@
 import { expect } from 'vitest';
 import { Api, using } from '../../shared/kube/api.ts';
-import { Load, standardMix } from '../../shared/kube/load/load.ts';
-import { expectNoHarm } from '../support/cluster.ts';
 import { endpointOf } from '../support/remote-load.ts';
 
 /** A new credential: how to reach the cluster with it, and its id. */
@@ -19,18 +17,6 @@ export async function whoIs(endpoint) {
   const path = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
   const review = await using(new Api(endpoint), (api) => api.json(path, { method: 'POST', body: {} }));
   return review.status.userInfo;
-}
-
-/** Does `work` under the standard load, whose clients have this credential, and none of which may notice. */
-export async function unnoticedBy(endpoint, work) {
-  const load = await Load.start(endpoint, standardMix);
-  try {
-    const result = await work();
-    expectNoHarm(await load.finish());
-    return result;
-  } finally {
-    load.abandon();
-  }
 }
 
 /** Runs a rotation that must be refused, and returns its error. */

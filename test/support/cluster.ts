@@ -17,8 +17,12 @@ export function expectNoHarm(counts) {
 }
 
 /** Does `work` under clients that never retry, none of which may notice. */
-export async function unnoticed(baton, cluster, work, mix = lightMix) {
-  const load = await Load.start(baton.endpoint(cluster), mix);
+export const unnoticed = (baton, cluster, work, mix = lightMix) =>
+  unnoticedBy(baton.endpoint(cluster), work, mix);
+
+/** The same, for clients with an address or a credential of their own. */
+export async function unnoticedBy(endpoint, work, mix = standardMix) {
+  const load = await Load.start(endpoint, mix);
   try {
     const result = await work();
     expectNoHarm(await load.finish());
