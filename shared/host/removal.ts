@@ -70,8 +70,8 @@ export function clearForRestore(dir: string): void {
  */
 export function removeStore(layout: Layout, cluster: string, dirs: Record<string, string>): void {
   for (const dir of Object.values(dirs)) {
-    // A cluster's first etcd has the directory in which all later ones lie.
-    remove(layout.cluster(cluster, dir === 'etcd' ? 'etcd/member' : dir));
+    // A directory at the top, as a cluster's first etcd has, also holds all later stores of its kind.
+    remove(layout.cluster(cluster, dir.includes('/') ? dir : `${dir}/member`));
     remove(layout.cluster(cluster, `${dir}.draft`));
   }
 }
