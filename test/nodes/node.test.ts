@@ -219,6 +219,10 @@ describe.skipIf(cannotRun(obstacle))('a real kubelet on another host', () => {
     await worker.run('cp', ['-a', `${out}/.`, joinDir]);
     await stopKubelet(worker);
     await startKubelet(worker, versions.old, join(joinDir, 'start.sh'));
+    // A kubelet that has just started renews its lease before it knows its pods.
+    await expect
+      .poll(() => kubectl('get', '--raw', '/api/v1/nodes/worker-1/proxy/pods'), { interval: 500 })
+      .toContain('witness');
     await expectNodeWorks();
     const [{ id }] = await baton.json('credentials', 'prod');
     kubectl = await kubectlFor(baton, 'prod');
