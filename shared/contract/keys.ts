@@ -27,7 +27,7 @@ const subjectName = text(
   (value) => value.length <= 253 && /^(?! )[^\p{Cc}\p{Cs}]+(?<! )$/u.test(value),
 );
 
-export const credentialId = text("a credential's id, which has 16 hexadecimal digits", /^[0-9a-f]{16}$/);
+const credentialId = text("a credential's id, which has 16 hexadecimal digits", /^[0-9a-f]{16}$/);
 
 export const longestTtlMs = 8760 * 3.6e6;
 

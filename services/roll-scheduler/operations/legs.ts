@@ -20,9 +20,13 @@ export function hasMoreMinors(operation: Operation, { toVersion }: Findings): bo
   return Boolean(acrossMinors || via) && toVersion !== version;
 }
 
+/** The first of the two rolls of a change of store, or of a rotation's first command. */
+const isPreparation = ({ bridged, rotation }: Pick<Findings, 'bridged' | 'rotation'>): boolean =>
+  bridged === true || rotation?.stage === 'accept';
+
 /** Whether the request goes on with another roll when this one has succeeded. */
 export function hasMoreLegs(operation: Operation, found: Findings): boolean {
-  return hasMoreMinors(operation, found) || found.bridged === true || found.rotation?.stage === 'accept';
+  return hasMoreMinors(operation, found) || isPreparation(found);
 }
 
 function nextTurn(roll: Roll, legs: Leg[] | undefined, changes: Partial<Roll> = {}): Roll {
@@ -118,7 +122,7 @@ export function afterLeg(roll: RollAt<'done'>): Roll {
     });
   }
   // The first roll has already waited for the pods.
-  if (report.outcome === 'succeeded' && (report.bridged || report.rotation?.stage === 'accept'))
+  if (report.outcome === 'succeeded' && isPreparation(report))
     return nextTurn(withOptions(roll, { idleBound: '0s' }), legs);
   if (roll.legs?.some(({ bridged }) => bridged)) return ended(afterBridging(legs, report));
   if (report.outcome === 'succeeded' && hasMoreMinors(operation, report))
