@@ -2,6 +2,7 @@ import { type ClusterSpec, clusterFields, type Part, stackOf } from './cluster.t
 import { postgresVersion } from './cluster-store.ts';
 import { quote } from './fields.ts';
 import { flagAgainstTerminating, terminates } from './front.ts';
+import { hostConflictsIn } from './several-hosts.ts';
 
 /** Fields that cannot go together: whether they do, the field at fault, and why. */
 function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
@@ -121,6 +122,7 @@ function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
       'encryption',
       'args also has --encryption-provider-config: use one of them',
     ],
+    ...hostConflictsIn(spec),
   ];
 }
 

@@ -1,6 +1,7 @@
 // The `store` of a cluster file.
+
 import * as z from 'zod';
-import { absolutePath, quote, text, version } from './fields.ts';
+import { absolutePath, port, quote, text, version } from './fields.ts';
 
 export const postgresVersion = /^[1-9]\d(\.(0|[1-9]\d?))?$/;
 const storeVersion = text(
@@ -30,6 +31,11 @@ export const store = z.strictObject({
       'For kine: how many connections each slot may open to Postgres. A roll needs room for two slots.',
     default: 20,
   }),
+  peerPort: port
+    .optional()
+    .describe(
+      "For Baton's own etcd on several hosts: the port on which its members reach each other. A replica keeps the port that it joined with. Without it, each host chooses a free port.",
+    ),
   external: z
     .strictObject({
       endpoint: z

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { backupPolicy } from './backup.ts';
 import { store } from './cluster-store.ts';
-import { absolutePath, dnsLabel, duration, port, quote, serverName, version } from './fields.ts';
+import { absolutePath, dnsLabel, duration, port, quote, serverName, text, version } from './fields.ts';
 import { frontKinds } from './front.ts';
 import { quota } from './size.ts';
 import { maintenanceWindows } from './window.ts';
@@ -34,8 +34,13 @@ const flags = z
   .max(200)
   .optional();
 
-const advertisable = z.ipv4().refine((address) => !/^(0|127|169\.254|22[4-9]|23\d)\./.test(address), {
+export const advertisable = z.ipv4().refine((address) => !/^(0|127|169\.254|22[4-9]|23\d)\./.test(address), {
   error: ({ input }) => `Kubernetes takes no loopback, link-local or multicast endpoint, got ${quote(input)}`,
+});
+
+const sharedAddress = text('a DNS name in lower case or an IPv4 address, and perhaps a port', (value) => {
+  const [, name, number = '1'] = /^([^:*]+)(?::([1-9]\d*))?$/.exec(value) ?? [];
+  return serverName.safeParse(name).success && port.safeParse(Number(number)).success;
 });
 
 const cidr = z.cidrv4({ error: ({ input }) => `expected a range such as 10.43.0.0/16, got ${quote(input)}` });
@@ -85,7 +90,20 @@ export const clusterFields = z.strictObject({
   host: dnsLabel
     .optional()
     .describe(
-      'The host that runs the cluster. Without it, Baton chooses the host with the fewest clusters among those with 1 GB of memory available. Fixed for life.',
+      'The host that runs the cluster. Without it, Baton chooses the host with the fewest clusters among those with 1 GB of memory available. To change it, use `baton move` or `hosts`.',
+    ),
+  hosts: z
+    .array(dnsLabel)
+    .min(1)
+    .max(7)
+    .optional()
+    .describe(
+      'The hosts that each run a replica of the cluster. A change adds or removes one replica at a time, while the cluster serves. Without it, a cluster stays on the hosts that it has.',
+    ),
+  address: sharedAddress
+    .optional()
+    .describe(
+      "The name or address at which clients reach all replicas, such as a load balancer's, with a port if that is not the front's. It goes into the server's certificate, and into kubeconfigs.",
     ),
   labels: labels.optional().describe('Your own labels, by which a fleet roll selects clusters.'),
   port: port
@@ -229,3 +247,15 @@ export function stackOf(spec: ClusterSpec): Part[] {
 export function linksOf(spec: ClusterSpec): LinkName[] {
   return linkName.options.filter((name) => spec.links?.includes(name));
 }
+
+/** The cluster's `address`, with the front's port where it names none. */
+export function sharedAddressOf(
+  { address }: Pick<ClusterSpec, 'address'>,
+  frontPort: number,
+): { name: string; port: number } | undefined {
+  const [name, named = frontPort] = address?.split(':') ?? [];
+  return name ? { name, port: Number(named) } : undefined;
+}
+
+export const hasOwnEtcd = ({ store }: Pick<ClusterSpec, 'store'>): boolean =>
+  store.kind === 'etcd' && !store.external;

@@ -6,6 +6,7 @@ import { type ClusterSpec, policy } from './cluster.ts';
 import { clusterSpec } from './cluster-file.ts';
 import { requestCounts } from './counts.ts';
 import { dnsLabel, failure, rollId, slot, version } from './fields.ts';
+import { replicaVerbs } from './host-replicas.ts';
 import {
   credentialChoice,
   credentialPage,
@@ -15,6 +16,7 @@ import {
   rotation,
   withdrawn,
 } from './keys.ts';
+import { lineup } from './lineup.ts';
 import { slotChange } from './operation.ts';
 import { findings, outcome } from './report.ts';
 import { rollRequest } from './request.ts';
@@ -65,6 +67,8 @@ export const grant = z.object({
   /** Whether the host has this roll's plan. */
   known: z.boolean(),
   ending: ending.optional(),
+  /** Nothing was claimed, since the cluster has other hosts too, and the claim was not `forReplica`. */
+  lineup: lineup.optional(),
 });
 export type Grant = z.infer<typeof grant>;
 
@@ -141,6 +145,8 @@ const slotPlacer = {
       availableBytes: z.number(),
       /** All that have a record here. */
       clusters: z.array(dnsLabel),
+      /** By cluster, for those that have had several hosts. */
+      lineups: z.record(z.string(), lineup).optional(),
     }),
   },
   describe: {
@@ -157,6 +163,8 @@ const slotPlacer = {
       recreatedAt: z.string().optional(),
       stoppedAt: z.string().optional(),
       createdAt: z.string().optional(),
+      /** With one, `spec.hosts` names the full replicas if they are several, and `spec.host` is this host or absent. */
+      lineup: lineup.optional(),
     }),
   },
   /** The rolls that the record remembers. A roll without an ending is still under way. */
@@ -194,7 +202,12 @@ const slotPlacer = {
   recreate: { input: named.extend({ ...recreation.shape, call: z.string() }), output: recreated },
   /** With `displace`, another roll that has not been committed is undone. */
   claim: {
-    input: named.extend({ id: rollId, displace: z.boolean().optional(), digest: z.string().optional() }),
+    input: named.extend({
+      id: rollId,
+      displace: z.boolean().optional(),
+      digest: z.string().optional(),
+      forReplica: z.boolean().optional(),
+    }),
     output: grant,
   },
   plan: { input: permit.extend(intent.shape), output: plan },
@@ -214,6 +227,8 @@ const slotPlacer = {
     output: ending,
   },
   abort: { input: permit.extend({ failure }), output: ending },
+
+  ...replicaVerbs,
 } satisfies Verbs;
 
 const frontAgent = {

@@ -83,8 +83,11 @@ export function rekeyingAfter({ id, requestedBy }: Origin, sequel: string): Oper
   return rotationFor({ ...asker, of: 'encryption', finish: true, now: true, force: true, watch: '0s' });
 }
 
+/** Brings one replica to the versions, settings and keys of another, which has packed them. It takes no backup. */
+const match = origin.extend({ kind: z.literal('match'), options, parcel: z.string() });
+
 /** The operations that start the cluster's other slot and switch to it. */
-export const slotChange = z.discriminatedUnion('kind', [upgrade, rollback, finalize, rotate]);
+export const slotChange = z.discriminatedUnion('kind', [upgrade, rollback, finalize, rotate, match]);
 export type SlotChange = z.infer<typeof slotChange>;
 
 export const operation = z.discriminatedUnion('kind', [

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import * as z from 'zod';
+import { advertisable } from '../contract/cluster.ts';
 import { durationMs } from '../contract/duration.ts';
 import { absolutePath, dnsLabel, duration, port } from '../contract/fields.ts';
 import { readYaml } from '../contract/yaml.ts';
@@ -131,6 +132,11 @@ export const hostConfig = z.strictObject({
     .optional()
     .describe(
       "The host's name on NATS. Without it, the name is that of the host's login, or else the machine's hostname at the first start.",
+    ),
+  advertiseAddress: advertisable
+    .optional()
+    .describe(
+      "The address at which other hosts, nodes and pods reach this host. It applies to a new cluster or replica whose file names none. Without it, that is the host's first address.",
     ),
   natsPort: port
     .optional()

@@ -4,4 +4,5 @@ export * from './record/fence.ts';
 export * from './record/fronts.ts';
 export * from './record/life-cycle.ts';
 export * from './record/read.ts';
+export * from './record/replicas.ts';
 export * from './record/schema.ts';

@@ -20,7 +20,8 @@ export function withWarnings({ findings }: Roll, found: Findings): Findings {
 
 function actionOf(operation: Operation): Report['action'] {
   if (operation.kind === 'recreate') return operation.source.withData ? 'restore' : 'recover';
-  return operation.kind === 'upgrade' || operation.kind === 'link' ? undefined : operation.kind;
+  const { kind } = operation;
+  return kind === 'upgrade' || kind === 'link' || kind === 'match' ? undefined : kind;
 }
 
 export function withOptions(roll: Roll, changes: Options): Roll {

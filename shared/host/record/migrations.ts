@@ -61,7 +61,14 @@ export const configMigrations: Migration[] = [(data) => configFrom1(config.parse
  * The fields of a record that a release of format 1 would drop, and thereby serve the wrong thing. A record with
  * one of them is written in the present format, which that release refuses.
  */
-const beyondFormat1: string[] = ['storeDirs', 'storeChange', 'formerStores', 'rekeyed', 'formerFronts'];
+const beyondFormat1: string[] = [
+  'storeDirs',
+  'storeChange',
+  'formerStores',
+  'rekeyed',
+  'formerFronts',
+  'replica',
+];
 
 export function fitsFormat1(data: object): boolean {
   // That release could not start a slot's bridge again.

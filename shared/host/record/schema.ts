@@ -5,6 +5,7 @@ import { type ClusterSpec, linkName } from '../../contract/cluster.ts';
 import { failure, slot } from '../../contract/fields.ts';
 import { ending, front, recordedSpec } from '../../contract/host.ts';
 import { keyKind } from '../../contract/keys.ts';
+import { lineup, membership } from '../../contract/lineup.ts';
 import { findings } from '../../contract/report.ts';
 import { rewritingStatus, storeStatus } from '../../contract/status.ts';
 import { processId } from '../../system/procfs.ts';
@@ -243,6 +244,24 @@ const inEveryState = z.object({
     .optional(),
   /** The mark in the user's database that entitles this host to run the cluster. */
   owner: z.string().optional(),
+  /** Absent until the cluster has had a second host. See replicas.ts. */
+  replica: z
+    .object({
+      /** This host's name, and the epoch at which it was admitted. */
+      host: z.string(),
+      since: z.number(),
+      /** The newest lineup that this host has heard of. */
+      lineup,
+      /** The lineup does not say `serving`, but the server may run, since the replica has caught up with this epoch. */
+      caughtUpWith: z.number().optional(),
+      /** Its clients are with the other replicas, while its member of etcd starts anew. */
+      isAside: z.boolean().optional(),
+      /** What its member of etcd last said. */
+      membership: membership.optional(),
+    })
+    .optional(),
+  /** When a roll last changed the versions, settings or keys. */
+  changedAt: z.string().optional(),
   /** It lasts until a start succeeds, even across a delete, since the old controllers may still run. */
   adoption: adoption.optional(),
   /** When the cluster first served. */
