@@ -1,11 +1,52 @@
 import { type ClusterSpec, clusterFields, type Part, stackOf } from './cluster.ts';
-import { postgresVersion } from './cluster-store.ts';
+import { endpointsOf, oneEndpointOnly, postgresVersion } from './cluster-store.ts';
 import { quote } from './fields.ts';
-import { flagAgainstTerminating, terminates } from './front.ts';
+import { flagAgainstTerminating, frontFor, terminates } from './front.ts';
 import { hostConflictsIn } from './several-hosts.ts';
 
 /** Fields that cannot go together: whether they do, the field at fault, and why. */
-function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
+type Conflict = [found: unknown, field: string, why: string];
+
+function endpointConflictsIn(spec: ClusterSpec): Conflict[] {
+  const { external } = spec.store;
+  const urls = endpointsOf(spec.store);
+  const twice = urls.find((url, at) => urls.indexOf(url) !== at);
+  const field = 'store.external.endpoints';
+  return [
+    [external && urls.length === 0, 'store.external', 'it needs endpoint or endpoints'],
+    [external?.endpoint && external.endpoints, field, 'endpoint is set too: use one of them'],
+    [twice, field, `${twice} is named twice`],
+    [
+      new Set(urls.map((url) => url.split(':')[0])).size > 1,
+      field,
+      'use https for all of them, or http for all',
+    ],
+    [urls.length > 1 && frontFor(spec) !== 'terminate', field, oneEndpointOnly],
+  ];
+}
+
+function resourceConflictsIn(spec: ClusterSpec): Conflict[] {
+  const { resources = {}, store, distribution } = spec;
+  const controllers = (['controllerManager', 'scheduler'] as const).flatMap((part): Conflict[] => [
+    [
+      resources[part] && distribution !== 'kubernetes',
+      `resources.${part}`,
+      `a ${distribution} server is one process: limit it with resources.server`,
+    ],
+    [resources[part] && !stackOf(spec).includes(part), `resources.${part}`, `the stack has no ${part}`],
+  ]);
+  return [
+    ...controllers,
+    [resources.kine && store.kind !== 'kine', 'resources.kine', 'the store is not kine'],
+    [
+      resources.store && (store.dsnFile || store.external),
+      'resources.store',
+      'Baton does not run this store, so its limits are yours to set',
+    ],
+  ];
+}
+
+function conflictsIn(spec: ClusterSpec): Conflict[] {
   const { store, distribution } = spec;
   const stack = stackOf(spec);
   const has = (part: Part): boolean => stack.includes(part);
@@ -122,6 +163,8 @@ function conflictsIn(spec: ClusterSpec): [unknown, string, string][] {
       'encryption',
       'args also has --encryption-provider-config: use one of them',
     ],
+    ...endpointConflictsIn(spec),
+    ...resourceConflictsIn(spec),
     ...hostConflictsIn(spec),
   ];
 }

@@ -9,6 +9,10 @@ const storeVersion = text(
   (value) => postgresVersion.test(value) || /^\d\.\d+$/.test(value) || version.safeParse(value).success,
 ).overwrite((value) => version.safeParse(value).data ?? value);
 
+const endpoint = z.string().regex(/^https?:\/\/\d{1,3}(\.\d{1,3}){3}:[1-9]\d{0,4}$/, {
+  error: ({ input }) => `expected https://ADDRESS:PORT, got ${quote(input)}`,
+});
+
 export const store = z.strictObject({
   kind: z
     .enum(['kine', 'etcd'])
@@ -38,13 +42,18 @@ export const store = z.strictObject({
     ),
   external: z
     .strictObject({
-      endpoint: z
-        .string()
-        .regex(/^https?:\/\/\d{1,3}(\.\d{1,3}){3}:[1-9]\d{0,4}$/, {
-          error: ({ input }) => `expected https://ADDRESS:PORT, got ${quote(input)}`,
-        })
+      endpoint: endpoint
+        .optional()
         .describe(
-          'The URL of your etcd, as `https://ADDRESS:PORT`. Its certificate must be valid for that IPv4 address. Fixed for life.',
+          'The URL of your etcd, as `https://ADDRESS:PORT`. Its certificate must be valid for that IPv4 address. Use either this or `endpoints`.',
+        ),
+      endpoints: z
+        .array(endpoint)
+        .min(1)
+        .max(9)
+        .optional()
+        .describe(
+          "The URLs of your etcd's members. More than one needs `front: terminate`. A roll can change the list, if one of them stays.",
         ),
       caFile: absolutePath.optional().describe("A file on the host with the CA of etcd's certificate."),
       certFile: absolutePath.optional().describe('A file on the host with the client certificate for etcd.'),
@@ -55,3 +64,17 @@ export const store = z.strictObject({
     .optional()
     .describe('For etcd: an etcd that you run yourself. Without it, Baton runs an etcd.'),
 });
+type StoreSpec = z.infer<typeof store>;
+
+/** The URLs of the user's etcd. Any other store has none. */
+export function endpointsOf({ external }: StoreSpec): string[] {
+  return external?.endpoints ?? (external?.endpoint ? [external.endpoint] : []);
+}
+
+/** Whether both are an etcd of the user's, with an endpoint in common. */
+export function shareAnEndpoint(one: StoreSpec, other: StoreSpec): boolean {
+  return endpointsOf(one).some((url) => endpointsOf(other).includes(url));
+}
+
+export const oneEndpointOnly =
+  'several endpoints need `front: terminate`, since a pass-through front leads its server to one address only: name one endpoint, or that of a balancer';

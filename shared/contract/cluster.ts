@@ -3,6 +3,7 @@ import { backupPolicy } from './backup.ts';
 import { store } from './cluster-store.ts';
 import { absolutePath, dnsLabel, duration, port, quote, serverName, text, version } from './fields.ts';
 import { frontKinds } from './front.ts';
+import { resources } from './resources.ts';
 import { quota } from './size.ts';
 import { maintenanceWindows } from './window.ts';
 
@@ -158,6 +159,11 @@ export const clusterFields = z.strictObject({
   storeQuota: quota
     .optional()
     .meta({ description: "How large Baton's own etcd may grow. A change restarts etcd.", default: '2Gi' }),
+  resources: resources
+    .optional()
+    .describe(
+      "Limits on the members' CPU and memory. They need a host with the systemd runner, and count as promised there. A change is a roll.",
+    ),
   stack: z.array(z.enum(parts)).optional().meta({
     description:
       'Which parts run. They start in a fixed order, whatever the order here. `store`, `front` and `server` are always needed, `vault` needs kine, and `externalSecretsWebhook` needs `externalSecrets`.',
