@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { pickHost } from '../../services/roll-scheduler/hosts/placement.ts';
+import { pickHost } from '../../services/roll-scheduler/hosts/pick.ts';
 import { thrownBy } from '../support/basics.ts';
 
 const host = (name, gigabytes, fields = {}) => ({

@@ -1,12 +1,13 @@
 import { discover } from '../../../shared/bus/discovery.ts';
 import type { HostStatus } from '../../../shared/contract/api.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import type { Resources } from '../../../shared/contract/resources.ts';
 import type { ServiceInfo } from '../../../shared/contract/status.ts';
 import { BatonError, failureOf } from '../../../shared/system/errors.ts';
-import { slotBytes } from '../../../shared/system/memory.ts';
 import { forgetCluster, indexedHost, type Scheduler } from '../storage.ts';
 import { findOwner, freshCensus, hostsAmong, roomOn } from './census.ts';
 import { readCopies, writeCopies } from './index-copies.ts';
+import { pickHost } from './pick.ts';
 
 /** The hosts that answer, have clusters or are cordoned. */
 export async function listHosts(
@@ -34,49 +35,18 @@ export async function listHosts(
   return Promise.all([...names].sort().map(describe));
 }
 
-function obstacle({ up, cordoned, availableBytes = 0 }: HostStatus, named: boolean): string | undefined {
-  if (!up) return 'does not answer';
-  if (cordoned) return 'is cordoned';
-  // Whoever names a host knows it better than this estimate.
-  return named || availableBytes >= 2 * slotBytes
-    ? undefined
-    : `has ${availableBytes >> 20} MB free, and two slots need ${(2 * slotBytes) >> 20}`;
-}
-
-/** Of the hosts with room, the one with the fewest clusters, and then the most memory. */
-export function pickHost(hosts: HostStatus[], wanted: string | undefined): string {
-  const candidates = hosts.filter(({ name }) => name === (wanted ?? name));
-  const [best] = candidates
-    .filter((host) => !obstacle(host, wanted !== undefined))
-    .sort(
-      (a, b) => a.clusters.length - b.clusters.length || (b.availableBytes ?? 0) - (a.availableBytes ?? 0),
-    );
-  if (best) return best.name;
-  const mismatch = candidates.find(({ unreadable }) => unreadable)?.unreadable;
-  if (mismatch) throw new BatonError(mismatch.code, mismatch.message);
-  if (!candidates.some(({ up }) => up)) {
-    throw new BatonError(
-      'UnknownHost',
-      `no slot-placer answers${wanted ? ` for host ${wanted}` : ''}: run \`baton up\` on the host`,
-    );
-  }
-  throw new BatonError(
-    'NoRoom',
-    `no host can take it: ${candidates.map((host) => `${host.name} ${obstacle(host, wanted !== undefined)}`).join('; ')}`,
-  );
-}
-
 /** `services` are those that have just answered, if the caller has asked. */
 export async function chooseHost(
   scheduler: Scheduler,
   wanted: string | undefined,
   services?: ServiceInfo[],
+  resources?: Resources,
 ): Promise<string> {
   try {
-    return pickHost(await listHosts(scheduler, services ?? discover(scheduler.bus)), wanted);
+    return pickHost(await listHosts(scheduler, services ?? discover(scheduler.bus)), wanted, resources);
   } catch {
     // On a loaded machine the first window can be too short.
-    return pickHost(await listHosts(scheduler, discover(scheduler.bus, 1500)), wanted);
+    return pickHost(await listHosts(scheduler, discover(scheduler.bus, 1500)), wanted, resources);
   }
 }
 
@@ -110,7 +80,7 @@ export async function forgetHost(scheduler: Scheduler, host: string): Promise<st
 /** The host that has the cluster, or is to have it. Of two applies at once, the first to write the index decides. */
 export async function hostForFile(
   scheduler: Scheduler,
-  { name, host: named }: ClusterSpec,
+  { name, host: named, resources }: ClusterSpec,
   dryRun: boolean,
 ): Promise<string> {
   const { value: placed } = await scheduler.index.get(name);
@@ -119,7 +89,7 @@ export async function hostForFile(
   const host =
     (await indexedHost(scheduler, name)) ??
     (await findOwner(scheduler, services, name, named)) ??
-    (await chooseHost(scheduler, named, services));
+    (await chooseHost(scheduler, named, services, resources));
   if (dryRun) return host;
   const first = await scheduler.index.change(name, (known) => (known ? undefined : { host }));
   await writeCopies(scheduler, await readCopies(scheduler, services));
