@@ -13,7 +13,13 @@ export const capacity = z.object({
   total: amount.describe('What the host has.'),
   promised: amount.describe("The sum of its clusters' limits, with `secondSlot`."),
   secondSlot: amount.describe('What is kept for a roll: the limits of the largest slot.'),
-  cannotLimit: z.string().optional().describe('Why the host cannot enforce limits, if it cannot.'),
+  cannotLimit: z
+    .object({
+      memory: z.string().optional().describe('The reason for memory.'),
+      cpu: z.string().optional().describe('The reason for CPU.'),
+    })
+    .optional()
+    .describe('Why the host cannot enforce a kind of limit, if it cannot.'),
 });
 export type Capacity = z.infer<typeof capacity>;
 
@@ -33,9 +39,6 @@ function limitsIn(resources: Resources = {}): Amount {
   );
 }
 
-export const hasLimits = (resources: Resources | undefined): boolean =>
-  Object.values(limitsIn(resources)).some(Boolean);
-
 /** The host with one more cluster. Its members count once, and the room for a second slot grows to fit its slot. */
 export function withCluster(host: Capacity, resources: Resources | undefined): Capacity {
   const [whole, slot] = [limitsIn(resources), limitsIn({ ...resources, store: undefined })];
@@ -50,10 +53,10 @@ export function capacityOf(total: Amount, clusters: (Resources | undefined)[]): 
   return clusters.reduce(withCluster, { total, promised: sum([]), secondSlot: sum([]) });
 }
 
-const inWords: [keyof Amount, string, (count: number) => string][] = [
-  ['memoryBytes', 'memory', (bytes) => `${Math.floor(bytes / 2 ** 20)}Mi`],
-  ['milliCpus', 'CPU', (milli) => `${milli}m`],
-];
+const kinds = [
+  { name: 'memory', key: 'memoryBytes', show: (bytes: number) => `${Math.floor(bytes / 2 ** 20)}Mi` },
+  { name: 'cpu', key: 'milliCpus', show: (milli: number) => `${milli}m` },
+] as const;
 
 /**
  * Why a host cannot promise `resources`, as the rest of a sentence that begins with the host's name. A cluster that has
@@ -64,12 +67,12 @@ export function shortfall(
   resources: Resources | undefined,
   before?: Resources,
 ): string | undefined {
-  if (!hasLimits(resources)) return undefined;
-  if (host.cannotLimit) return `cannot enforce limits, since ${host.cannotLimit}`;
   const [wanted, had] = [withCluster(host, resources).promised, withCluster(host, before).promised];
-  const lacking = inWords.find(([kind]) => wanted[kind] > Math.max(host.total[kind], had[kind]));
-  if (!lacking) return undefined;
-  const [kind, name, show] = lacking;
-  const [left, needed] = [host.total[kind] - host.promised[kind], wanted[kind] - host.promised[kind]];
-  return `has ${show(Math.max(0, left))} of ${name} left to promise, and the limits need ${show(needed)}, with room for a second slot`;
+  for (const { name, key, show } of kinds.filter(({ key }) => limitsIn(resources)[key] > 0)) {
+    if (host.cannotLimit?.[name]) return `cannot limit ${name}, since ${host.cannotLimit[name]}`;
+    const [left, needed] = [host.total[key] - host.promised[key], wanted[key] - host.promised[key]];
+    if (needed > left && wanted[key] > had[key])
+      return `has ${show(Math.max(0, left))} of ${name} left to promise, and the limits need ${show(needed)}, with room for a second slot: lower them, or use another host`;
+  }
+  return undefined;
 }

@@ -1,5 +1,6 @@
 import type { Check } from '../../../shared/contract/check.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { bytesIn } from '../../../shared/contract/size.ts';
 import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
 import type { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
@@ -10,6 +11,8 @@ import { availableMemory, privateMemory, slotBytes } from '../../../shared/syste
 
 /** For the new slot's logs, keys and records. */
 const slotDiskBytes = 8 << 20;
+
+const storeMargin = 1.5;
 
 const megabytes = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20)} MB`;
 
@@ -81,10 +84,22 @@ async function connections(slot: Slot, spec: ClusterSpec): Promise<Check[]> {
   }
 }
 
+/** The shared store takes a new limit while it runs, so one below what it uses would kill it. */
+function storeLimit({ record, spec: serving }: Slot, spec: ClusterSpec): Check[] {
+  const limit = spec.resources?.store?.memory;
+  const store = record.members.find(({ role, slot }) => role === 'store' && !slot);
+  if (!store || !limit || limit === serving.resources?.store?.memory) return [];
+  const used = privateMemory(store.instance.pid);
+  if (bytesIn(limit) >= used * storeMargin) return [];
+  const message = `${store.name} uses ${megabytes(used)}, and a limit of ${limit} could kill it: give resources.store.memory at least ${megabytes(used * storeMargin)}`;
+  return [{ name: 'limits', level: 'blocking', message }];
+}
+
 /** Whether the host can carry a second slot with `spec` beside the one that serves. */
 export async function hostChecks(serving: Slot, spec: ClusterSpec, takesBackup: boolean): Promise<Check[]> {
   return [
     memory(serving),
+    ...storeLimit(serving, spec),
     await disk(serving, takesBackup),
     ...(await connections(serving, spec)),
     certificates(serving),

@@ -1,15 +1,20 @@
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
 import { findProcess } from '../../host/processes.ts';
 import { type MemberRecord, memberOf } from '../../host/record.ts';
 import { BatonError, hasCode } from '../../system/errors.ts';
+import { lastWords } from '../../system/logs.ts';
 import { canBind } from '../../system/ports.ts';
+import { goVariables, killedForMemory, limitsSchema } from '../../system/runner/limits.ts';
 import type { Instance, Unit } from '../../system/runner/runner.ts';
-import { writeStored } from '../../system/stored.ts';
+import { readStored, writeStored } from '../../system/stored.ts';
 import { becomes, timestamp } from '../../system/time.ts';
 import { concealSecrets } from '../secrets.ts';
 import { Cue } from './cue.ts';
 import { favourNextHolder, giveWay } from './favour.ts';
 import { passGate } from './gate.ts';
 import { vacateLease } from './leases.ts';
+import { limitsOf } from './limits.ts';
 import type { Member } from './member.ts';
 import { leasePorts } from './ports.ts';
 import { proxyVariables } from './proxy.ts';
@@ -46,7 +51,8 @@ async function run(slot: Slot, member: Member, unit: Unit): Promise<void> {
   const env = Object.keys(unit.env ?? {});
   // The proxy's are kept in this private file for `baton eject`, which cannot read them back from k3s.
   const proxy = proxyVariables(slot, member, unit);
-  const stored = { ...unit, env, home: unit.env?.HOME, proxy };
+  const limits = limitsOf(slot.spec, member);
+  const stored = { ...unit, env, home: unit.env?.HOME, proxy, limits };
   writeStored(host.layout.memberUnit(cluster.name, place, name), stored);
   const remember = (instance: Instance): void => {
     cluster.update((draft) =>
@@ -63,14 +69,50 @@ async function run(slot: Slot, member: Member, unit: Unit): Promise<void> {
       'started',
     );
   };
-  await host.runner.start({ ...unit, env: { ...unit.env, ...proxy } }, slot.logOf(member), remember, {
-    name: [cluster.name, ...(place ? [place] : []), name],
-    keeper: 'slot-placer',
-    after: [
-      ...slot.record.members.map(({ instance }) => instance),
-      findProcess(host.layout, 'relay') ?? [],
-    ].flat(),
-  });
+  // A host may have changed its runner since it took the file, and the cluster must start all the same.
+  if (limits && !host.runner.limiter)
+    host.log.error(
+      { cluster: cluster.name, member: name },
+      'it runs without its limits, which need the systemd runner',
+    );
+  // A shared member's limits change while it runs, and its variables could not follow.
+  const tuning = place && goVariables(limits);
+  await host.runner.start(
+    { ...unit, limits, env: { ...tuning, ...unit.env, ...proxy } },
+    slot.logOf(member),
+    remember,
+    {
+      name: [cluster.name, ...(place ? [place] : []), name],
+      keeper: 'slot-placer',
+      after: [
+        ...slot.record.members.map(({ instance }) => instance),
+        findProcess(host.layout, 'relay') ?? [],
+      ].flat(),
+    },
+  );
+}
+
+/** The error for a dead member that the kernel has killed for its memory. */
+async function killFor(slot: Slot, member: Member, instance: Instance): Promise<BatonError | undefined> {
+  const { memoryBytes } = limitsOf(slot.spec, member) ?? {};
+  if (!memoryBytes) return undefined;
+  await slot.host.runner.limiter?.awaitNotice(instance);
+  if (!lastWords(slot.logOf(member)).includes(killedForMemory)) return undefined;
+  const who = member.shared ? member.name : `${member.name} in slot ${slot.name}`;
+  return new BatonError('MemberExited', `${who} may use ${memoryBytes / 2 ** 20}Mi, and ${killedForMemory}`);
+}
+
+/** Gives a shared member, which no roll restarts, the limits that the serving slot has for it. */
+export async function alignLimits(slot: Slot, member: Member): Promise<void> {
+  const { layout, runner } = slot.host;
+  const running = recorded(slot, member);
+  if (!runner.limiter || !running) return;
+  const path = layout.memberUnit(slot.record.name, undefined, member.name);
+  const stored = readStored(path, z.looseObject({ limits: limitsSchema.optional() }).parse);
+  const limits = limitsOf(slot.spec, member);
+  if (!stored || isDeepStrictEqual(stored.limits, limits)) return;
+  await runner.limiter.change(running.instance, limits);
+  writeStored(path, { ...stored, limits });
 }
 
 /** `afterGate` collects what must be undone once the member has passed or failed its gate. */
@@ -82,7 +124,11 @@ async function launch(
 ): Promise<void> {
   const { cluster, host } = slot;
   const leftover = recorded(slot, member);
-  if (leftover) await stopMember(cluster, leftover);
+  if (leftover) {
+    await stopMember(cluster, leftover);
+    const killed = await killFor(slot, member, leftover.instance);
+    if (killed) host.log.error({ cluster: cluster.name }, killed.message);
+  }
   await leasePorts(slot, member);
   const unit = await member.prepare(slot, signal);
   signal.throwIfAborted();
@@ -134,6 +180,8 @@ export function ensureMember(slot: Slot, member: Member, signal: AbortSignal): P
         // Whoever called the start off decides what becomes of the process.
         if (signal.aborted) throw error;
         await stopMember(cluster, started);
+        const killed = await killFor(slot, member, started.instance);
+        if (killed) throw killed;
         if (!hasCode(error, 'MemberExited') || tries === mostBindRaces || !(await lostItsPort(slot, member)))
           throw error;
       }

@@ -1,11 +1,23 @@
+import { type Limits, limitSettings } from '../../system/runner/limits.ts';
 import { shellWord } from '../../system/shell.ts';
+import { usesSystemManager } from '../../system/systemd.ts';
 import type { PlainUnit } from './units.ts';
 
+/** The script runs itself again in a scope of systemd's. It stays the same process, and systemd expands no argument. */
+function underLimits(limits: Limits | undefined): string {
+  if (!limits) return '';
+  const scope = usesSystemManager()
+    ? 'systemd-run'
+    : `env XDG_RUNTIME_DIR=/run/user/${process.getuid?.()} systemd-run --user`;
+  const properties = limitSettings(limits).map((setting) => `--property=${setting}`);
+  return `[ "$1" = limited ] || exec ${scope} --scope --quiet --collect ${properties.join(' ')} "$0" limited\n`;
+}
+
 /** One member in the foreground, as an init system wants it. */
-export function memberScript({ launcher = [], program, args, env = {} }: PlainUnit): string {
+export function memberScript({ launcher = [], program, args, env = {}, limits }: PlainUnit): string {
   const variables = Object.entries(env).map(([name, value]) => `export ${name}=${shellWord(value)}\n`);
   const command = [[...launcher, program].map(shellWord).join(' '), ...args.map(shellWord)].join(' \\\n  ');
-  return `#!/bin/sh\ncd /\n${variables.join('')}exec ${command}\n`;
+  return `#!/bin/sh\n${underLimits(limits)}cd /\n${variables.join('')}exec ${command}\n`;
 }
 
 const helpers = `listens() { (exec 3<>"/dev/tcp/$1/$2") 2>/dev/null; }

@@ -1,7 +1,9 @@
 import * as z from 'zod';
+import { endpointsOf } from '../../contract/cluster-store.ts';
 import { BatonError } from '../../system/errors.ts';
 import { readIfPresent } from '../../system/files.ts';
 import { loopback } from '../../system/ports.ts';
+import { goVariables, limitsSchema } from '../../system/runner/limits.ts';
 import type { Unit } from '../../system/runner/runner.ts';
 import { readStored } from '../../system/stored.ts';
 import type { Layout } from '../layout.ts';
@@ -23,6 +25,7 @@ const storedUnit = z.object({
   home: z.string().optional(),
   proxy: z.record(z.string(), z.string()).optional(),
   launcher: z.array(z.string()).optional(),
+  limits: limitsSchema.optional(),
 });
 
 export function readUnit(path: string): z.infer<typeof storedUnit> | undefined {
@@ -38,8 +41,7 @@ export interface PlainUnit extends Unit, Pick<MemberRecord, 'name' | 'role'> {
 export function rewriter(layout: Layout, record: ClusterRecord, dir: string): (text: string) => string {
   const { spec, ports } = slotOf(record);
   const front = frontAddress(record);
-  const store =
-    spec.store.external?.endpoint ?? `https://${loopback}:${ports.kine ?? record.shared.ports.etcd}`;
+  const store = endpointsOf(spec.store)[0] ?? `https://${loopback}:${ports.kine ?? record.shared.ports.etcd}`;
   const formerFronts = (record.formerFronts ?? []).map((each) => frontAddress({ front: each }));
   const replaced = [{ host: loopback, port: ports.server }, ...formerFronts].map(
     ({ host, port }) => `${host.replaceAll('.', '\\.')}:${port}`,
@@ -102,7 +104,9 @@ export function unitsOf(
       stopSignal,
       program: unit.program,
       args: role === 'server' ? serverArgs(record, args) : args,
+      limits: unit.limits,
       env: Object.fromEntries([
+        ...Object.entries(member.slot ? goVariables(unit.limits) : {}),
         ...unit.env.map((key) => [
           key,
           rewrite(key === 'HOME' && unit.home ? unit.home : variableOf(member, key)),

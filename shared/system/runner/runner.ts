@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { processId } from '../procfs.ts';
+import type { Limits } from './limits.ts';
 
 /** Everything needed to run one member. */
 export interface Unit {
@@ -10,6 +11,8 @@ export interface Unit {
   /** A command that prepares the process, for instance by dropping root, and then execs the program. */
   launcher?: string[];
   stopSignal?: 'SIGTERM' | 'SIGINT';
+  /** Only a runner with a `limiter` heeds them. */
+  limits?: Limits;
 }
 
 /** A process. Under systemd, also its unit and the id of this run of it. */
@@ -29,6 +32,16 @@ export interface Standing {
   after: Instance[];
 }
 
+/** What a runner with cgroups can do besides. */
+export interface Limiter {
+  /** Why a kind of limit would have no effect on this host, with the remedy. */
+  obstacle(kind: 'memory' | 'cpu'): string | undefined;
+  /** Gives a running member these limits, and no others. */
+  change(instance: Instance, limits: Limits | undefined): Promise<void>;
+  /** For a member that has died: waits until its log says so, if it was killed for its memory. */
+  awaitNotice(instance: Instance): Promise<void>;
+}
+
 /** Runs members so that they outlive Baton's services. */
 export interface Runner {
   /** The program runs only after `remember` has returned, so that no crash leaves one unrecorded. */
@@ -42,4 +55,5 @@ export interface Runner {
   signal(instance: Instance, signal: NodeJS.Signals): void;
   /** Waits until the member is gone, killing it after `graceMs`. */
   awaitExit(instance: Instance, graceMs: number): Promise<{ killed: boolean }>;
+  limiter?: Limiter;
 }
