@@ -22,7 +22,7 @@ function crash(victim) {
 /** Returns how long the host stays down. */
 function cutPower() {
   const downMs = anyLength();
-  for (const each of living(({ onHost }) => onHost)) {
+  for (const each of living(({ host }) => host)) {
     each.downMs = downMs + world.random.between(0, 500);
     world.guarantees.hit(each);
     each.kill();
@@ -74,7 +74,7 @@ const faults = {
     });
   },
   'a partition of the host'() {
-    world.network.partedUntil = world.now + afterAWhile(() => {});
+    world.host.partedUntil = world.now + afterAWhile(() => {});
   },
   'a full disk'() {
     world.host.disk.full = true;

@@ -37,15 +37,15 @@ export const config = hostConfig.parse({
   },
 });
 
-export function keepService(name) {
-  const service = new Process(name, name !== 'roll-scheduler');
-  if (!service.onHost && world.random.chance(0.2))
+export function keepService(name, host = world.host) {
+  const service = new Process(name, name === 'roll-scheduler' ? undefined : host);
+  if (!service.host && world.random.chance(0.2))
     service.clockOffsetMs = world.random.between(-20_000, 20_000);
-  service.onDeath.push(() => later(service.downMs ?? 500, world.nature, () => keepService(name)));
+  service.onDeath.push(() => later(service.downMs ?? 500, world.nature, () => keepService(name, host)));
   later(world.random.between(0, 30), service, () => {
     const context = {
       name,
-      host: 'here',
+      host: host.name,
       layout,
       config,
       log: createLogger(),

@@ -1,7 +1,7 @@
 // Put in place of node:fs. A descriptor is its path.
-import { current, world } from '../world/kernel.ts';
+import { current, here } from '../world/kernel.ts';
 
-const disk = () => world.host.disk;
+const disk = () => here().disk;
 
 export const openSync = (path) => path;
 export const closeSync = () => {};

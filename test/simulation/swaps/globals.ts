@@ -1,5 +1,5 @@
 // Put in place of the globals of the same names.
-import { current, effect, epoch, later, pid, processWith, world } from '../world/kernel.ts';
+import { current, effect, epoch, here, later, pid, processWith, world } from '../world/kernel.ts';
 
 class Timer {
   constructor(run, ms, repeats) {
@@ -84,7 +84,7 @@ const env = { NATS_URL: 'nats://nats' };
 
 function kill(id, signal) {
   effect(`sends ${signal} to ${processWith(id).name}.${id}`);
-  world.host.signal(processWith(id), signal);
+  here().signal(processWith(id), signal);
 }
 
 export { env as 'process.env', kill as 'process.kill', now as 'Date.now', pid as 'process.pid' };

@@ -9,7 +9,7 @@ import { storeDirOf } from '../../../shared/host/record/store-dirs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { makePrivateDir, replaceFile } from '../../../shared/system/files.ts';
 import { sleep, timestamp } from '../../../shared/system/time.ts';
-import { effect, pass, processWith, world } from '../world/kernel.ts';
+import { effect, here, pass, processWith, world } from '../world/kernel.ts';
 
 const newKey = () => `key-${world.now}`;
 
@@ -33,7 +33,7 @@ export function simulatedMember(name, role, dials, isReady, ...flags) {
     }),
     gate: {
       async probe({ slot, pid }) {
-        const answers = world.host.listeners.has(slot.port(name)) && isReady(processWith(pid));
+        const answers = here().listeners.has(slot.port(name)) && isReady(processWith(pid));
         return answers ? undefined : 'it is not ready';
       },
     },
@@ -54,8 +54,8 @@ const database = {
     return { database: { path: pathOf(version, 'database'), version, digest: '' } };
   },
 };
-const store = simulatedMember('store', 'store', 'database', ({ dials }) => world.host.listeners.has(dials));
-const server = simulatedMember('server', 'server', 'storeRoute', ({ port }) => world.host.serves(port));
+const store = simulatedMember('store', 'store', 'database', ({ dials }) => here().listeners.has(dials));
+const server = simulatedMember('server', 'server', 'storeRoute', ({ port }) => here().serves(port));
 const controller = {
   ...simulatedMember('controller', 'controller', 'server', ({ leads }) => leads),
   lease: 'controller',
@@ -80,9 +80,9 @@ export const distributionOf = () => ({
 
 async function storeBehind(slot) {
   await pass(world.random.between(0, 3));
-  if (world.host.reach(world.host.reach(slot.port('store'))?.dials)?.name !== 'database')
+  if (here().reach(here().reach(slot.port('store'))?.dials)?.name !== 'database')
     throw new Error('the store does not answer');
-  return world.host.volume;
+  return here().volume;
 }
 
 export const storeOf = () => ({
@@ -102,26 +102,26 @@ export const storeOf = () => ({
   },
   backupPrograms: async () => ({}),
   async dump(_, dir) {
-    const { life, volume } = world.host;
+    const { life, volume } = here();
     await pass(world.random.between(10, 300));
     const content = `${volume.mark} ${volume.hasObjects ? namespacesPrefix : ''}`;
-    world.host.disk.write(
+    here().disk.write(
       `${dir}/dump`,
-      `the data after ${life} starts, under ${world.host.secret.key ?? ''}\n${content}`,
+      `the data after ${life} starts, under ${here().secret.key ?? ''}\n${content}`,
     );
   },
   async *readDump(_, dir) {
-    yield Buffer.from(world.host.disk.require(`${dir}/dump`).text);
+    yield Buffer.from(here().disk.require(`${dir}/dump`).text);
   },
   loader: async () => async (_, dir) => {
     await pass(world.random.between(10, 300));
     if (world.random.chance(0.05)) throw new BatonError('RestoreFailed', 'the load failed');
     effect('loads the dump');
-    const [, key, mark] = /under (.*)\n(.*) /.exec(world.host.disk.require(`${dir}/dump`).text);
+    const [, key, mark] = /under (.*)\n(.*) /.exec(here().disk.require(`${dir}/dump`).text);
     world.guarantees.loading();
-    world.host.objects.load();
-    world.host.secret.key = key || undefined;
-    Object.assign(world.host.volume, { mark, hasObjects: true, isOwn: true });
+    here().objects.load();
+    here().secret.key = key || undefined;
+    Object.assign(here().volume, { mark, hasObjects: true, isOwn: true });
   },
 });
 
@@ -137,8 +137,8 @@ export async function proveSharedStore(_, fresh) {
 }
 
 export async function awaitIdle(_, { waitMs }, signal) {
-  await sleep(Math.min(waitMs, world.host.busyUntil - world.now), signal);
-  return { working: Number(world.now < world.host.busyUntil), examples: [] };
+  await sleep(Math.min(waitMs, here().busyUntil - world.now), signal);
+  return { working: Number(world.now < here().busyUntil), examples: [] };
 }
 
 export async function takeBaseline(api) {
@@ -148,7 +148,7 @@ export async function takeBaseline(api) {
 
 export class Observation {
   listed = true;
-  complete = world.host.nodes === 0;
+  complete = here().nodes === 0;
   findings = () => ({});
   async finish() {}
   stop() {}

@@ -208,8 +208,8 @@ class Connection {
 
 export async function connect() {
   await pass(1);
-  const { nats, network, now } = world;
-  if (!nats.up || (current.onHost && now < network.partedUntil)) throw new NatsError('CONNECTION_REFUSED');
+  const { nats } = world;
+  if (!nats.up || world.now < current.host?.partedUntil) throw new NatsError('CONNECTION_REFUSED');
   const connection = new Connection();
   nats.clients.add(connection);
   current.onDeath.push(() => nats.clients.delete(connection));

@@ -1,11 +1,11 @@
 // Put in place of Node's modules, but for the file system.
 import { EventEmitter } from 'node:events';
 import { systemError } from '../world/disk.ts';
-import { current, effect, later, pass, world } from '../world/kernel.ts';
+import { current, effect, here, later, pass, world } from '../world/kernel.ts';
 
-export const hostname = () => 'here';
+export const hostname = () => here().name;
 export const networkInterfaces = () => ({
-  eth0: world.host.addresses.map((address) => ({ family: 'IPv4', internal: false, address })),
+  eth0: here().addresses.map((address) => ({ family: 'IPv4', internal: false, address })),
 });
 export const randomUUID = () =>
   `00000000-0000-4000-8000-${`${world.random.between(0, 2 ** 31)}`.padStart(12, '0')}`;
@@ -28,11 +28,11 @@ export const setImmediate = () => pass(0);
 
 /** The relay's listeners. No client ever connects. */
 export function createServer() {
-  const [server, owner] = [new EventEmitter(), current];
+  const [server, owner, host] = [new EventEmitter(), current, here()];
   let [address, port] = [];
   return Object.assign(server, {
     listen(at) {
-      const bound = owner.alive && world.host.listen(at.port, owner);
+      const bound = owner.alive && host.listen(at.port, owner);
       if (bound) [address, port] = [at.host, at.port];
       queueMicrotask(() =>
         bound ? server.emit('listening') : server.emit('error', systemError('EADDRINUSE', at.port)),
@@ -40,7 +40,7 @@ export function createServer() {
       return server;
     },
     address: () => ({ address, port }),
-    close: () => world.host.unlisten(port, owner),
+    close: () => host.unlisten(port, owner),
   });
 }
 
@@ -51,7 +51,7 @@ export class Agent {
 export const text = async ({ body }) => body;
 
 export function request({ port, method, path, signal }, respond) {
-  const [listeners, caller] = [{}, current];
+  const [listeners, caller, host] = [{}, current, here()];
   return {
     on(event, listener) {
       listeners[event] = listener;
@@ -60,7 +60,7 @@ export function request({ port, method, path, signal }, respond) {
       if (signal?.aborted) return void later(0, caller, () => listeners.error(signal.reason));
       if (method) effect(`${method} ${path}`);
       later(world.random.between(0, 3), world.nature, () => {
-        const [statusCode, answer] = world.host.answer(port, method, path, body && JSON.parse(body)) ?? [];
+        const [statusCode, answer] = host.answer(port, method, path, body && JSON.parse(body)) ?? [];
         // The rewriting of objects takes long enough for a crash or the next roll to meet it.
         later(method === 'PATCH' ? 3000 : 0, caller, () =>
           statusCode

@@ -1,11 +1,11 @@
 // Put in place of what Baton reads from /proc.
 import * as z from 'zod';
-import { processWith, world } from '../world/kernel.ts';
+import { here, processWith } from '../world/kernel.ts';
 
 export const processId = z.object({ pid: z.number(), startTicks: z.number(), bootId: z.string() });
 export const isAlive = ({ pid }) => processWith(pid).alive;
 export const identify = (pid) => (isAlive({ pid }) ? { pid, startTicks: pid, bootId: 'boot' } : undefined);
-export const listensOn = (pid, port) => world.host.listeners.get(port)?.pid === pid;
+export const listensOn = (pid, port) => here().listeners.get(port)?.pid === pid;
 export const isBusy = () => false;
 export const leadsSession = () => false;
 export const mayBeAlive = isAlive;

@@ -1,7 +1,7 @@
 // The real thing, with less parsing, which would take a third of a run.
 import { readIfPresent } from '../../../shared/system/files.ts';
 import { decodeStored, encodeStored as encode } from '../../../shared/system/stored.ts';
-import { world } from '../world/kernel.ts';
+import { here, world } from '../world/kernel.ts';
 
 export * from '../../../shared/system/stored.ts';
 
@@ -15,7 +15,7 @@ export function encodeStored(data, migrations) {
 export function readStored(path, parse, migrations) {
   const text = readIfPresent(path);
   if (text === undefined) return undefined;
-  const file = world.host.disk.find(path);
+  const file = here().disk.find(path);
   if (file.read?.text !== text) {
     const known = world.seed % 10 !== 0 && file.written?.text === text;
     file.read = known ? file.written : { text, value: decodeStored(text, path, parse, migrations) };

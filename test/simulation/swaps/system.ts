@@ -3,7 +3,7 @@
 import { relayVerbs } from '../../../shared/host/relay/protocol.ts';
 import { BatonError, failureOf } from '../../../shared/system/errors.ts';
 import { awaitExit, signalProcess } from '../../../shared/system/signals.ts';
-import { current, effect, later, note, pass, processWith, world } from '../world/kernel.ts';
+import { current, effect, here, later, note, pass, processWith, world } from '../world/kernel.ts';
 import { identify, isAlive } from './procfs.ts';
 
 const say = (...words) => note(() => `logs ${JSON.stringify(words)}`);
@@ -12,7 +12,7 @@ export const createLogger = () => ({ info: say, warn: say, error: say });
 export const hostRunner = () => ({
   async start(unit, _, remember, { name }) {
     effect(`starts ${name.join(' ')}`);
-    const child = world.host.fork(name.at(-1));
+    const child = here().fork(name.at(-1));
     // Until it is told to go on, it dies with its parent.
     current.onDeath.push(() => child.told || child.kill());
     await pass(1);
@@ -25,7 +25,7 @@ export const hostRunner = () => ({
       throw error;
     }
     child.told = true;
-    if (child.alive) world.host.exec(child, unit);
+    if (child.alive) here().exec(child, unit);
   },
   isRunning: isAlive,
   signal: signalProcess,
@@ -49,7 +49,7 @@ export const Cue = {
 };
 
 export const loopback = '127.0.0.1';
-export const canBind = async (port) => !world.host.listeners.has(port);
+export const canBind = async (port) => !here().listeners.has(port);
 export const bindProblem = async (port) => ((await canBind(port)) ? undefined : 'EADDRINUSE');
 export const acceptsConnections = async (port) => !(await canBind(port));
 export async function findFreePort(taken) {
@@ -64,13 +64,13 @@ const programAt = (path) =>
 export const digestOf = (content) =>
   String([...String(content)].reduce((hash, each) => (hash * 31 + each.charCodeAt(0)) % 2 ** 47, 7));
 export const digestOfFile = async (path) =>
-  path.startsWith('/state/') ? `${world.host.disk.require(path).text.length}` : programAt(path);
+  path.startsWith('/state/') ? `${here().disk.require(path).text.length}` : programAt(path);
 export async function transfer(from, to) {
-  world.host.disk.write(to, world.host.disk.require(from).text);
-  world.host.disk.flush(to);
+  here().disk.write(to, here().disk.require(from).text);
+  here().disk.flush(to);
 }
 export const hostChecks = async () => [
-  { name: 'memory', level: world.host.cramped ? 'advisory' : 'ok', message: 'as it is' },
+  { name: 'memory', level: here().cramped ? 'advisory' : 'ok', message: 'as it is' },
 ];
 export const keepVigils = () => {};
 export const serveLocally = async () => {};
@@ -80,14 +80,14 @@ export const toolSettings = () => ({ cacheDir: '/programs', ownDirs: [] });
 export class RelayClient {
   send(verb, input) {
     if (verb !== 'list' && verb !== 'status') effect(`tells the relay to ${verb} ${JSON.stringify(input)}`);
-    const caller = current;
+    const [caller, host] = [current, here()];
     const held = caller.pausedUntil > world.now;
     return new Promise((resolve, reject) => {
       const silent = () => reject(new BatonError('Unreachable', 'the relay does not answer'));
       later(Math.max(0, caller.pausedUntil - world.now) + world.random.between(0, 1), world.nature, () => {
         // It was paused as it sent this, and never woke.
         if (held && !caller.alive) return;
-        const { owner, handlers } = world.host.relay ?? {};
+        const { owner, handlers } = host.relay ?? {};
         if (!owner?.alive) return later(0, caller, silent);
         owner.onDeath.push(() => later(0, caller, silent));
         later(0, owner, () =>
@@ -103,7 +103,7 @@ export class RelayClient {
   }
 
   hangsUp(boundMs) {
-    const [caller, owner] = [current, world.host.relay?.owner];
+    const [caller, owner] = [current, here().relay?.owner];
     return new Promise((resolve) => {
       later(owner?.alive ? boundMs : 0, caller, resolve);
       owner?.onDeath.push(() => later(0, caller, resolve));

@@ -18,6 +18,9 @@ const lease = { retryMs: 2000, renewMs: 10_000, expiryMs: 15_000 };
 export const portOf = (backend) => Number(backend?.slice(backend.indexOf(':') + 1));
 
 export class Host {
+  name = 'here';
+  /** Until when it is cut off from NATS. */
+  partedUntil = 0;
   disk = new Disk();
   /** By port: the process that listens and, for the relay, its route. */
   listeners = new Map();
@@ -112,7 +115,7 @@ export class Host {
   /** As client-go's: a leader works on until it finds out that it is none. */
   #elect(controller) {
     if (controller.cue?.given === false) return later(20, controller, () => this.#elect(controller));
-    const identity = `here_${controller.pid}`;
+    const identity = `${this.name}_${controller.pid}`;
     const { holder, renewedAt, version } = this.lease;
     const free = !controller.leads && (!holder || world.now - renewedAt > lease.expiryMs);
     if (this.serves(controller.dials) && (holder === identity || free)) {
@@ -153,7 +156,7 @@ export class Host {
   }
 
   fork(name) {
-    return Object.assign(new Process(name.replace(/^next-/, ''), true), {
+    return Object.assign(new Process(name.replace(/^next-/, ''), this), {
       cue: name === 'controller' ? current.cue : undefined,
     });
   }

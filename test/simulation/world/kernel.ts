@@ -19,9 +19,10 @@ export class Process {
   doomed = false;
   onDeath = [];
 
-  constructor(name, onHost = false) {
+  /** A process with a `host` shares that host's fate. */
+  constructor(name, host = undefined) {
     this.name = name;
-    this.onHost = onHost;
+    this.host = host;
     this.pid = world.processes.length + 1;
     world.processes.push(this);
   }
@@ -35,6 +36,8 @@ export class Process {
 }
 
 export const living = (test) => world.processes.filter((each) => each.alive && test(each));
+/** The machine whose disk and ports the running code sees. */
+export const here = () => current.host ?? world.host;
 export const processWith = (id) => world.processes[id - 1];
 
 export function begin(seed, trace) {

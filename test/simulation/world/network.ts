@@ -4,15 +4,13 @@ import { current, later, world } from './kernel.ts';
 export class Network {
   /** The shares of messages that are lost, late and repeated. */
   weather = { lost: 0, late: 0, repeated: 0 };
-  /** Until when the host is cut off. */
-  partedUntil = 0;
   /** How many messages have met each of those fates. */
   mishaps = 0;
 
   /** Carries a message between NATS and `client`. `arrive` runs in the process `to`. */
   carry(client, to, arrive) {
     const { random, now } = world;
-    if (client.onHost && now < this.partedUntil) return;
+    if (now < client.host?.partedUntil) return;
     const befalls = (share) => share > 0 && random.chance(share) && ++this.mishaps;
     if (befalls(this.weather.lost)) return;
     // A process that is paused as it sends goes on with it when it wakes.
