@@ -26,7 +26,17 @@ mount --bind $disk/units "$units"
 mount --bind $disk/etc /etc/systemd/system
 mount --bind $disk/local /usr/local
 for dir in /lib/systemd/system-generators /run; do mount -t tmpfs -o mode=755 tmpfs $dir; done
-mount -t cgroup2 cgroup2 /sys/fs/cgroup
+if [[ ${1-} == limits ]] && grep -q :memory: /proc/self/cgroup; then
+  # A controller that the machine has in cgroups v1 is missing from v2.
+  mount -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup
+  mkdir /sys/fs/cgroup/{unified,memory,cpu}
+  mount -t cgroup2 cgroup2 /sys/fs/cgroup/unified
+  for name in memory cpu; do
+    mount -t cgroup -o "$(grep -E "[:,]$name[:,]" /proc/self/cgroup | cut -d: -f2)" cgroup /sys/fs/cgroup/$name
+  done
+else
+  mount -t cgroup2 cgroup2 /sys/fs/cgroup
+fi
 mount --bind -o ro /proc/sys /proc/sys
 
 mount -t tmpfs -o mode=755 tmpfs /dev

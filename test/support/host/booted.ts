@@ -17,9 +17,12 @@ export const missingForBoot = () => [
 /** A test host that runs the real systemd, with logind and D-Bus. /etc, /var/lib and /usr/local outlast a reboot. */
 export class BootedHost {
   #boots = 0;
+  #limits = false;
 
-  static async start(name) {
+  /** With `limits`, its systemd gets the controllers of memory and CPU, wherever the machine has them. */
+  static async start(name, { limits = false } = {}) {
     const host = new BootedHost();
+    host.#limits = limits;
     host.outer = await TestHost.start(name);
     host.dir = host.outer.dir;
     mkdirSync(host.home);
@@ -35,7 +38,7 @@ export class BootedHost {
   async #boot() {
     const pidFile = join(this.dir, `boot-${++this.#boots}.pid`);
     // Its pid in the test host, written before /proc is mounted anew.
-    const inner = 'read -r pid _ </proc/self/stat; echo $pid >"$0"; mount -t proc proc /proc; exec bash "$1"';
+    const inner = 'read -r pid _ </proc/self/stat; echo $pid >"$0"; mount -t proc proc /proc; exec bash "$@"';
     const enter =
       'c=$(findmnt -nt cgroup2 -o TARGET | tail -1)/boot-$0; mkdir $c; echo $$ >$c/cgroup.procs; exec "$@"';
     const namespaces = ['unshare', '--pid', '--fork', '--mount', '--cgroup'];
@@ -49,6 +52,7 @@ export class BootedHost {
       inner,
       pidFile,
       bootScript,
+      ...(this.#limits ? ['limits'] : []),
     ]);
     await eventually(async () => {
       this.pid = /^(\d+)\n/.exec(readFileSync(pidFile, 'utf8'))[1];
