@@ -6,7 +6,7 @@ import { parseNode } from '../../shared/host/node/input.ts';
 import { k3sBundle } from '../../shared/host/node/k3s.ts';
 import { kubeletBundle } from '../../shared/host/node/kubelet.ts';
 import { frontWarnings } from '../../shared/host/node/reach.ts';
-import { advertisedOf, slotOf } from '../../shared/host/record.ts';
+import { entranceOf, slotOf } from '../../shared/host/record.ts';
 import { portableYaml } from '../../shared/kube/yaml.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../terminal/arguments.ts';
@@ -46,7 +46,12 @@ async function run(name: string, nodeName: string, options: Options): Promise<vo
   const files = { ...own, [startFile]: startScript(bundle.command) };
   const owner = { cluster, node: node.name };
   const warnings = [...frontWarnings(record), ...bundle.warnings];
-  const summary = { ...owner, server: `https://${advertisedOf(record)}`, ...facts, warnings };
+  const summary = {
+    ...owner,
+    server: `https://${entranceOf(record, slotOf(record).spec)}`,
+    ...facts,
+    warnings,
+  };
 
   if (options.out === undefined) {
     const all = { ...summary, files };

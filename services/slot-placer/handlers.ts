@@ -9,7 +9,7 @@ import { backupsIn } from '../../shared/host/backup-manifest.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
 import { credentialsOf } from '../../shared/host/credentials.ts';
 import { refuseBetweenFormats } from '../../shared/host/downgrade.ts';
-import { checkFence, requireServing, slotOf } from '../../shared/host/record.ts';
+import { checkFence, otherReplicas, requireServing, slotOf } from '../../shared/host/record.ts';
 import { BatonError, type Failure } from '../../shared/system/errors.ts';
 import { availableMemory } from '../../shared/system/memory.ts';
 import { checkBackup } from './backups/open.ts';
@@ -23,6 +23,8 @@ import type { Clusters } from './lifecycle/clusters.ts';
 import { vet } from './lifecycle/vet.ts';
 import { rehearse } from './rehearsal/rehearse.ts';
 import { rehearseRestore } from './rehearsal/restore.ts';
+import { describedSpec } from './replicas/examine.ts';
+import { replicaHandlers } from './replicas/handlers.ts';
 import { displaceRoll, undoCommitted } from './roll/abort.ts';
 import { backUp } from './roll/backup.ts';
 import { claim, endingOf, runStep } from './roll/claim.ts';
@@ -77,12 +79,19 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
   }
 
   return {
-    room: async () => ({ availableBytes: availableMemory(), clusters: clusters.names() }),
+    ...replicaHandlers(host, clusters),
+
+    room: async () => ({
+      availableBytes: availableMemory(),
+      clusters: clusters.names(),
+      lineups: clusters.lineups(),
+    }),
     async describe({ cluster }) {
       const { record, host } = clusters.get(cluster);
       if (record.movedTo) requireServing(record);
       return {
-        spec: slotOf(record).spec,
+        spec: describedSpec(record),
+        lineup: record.replica?.lineup,
         state: record.state,
         front: record.front,
         certificates: expiryOf(host.layout, record),
@@ -141,6 +150,9 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
 
     async claim(input) {
       const cluster = clusters.get(input.cluster);
+      const { replica } = requireServing(cluster.record);
+      if (!input.forReplica && otherReplicas(cluster.record).length > 0)
+        return { known: false, lineup: replica?.lineup };
       if (input.displace) displaceRoll(cluster, input.id);
       return claim(cluster, input.id, input.digest);
     },

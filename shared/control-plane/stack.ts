@@ -9,6 +9,7 @@ import { listener } from './addons/links/listener.ts';
 import { vault } from './addons/vault/member.ts';
 import { distributionOf } from './distributions/index.ts';
 import { awaitFront } from './front.ts';
+import { requireSeat } from './lineup.ts';
 import type { Member } from './members/member.ts';
 import { leasePorts } from './members/ports.ts';
 import type { Slot } from './members/slot.ts';
@@ -104,6 +105,7 @@ function portsOf(slot: Slot, { ports, shared }: Member): string {
 
 /** No server runs on a store that is not the cluster's own, even if the server was already running when the store came back. */
 async function guardStore(slot: Slot, signal: AbortSignal): Promise<void> {
+  await requireSeat(slot, signal);
   await requireOwnStore(slot, storeOf(slot.spec), signal).catch(async (error) => {
     if (hasCode(error, 'WrongStore')) await stopMembers(slot.cluster, slot.name, ['controller', 'server']);
     throw error;

@@ -1,16 +1,24 @@
 // An address that Baton has guessed follows the host. That takes no roll, so it needs no NATS.
+
 import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { stopMember } from '../../../shared/control-plane/members/stop.ts';
 import { guessAddress, isGuessed } from '../../../shared/host/addresses.ts';
-import { type ClusterRecord, frontsOf, moveFront, serverOf } from '../../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  frontsOf,
+  moveFront,
+  otherReplicas,
+  serverOf,
+} from '../../../shared/host/record.ts';
 import { hostAddresses } from '../../../shared/system/addresses.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { stopOutdatedExtras } from './dependants.ts';
 
 function addressToAdvertise(record: ClusterRecord): string {
   const { bindAddress, advertiseAddress } = record.front;
-  if (!isGuessed(record)) return advertiseAddress;
+  // Other hosts know a replica by its address.
+  if (!isGuessed(record) || otherReplicas(record).length > 0) return advertiseAddress;
   const { lostGuess } = record;
   // Nodes still know the first guess.
   if (lostGuess && hostAddresses().includes(lostGuess)) return guessAddress(bindAddress, lostGuess);

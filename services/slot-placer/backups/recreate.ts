@@ -9,6 +9,7 @@ import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
 import { checkSettings } from '../../../shared/control-plane/distributions/settings.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
+import { alone } from '../../../shared/control-plane/lineup.ts';
 import { membersOf } from '../../../shared/control-plane/stack.ts';
 import { claimFrom } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
@@ -212,6 +213,7 @@ export async function recordFromBackup(
       // A first start that fails leaves nothing, unless there is something to keep.
       createdAt: draft.createdAt ?? (keepsDirectory ? timestamp() : undefined),
     });
+    draft.replica = alone(draft);
     const replacesData = hasFiles || leavesStore || (withData && ownership !== undefined);
     draft.restoring = {
       stage: replacesData ? 'saving' : 'loading',

@@ -3,7 +3,7 @@ import { type ClusterSpec, policyOf } from '../../../shared/contract/cluster.ts'
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
-import { slotOf } from '../../../shared/host/record.ts';
+import { isReplicated, slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { configForRestore, keysForRestore } from '../keys/restore.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
@@ -23,6 +23,11 @@ export async function beginRestore(
   const { host, name } = cluster;
   const { id, stage } = cluster.roll;
   if (cluster.record.restoring || stage !== 'claimed') return;
+  if (isReplicated(cluster.record))
+    throw new BatonError(
+      'NotAllowed',
+      `${name} has replicas on other hosts, which only the scheduler can take through a restore: leave out --local, or first run \`baton rebuild\``,
+    );
   const serving = slotOf(cluster.record);
   try {
     const opened = await openBackup(host, name, source, context);
@@ -71,6 +76,6 @@ export async function beginRestore(
   }
 }
 
-function placeOf({ host, port, bindAddress, advertiseAddress }: ClusterSpec): Partial<ClusterSpec> {
-  return { host, port, bindAddress, advertiseAddress };
+function placeOf({ host, port, bindAddress, advertiseAddress, address }: ClusterSpec): Partial<ClusterSpec> {
+  return { host, port, bindAddress, advertiseAddress, address };
 }

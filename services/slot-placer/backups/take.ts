@@ -5,6 +5,7 @@ import { stackOf } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { dumpVault, vaultDump } from '../../../shared/control-plane/addons/vault/database.ts';
 import { settingsIn } from '../../../shared/control-plane/distributions/settings.ts';
+import { requireMayServe, syncLineup } from '../../../shared/control-plane/lineup.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
@@ -22,7 +23,7 @@ import {
 import { revocationsOf } from '../../../shared/host/credentials.ts';
 import { retiredBelow } from '../../../shared/host/keys.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
-import { requireServing, slotOf } from '../../../shared/host/record.ts';
+import { isReplicated, requireServing, slotOf } from '../../../shared/host/record.ts';
 import { discard } from '../../../shared/host/removal.ts';
 import { digestOfFile } from '../../../shared/system/digest.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
@@ -151,6 +152,13 @@ export function takeBackup(cluster: Cluster, cause: BackupCause, context: CallCo
   return cluster.backups.runFor(context, async (call) => {
     if (cause !== 'roll' && cause !== 'restore' && !cluster.record.storeOpen) requireSteady(cluster);
     const slot = new Slot(cluster);
+    if (isReplicated(cluster.record) && !cluster.record.storeOpen) {
+      // A member that is cut off from the others would hand out old data.
+      await syncLineup(slot).catch((error) => {
+        throw new BatonError('BackupFailed', `this replica's store does not answer: ${messageOf(error)}`);
+      });
+      requireMayServe(cluster.record);
+    }
     const changedAt = cluster.record.backups?.keysChangedAt;
     const path = await write(slot, cause, call);
     // The cluster is down for a restore's backup, and does not wait for a copy.

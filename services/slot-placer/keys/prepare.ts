@@ -66,7 +66,9 @@ export async function prepareKeys(cluster: Cluster, context: CallContext): Promi
   requireRevocationsKept(cluster, target);
   const { rotation } = findings;
   const serving = new Slot(cluster);
-  if (rotation?.stage === 'accept') {
+  // The replica that went first has made the keys, or rewritten the objects.
+  const isFirst = !target.matched;
+  if (isFirst && rotation?.stage === 'accept') {
     const { previous } = cluster.record;
     const files = await newGeneration(rotation.of, newestOf(setOf(target, rotation.of)), {
       cluster: cluster.name,
@@ -80,7 +82,7 @@ export async function prepareKeys(cluster: Cluster, context: CallContext): Promi
     for (const [file, text] of Object.entries(files)) replaceFile(serving.pki(file), text);
   }
   if (!rotation) return;
-  const isRewritten = rotation.of === 'encryption' && rotation.stage === 'drop';
+  const isRewritten = isFirst && rotation.of === 'encryption' && rotation.stage === 'drop';
   const reencrypted = isRewritten
     ? await using(serving.api(), (api) => reencrypt(serving, api, context))
     : undefined;

@@ -49,6 +49,15 @@ function requireTerminating({ record, name }: Cluster): void {
   );
 }
 
+/** A terminator that hangs, or is of an earlier release, is ended. Its successor reads the revocations as it starts. */
+export async function reviewFront({ host, name }: Cluster): Promise<void> {
+  await Promise.all(
+    terminatorsOf(host.layout, name).map((each) =>
+      each.send('review', {}).catch(() => awaitExit(each.id, 0)),
+    ),
+  );
+}
+
 /** When this returns, no terminator has a request of those credentials open, or will pass one on. */
 export async function revoke(cluster: Cluster, choice: CredentialChoice): Promise<Withdrawn> {
   const { host, name } = cluster;
@@ -66,11 +75,6 @@ export async function revoke(cluster: Cluster, choice: CredentialChoice): Promis
     draft.backups = { ...draft.backups, keysChangedAt: timestamp() };
   });
   for (const each of revoked) noteRevoked(host.layout, name, each);
-  // A terminator that hangs, or is of an earlier release, is ended. Its successor reads the revocations as it starts.
-  await Promise.all(
-    terminatorsOf(host.layout, name).map((each) =>
-      each.send('review', {}).catch(() => awaitExit(each.id, 0)),
-    ),
-  );
+  await reviewFront(cluster);
   return { clusterId: idOf(host.layout, cluster.record), revoked, retiredBelow: {} };
 }

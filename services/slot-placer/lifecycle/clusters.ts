@@ -3,12 +3,14 @@ import type { BackupInfo, Recreated } from '../../../shared/contract/backup.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { dnsLabel } from '../../../shared/contract/fields.ts';
 import type { Recreation } from '../../../shared/contract/host.ts';
+import type { Lineup } from '../../../shared/contract/lineup.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { usurperOf } from '../../../shared/control-plane/stores/ownership.ts';
 import {
   type ClusterRecord,
+  otherReplicas,
   readRecord,
   recordedClusters,
   requireServing,
@@ -21,6 +23,8 @@ import { recordFromBackup } from '../backups/recreate.ts';
 import { backUpStopped } from '../backups/stopped.ts';
 import { isSteady, takeBackup } from '../backups/take.ts';
 import { newKeyWarnings, sequelOf } from '../keys/restore.ts';
+import { recordReplica, startStore } from '../replicas/join.ts';
+import { closeBeacons } from '../replicas/peers.ts';
 import { Cluster } from './cluster.ts';
 import { recordNewCluster } from './create.ts';
 import { purgeLeftovers } from './leftovers.ts';
@@ -61,6 +65,14 @@ export class Clusters {
     );
   }
 
+  lineups(): Record<string, Lineup> {
+    return Object.fromEntries(
+      this.loaded().flatMap(({ name, record: { replica, movedTo } }) =>
+        replica && !movedTo ? [[name, replica.lineup]] : [],
+      ),
+    );
+  }
+
   loaded(): Cluster[] {
     return [...this.#loaded.values()];
   }
@@ -70,13 +82,16 @@ export class Clusters {
   }
 
   create(spec: ClusterSpec, context: CallContext, repair = false): Promise<void> {
-    return this.#change(spec.name, async () => {
+    return this.exclusively(spec.name, async () => {
+      closeBeacons(spec.name);
       requireSameFile(this.#host, spec);
       if (!this.#exists(spec.name))
         this.#loaded.set(spec.name, await recordNewCluster(this.#host, spec, context));
       const cluster = this.get(spec.name);
       if (cluster.record.movedTo) requireServing(cluster.record);
-      if (repair && cluster.record.state === 'stopped') cluster.enter('running');
+      // A replica cannot serve before the others have started.
+      const isHasty = repair || otherReplicas(cluster.record).length > 0;
+      if (isHasty && cluster.record.state === 'stopped') cluster.enter('running');
       if (cluster.record.state === 'running') return;
       await cluster.commands.runFor(context, (call) => start(cluster, call));
     });
@@ -85,7 +100,7 @@ export class Clusters {
   /** Brings up a cluster that does not run here from a backup. */
   recreate(input: Recreation, context: CallContext): Promise<Recreated> {
     const name = input.cluster;
-    return this.#change(name, async () => {
+    return this.exclusively(name, async () => {
       const known = this.#exists(name) ? this.get(name) : undefined;
       // A crash of ours makes the scheduler ask again, perhaps after the supervisor has finished.
       if (known?.record.state === 'running' && known.record.recreated?.call === input.call)
@@ -108,6 +123,16 @@ export class Clusters {
     });
   }
 
+  /** Makes this host a replica of a cluster, or brings its replica up to date. */
+  join(name: string, parcel: string, context: CallContext): Promise<void> {
+    return this.exclusively(name, async () => {
+      const known = this.#exists(name) ? this.get(name) : undefined;
+      const cluster = await recordReplica(this.#host, name, parcel, known, context);
+      this.#loaded.set(name, cluster);
+      await cluster.commands.runFor(context, (call) => startStore(cluster, call));
+    });
+  }
+
   /** Stops a cluster for good if another host has taken it over. */
   async yieldIfMoved(name: string): Promise<void> {
     const cluster = this.get(name);
@@ -119,11 +144,12 @@ export class Clusters {
 
   /** Stops this host's copy of a cluster that now runs on another, and keeps its data. */
   standDown(name: string, movedTo: string, seen: ClusterRecord = this.get(name).record): Promise<void> {
-    return this.#change(name, async () => {
+    return this.exclusively(name, async () => {
       const cluster = this.get(name);
       // It may have been recovered here again meanwhile.
       if (cluster.record.owner !== seen.owner || cluster.record.recreatedAt !== seen.recreatedAt) return;
-      this.#host.log.warn({ cluster: name }, `it was recovered on host ${movedTo}, and stops here`);
+      if (cluster.record.replica?.since !== seen.replica?.since) return;
+      this.#host.log.warn({ cluster: name }, `it runs on host ${movedTo}, and stops here`);
       void cluster.commands.cancel('the cluster has moved');
       await cluster.commands.run(() => stop(cluster, movedTo));
     });
@@ -133,12 +159,12 @@ export class Clusters {
     const take = (): Promise<BackupInfo> => takeBackup(this.get(name), 'manual', context);
     const isStopped = (): boolean => this.get(name).record.state === 'stopped';
     return isStopped()
-      ? this.#change(name, () => (isStopped() ? backUpStopped(this.get(name), context) : take()))
+      ? this.exclusively(name, () => (isStopped() ? backUpStopped(this.get(name), context) : take()))
       : take();
   }
 
   delete(name: string, purge: boolean, incarnation?: string): Promise<void> {
-    return this.#change(name, async () => {
+    return this.exclusively(name, async () => {
       if (purge && !this.#exists(name) && existsSync(this.#host.layout.cluster(name)))
         return purgeLeftovers(this.#host, name);
       const cluster = this.get(name);
@@ -167,7 +193,8 @@ export class Clusters {
     return existsSync(this.#host.layout.record(name));
   }
 
-  #change<T>(name: string, work: () => Promise<T>): Promise<T> {
+  /** Runs work that may create, stop or remove the cluster. Upkeep leaves the cluster alone meanwhile. */
+  exclusively<T>(name: string, work: () => Promise<T>): Promise<T> {
     return this.#lifecycles.run(name, () =>
       work().finally(() => {
         if (!this.#exists(name)) this.#loaded.delete(name);

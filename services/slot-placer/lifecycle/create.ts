@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
+import type { Front } from '../../../shared/contract/host.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
@@ -13,7 +14,8 @@ import { markForNew } from '../../../shared/control-plane/stores/ownership.ts';
 import { guessAddress } from '../../../shared/host/addresses.ts';
 import { readOffer } from '../../../shared/host/adoption.ts';
 import { hostName } from '../../../shared/host/name.ts';
-import type { ClusterRecord, PinnedConfig, Programs } from '../../../shared/host/record.ts';
+import type { ClusterRecord, PinnedConfig, Programs, RecordIn } from '../../../shared/host/record.ts';
+import { anyAddress } from '../../../shared/host/relay/binding.ts';
 import { presentBeforeStart } from '../../../shared/host/removal.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import { Cluster } from './cluster.ts';
@@ -36,13 +38,23 @@ export async function requireFreeStore(host: Host, spec: ClusterSpec): Promise<v
   if (contents) requireBelonging(belongingOf(contents, claim), spec, claim);
 }
 
+/** The spec that a new cluster's record keeps. Only the lineup says which hosts a cluster has. */
+export function asCreated({ config }: Host, { hosts, ...file }: ClusterSpec): ClusterSpec {
+  const {
+    advertiseAddress = file.bindAddress && file.bindAddress !== anyAddress
+      ? undefined
+      : config.advertiseAddress,
+  } = file;
+  return { ...file, front: frontFor(file), ...(advertiseAddress && { advertiseAddress }) };
+}
+
 /** Checks a new cluster's spec, finds its programs and port, and writes its first record. */
 export async function recordNewCluster(
   host: Host,
   file: ClusterSpec,
   context: CallContext,
 ): Promise<Cluster> {
-  const spec = { ...file, front: frontFor(file) };
+  const spec = asCreated(host, file);
   const slotConfig = slotConfigFor(host, spec);
   await requireFreeStore(host, spec);
   const own = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
@@ -74,18 +86,23 @@ export async function newRecord(
 ): Promise<ClusterRecord> {
   const { name, bindAddress = '0.0.0.0', advertiseAddress = guessAddress(bindAddress) } = first.spec;
   const port = await host.ledger.reserveFront(name, bindAddress, first.spec.port, adoption !== undefined);
+  const record = firstRecord(host, first, { port, bindAddress, advertiseAddress });
+  return { ...record, shared: { programs: shared, ports: {} }, adoption };
+}
+
+export function firstRecord(host: Host, first: PinnedConfig, front: Front): RecordIn<'creating'> {
+  const { name } = first.spec;
   return {
     name,
     incarnation: randomUUID(),
     state: 'creating',
     activeSlot: 'a',
-    front: { port, bindAddress, advertiseAddress },
+    front,
     slots: { a: slotFor(first, first.programs) },
-    shared: { programs: shared, ports: {} },
+    shared: { programs: {}, ports: {} },
     members: [],
     fence: 0,
     recentRolls: [],
-    adoption,
     foundFiles: presentBeforeStart(host.layout, name),
   };
 }

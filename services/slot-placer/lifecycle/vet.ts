@@ -11,6 +11,7 @@ import { findRecord, slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { requireListenable, wantedFront } from '../addresses/wanted.ts';
 import { checkBackupPolicy } from '../backups/targets.ts';
+import { closeBeacons } from '../replicas/peers.ts';
 import { requireFreeStore } from './create.ts';
 import { slotConfigFor, versionOf } from './slot-config.ts';
 
@@ -28,6 +29,7 @@ export async function vet(
   if (!record) await requireFreeStore(host, spec);
   const paths = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
   versionOf(slotConfig, await readPrograms(paths, slotConfig, context.signal), spec.version);
+  closeBeacons(spec.name);
   if (record) await requireListenable(host, record, wantedFront(record, spec));
   else await host.ledger.frontPort(spec.name, spec.bindAddress ?? '0.0.0.0', spec.port);
 }
@@ -35,9 +37,10 @@ export async function vet(
 /** Two files for one new name can both be told that it is free. The second must not pass for a repeat of the first. */
 export function requireSameFile({ layout }: Host, file: ClusterSpec): void {
   const record = findRecord(layout, file.name);
-  if (!record) return;
+  if (!record || record.replica) return;
   const slot = slotOf(record);
-  const given = canonicalJson({ ...file, front: file.front ?? slot.spec.front });
+  const { front = slot.spec.front, advertiseAddress = slot.spec.advertiseAddress } = file;
+  const given = canonicalJson({ ...file, hosts: undefined, front, advertiseAddress });
   if (canonicalJson(slot.spec) !== given)
     throw new BatonError(
       'Busy',

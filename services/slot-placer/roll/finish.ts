@@ -14,13 +14,13 @@ import { settleFronts } from '../addresses/change.ts';
 import { concludeRotation } from '../keys/settle.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { never } from '../lifecycle/task.ts';
+import { notePast } from '../replicas/match.ts';
 import { alignExtras } from '../upkeep/strays.ts';
 import { endRoll } from './end.ts';
 import { giveUpWhatWasKept } from './finalize.ts';
 import { finishRestore } from './finish-restore.ts';
 import { retireSlot } from './handover.ts';
 import { freeFront, raisesMinor } from './new-minor.ts';
-import { keepPrevious } from './previous.ts';
 import { restartActive, restartNewMinor } from './restart.ts';
 import { turnBack, undo } from './undo.ts';
 
@@ -117,6 +117,6 @@ export async function finishRoll(cluster: Cluster, whyUndone: Failure): Promise<
       ...findings,
       frontBackend: backendOf(cluster.record),
     },
-    keepPrevious(cluster),
+    notePast(cluster),
   );
 }

@@ -7,14 +7,25 @@ import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { clearSlot } from '../../../shared/control-plane/members/stop.ts';
 import { checkRunningVersion, tryOut, tryOutDuring } from '../../../shared/control-plane/members/trial.ts';
 import { bringUp, isExtra, servingMembers, wholeStack } from '../../../shared/control-plane/stack.ts';
+import type { HostRoll } from '../../../shared/host/record.ts';
 import { expectedMembers } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { noteFronts, openNewFront } from '../addresses/change.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotFor } from '../lifecycle/slot-config.ts';
+import { parcelDir } from '../replicas/parcel.ts';
 import { changeStore } from '../store-change/change.ts';
 import { stopStrays } from '../upkeep/strays.ts';
 import { previousDir } from './previous.ts';
+
+/** Where the new slot's settings come from, unless it reads the user's files. */
+export function settingsDirFor(
+  cluster: Cluster,
+  target: NonNullable<HostRoll['target']>,
+): string | undefined {
+  if (target.matched) return parcelDir(cluster.host, cluster.name);
+  return target.rollback ? previousDir(cluster) : undefined;
+}
 
 /** Starts the new slot's store and server behind their gates, tries out its controllers, and starts what the stack gains. */
 export async function place(cluster: Cluster, { signal, note }: CallContext): Promise<Findings> {
@@ -34,7 +45,7 @@ export async function place(cluster: Cluster, { signal, note }: CallContext): Pr
   await openNewFront(cluster, signal);
   await changeStore(cluster, { signal, note });
   const slot = new Slot(cluster, to);
-  await distributionOf(slot.spec).furnish(slot, target.rollback ? previousDir(cluster) : undefined);
+  await distributionOf(slot.spec).furnish(slot, settingsDirFor(cluster, target));
   // An extra that the cluster already has is left as it is, even if it is down.
   const present = expectedMembers(cluster.record);
   const members = wholeStack(slot.config, cluster.record).filter(

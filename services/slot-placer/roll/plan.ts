@@ -2,6 +2,7 @@ import { policyOf } from '../../../shared/contract/cluster.ts';
 import { otherSlot } from '../../../shared/contract/fields.ts';
 import { frontFor, terminates } from '../../../shared/contract/front.ts';
 import type { Permit, Plan } from '../../../shared/contract/host.ts';
+import type { Rotation } from '../../../shared/contract/keys.ts';
 import {
   type OperationOf,
   type SlotChange,
@@ -38,7 +39,8 @@ import { requireListenable, wantedFront, withNamedAddresses } from '../addresses
 import { planKeys } from '../keys/plan.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
-import { planStoreStep, programsFor } from '../store-change/plan.ts';
+import { requireFitsReplicas, wayToMatch } from '../replicas/match.ts';
+import { needsAnotherStore, planStoreStep, programsFor } from '../store-change/plan.ts';
 import { afterRewriting, storageChecks } from '../upkeep/storage-versions.ts';
 import { isChanged } from '../upkeep/strays.ts';
 import { hostChecks } from './capacity.ts';
@@ -46,7 +48,8 @@ import { nextEmulation } from './emulation.ts';
 import { requireSomethingToFinalize } from './finalize.ts';
 import { versionsTo } from './minors.ts';
 import { olderControllers } from './new-minor.ts';
-import { previousDir, wayBack } from './previous.ts';
+import { settingsDirFor } from './place.ts';
+import { wayBack } from './previous.ts';
 
 /** The programs that a request names by path. Each must be allowed, and be one that the slot has. */
 function namedPrograms({ host, name, record }: Cluster, target: Target): Record<string, string> {
@@ -95,7 +98,7 @@ async function wayForward(
   const serving = slotOf(cluster.record);
   if (finalize) requireSomethingToFinalize(cluster.record);
   const wanted = withNamedAddresses(
-    given ? { ...given, front: frontFor(given, serving.spec) } : serving.spec,
+    given ? { ...given, hosts: undefined, front: frontFor(given, serving.spec) } : serving.spec,
     cluster.record,
   );
   const distribution = distributionOf(wanted);
@@ -121,6 +124,14 @@ async function wayForward(
   return { ...slotConfig, spec, emulates, programs, ahead };
 }
 
+type Way = NonNullable<HostRoll['target']> & { ahead?: string[]; rotation?: Rotation };
+
+function wayFor(cluster: Cluster, change: SlotChange, context: CallContext): Promise<Way> {
+  if (change.kind === 'rollback') return wayBack(cluster, change.undoes, context);
+  if (change.kind === 'match') return wayToMatch(cluster, change.parcel, context);
+  return wayForward(cluster, change, context);
+}
+
 /** Works out what the new slot would run. It fetches programs, and changes nothing of the cluster. */
 export async function preview(
   cluster: Cluster,
@@ -137,10 +148,8 @@ export async function preview(
       `process ${foreign.pid} of the adopted control plane may still lead: stop it first`,
     );
   const serving = new Slot(cluster);
-  const [{ ahead, ...chosen }, fromVersion] = await Promise.all([
-    rollback
-      ? wayBack(cluster, change.undoes, context).then((back) => ({ ...back, ahead: [] }))
-      : wayForward(cluster, change, context),
+  const [{ ahead = [], rotation: matchedRotation, ...chosen }, fromVersion] = await Promise.all([
+    wayFor(cluster, change, context),
     servingVersion(cluster, context.signal),
   ]);
   const { spec, programs, emulates } = chosen;
@@ -149,9 +158,15 @@ export async function preview(
       'BadRequest',
       `canary: ${cluster.name} needs \`front: terminate\` first, since a pass-through front sees no requests`,
     );
-  await requireListenable(host, record, wantedFront(record, spec, rollback));
-  encryptionFor(serving, spec, rollback ? previousDir(cluster) : undefined);
-  const { keys, rotation, checks } = await planKeys(cluster, change, spec, context.signal);
+  const front = wantedFront(record, spec, rollback);
+  const movesData =
+    change.kind === 'upgrade' && change.file !== undefined && needsAnotherStore(serving, spec);
+  requireFitsReplicas(record, spec, front, movesData);
+  await requireListenable(host, record, front);
+  encryptionFor(serving, spec, settingsDirFor(cluster, { ...chosen, rollback }));
+  const { keys, rotation, checks } = chosen.matched
+    ? { keys: chosen.keys, rotation: matchedRotation, checks: [] }
+    : await planKeys(cluster, change, spec, context.signal);
   const store = await planStoreStep(serving, chosen, change, context);
   const shared = await sharedPrograms(host, addedMembers(cluster, chosen), spec, context);
   const versions = {
@@ -161,7 +176,7 @@ export async function preview(
     toActsAs: actsAs(chosen),
   };
   return {
-    target: { ...chosen, keys, shared, rollback, finalize: change.kind === 'finalize', ...store?.target },
+    target: { finalize: change.kind === 'finalize', ...chosen, keys, shared, rollback, ...store?.target },
     plan: {
       from: serving.name,
       to: otherSlot(serving.name),
@@ -205,7 +220,7 @@ export async function plan(
       ...target,
       spec: {
         ...target.spec,
-        ...(input.operation.kind === 'upgrade' && input.operation.file && !target.bridged
+        ...(target.matched || (input.operation.kind === 'upgrade' && input.operation.file && !target.bridged)
           ? { windows: present.windows }
           : present),
       },

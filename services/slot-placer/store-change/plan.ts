@@ -27,7 +27,7 @@ const keeperOf = (spec: ClusterSpec): Member | undefined =>
     .find(({ data }) => data);
 
 /** Whether the data must move. A file that names no version keeps the one that runs. */
-function needsAnotherStore({ spec: serving, record }: Slot, spec: ClusterSpec): boolean {
+export function needsAnotherStore({ spec: serving, record }: Slot, spec: ClusterSpec): boolean {
   const { kind, dsnFile, version } = spec.store;
   if (kind !== serving.store.kind || Boolean(dsnFile) !== Boolean(serving.store.dsnFile)) return true;
   if (dsnFile)

@@ -5,14 +5,18 @@ import type { Member } from '../../../shared/control-plane/members/member.ts';
 import type { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
 import { bringUp, coreMembers, membersOf } from '../../../shared/control-plane/stack.ts';
+import { keepsStore, mayServe, serverOf } from '../../../shared/host/record.ts';
 import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import { redact } from '../../../shared/system/redact.ts';
+import { gossip } from '../replicas/peers.ts';
 
 const lookMs = 250;
 
 /** At a boot the vault starts in its turn, but the API does not stay down for it. */
 async function boot(slot: Slot, members: Member[], signal: AbortSignal): Promise<void> {
+  // The other hosts may have gone on without this one, on a store of their own.
+  if (slot.record.replica && !slot.cluster.isRunning(serverOf(slot.record))) await gossip(slot.cluster);
   const all = membersOf(slot.config);
   const vaultAt = all.findLastIndex(({ role }) => role === 'vault');
   if (vaultAt >= 0 && !slot.record.members.some((member) => slot.cluster.isRunning(member))) {
@@ -54,6 +58,8 @@ export async function revive(slot: Slot, members: Member[], cancelled: AbortSign
 /** The members of the control plane to keep running. */
 export function supervised(slot: Slot): Member[] {
   const members = coreMembers(slot.config);
+  if (!mayServe(slot.record))
+    return members.filter(({ role }) => role === 'store' && keepsStore(slot.record));
   // New controllers would take the leases from the adopted ones, which still run.
   if (slot.record.adoption?.processes.some(isAlive))
     return members.filter(({ role }) => role !== 'controller');

@@ -1,12 +1,13 @@
 // An object stays in the version in which it was last written, and a later minor may be unable to read that version.
 // So once an upgrade is final, the objects of each resource whose storage version has changed are written again.
+
 import type { Check } from '../../../shared/contract/check.ts';
 import type { Plan } from '../../../shared/contract/host.ts';
 import type { SlotChange } from '../../../shared/contract/operation.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
-import { actsAs, type ClusterRecord, slotOf } from '../../../shared/host/record.ts';
+import { actsAs, type ClusterRecord, isReplicated, slotOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
 import { rewriteObjects } from '../../../shared/kube/rewrite.ts';
 import { storageVersions } from '../../../shared/kube/storage-versions.ts';
@@ -15,6 +16,7 @@ import { redact } from '../../../shared/system/redact.ts';
 import { unlessAborted } from '../../../shared/system/time.ts';
 import { isSteady } from '../backups/take.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
+import { sharesMinor } from '../replicas/peers.ts';
 import type { Pace } from './pace.ts';
 
 const retryEveryMs = 5 * 60_000;
@@ -51,7 +53,8 @@ const isWorkload = (resource: string): boolean => /\.(apps|batch)$/.test(resourc
 
 /** The record notes each resource as it is finished. The server skips the write of an object that is up to date. */
 async function rewriteOutdated(cluster: Cluster, signal: AbortSignal): Promise<void> {
-  if (!isDue(cluster.record)) return;
+  // A replica on the older minor would go on storing objects in the older versions.
+  if (!isDue(cluster.record) || !(await sharesMinor(cluster))) return;
   const slot = new Slot(cluster);
   const hashes = { ...cluster.record.storage?.hashes };
   await using(slot.api(), async (api) => {
@@ -95,6 +98,7 @@ export function tendStorageVersions(cluster: Cluster, isWhole: boolean, pace: Pa
     !pace.isDue(`${name} rewriting`, retryEveryMs, Number.NEGATIVE_INFINITY)
   )
     return;
+  if (isReplicated(record) && !pace.isDue(`${name} minors`)) return;
   pace.attempt(
     name,
     'rewrite its objects',

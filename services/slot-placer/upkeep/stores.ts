@@ -4,7 +4,7 @@ import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
 import { idFile, requireOwnStore } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
-import { type ClusterRecord, serverOf } from '../../../shared/host/record.ts';
+import { type ClusterRecord, isReplicated, ownReplica, serverOf } from '../../../shared/host/record.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import type { Pace } from './pace.ts';
@@ -16,6 +16,9 @@ const markedAt = new WeakMap<Cluster, number>();
 export async function tendStore(cluster: Cluster, signal: AbortSignal): Promise<void> {
   const slot = new Slot(cluster);
   const store = storeOf(slot.spec);
+  // A learner takes few calls, and a member that has been removed takes none.
+  if (cluster.record.replica && !['serving', 'behind'].includes(ownReplica(cluster.record)?.state ?? ''))
+    return;
   for (const member of store.members(slot.spec))
     if (cluster.isServing(recorded(slot, member))) await member.upkeep?.(slot, signal);
 
@@ -26,11 +29,13 @@ export async function tendStore(cluster: Cluster, signal: AbortSignal): Promise<
   if (existsSync(slot.pki(idFile))) markedAt.set(cluster, fence);
 }
 
-/** Whether two control planes may be writing to the store: both slots, or a slot and the one that is being adopted. */
-function overlaps({ members, adoption }: ClusterRecord): boolean {
+/** Whether two control planes may be writing to the store: both slots, several replicas, or a slot and the one that is being adopted. */
+function overlaps(record: ClusterRecord): boolean {
+  const { members, adoption } = record;
   const hasServer = (name: SlotName): boolean =>
     members.some((each) => each.slot === name && each.role === 'server');
-  return slot.options.every(hasServer) || (adoption?.processes.some(isAlive) ?? false);
+  const hasPeer = isReplicated(record) && slot.options.some(hasServer);
+  return hasPeer || slot.options.every(hasServer) || (adoption?.processes.some(isAlive) ?? false);
 }
 
 export function tendOverlap(cluster: Cluster, { attempt }: Pace, signal: AbortSignal): void {

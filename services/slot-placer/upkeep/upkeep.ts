@@ -2,7 +2,13 @@ import type { Host } from '../../../shared/control-plane/host.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
 import { wholeStack } from '../../../shared/control-plane/stack.ts';
-import { type ClusterRecord, findRecord, recordedClusters, slotOf } from '../../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  findRecord,
+  mayServe,
+  recordedClusters,
+  slotOf,
+} from '../../../shared/host/record.ts';
 import { listIfPresent } from '../../../shared/system/files.ts';
 import { rotateIfLarge } from '../../../shared/system/logs.ts';
 import { mayBeAlive } from '../../../shared/system/procfs.ts';
@@ -17,6 +23,7 @@ import type { Cluster } from '../lifecycle/cluster.ts';
 import type { Clusters } from '../lifecycle/clusters.ts';
 import { never } from '../lifecycle/task.ts';
 import { discardRehearsal, leftRehearsals } from '../rehearsal/stage.ts';
+import { takesBackups, tendReplica } from '../replicas/upkeep.ts';
 import { isAbandoned } from '../roll/abort.ts';
 import { finishRoll } from '../roll/finish.ts';
 import { endStoreChange } from '../store-change/end.ts';
@@ -99,10 +106,11 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       const slot = new Slot(cluster);
       const members = supervised(slot);
       const down = members.find((member) => !cluster.isServing(recorded(slot, member)));
-      tendStorageVersions(cluster, !down, pace);
-      if (!down && isBackupDue(cluster))
+      const serves = !down && mayServe(record);
+      tendStorageVersions(cluster, serves, pace);
+      if (serves && takesBackups(cluster) && isBackupDue(cluster))
         attempt(name, 'back it up', () => backUpOnSchedule(cluster), { onlyFailures: true });
-      if (!down) tendKeys(cluster, pace);
+      if (serves) tendKeys(cluster, pace);
       if (trailsHost(cluster) && !revival.busy && isSteady(record))
         attempt(name, "follow the host's address", () => revival.run(() => followHost(cluster)), {
           onlyFailures: true,
@@ -123,6 +131,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
     for (const name of recordedClusters(layout)) {
       try {
         const cluster = clusters.get(name);
+        tendReplica(cluster, clusters, pace);
         tendOverlap(cluster, pace, signal);
         tend(cluster);
       } catch (error) {

@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { valueIn } from '../../contract/flags.ts';
 import { inBothCases, proxyIn } from '../../host/proxy.ts';
+import { entranceOf } from '../../host/record.ts';
 import { loopback } from '../../system/ports.ts';
 import type { Unit } from '../../system/runner/runner.ts';
 import type { Member } from './member.ts';
@@ -21,6 +22,7 @@ function reachedDirectly({ front, spec }: Slot): string[] {
     `.${valueIn(spec.args?.k3s, 'cluster-domain') ?? 'cluster.local'}`,
     // Without the port, a name would also stand for every other service at or below it.
     ...(spec.sans ?? []).filter((name) => !name.includes(':')).map((name) => `${name}:${front.port}`),
+    ...(spec.address ? [entranceOf({ front }, spec)] : []),
   ];
 }
 

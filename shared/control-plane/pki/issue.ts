@@ -1,4 +1,5 @@
 // Answers a signing request with a new credential.
+
 import { durationMs } from '../../contract/duration.ts';
 import {
   adminGroup,
@@ -11,7 +12,14 @@ import { isGuessed, placeholderAddress } from '../../host/addresses.ts';
 import { noteIssued } from '../../host/credentials.ts';
 import { caNames, issuerOf, lastingTrustOf } from '../../host/keys.ts';
 import type { Layout } from '../../host/layout.ts';
-import { advertisedOf, type ClusterRecord, frontAddress, slotOf } from '../../host/record.ts';
+import {
+  advertisedOf,
+  type ClusterRecord,
+  entranceOf,
+  extraNamesOf,
+  frontAddress,
+  slotOf,
+} from '../../host/record.ts';
 import { type Api, using } from '../../kube/api.ts';
 import { applyObject } from '../../kube/objects.ts';
 import { BatonError, messageOf } from '../../system/errors.ts';
@@ -61,10 +69,12 @@ function holderOf({ user, groups = [], breakGlass, requestedBy }: CredentialRequ
   return { user: user ?? `baton:user:${asker}`, groups: [...new Set([...groups, ...given])] };
 }
 
-/** The advertised address, unless nothing can answer there. */
+/** The cluster's `address`, or else the advertised one, unless nothing can answer there. */
 function usualServer(record: ClusterRecord): string {
   const { bindAddress, advertiseAddress } = record.front;
   const { host, port } = frontAddress(record);
+  const { spec } = slotOf(record);
+  if (spec.address) return `https://${entranceOf(record, spec)}`;
   const isPlaceholder = advertiseAddress === placeholderAddress && isGuessed(record);
   return `https://${bindAddress.startsWith('127.') || isPlaceholder ? `${host}:${port}` : advertisedOf(record)}`;
 }
@@ -74,7 +84,7 @@ function serverNameFor(record: ClusterRecord, server: string): string | undefine
   const { front } = record;
   const names = ['localhost', loopback, front.advertiseAddress, front.bindAddress];
   const { hostname } = new URL(server);
-  return [...names, ...(slotOf(record).spec.sans ?? [])].includes(hostname) ? undefined : 'kubernetes';
+  return [...names, ...extraNamesOf(slotOf(record).spec)].includes(hostname) ? undefined : 'kubernetes';
 }
 
 /** It needs only the host's files. If the server is down, the credential is issued all the same. */

@@ -57,16 +57,32 @@ export async function readContents(call: Call): Promise<Contents> {
   };
 }
 
-/** Writes the mark, unless another host has done so since `seen` was read. Returns whether it did. */
-export async function writeMark(call: Call, mark: string, seen: Contents): Promise<boolean> {
+/** A key's text, and the revision at which it was written. For a key that does not exist, that is 0. */
+export interface Entry {
+  text?: string;
+  revision: number;
+}
+
+/** A consistent read, which a member of etcd answers only within a quorum. */
+export async function readKey(call: Call, key: string): Promise<Entry> {
+  const found = fieldOf(await call('KV/Range', encode({ 1: key })), 2);
+  return { text: fieldOf(found, 5)?.toString(), revision: numberOf(found, 3) ?? 0 };
+}
+
+/** Writes a key, unless it has been written since that revision. Returns whether it did. */
+export async function writeKey(call: Call, key: string, text: string, revision = 0): Promise<boolean> {
   const byModRevision = 2;
   const transaction = encode({
-    1: encode({ 2: byModRevision, 3: markKey, 6: seen.markRevision ?? 0 }),
-    2: encode({ 2: encode({ 1: markKey, 2: mark }) }),
-    3: encode({ 1: encode({ 1: markKey }) }),
+    1: encode({ 2: byModRevision, 3: key, 6: revision }),
+    2: encode({ 2: encode({ 1: key, 2: text }) }),
+    3: encode({ 1: encode({ 1: key }) }),
   });
   return numberOf(await call('KV/Txn', transaction), 2) === 1;
 }
+
+/** Writes the mark, unless another host has done so since `seen` was read. Returns whether it did. */
+export const writeMark = (call: Call, mark: string, seen: Contents): Promise<boolean> =>
+  writeKey(call, markKey, mark, seen.markRevision);
 
 const latest = (name: string): string =>
   `(SELECT CASE WHEN deleted = 0 THEN value END FROM kine WHERE name = ${name} ORDER BY id DESC LIMIT 1)`;

@@ -4,7 +4,7 @@
 import type { ClusterSpec } from '../../contract/cluster.ts';
 import { valueIn } from '../../contract/flags.ts';
 import { bytesIn } from '../../contract/size.ts';
-import { type MemberRecord, memberOf } from '../../host/record.ts';
+import { isReplicated, type MemberRecord, memberOf } from '../../host/record.ts';
 import { encode, fieldOf, fieldsIn, numberOf, withRawNumber } from '../../kube/protobuf.ts';
 import { freeBytes } from '../../system/files.ts';
 import type { ClusterHandle } from '../cluster.ts';
@@ -87,10 +87,10 @@ function note(
     cluster.update((draft) => Object.assign(draft, { store: { usedBytes, quotaBytes, problem } }));
 }
 
-/** etcd reads its quota only as it starts. Requests wait for the restart, which the supervisor makes. */
+/** etcd reads its quota only as it starts. Requests wait for the restart, which the supervisor makes. Replicas must take turns, so they are told when. */
 function needsRestart({ spec, record }: Slot, etcd: MemberRecord): boolean {
   const isRolling = (record.roll?.stage ?? 'claimed') !== 'claimed';
-  return !isRolling && quotaIn(etcd.args) !== quotaIn(quotaFlags(spec));
+  return !isRolling && !isReplicated(record) && quotaIn(etcd.args) !== quotaIn(quotaFlags(spec));
 }
 
 export async function keepBelowQuota(slot: Slot, call: Call, cancelled: AbortSignal): Promise<void> {

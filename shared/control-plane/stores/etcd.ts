@@ -1,15 +1,16 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { createReadStream, existsSync, renameSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { compareVersions, minorsBetween } from '../../contract/version.ts';
 import { storeDirOf } from '../../host/record/store-dirs.ts';
 import type { Programs } from '../../host/record.ts';
+import { isReplicated } from '../../host/record.ts';
 import { clearForRestore, discard } from '../../host/removal.ts';
 import { runToEnd } from '../../system/command.ts';
 import { BatonError, type ErrorCode } from '../../system/errors.ts';
 import { makePrivateDir, syncPath } from '../../system/files.ts';
-import { loopback } from '../../system/ports.ts';
+import { acceptsConnections, loopback } from '../../system/ports.ts';
 import type { Unit } from '../../system/runner/runner.ts';
 import { allowedFile } from '../allowed.ts';
 import { commandLine, type Flags } from '../distributions/command-line.ts';
@@ -18,7 +19,8 @@ import { leasePorts } from '../members/ports.ts';
 import { toolPrograms } from '../members/programs.ts';
 import type { Slot } from '../members/slot.ts';
 import { stopMembers } from '../members/stop.ts';
-import { readContents, writeMark } from './contents.ts';
+import { readContents, readKey, writeKey, writeMark } from './contents.ts';
+import { joiningFlags } from './etcd-members.ts';
 import { keepBelowQuota, quotaFlags } from './etcd-quota.ts';
 import { withStore } from './grpc.ts';
 import { lostData } from './lost.ts';
@@ -32,7 +34,7 @@ export const urlOf = (slot: Slot, purpose: string): string => `https://${loopbac
 export const dataOf = ({ host, record }: Slot): string =>
   host.layout.cluster(record.name, storeDirOf(record, 'etcd'));
 
-const databaseOf = (slot: Slot): string => join(dataOf(slot), 'member/snap/db');
+export const databaseFileOf = (slot: Slot): string => join(dataOf(slot), 'member/snap/db');
 
 const endpointOf = (slot: Slot): string => slot.spec.store.external?.endpoint ?? urlOf(slot, 'etcd');
 
@@ -117,12 +119,17 @@ export const etcdMember: Member = {
   findPrograms: (host, { store }, context, earlier) =>
     toolPrograms(host, 'etcd', context, { version: earlier.etcd?.version ?? store.version }),
   async prepare(slot) {
+    const joining = joiningFlags(slot);
     // An empty store must never stand in for one that has been lost.
-    if (slot.record.createdAt && !existsSync(databaseOf(slot))) throw lostData(slot, dataOf(slot));
-    return etcdUnit(slot);
+    if (slot.record.createdAt && !joining && !existsSync(databaseFileOf(slot)))
+      throw lostData(slot, dataOf(slot));
+    return etcdUnit(slot, joining);
   },
   gate: {
     async probe({ slot, signal, client }) {
+      // A member that waits for its peers must stay, or a quorum might never form. The server waits for one.
+      if (isReplicated(slot.record))
+        return (await acceptsConnections(slot.port('etcd'))) ? undefined : 'it is not listening';
       const api = client('etcd', () => slot.apiAt('etcd', storeFiles.ca, storeFiles.server));
       // An etcd that has reached its quota still serves reads and deletes, which are the way out.
       const { status, body } = await api.fetch('/health?exclude=NOSPACE', { signal });
@@ -161,14 +168,27 @@ export async function unpackSnapshot(
   discard(draft);
 }
 
+/** Starts a new history from a snapshot or a database, so that no client and no former member takes it for the old. */
+export async function beginAnew(
+  etcdutl: string,
+  slot: Slot,
+  file: string,
+  more: Flags,
+  signal: AbortSignal,
+): Promise<void> {
+  const { revision } = JSON.parse(await etcdutlWith(etcdutl, ['status', file, '--write-out=json'], signal));
+  const flags = {
+    'bump-revision': Math.max(1, restoredRevision() - revision),
+    'mark-compacted': true,
+    'initial-cluster-token': randomUUID(),
+  };
+  await unpackSnapshot(etcdutl, slot, file, { ...flags, ...more }, signal);
+}
+
 async function load(etcdutl: string, slot: Slot, snapshot: string, signal: AbortSignal): Promise<void> {
   await stopMembers(slot.cluster, undefined, ['store']);
   await leasePorts(slot, etcdMember);
-  const { revision } = JSON.parse(
-    await etcdutlWith(etcdutl, ['status', snapshot, '--write-out=json'], signal),
-  );
-  const raise = { 'bump-revision': Math.max(1, restoredRevision() - revision), 'mark-compacted': true };
-  await unpackSnapshot(etcdutl, slot, snapshot, raise, signal);
+  await beginAnew(etcdutl, slot, snapshot, {}, signal);
 }
 
 /** A snapshot ends with the SHA-256 of all before it. */
@@ -202,6 +222,8 @@ export const etcd: Store = {
   findPrograms: async () => ({}),
   read: (slot) => withStore(slot, endpointOf(slot), readContents),
   mark: (slot, mark, seen) => withStore(slot, endpointOf(slot), (call) => writeMark(call, mark, seen)),
+  readKey: (slot, key) => withStore(slot, endpointOf(slot), (call) => readKey(call, key)),
+  writeKey: (slot, ...change) => withStore(slot, endpointOf(slot), (call) => writeKey(call, ...change)),
   async backupPrograms(host, { store }, context): Promise<Programs> {
     const accepts = (version: string): boolean => compareVersions(version, oldestEtcdutl) >= 0;
     if (!store.external) return toolPrograms(host, 'etcdutl', context, { accepts });
@@ -224,7 +246,7 @@ export const etcd: Store = {
     );
   },
   dumpFile: 'etcd.snapshot',
-  bytes: async (slot) => statSync(databaseOf(slot), { throwIfNoEntry: false })?.size,
+  bytes: async (slot) => statSync(databaseFileOf(slot), { throwIfNoEntry: false })?.size,
   async loader(host, spec, context) {
     if (spec.store.external)
       throw new BatonError(

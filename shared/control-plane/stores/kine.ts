@@ -15,7 +15,7 @@ import { ensureMember, recorded } from '../members/start.ts';
 import { stopMembers } from '../members/stop.ts';
 import { belongingOf } from './belonging.ts';
 import { checkConnections } from './connections.ts';
-import { type Contents, queryContents, readContents, writeMark } from './contents.ts';
+import { type Contents, queryContents, readContents, readKey, writeKey, writeMark } from './contents.ts';
 import { parseDsn, readDsn } from './dsn.ts';
 import { withStore } from './grpc.ts';
 import { claimOf, requireBelonging } from './identity.ts';
@@ -173,6 +173,8 @@ export const kine: Store = {
   dumpFile: 'kine.pgdump',
   read: (slot) => withStore(slot, urlOf(slot), readContents),
   mark: (slot, mark, seen) => withStore(slot, urlOf(slot), (call) => writeMark(call, mark, seen)),
+  readKey: (slot, key) => withStore(slot, urlOf(slot), (call) => readKey(call, key)),
+  writeKey: (slot, ...change) => withStore(slot, urlOf(slot), (call) => writeKey(call, ...change)),
   survey: ({ store: { dsnFile } }) => (dsnFile ? queryContents(readDsn(dsnFile)) : undefined),
   async backupPrograms(host, { store }, context): Promise<Programs> {
     const { pg_dump } = store.dsnFile ? await toolPrograms(host, 'postgres', context) : {};

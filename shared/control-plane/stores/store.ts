@@ -4,7 +4,7 @@ import type { Programs } from '../../host/record.ts';
 import type { Host } from '../host.ts';
 import type { Member } from '../members/member.ts';
 import type { Slot } from '../members/slot.ts';
-import type { Contents } from './contents.ts';
+import type { Contents, Entry } from './contents.ts';
 import type { Ownership } from './ownership.ts';
 
 /** Where a cluster's objects live. Servers speak etcd's protocol to it, over mutual TLS. */
@@ -24,6 +24,9 @@ export interface Store {
   read(slot: Slot): Promise<Contents>;
   /** Writes the cluster's mark, unless the mark has changed since it was `seen`. Returns whether it did. */
   mark(slot: Slot, mark: string, seen: Contents): Promise<boolean>;
+  readKey(slot: Slot, key: string): Promise<Entry>;
+  /** Compare-and-set, as `mark` is. */
+  writeKey(slot: Slot, key: string, text: string, revision: number): Promise<boolean>;
   /** As `read`, with no member running, for a store of the user's that Baton can write to. */
   survey?(spec: ClusterSpec): Promise<Contents> | undefined;
   /** The programs that a backup and a restore need besides the members'. They are fetched if the host lacks them. */

@@ -1,3 +1,4 @@
+import { ownReplica } from '../../host/record.ts';
 import { loopback } from '../../system/ports.ts';
 import type { Slot } from '../members/slot.ts';
 import { issueTo } from '../pki/certificates.ts';
@@ -15,7 +16,8 @@ export interface StoreTls {
 }
 
 export async function storeServerTls(slot: Slot): Promise<StoreTls> {
-  const subject = { commonName: 'store', hosts: [loopback, 'localhost'], mutual: true };
+  const peerAddress = ownReplica(slot.record)?.address ?? [];
+  const subject = { commonName: 'store', hosts: [loopback, 'localhost', peerAddress].flat(), mutual: true };
   return {
     ca: slot.pki(storeFiles.ca),
     identity: await issueTo(slot.pki(storeFiles.server), slot.pki(storeCa), subject),

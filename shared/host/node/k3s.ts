@@ -5,7 +5,7 @@ import { BatonError, messageOf } from '../../system/errors.ts';
 import { readIfPresent } from '../../system/files.ts';
 import { accessFiles, frontEndpoint } from '../access.ts';
 import type { Layout } from '../layout.ts';
-import { advertisedOf, type ClusterRecord } from '../record.ts';
+import { type ClusterRecord, entranceOf, slotOf } from '../record.ts';
 import type { Bundle } from './bundle.ts';
 import type { Node } from './input.ts';
 import { bootstrapToken, secureToken } from './k3s-token.ts';
@@ -39,7 +39,7 @@ export async function k3sBundle(layout: Layout, record: ClusterRecord, node: Nod
   return {
     files: { [tokenFile]: `${secureToken(ca, await credentialsFor(layout, record))}\n` },
     command: [
-      ...['k3s', 'agent', '--server', `https://${advertisedOf(record)}`],
+      ...['k3s', 'agent', '--server', `https://${entranceOf(record, slotOf(record).spec)}`],
       ...['--token-file', tokenFile, '--node-name', node.name],
       ...(node.ip ? ['--node-ip', node.ip] : []),
       // When a tunnel ends, the agent's load balancer closes all connections to that address, also those to the new slot.

@@ -5,7 +5,7 @@ import { userName } from '../../system/caller.ts';
 import { noteIssued } from '../credentials.ts';
 import { caNames, issuerOf, lastingTrustOf, stemOf } from '../keys.ts';
 import type { Layout } from '../layout.ts';
-import { advertisedOf, type ClusterRecord } from '../record.ts';
+import { type ClusterRecord, entranceOf, slotOf } from '../record.ts';
 import type { Bundle } from './bundle.ts';
 import type { Node } from './input.ts';
 import { servingNames } from './serving-names.ts';
@@ -45,7 +45,7 @@ export async function kubeletBundle(layout: Layout, record: ClusterRecord, node:
   const holder = { user, groups: [subject.group], requestedBy: userName() };
   const { expiresAt, ca } = noteIssued(layout, record, client.certificate, holder);
   const server = {
-    server: `https://${advertisedOf(record)}`,
+    server: `https://${entranceOf(record, slotOf(record).spec)}`,
     serverCa: lastingTrustOf(layout, record, caNames.server),
   };
   return {

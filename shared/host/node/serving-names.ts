@@ -1,7 +1,8 @@
 import { hostname } from 'node:os';
+import { sharedAddressOf } from '../../contract/cluster.ts';
 import { serviceAddress } from '../../control-plane/distributions/kubernetes/flags.ts';
 import { BatonError } from '../../system/errors.ts';
-import { type ClusterRecord, frontsOf, slotOf } from '../record.ts';
+import { type ClusterRecord, frontsOf, otherReplicas, slotOf } from '../record.ts';
 import type { Node } from './input.ts';
 
 const apiName = /^(localhost|127(\.\d+){3}|kubernetes(\.default(\.svc(\..+)?)?)?)$/;
@@ -12,7 +13,9 @@ const apiName = /^(localhost|127(\.\d+){3}|kubernetes(\.default(\.svc(\..+)?)?)?
  */
 export function servingNames(record: ClusterRecord, node: Node): { hosts: string[]; warnings: string[] } {
   const hosts = [...new Set([node.name, ...node.addresses])];
-  const taken = hosts.find((host) => apiName.test(host) || host === serviceAddress(slotOf(record).spec));
+  const { spec } = slotOf(record);
+  const ofServer = [serviceAddress(spec), sharedAddressOf(spec, 0)?.name];
+  const taken = hosts.find((host) => apiName.test(host) || ofServer.includes(host));
   if (taken)
     throw new BatonError(
       'BadRequest',
@@ -20,6 +23,7 @@ export function servingNames(record: ClusterRecord, node: Node): { hosts: string
     );
   const own = [
     ...frontsOf(record).flatMap((each) => [each.advertiseAddress, each.bindAddress]),
+    ...otherReplicas(record).flatMap((each) => [each.address, each.hostname]),
     hostname().toLowerCase(),
   ];
   const warnings = hosts

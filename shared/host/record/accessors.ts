@@ -1,4 +1,5 @@
-import { type LinkName, linksOf } from '../../contract/cluster.ts';
+import type { ClusterSpec } from '../../contract/cluster.ts';
+import { type LinkName, linksOf, sharedAddressOf } from '../../contract/cluster.ts';
 import type { SlotName } from '../../contract/fields.ts';
 import { emulatedVersion, type ServerSettings } from '../../contract/flags.ts';
 import type { Front } from '../../contract/host.ts';
@@ -74,6 +75,16 @@ export function backendOf(cluster: ClusterRecord, name: SlotName = cluster.activ
 export function advertisedOf({ front }: { front: Front }): string {
   return `${front.advertiseAddress}:${front.port}`;
 }
+
+/** Where a node or a person is sent: to the cluster's `address`, if it has one. */
+export function entranceOf(record: { front: Front }, spec: ClusterSpec): string {
+  const shared = sharedAddressOf(spec, record.front.port);
+  return shared ? `${shared.name}:${shared.port}` : advertisedOf(record);
+}
+
+/** The names that the file adds to the server's certificate. */
+export const extraNamesOf = (spec: ClusterSpec): string[] =>
+  [spec.sans ?? [], sharedAddressOf(spec, 0)?.name ?? []].flat();
 
 /** Where this host's own clients reach the front. */
 export function frontAddress({ front }: { front: Pick<Front, 'bindAddress' | 'port'> }): {

@@ -67,7 +67,10 @@ export function checkTransition(before: ClusterRecord, after: ClusterRecord): vo
 export function requireServing(cluster: ClusterRecord): ClusterRecord {
   if (cluster.state === 'running') return cluster;
   if (cluster.movedTo)
-    throw new BatonError('Moved', `${cluster.name} was recovered on host ${cluster.movedTo}`);
+    throw new BatonError(
+      'Moved',
+      `${cluster.name} ${cluster.replica ? 'has left this host, and runs' : 'was recovered'} on host ${cluster.movedTo}`,
+    );
   if (cluster.state === 'creating') throw new BatonError('Busy', `${cluster.name} is being created`);
   throw new BatonError(
     'ClusterDeleted',

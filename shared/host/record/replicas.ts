@@ -39,3 +39,7 @@ export function mayServe(record: ClusterRecord): boolean {
 
 /** The relay's route by which the other members of etcd reach this host's. */
 export const peerRoute = (cluster: string): string => `${cluster}/peers`;
+
+/** Whether this host has a part in the store: a member of etcd, or a kine. */
+export const keepsStore = (record: ClusterRecord): boolean =>
+  !record.replica || (ownReplica(record)?.state ?? 'former') !== 'former';

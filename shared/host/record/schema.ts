@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { type ClusterSpec, linkName } from '../../contract/cluster.ts';
 import { failure, slot } from '../../contract/fields.ts';
 import { ending, front, recordedSpec } from '../../contract/host.ts';
+import { rebuilding } from '../../contract/host-replicas.ts';
 import { keyKind } from '../../contract/keys.ts';
 import { lineup, membership } from '../../contract/lineup.ts';
 import { findings } from '../../contract/report.ts';
@@ -129,6 +130,16 @@ const member = z.object({
 });
 export type MemberRecord = z.infer<typeof member>;
 
+/** What replicas must agree on, besides what they run. */
+export const pastChanges = z.object({
+  /** What served before the roll `by` changed it. */
+  previous: pinnedConfig.extend({ by: z.string(), front: front.optional() }).optional(),
+  /** On a replica: when a roll last changed the versions, settings or keys, and when the last finalize ended. */
+  changedAt: z.string().optional(),
+  finalizedAt: z.string().optional(),
+});
+export type PastChanges = z.infer<typeof pastChanges>;
+
 const roll = z.object({
   id: z.string(),
   from: slot,
@@ -143,6 +154,8 @@ const roll = z.object({
       finalize: z.boolean().optional(),
       /** The programs of the store that the roll moves the data to. */
       nextStore: programs.optional(),
+      /** For a roll that matches another replica: what the record takes from that at the end. */
+      matched: pastChanges.optional(),
     })
     .optional(),
   /** For a roll that changes the front's port or addresses. */
@@ -202,8 +215,6 @@ const inEveryState = z.object({
   lastBackup: z.string().optional(),
   /** Whether a key has ever been rotated, or a credential revoked. */
   rekeyed: z.boolean().optional(),
-  /** What served before the roll `by` changed it. */
-  previous: pinnedConfig.extend({ by: z.string(), front: front.optional() }).optional(),
   /** What is known of the versions in which the objects are stored. Without it, nothing is. */
   storage: z
     .object({
@@ -258,10 +269,11 @@ const inEveryState = z.object({
       isAside: z.boolean().optional(),
       /** What its member of etcd last said. */
       membership: membership.optional(),
+      /** The answer to the last `rebuild`, kept in case the scheduler repeats that call. */
+      rebuilt: rebuilding.extend({ call: z.string() }).optional(),
     })
     .optional(),
-  /** When a roll last changed the versions, settings or keys. */
-  changedAt: z.string().optional(),
+  ...pastChanges.shape,
   /** It lasts until a start succeeds, even across a delete, since the old controllers may still run. */
   adoption: adoption.optional(),
   /** When the cluster first served. */

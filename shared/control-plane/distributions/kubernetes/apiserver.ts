@@ -5,7 +5,7 @@ import { terminates } from '../../../contract/front.ts';
 import { minorsBetween } from '../../../contract/version.ts';
 import { serverFiles, unreadiness } from '../../../host/access.ts';
 import { caNames } from '../../../host/keys.ts';
-import { frontsOf, type SlotConfig, serverSettingsOf } from '../../../host/record.ts';
+import { extraNamesOf, frontsOf, type SlotConfig, serverSettingsOf } from '../../../host/record.ts';
 import { failingReads, storedCollections, summaryOf, wholeRead } from '../../../kube/readable.ts';
 import { acceptsConnections, loopback } from '../../../system/ports.ts';
 import type { GateContext, Member } from '../../members/member.ts';
@@ -32,7 +32,7 @@ export function namesOf({ record, name, spec }: Slot): string[] {
       ...fronts.map((each) => each.advertiseAddress),
       serviceAddress(spec),
     ],
-    ...(spec.sans ?? []),
+    ...extraNamesOf(spec),
     ...fronts.flatMap(({ bindAddress }) => (bindAddress === '0.0.0.0' ? [] : bindAddress)),
     ...['', '.default', '.default.svc', '.default.svc.cluster.local'].map((domain) => `kubernetes${domain}`),
   ];

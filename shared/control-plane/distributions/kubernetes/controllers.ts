@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { caNames } from '../../../host/keys.ts';
+import { isReplicated } from '../../../host/record.ts';
 import { readLease } from '../../../kube/objects.ts';
 import { replaceFile } from '../../../system/files.ts';
 import { loopback } from '../../../system/ports.ts';
@@ -37,6 +38,8 @@ async function leads(context: GateContext, controller: Controller): Promise<stri
   const checks = await health(context, controller);
   const api = client('server', () => slot.api());
   const { holderIdentity, renewTime = '' } = (await readLease(api, controller.name, signal))?.spec ?? {};
+  // It stands by for another host's, whose clock may differ.
+  if (holderIdentity && !isOurs(holderIdentity) && isReplicated(slot.record)) return undefined;
   // The last holder was dead before this one started, so a later renewal is a live leader's.
   if (!holderIdentity || !(Date.parse(renewTime) >= since))
     return `its lease is ${holderIdentity ? `still with ${holderIdentity}` : 'not held'}`;
@@ -44,6 +47,25 @@ async function leads(context: GateContext, controller: Controller): Promise<stri
     ? 'it leads, but has not started its work'
     : undefined;
 }
+
+/**
+ * With Kubernetes's own 15 s, 10 s and 2 s, a standby would take over from a dead host after up to 20 s. A leader that
+ * cannot renew stops within the deadline and one retry, which is well before another can begin.
+ */
+export const replicaElection = { leaseSeconds: 12, renewSeconds: 8, retrySeconds: 1 };
+
+const electionFlags = ({ record }: Slot): Flags =>
+  isReplicated(record)
+    ? {
+        'leader-elect-lease-duration': `${replicaElection.leaseSeconds}s`,
+        'leader-elect-renew-deadline': `${replicaElection.renewSeconds}s`,
+        'leader-elect-retry-period': `${replicaElection.retrySeconds}s`,
+      }
+    : {};
+
+/** The three times must fit each other, so a user who sets one sets all. */
+export const setsElectionTimes = (args: string[] = []): boolean =>
+  args.some((flag) => /^--leader-elect-(lease-duration|renew-deadline|retry-period)\b/.test(flag));
 
 function memberFor(controller: Controller): Member {
   const { name, key } = controller;
@@ -72,6 +94,7 @@ function memberFor(controller: Controller): Member {
         'authentication-skip-lookup': true,
         'client-ca-file': trustFile(slot, caNames.client),
         'leader-elect': true,
+        ...(!setsElectionTimes(slot.spec.args?.[key]) && electionFlags(slot)),
         profiling: false,
         ...featureFlags(slot.config),
         ...controller.flags(slot),

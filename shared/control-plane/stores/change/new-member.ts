@@ -2,7 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { encode, fieldOf, fieldsIn, numberOf, withRawNumber } from '../../../kube/protobuf.ts';
+import { encode, fieldOf, fieldsIn, numberOf } from '../../../kube/protobuf.ts';
 import { BatonError } from '../../../system/errors.ts';
 import { acceptsConnections } from '../../../system/ports.ts';
 import { bounded, lastingProblem, sleep } from '../../../system/time.ts';
@@ -10,31 +10,22 @@ import { whileAlive } from '../../members/guard.ts';
 import type { Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { dataOf, etcdMember, etcdUnit, urlOf } from '../etcd.ts';
-import { withStore } from '../grpc.ts';
+import { askEtcd, idAt, naming } from '../etcd-members.ts';
 import { changeIn, type OtherStore } from './other-store.ts';
 import type { Hold, Transfer } from './transfer.ts';
 
 /** etcd removes a voter only when its peers have been connected for 5 s. Until then, the quorum needs both members. */
 const connectedMs = 5500;
 
-const ask = (slot: Slot, method: string, request?: Buffer, signal?: AbortSignal): Promise<Buffer> =>
-  withStore(slot, urlOf(slot, 'etcd'), (call) => call(method, request, signal));
-
-/** A member's id is too large for a number, so it stays as etcd has spelt it. */
-const idAt = (message: Buffer | undefined, wanted: number): Buffer =>
-  (message && fieldsIn(message).find(({ field }) => field === wanted)?.value) ?? Buffer.alloc(0);
-
-const naming = (id: Buffer, more = encode({})): Buffer => withRawNumber(more, 1, id);
-
 async function statusOf(slot: Slot): Promise<{ id: Buffer; leads: boolean; applied: number }> {
-  const status = await ask(slot, 'Maintenance/Status');
+  const status = await askEtcd(slot, 'Maintenance/Status');
   const id = idAt(fieldOf(status, 1), 2);
   return { id, leads: idAt(status, 4).equals(id), applied: numberOf(status, 7) ?? 0 };
 }
 
 /** Only a voter answers this, and only once it has applied all that was committed. */
 const readThrough = (slot: Slot, signal?: AbortSignal): Promise<Buffer> =>
-  ask(slot, 'KV/Range', encode({ 1: '/baton/life' }), signal);
+  askEtcd(slot, 'KV/Range', encode({ 1: '/baton/life' }), signal);
 
 async function persist(
   what: string,
@@ -51,10 +42,11 @@ async function removeOthers(serving: Slot, other: Slot, hold: Hold): Promise<voi
   await readThrough(serving);
   const { id, leads } = await statusOf(serving);
   // A write that is under way as the leader changes can be lost, and its request would fail.
-  if (!leads) await hold(async (held) => void (await ask(other, 'Maintenance/MoveLeader', naming(id), held)));
-  for (const { field, value } of fieldsIn(await ask(serving, 'Cluster/MemberList')))
+  if (!leads)
+    await hold(async (held) => void (await askEtcd(other, 'Maintenance/MoveLeader', naming(id), held)));
+  for (const { field, value } of fieldsIn(await askEtcd(serving, 'Cluster/MemberList')))
     if (field === 2 && !idAt(value, 1).equals(id))
-      await ask(serving, 'Cluster/MemberRemove', naming(idAt(value, 1)));
+      await askEtcd(serving, 'Cluster/MemberRemove', naming(idAt(value, 1)));
 }
 
 /** A learner does not answer `/health`. */
@@ -69,8 +61,12 @@ function joining(serving: Slot): Member {
     async prepare(next) {
       const [own, peer] = [urlOf(serving, 'etcdPeer'), urlOf(next, 'etcdPeer')];
       // A lone member works on although its port has changed, but the learner must find it.
-      await ask(serving, 'Cluster/MemberUpdate', naming((await statusOf(serving)).id, encode({ 2: own })));
-      await ask(serving, 'Cluster/MemberAdd', encode({ 1: peer, 2: 1 }));
+      await askEtcd(
+        serving,
+        'Cluster/MemberUpdate',
+        naming((await statusOf(serving)).id, encode({ 2: own })),
+      );
+      await askEtcd(serving, 'Cluster/MemberAdd', encode({ 1: peer, 2: 1 }));
       return etcdUnit(next, {
         'initial-cluster': `serving=${own},baton=${peer}`,
         'initial-cluster-state': 'existing',
@@ -114,11 +110,11 @@ export const newMember: Transfer = {
     const { id } = await statusOf(next);
     await switchOver(async (held) => {
       await persist('the new etcd was not promoted', bounds.storeHold, held, () =>
-        ask(serving, 'Cluster/MemberPromote', naming(id), held),
+        askEtcd(serving, 'Cluster/MemberPromote', naming(id), held),
       );
       // A member that has yet to apply its own promotion would ignore the call to lead.
       await persist('the new etcd does not answer', bounds.storeHold, held, () => readThrough(next, held));
-      await ask(serving, 'Maintenance/MoveLeader', naming(id), held);
+      await askEtcd(serving, 'Maintenance/MoveLeader', naming(id), held);
     });
   },
 

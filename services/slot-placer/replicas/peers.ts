@@ -1,0 +1,111 @@
+// What a replica asks of other hosts directly, without NATS.
+
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import type { Lineup, Seat } from '../../../shared/contract/lineup.ts';
+import { lineup } from '../../../shared/contract/lineup.ts';
+import { minorOf } from '../../../shared/contract/version.ts';
+import type { ClusterHandle } from '../../../shared/control-plane/cluster.ts';
+import { heed } from '../../../shared/control-plane/lineup.ts';
+import { frontEndpoint } from '../../../shared/host/access.ts';
+import { actsAs, otherReplicas, servingPeers, slotOf } from '../../../shared/host/record.ts';
+import { anyAddress } from '../../../shared/host/relay/binding.ts';
+import { Api, using } from '../../../shared/kube/api.ts';
+
+const answerMs = 1500;
+const connectMs = 3000;
+const beaconMs = 30_000;
+
+function frontOf({ host, record }: ClusterHandle, { address, port }: Seat): Api {
+  const endpoint = frontEndpoint(host.layout, record);
+  return new Api({ ...endpoint, host: address, port, servername: 'kubernetes' });
+}
+
+/** Undefined unless the front answers with success. */
+function ask(cluster: ClusterHandle, seat: Seat, path: string): Promise<string | undefined> {
+  return using(frontOf(cluster, seat), (api) =>
+    api.fetch(path, { signal: AbortSignal.timeout(answerMs) }),
+  ).then(
+    ({ status, body }) => (status === 200 ? body : undefined),
+    () => undefined,
+  );
+}
+
+export const isHealthy = async (cluster: ClusterHandle, seat: Seat): Promise<boolean> =>
+  (await ask(cluster, seat, '/baton/healthz')) !== undefined;
+
+async function lineupAt(cluster: ClusterHandle, seat: Seat): Promise<Lineup | undefined> {
+  return lineup.safeParse(JSON.parse((await ask(cluster, seat, '/baton/lineup')) ?? 'null')).data;
+}
+
+/** The minor that a replica's server behaves as. */
+async function minorAt(cluster: ClusterHandle, seat: Seat): Promise<string | undefined> {
+  const { major, minor, emulationMinor = minor } = JSON.parse((await ask(cluster, seat, '/version')) ?? '{}');
+  return major && `${major}.${Number.parseInt(emulationMinor, 10)}`;
+}
+
+/** Runs short work while none of those fronts has a write under way. A front that does not answer has none to hold. */
+export async function whileWritesWait(
+  cluster: ClusterHandle,
+  seats: Seat[],
+  work: () => Promise<void>,
+): Promise<void> {
+  const fronts = seats.map((seat) => frontOf(cluster, seat));
+  try {
+    await Promise.allSettled(
+      fronts.map(async (api) => (await api.open('/baton/hold', { method: 'POST' })).on('error', () => {})),
+    );
+    await work();
+  } finally {
+    for (const api of fronts) api.close();
+  }
+}
+
+const portsOf = ({ port, peerPort }: Seat): number[] => (peerPort ? [port, peerPort] : [port]);
+
+/** The ports of the seats to which this host cannot connect, each with the reason. */
+export async function unreachableAmong(seats: Seat[]): Promise<string[]> {
+  async function attempt(host: string, port: number): Promise<string[]> {
+    const socket = connect({ host, port });
+    return once(socket, 'connect', { signal: AbortSignal.timeout(connectMs) })
+      .then(
+        () => [],
+        ({ code }) => [`${host}:${port} (${code === 'ABORT_ERR' ? 'no answer' : code})`],
+      )
+      .finally(() => socket.on('error', () => {}).destroy());
+  }
+  return (
+    await Promise.all(seats.flatMap((seat) => portsOf(seat).map((port) => attempt(seat.address, port))))
+  ).flat();
+}
+
+/** By cluster, the listeners that stand in for a replica's ports until it has them. */
+const beacons = new Map<string, AbortController>();
+
+export function closeBeacons(cluster: string): void {
+  beacons.get(cluster)?.abort();
+  beacons.delete(cluster);
+}
+
+export async function openBeacons(cluster: string, ports: number[]): Promise<void> {
+  closeBeacons(cluster);
+  const open = new AbortController();
+  beacons.set(cluster, open);
+  setTimeout(() => open.abort(), beaconMs).unref();
+  for (const port of ports) {
+    const server = createServer((socket) => socket.destroy()).unref();
+    await once(server.listen({ host: anyAddress, port, signal: open.signal }), 'listening');
+  }
+}
+
+/** Whether every replica that serves stores objects as this one does. */
+export async function sharesMinor(cluster: ClusterHandle): Promise<boolean> {
+  const minors = await Promise.all(servingPeers(cluster.record).map((each) => minorAt(cluster, each)));
+  return minors.every((minor) => minor === minorOf(actsAs(slotOf(cluster.record))));
+}
+
+/** A host that has been dropped can no longer read the store, so it learns of that from the others' fronts. */
+export async function gossip(cluster: ClusterHandle): Promise<void> {
+  const heard = await Promise.all(otherReplicas(cluster.record).map((each) => lineupAt(cluster, each)));
+  for (const each of heard) heed(cluster, each);
+}
