@@ -4,7 +4,7 @@
 import { hasOwnEtcd } from '../../../shared/contract/cluster.ts';
 import type { replicaVerbs } from '../../../shared/contract/host-replicas.ts';
 import type { Lineup, Replica, ReplicaState, Seat } from '../../../shared/contract/lineup.ts';
-import { replicaOn } from '../../../shared/contract/lineup.ts';
+import { replicasIn } from '../../../shared/contract/lineup.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { amend, requireMayServe, syncLineup, withState } from '../../../shared/control-plane/lineup.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
@@ -24,14 +24,13 @@ import { lastingProblem, sleep } from '../../../shared/system/time.ts';
 import { requireSteady } from '../backups/take.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { requireUntied, seatFor } from './offer.ts';
-import { closeBeacons } from './peers.ts';
+import { closeBeacons, unreachableAmong } from './peers.ts';
 
 type Input<Name extends keyof typeof replicaVerbs> = InputOf<(typeof replicaVerbs)[Name]>;
 
 /** etcd refuses a change of members for 5 s after a peer has connected, and while it has another in hand. */
 async function persist(
   what: string,
-  bound: 'gate' | 'backup',
   slot: Slot,
   signal: AbortSignal,
   work: () => Promise<void>,
@@ -41,8 +40,8 @@ async function persist(
       () => undefined,
       (error) => sleep(200, signal).then(() => messageOf(error)),
     );
-  const problem = await lastingProblem(attempt, slot.host.config.bounds[bound], signal);
-  if (problem) throw new BatonError('GateFailed', withBound(`${what}: ${problem}`, bound));
+  const problem = await lastingProblem(attempt, slot.host.config.bounds.gate, signal);
+  if (problem) throw new BatonError('GateFailed', withBound(`${what}: ${problem}`, 'gate'));
 }
 
 /** A replica that has been alone may have changed its store or its address since it last had a seat. */
@@ -93,7 +92,7 @@ export async function admit(
   if (!hasOwnEtcd(slot.spec)) return made;
   await storeServerTls(slot);
   await routePeers(slot);
-  await persist('etcd took no learner', 'gate', slot, signal, async () => {
+  await persist('etcd took no learner', slot, signal, async () => {
     await publishPeerUrl(slot, own);
     // etcd takes one learner at a time. Any other is what a call that came too late has left.
     for (const stray of (await membershipOf(slot)).learners)
@@ -107,11 +106,22 @@ export async function promote(cluster: Cluster, host: string, { signal, note }: 
   const slot = new Slot(cluster);
   if (!hasOwnEtcd(slot.spec)) return;
   note(`waiting for etcd on host ${host} to catch up`);
-  const isJoining = (): boolean => replicaOn(cluster.record.replica?.lineup, host)?.state === 'joining';
-  await persist(`etcd on host ${host} did not catch up`, 'gate', slot, signal, async () => {
-    await syncLineup(slot);
-    if (isJoining()) await promoteLearner(slot, host);
-  });
+  const joiner = (): Replica[] =>
+    replicasIn(cluster.record.replica?.lineup, 'joining').filter((each) => each.host === host);
+  const attempt = (): Promise<void> =>
+    persist(`etcd on host ${host} did not catch up`, slot, signal, async () => {
+      await syncLineup(slot);
+      if (joiner().length > 0) await promoteLearner(slot, host);
+    });
+  // A large store takes long to copy, but a host that has gone is not waited for.
+  for (const deadline = performance.now() + cluster.host.config.bounds.wait; ; ) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (signal.aborted || performance.now() > deadline || (await unreachableAmong(joiner())).length > 0)
+        throw error;
+    }
+  }
 }
 
 /** The epoch rises even for a replica that is behind already, since it may be about to finish catching up. */
@@ -139,7 +149,7 @@ export async function expel(
     isFull(replicas) ? withState(replicas, host, 'leaving') : undefined,
   );
   if (hasOwnEtcd(slot.spec) && isFull(begun.replicas))
-    await persist(`etcd did not remove its member on host ${host}`, 'gate', slot, signal, async () => {
+    await persist(`etcd did not remove its member on host ${host}`, slot, signal, async () => {
       await syncLineup(slot);
       if (cluster.record.replica?.lineup.epoch === begun.epoch) await removeMember(slot, host);
     });

@@ -1,10 +1,15 @@
+import { isReplicated } from '../../host/record.ts';
 import { BatonError } from '../../system/errors.ts';
 import type { Slot } from '../members/slot.ts';
 
 /** The refusal to start one of Baton's own stores on a directory that should have its files, and has none. */
-export function lostData({ record: { name } }: Slot, dir: string): BatonError {
+export function lostData({ record }: Slot, dir: string): BatonError {
+  const { name, replica } = record;
+  const remedy = isReplicated(record)
+    ? `\`baton delete ${name} --purge --host ${replica?.host}\` and apply the cluster's file, which copies the data from the other hosts`
+    : `\`baton restore ${name}\``;
   return new BatonError(
     'WrongStore',
-    `${name} is not started: ${dir} is empty or gone. Check that its volume is mounted, or run \`baton restore ${name}\``,
+    `${name} is not started: ${dir} is empty or gone. Check that its volume is mounted, or run ${remedy}`,
   );
 }
