@@ -20,6 +20,7 @@ import { prepareKeys } from './keys/prepare.ts';
 import { revoke } from './keys/revoke.ts';
 import type { Cluster } from './lifecycle/cluster.ts';
 import type { Clusters } from './lifecycle/clusters.ts';
+import { hostCapacity } from './lifecycle/promises.ts';
 import { vet } from './lifecycle/vet.ts';
 import { rehearse } from './rehearsal/rehearse.ts';
 import { rehearseRestore } from './rehearsal/restore.ts';
@@ -83,6 +84,7 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
 
     room: async () => ({
       availableBytes: availableMemory(),
+      capacity: hostCapacity(host),
       clusters: clusters.names(),
       lineups: clusters.lineups(),
     }),

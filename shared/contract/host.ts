@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { hostSurvey, indexCopy, storedCluster } from './authority.ts';
 import { backupInfo, backupSource, recreated, recreation } from './backup.ts';
+import { capacity } from './capacity.ts';
 import { check, rehearsal, restoreRehearsal } from './check.ts';
 import { type ClusterSpec, policy } from './cluster.ts';
 import { clusterSpec } from './cluster-file.ts';
@@ -143,6 +144,7 @@ const slotPlacer = {
     input: nothing,
     output: z.object({
       availableBytes: z.number(),
+      capacity: capacity.optional(),
       /** All that have a record here. */
       clusters: z.array(dnsLabel),
       /** By cluster, for those that have had several hosts. */

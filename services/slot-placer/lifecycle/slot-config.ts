@@ -1,4 +1,5 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { endpointsOf, shareAnEndpoint } from '../../../shared/contract/cluster-store.ts';
 import { definitionOf } from '../../../shared/control-plane/distributions/custom/definition.ts';
 import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
 import { checkSettings } from '../../../shared/control-plane/distributions/settings.ts';
@@ -8,9 +9,10 @@ import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import type { PinnedConfig, Programs, SlotConfig, SlotRecord } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { checkBackupPolicy } from '../backups/targets.ts';
+import { checkLimits } from './promises.ts';
 
 const fixedPartOf = ({ distribution, custom, store }: ClusterSpec): string =>
-  JSON.stringify([distribution, custom, store.external?.endpoint]);
+  JSON.stringify([distribution, custom, Boolean(store.external)]);
 
 /** The host's own check of a spec that came over NATS. It adds what only the host's config can say. */
 export function slotConfigFor(
@@ -25,6 +27,12 @@ export function slotConfigFor(
       'a roll cannot change the distribution, or move the data to or from an etcd of yours',
     );
   }
+  if (serving?.store.external && !shareAnEndpoint(spec.store, serving.store))
+    throw new BatonError(
+      'BadSpec',
+      `store.external: keep at least one of ${endpointsOf(serving.store).join(', ')}, since Baton does not move the data to another etcd of yours`,
+    );
+  checkLimits(host, spec);
   const slotConfig = { spec, custom: kept.custom ?? definitionOf(host, spec) };
   membersOf(slotConfig);
   storeOf(spec).check(host, spec);

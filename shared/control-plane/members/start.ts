@@ -1,13 +1,11 @@
-import { isDeepStrictEqual } from 'node:util';
-import * as z from 'zod';
 import { findProcess } from '../../host/processes.ts';
 import { type MemberRecord, memberOf } from '../../host/record.ts';
 import { BatonError, hasCode } from '../../system/errors.ts';
 import { lastWords } from '../../system/logs.ts';
 import { canBind } from '../../system/ports.ts';
-import { goVariables, killedForMemory, limitsSchema } from '../../system/runner/limits.ts';
+import { goVariables, killedForMemory } from '../../system/runner/limits.ts';
 import type { Instance, Unit } from '../../system/runner/runner.ts';
-import { readStored, writeStored } from '../../system/stored.ts';
+import { writeStored } from '../../system/stored.ts';
 import { becomes, timestamp } from '../../system/time.ts';
 import { concealSecrets } from '../secrets.ts';
 import { Cue } from './cue.ts';
@@ -100,19 +98,6 @@ async function killFor(slot: Slot, member: Member, instance: Instance): Promise<
   if (!lastWords(slot.logOf(member)).includes(killedForMemory)) return undefined;
   const who = member.shared ? member.name : `${member.name} in slot ${slot.name}`;
   return new BatonError('MemberExited', `${who} may use ${memoryBytes / 2 ** 20}Mi, and ${killedForMemory}`);
-}
-
-/** Gives a shared member, which no roll restarts, the limits that the serving slot has for it. */
-export async function alignLimits(slot: Slot, member: Member): Promise<void> {
-  const { layout, runner } = slot.host;
-  const running = recorded(slot, member);
-  if (!runner.limiter || !running) return;
-  const path = layout.memberUnit(slot.record.name, undefined, member.name);
-  const stored = readStored(path, z.looseObject({ limits: limitsSchema.optional() }).parse);
-  const limits = limitsOf(slot.spec, member);
-  if (!stored || isDeepStrictEqual(stored.limits, limits)) return;
-  await runner.limiter.change(running.instance, limits);
-  writeStored(path, { ...stored, limits });
 }
 
 /** `afterGate` collects what must be undone once the member has passed or failed its gate. */

@@ -1,3 +1,4 @@
+import { endpointsOf } from '../../contract/cluster-store.ts';
 import { terminates } from '../../contract/front.ts';
 import { loopback } from '../../system/ports.ts';
 import type { Slot } from '../members/slot.ts';
@@ -5,7 +6,7 @@ import { bridge } from './bridge.ts';
 import { storeOf } from './index.ts';
 
 const schemeOf = ({ spec }: Slot): string =>
-  spec.store.external?.endpoint.startsWith('http:') ? 'http' : 'https';
+  endpointsOf(spec.store)[0]?.startsWith('http:') ? 'http' : 'https';
 
 /** The address and port behind which a slot's server has its store. */
 export const storeBackend = (slot: Slot): string =>
@@ -15,7 +16,8 @@ const ownUrl = (slot: Slot): string => `${schemeOf(slot)}://${storeBackend(slot)
 
 /** Where a slot's server finds its store. Behind a pass-through front that is the relay, which parks requests in a handover. */
 export function storeUrl(slot: Slot): string {
-  return terminates(slot.spec) ? ownUrl(slot) : `${schemeOf(slot)}://${loopback}:${slot.port('storeRoute')}`;
+  if (!terminates(slot.spec)) return `${schemeOf(slot)}://${loopback}:${slot.port('storeRoute')}`;
+  return slot.spec.store.external ? endpointsOf(slot.spec.store).join() : ownUrl(slot);
 }
 
 /**

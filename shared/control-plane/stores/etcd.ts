@@ -2,6 +2,8 @@ import { createHash, randomUUID } from 'node:crypto';
 import { createReadStream, existsSync, renameSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { endpointsOf, oneEndpointOnly, shareAnEndpoint } from '../../contract/cluster-store.ts';
+import { terminates } from '../../contract/front.ts';
 import { compareVersions, minorsBetween } from '../../contract/version.ts';
 import { storeDirOf } from '../../host/record/store-dirs.ts';
 import type { Programs } from '../../host/record.ts';
@@ -14,15 +16,17 @@ import { acceptsConnections, loopback } from '../../system/ports.ts';
 import type { Unit } from '../../system/runner/runner.ts';
 import { allowedFile } from '../allowed.ts';
 import { commandLine, type Flags } from '../distributions/command-line.ts';
+import { alignLimits } from '../members/limits.ts';
 import type { Member } from '../members/member.ts';
 import { leasePorts } from '../members/ports.ts';
 import { toolPrograms } from '../members/programs.ts';
 import type { Slot } from '../members/slot.ts';
 import { stopMembers } from '../members/stop.ts';
 import { readContents, readKey, writeKey, writeMark } from './contents.ts';
+import { answeringEndpoint } from './endpoints.ts';
 import { joiningFlags } from './etcd-members.ts';
 import { keepBelowQuota, quotaFlags } from './etcd-quota.ts';
-import { withStore } from './grpc.ts';
+import { type Call, withStore } from './grpc.ts';
 import { lostData } from './lost.ts';
 import { restoredRevision } from './revision.ts';
 import { refuseSharing } from './sharing.ts';
@@ -36,7 +40,11 @@ export const dataOf = ({ host, record }: Slot): string =>
 
 export const databaseFileOf = (slot: Slot): string => join(dataOf(slot), 'member/snap/db');
 
-const endpointOf = (slot: Slot): string => slot.spec.store.external?.endpoint ?? urlOf(slot, 'etcd');
+const endpointOf = async (slot: Slot): Promise<string> =>
+  slot.spec.store.external ? answeringEndpoint(slot) : urlOf(slot, 'etcd');
+
+const withEtcd = async <T>(slot: Slot, use: (call: Call) => Promise<T>): Promise<T> =>
+  withStore(slot, await endpointOf(slot), use);
 
 async function etcdctl(
   program: string,
@@ -46,7 +54,7 @@ async function etcdctl(
   signal: AbortSignal,
 ): Promise<string> {
   const { ca, certificate, key } = await storeClientTls(slot);
-  const flags = commandLine({ endpoints: endpointOf(slot), cacert: ca, cert: certificate, key });
+  const flags = commandLine({ endpoints: await endpointOf(slot), cacert: ca, cert: certificate, key });
   return runToEnd({ program, args: [...flags, ...command], env: { ETCDCTL_API: '3' } }, code, signal, 'pipe');
 }
 
@@ -137,7 +145,10 @@ export const etcdMember: Member = {
       return `/health answered ${status}: ${body.slice(0, 200)}`;
     },
   },
-  upkeep: (slot, signal) => withStore(slot, endpointOf(slot), (call) => keepBelowQuota(slot, call, signal)),
+  async upkeep(slot, signal) {
+    await withEtcd(slot, (call) => keepBelowQuota(slot, call, signal));
+    await alignLimits(slot, etcdMember.name);
+  },
 };
 
 const etcdutlWith = (program: string, args: string[], signal: AbortSignal): Promise<string> =>
@@ -204,26 +215,25 @@ async function* readSnapshot(path: string, signal: AbortSignal): AsyncGenerator<
 
 /** One etcd, which both slots share: Baton's own, or the user's. */
 export const etcd: Store = {
-  backend: (slot) => endpointOf(slot).replace(/.*\//, ''),
+  backend: (slot) => (endpointsOf(slot.spec.store)[0] ?? urlOf(slot, 'etcd')).replace(/.*\//, ''),
   members: ({ store }) => (store.external ? [] : [etcdMember]),
-  check(host, { name, store: { external } }) {
+  check(host, spec) {
+    const { name, store } = spec;
+    const { external } = store;
     if (!external) return;
-    refuseSharing(
-      host.layout,
-      name,
-      'store.external',
-      'etcd',
-      (other) => other.external?.endpoint === external.endpoint,
-    );
+    // A file that names no front keeps the one that the cluster has.
+    if (endpointsOf(store).length > 1 && !terminates(spec))
+      throw new BatonError('BadSpec', `store.external.endpoints: ${oneEndpointOnly}`);
+    refuseSharing(host.layout, name, 'store.external', 'etcd', (other) => shareAnEndpoint(other, store));
     for (const field of ['caFile', 'certFile', 'keyFile'] as const) {
       if (external[field]) allowedFile(host, `store.external.${field}`, external[field]);
     }
   },
   findPrograms: async () => ({}),
-  read: (slot) => withStore(slot, endpointOf(slot), readContents),
-  mark: (slot, mark, seen) => withStore(slot, endpointOf(slot), (call) => writeMark(call, mark, seen)),
-  readKey: (slot, key) => withStore(slot, endpointOf(slot), (call) => readKey(call, key)),
-  writeKey: (slot, ...change) => withStore(slot, endpointOf(slot), (call) => writeKey(call, ...change)),
+  read: (slot) => withEtcd(slot, readContents),
+  mark: (slot, mark, seen) => withEtcd(slot, (call) => writeMark(call, mark, seen)),
+  readKey: (slot, key) => withEtcd(slot, (call) => readKey(call, key)),
+  writeKey: (slot, ...change) => withEtcd(slot, (call) => writeKey(call, ...change)),
   async backupPrograms(host, { store }, context): Promise<Programs> {
     const accepts = (version: string): boolean => compareVersions(version, oldestEtcdutl) >= 0;
     if (!store.external) return toolPrograms(host, 'etcdutl', context, { accepts });

@@ -2,6 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import type { ClusterSpec } from '../../contract/cluster.ts';
+import { endpointsOf } from '../../contract/cluster-store.ts';
 import { accessFiles } from '../../host/access.ts';
 import type { Layout } from '../../host/layout.ts';
 import { hostName } from '../../host/name.ts';
@@ -79,7 +80,7 @@ export function claimOf(layout: Layout, record: ClusterRecord): Claim {
 
 function placeOf({ store }: ClusterSpec): string {
   if (store.dsnFile) return `the database that ${store.dsnFile} names`;
-  return store.external ? `the etcd at ${store.external.endpoint}` : "Baton's own store";
+  return store.external ? `the etcd at ${endpointsOf(store).join(', ')}` : "Baton's own store";
 }
 
 /** Throws unless the store is the cluster's own. */

@@ -8,6 +8,7 @@ import { vaultFiles } from '../../host/vault.ts';
 import { runToEnd } from '../../system/command.ts';
 import { makePrivateDir, replaceFile, syncPath } from '../../system/files.ts';
 import { loopback } from '../../system/ports.ts';
+import { alignLimits } from '../members/limits.ts';
 import type { Member } from '../members/member.ts';
 import { toolPrograms } from '../members/programs.ts';
 import type { Slot } from '../members/slot.ts';
@@ -140,4 +141,5 @@ export const postgres: Member = {
   gate: {
     probe: ({ slot }) => ensureDatabase(slot, kineDatabase).then(() => undefined),
   },
+  upkeep: (slot) => alignLimits(slot, postgres.name),
 };
