@@ -1,4 +1,11 @@
-import { Argument } from 'commander';
+import { Argument, Option } from 'commander';
+import {
+  describeQuorum,
+  hostsOf,
+  isDegraded,
+  replicaCells,
+  replicaColumns,
+} from '../../shared/client/replicas.ts';
 import {
   describeLeftover,
   describeRotation,
@@ -10,8 +17,12 @@ import { withClient } from '../../shared/client/with-client.ts';
 import type { HostStatus } from '../../shared/contract/api.ts';
 import { standingOf } from '../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
+import { localLayout } from '../../shared/host/layout.ts';
+import { callLocally } from '../../shared/host/local-calls.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../terminal/arguments.ts';
-import { type JsonOption, print, table } from '../terminal/output.ts';
+import { localRecord } from '../terminal/local-record.ts';
+import { type JsonOption, print, progress, table } from '../terminal/output.ts';
 import { json, type Verb } from '../terminal/verb.ts';
 import { describeHosts, type Silent } from './hosts.ts';
 
@@ -23,7 +34,7 @@ const mebibytes = (bytes: number): number => Math.ceil(bytes / 2 ** 20);
 function readiness(status: ClusterStatus): string {
   const { message } = status;
   const word = {
-    ready: 'yes',
+    ready: isDegraded(status) ? `yes, ${message}` : 'yes',
     switching: 'switching',
     unknown: `unknown: ${message}`,
     notReady: `no: ${message}`,
@@ -41,12 +52,13 @@ function describeStored(hosts: HostStatus[]): string[] {
 }
 
 function describeCluster(status: ClusterStatus, silent: Silent): string {
-  const { roll, queued = [], rewriting } = status;
+  const { roll, queued = [], rewriting, replicas, quorum } = status;
   const isUnknown = standingOf(status) === 'unknown';
   const facts = [
     ...problemsOf(status).map((each) => ['problem', each]),
     ...silent.map(({ name, host }) => ['problem', `${name} on host ${host} does not answer`]),
-    ['host', status.host],
+    [replicas ? 'as seen on host' : 'host', status.host],
+    ...(quorum ? [['quorum', describeQuorum(quorum)]] : []),
     ['version', status.emulates ? `${status.version}, emulating ${status.emulates}` : status.version],
     ...(status.wanted ? [['spec', describeWanted(status)]] : []),
     ...(status.previousVersion ? [['previous', status.previousVersion]] : []),
@@ -84,6 +96,9 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
   ];
   return [
     describeStanding(status),
+    ...(replicas
+      ? [table([replicaColumns.map((name) => name.toUpperCase()), ...replicas.map(replicaCells)])]
+      : []),
     table(isUnknown ? facts.map(([label, value]) => [label, value ?? 'unknown']) : facts),
     table([
       ['CONDITION', 'STATUS', 'REASON', 'SINCE'],
@@ -100,12 +115,23 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
   ].join('\n\n');
 }
 
-async function run(name: string | undefined, options: JsonOption): Promise<void> {
+/** What this host alone knows, which needs no NATS. */
+async function showLocally(name: string | undefined, options: JsonOption): Promise<void> {
+  if (name === undefined) throw new BatonError('BadRequest', 'name the cluster: baton status NAME --local');
+  const layout = localLayout();
+  const { name: cluster } = localRecord(layout, name);
+  const patience = { timeoutMs: 15_000, patienceMs: 1000, onNote: progress };
+  const status = await callLocally(layout, ['host-authority', 'observe'], { cluster }, patience);
+  print(options, status, () => describeCluster(status, []));
+}
+
+async function run(name: string | undefined, options: JsonOption & { local?: boolean }): Promise<void> {
+  if (options.local) return showLocally(name, options);
   if (name !== undefined) {
     const cluster = clusterName(name);
     return withClient(async (client) => {
       const status = await client.ask('status', { cluster });
-      const silent = await client.silentServices([status.host]);
+      const silent = await client.silentServices(hostsOf(status));
       print(options, { ...status, silent }, () => describeCluster(status, silent));
     });
   }
@@ -120,7 +146,7 @@ async function run(name: string | undefined, options: JsonOption): Promise<void>
   const stored = hosts.flatMap((each) => each.stored ?? []);
   const rows = clusters.map((each) => [
     each.name,
-    each.host,
+    hostsOf(each).join(','),
     each.version,
     each.activeSlot,
     each.port,
@@ -143,9 +169,9 @@ async function run(name: string | undefined, options: JsonOption): Promise<void>
 export const verb: Verb = {
   summary: 'show one cluster, or all clusters and services',
   description:
-    'Shows whether a cluster is Ready, its version, whether its wanted spec serves, its conditions and members, and the operation under way. Without a name, it lists all clusters, hosts and services.',
+    'Shows whether a cluster is Ready, its version, whether its wanted spec serves, its replicas, conditions and members, and the operation under way. Without a name, it lists all clusters, hosts and services.',
   arguments: [new Argument('[name]', "A cluster's name. Without it, all clusters are shown.")],
-  flags: [json],
-  examples: ['', 'prod --json'],
+  flags: [new Option('--local', 'Show only what this host knows of the cluster. This needs no NATS.'), json],
+  examples: ['', 'prod --json', 'prod --local'],
   run,
 };

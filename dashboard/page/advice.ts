@@ -25,6 +25,9 @@ export function adviceOnCluster({
   formerFronts,
   previousVersion,
   wanted,
+  host,
+  replicas,
+  quorum,
 }: ClusterStatus): Advice[] {
   if (roll) {
     const { phase } = roll;
@@ -38,18 +41,24 @@ export function adviceOnCluster({
       advise('Follow it in a terminal', 'watch', name),
     ];
   }
+  if (quorum && quorum.spare < 0)
+    return [
+      advise('See which hosts answer', 'hosts'),
+      advise('If the others are gone for good, start anew from a survivor', 'rebuild', name, '--from', host),
+    ];
   if (!ready)
     return [
       advise("Read its members' logs", 'logs', name),
       advise('Check its host', 'doctor'),
       advise('Replace its slot', 'roll', name, '--repair'),
     ];
+  const hasFormer = formerFronts || replicas?.some(({ state }) => state === 'former');
   return [
     ...(wanted?.served === false
       ? [advise('See how its file differs from what serves', 'apply', '-f', 'FILE', '--diff')]
       : []),
     ...(emulates ? [advise('Keep the upgrade for good', 'finalize', name)] : []),
-    ...(formerFronts && !emulates ? [advise('Close its former addresses', 'finalize', name)] : []),
+    ...(hasFormer && !emulates ? [advise('Close its former addresses', 'finalize', name)] : []),
     advise('See what an upgrade would do', 'plan', name, '--to', 'VERSION'),
     advise('Restart it, failing no request', 'roll', name),
     ...(previousVersion

@@ -76,7 +76,10 @@ groups:
           summary: "A CA of {{ $labels.cluster }} expires within 180 days"
           description: "Run baton rotate {{ $labels.cluster }} ca, and leave time to renew the nodes and kubeconfigs."
       - alert: BatonBackupOld
-        expr: time() - baton_backup_timestamp_seconds > 2 * baton_backup_interval_seconds
+        # Any one replica's backup has all the data.
+        expr: >-
+          time() - max by (cluster) (baton_backup_timestamp_seconds)
+          > 2 * max by (cluster) (baton_backup_interval_seconds)
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -103,3 +106,46 @@ groups:
         annotations:
           summary: "The etcd of {{ $labels.cluster }} is full, and refuses writes"
           description: "See baton status {{ $labels.cluster }}."
+  # A dead host says nothing, so these compare what all of a cluster's hosts say. One Prometheus must scrape them all.
+  - name: baton-replicas
+    rules:
+      - alert: BatonReplicaDown
+        expr: >-
+          max by (cluster, host) (baton_replica_state{state="serving"})
+          unless on (cluster, host) baton_replica_ready == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The replica of {{ $labels.cluster }} on {{ $labels.host }} is down, or its host is silent"
+          description: "See baton status {{ $labels.cluster }}. If the host is gone for good, name another in hosts."
+      - alert: BatonReplicaBehind
+        expr: max by (cluster, host) (baton_replica_state{state="behind"})
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The replica of {{ $labels.cluster }} on {{ $labels.host }} has missed a change, and does not serve"
+          description: "It catches up when its host and the scheduler answer. See baton status {{ $labels.cluster }}."
+      - alert: BatonQuorumWithoutSpare
+        expr: >-
+          sum by (cluster) (baton_etcd_in_quorum) > 0
+          and sum by (cluster) (baton_etcd_in_quorum) <= floor(max by (cluster) (baton_etcd_voters) / 2) + 1
+          and max by (cluster) (baton_etcd_voters) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The etcd of {{ $labels.cluster }} stops if one more member does"
+          description: "Bring back or replace the host that baton status {{ $labels.cluster }} names."
+      - alert: BatonQuorumLost
+        expr: max by (cluster) (baton_etcd_in_quorum) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The etcd of {{ $labels.cluster }} has lost its quorum"
+          description: "Bring a host back. If that is impossible, see baton rebuild --help."
+      - alert: BatonReplicaVersionsDiffer
+        expr: count by (cluster) (count by (cluster, version) (baton_replica_info)) > 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "The replicas of {{ $labels.cluster }} run different versions"
+          description: "An upgrade has stopped halfway. Its report says what to run next. See baton reports {{ $labels.cluster }}."

@@ -1,5 +1,7 @@
+import { isDiverted } from '../../shared/host/record.ts';
 import { serveMetrics } from '../../shared/service/metrics.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
+import { replicaGauges } from './replica-metrics.ts';
 import { statusOf } from './status.ts';
 
 export function exposeMetrics(context: ServiceContext): void {
@@ -24,16 +26,23 @@ export function exposeMetrics(context: ServiceContext): void {
       'kind',
     );
 
-    return scrape.eachCluster(async ({ name: cluster }) => {
+    const showReplicas = replicaGauges(scrape);
+
+    return scrape.eachCluster(async (record) => {
+      const cluster = record.name;
       const {
         version = '',
         activeSlot: slot = '',
         conditions,
         certificates,
+        replicas,
       } = await statusOf(context, cluster, scrape.signal);
-      info.set({ cluster, version, slot }, 1);
       for (const { type, status } of conditions)
         conditionGauge.set({ cluster, condition: type }, Number(status === 'True'));
+      if (replicas) showReplicas(cluster, context.host, replicas);
+      // Its version and its certificates are those of a server that it does not run.
+      if (isDiverted(record)) return;
+      info.set({ cluster, version, slot }, 1);
       for (const [kind, at] of Object.entries({
         leaf: certificates?.expireAt,
         authority: certificates?.authoritiesExpireAt,

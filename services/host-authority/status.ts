@@ -7,6 +7,7 @@ import { expiryOf } from '../../shared/host/certificates.ts';
 import { openRotations } from '../../shared/host/keys.ts';
 import { type Installation, judge } from '../../shared/host/observe/conditions.ts';
 import { observeInstallation } from '../../shared/host/observe/installation.ts';
+import { replicasSeenFrom } from '../../shared/host/observe/replicas.ts';
 import { storeTitle } from '../../shared/host/record/store-dirs.ts';
 import {
   advertisedOf,
@@ -84,6 +85,7 @@ export async function statusOf(
     host: context.host,
     ready: conditions[0]?.status === 'True',
     message: conditions[0]?.message ?? '',
+    replicas: record && replicasSeenFrom(record, seen),
     unresponsive: seen?.unresponsive,
     createdAt: record?.createdAt,
     activeSlot,

@@ -1,7 +1,7 @@
 import type { StoredCluster } from '../../shared/contract/authority.ts';
 import { dnsLabel } from '../../shared/contract/fields.ts';
 import type { Layout } from '../../shared/host/layout.ts';
-import { findRecord, recordedClusters } from '../../shared/host/record.ts';
+import { findRecord, otherReplicas, ownReplica, recordedClusters } from '../../shared/host/record.ts';
 import { listIfPresent } from '../../shared/system/files.ts';
 
 function storedClusterOf(layout: Layout, cluster: string): StoredCluster {
@@ -9,7 +9,12 @@ function storedClusterOf(layout: Layout, cluster: string): StoredCluster {
   try {
     const record = findRecord(layout, cluster);
     if (!record) return { ...place, state: 'unrecorded' };
-    return { ...place, state: record.state === 'stopped' ? 'stopped' : 'live', movedTo: record.movedTo };
+    return {
+      ...place,
+      state: record.state === 'stopped' ? 'stopped' : 'live',
+      movedTo: record.movedTo,
+      isReplica: otherReplicas(record).length > 0 ? ownReplica(record) !== undefined : undefined,
+    };
   } catch {
     // A cluster serves on with a damaged record, and its own status reports the damage.
     return { ...place, state: 'live' };

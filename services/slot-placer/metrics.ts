@@ -1,8 +1,21 @@
 import { backupIntervalMs } from '../../shared/contract/backup.ts';
-import { expectedMembers, slotOf } from '../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  expectedMembers,
+  isDiverted,
+  isReplicated,
+  slotOf,
+} from '../../shared/host/record.ts';
 import { serveMetrics } from '../../shared/service/metrics.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
+
+/** One replica takes the scheduled backups. Another keeps the problem of its last try, from when that was its job. */
+function isFailing(record: ClusterRecord, intervalMs: number): boolean {
+  const { problem, scheduledAt = '' } = record.backups ?? {};
+  const hasTriedLately = Date.now() - Date.parse(scheduledAt) < 2 * intervalMs;
+  return Boolean(problem) && (hasTriedLately || !isReplicated(record));
+}
 
 export function exposeMetrics(context: ServiceContext): void {
   serveMetrics(context, (scrape) => {
@@ -32,6 +45,7 @@ export function exposeMetrics(context: ServiceContext): void {
     );
 
     return scrape.eachCluster((record) => {
+      if (isDiverted(record)) return;
       const { name: cluster, members, backups, store } = record;
       for (const member of expectedMembers(record)) {
         // During a roll it may serve in either slot.
@@ -49,7 +63,7 @@ export function exposeMetrics(context: ServiceContext): void {
       if (backups?.lastAt) last.set({ cluster }, Date.parse(backups.lastAt) / 1000);
       if (!interval) return;
       every.set({ cluster }, interval / 1000);
-      failing.set({ cluster }, backups?.problem ? 1 : 0);
+      failing.set({ cluster }, Number(isFailing(record, interval)));
     });
   });
 }

@@ -1,4 +1,5 @@
 import { probeFront } from '../../shared/host/access.ts';
+import { ownReplica } from '../../shared/host/record.ts';
 import { serveMetrics } from '../../shared/service/metrics.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 
@@ -16,6 +17,8 @@ export function exposeMetrics(context: ServiceContext): void {
     );
 
     return scrape.eachCluster(async (record) => {
+      // No client has been given its address yet.
+      if (ownReplica(record)?.state === 'joining') return;
       const labels = { cluster: record.name };
       const stop = duration.startTimer(labels);
       success.set(

@@ -57,6 +57,8 @@ export const storedCluster = z.object({
   path: z.string(),
   state: z.enum(['live', 'stopped', 'unrecorded']),
   movedTo: z.string().optional(),
+  /** The host has a place in the cluster's lineup, be it only as a former front. */
+  isReplica: z.boolean().optional(),
 });
 export type StoredCluster = z.infer<typeof storedCluster>;
 

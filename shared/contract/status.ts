@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { slot } from './fields.ts';
 import { rotation } from './keys.ts';
+import { replicaState } from './lineup.ts';
 
 export const condition = z.object({
   type: z.enum(['Ready', 'Rolling', 'Drifted', 'LeaseStale']).describe('Which condition this is.'),
@@ -41,11 +42,40 @@ export const rewritingStatus = z.object({
   problem: z.string().optional().describe('Why the last try left some objects as they were.'),
 });
 
+export const replicaStatus = z.object({
+  host: z.string().describe('Its host.'),
+  address: z.string().describe('The address and port of its front.'),
+  state: replicaState.describe(
+    'Its place in the lineup. Only a `serving` replica runs a server for clients.',
+  ),
+  ready: z.boolean().optional().describe('Whether its own server serves. It is absent if that is unknown.'),
+  version: z.string().optional().describe('The version of its server, if it is to run one.'),
+  message: z.string().optional().describe('Its state, in words.'),
+  votes: z.boolean().optional().describe("For Baton's own etcd: whether its member is a voter."),
+  etcd: z
+    .enum(['leader', 'follower', 'learner', 'leaderless', 'down'])
+    .optional()
+    .describe("For Baton's own etcd: how its member is. A `leaderless` member runs, and is in no quorum."),
+  leadsControllers: z.boolean().optional().describe('Whether one of its controllers holds its lease.'),
+});
+export type ReplicaStatus = z.infer<typeof replicaStatus>;
+
+export const quorumStatus = z.object({
+  voters: z.number().describe('How many members of etcd have a vote.'),
+  up: z.number().describe('How many of the voters are known to be in the quorum, or to be waiting for one.'),
+  spare: z.number().describe('How many more voters may fail. It is negative if the quorum is lost.'),
+});
+export type QuorumStatus = z.infer<typeof quorumStatus>;
+
 export const clusterStatus = z.object({
   name: z.string().describe("The cluster's name."),
-  host: z.string().describe('The host that runs it.'),
+  host: z
+    .string()
+    .describe('The host that runs it. With several, the one whose slots, members and conditions are shown.'),
   ready: z.boolean().describe('Whether the condition `Ready` is True.'),
   message: z.string().describe("The cluster's state, in words."),
+  replicas: z.array(replicaStatus).optional().describe('Each replica, if the cluster has several hosts.'),
+  quorum: quorumStatus.optional().describe("The quorum, if Baton's own etcd runs on several hosts."),
   unresponsive: z
     .array(z.string())
     .optional()

@@ -15,7 +15,7 @@ import { onPath } from '../support/programs.ts';
 import { cannotRun } from '../support/skips.ts';
 
 const deployed = (name) => join(checkout, 'deploy/prometheus', name);
-const rules = parse(readFileSync(deployed('alerts.yaml'), 'utf8')).groups[0].rules;
+const rules = parse(readFileSync(deployed('alerts.yaml'), 'utf8')).groups.flatMap(({ rules }) => rules);
 const promtool = onPath('promtool');
 const withPromtool = test.skipIf(cannotRun(!promtool && 'promtool is not on PATH'));
 // The example's. These tests have a network of their own.
@@ -128,6 +128,11 @@ const cases = {
   BatonBackupFailing: ['baton_backup_failing', '0x90', '1x90'],
   BatonStoreNearQuota: ['baton_store_used_bytes', '70x90', '90x90'],
   BatonStoreFull: ['baton_store_alarm', '0x90', '1x90'],
+  BatonReplicaDown: ['baton_replica_state{state="serving"}', '_x87 1x3', '1x90'],
+  BatonReplicaBehind: ['baton_replica_state{state="behind"}', '_x80 1x10', '1x90'],
+  BatonQuorumWithoutSpare: ['baton_etcd_in_quorum', '3x90', '2x90'],
+  BatonQuorumLost: ['baton_etcd_in_quorum', '1x90', '0x90'],
+  BatonReplicaVersionsDiffer: ['baton_replica_info{version="new"}', '_x60 1x30', '1x90'],
 };
 
 withPromtool('promtool takes the config, and each alert fires when it should and not before', async () => {
@@ -137,6 +142,8 @@ withPromtool('promtool takes the config, and each alert fires when it should and
       { series, values },
       { series: 'baton_backup_interval_seconds', values: '600x90' },
       { series: 'baton_store_quota_bytes', values: '100x90' },
+      { series: 'baton_etcd_voters', values: '3x90' },
+      { series: 'baton_replica_info{version="old"}', values: '1x90' },
     ],
     promql_expr_test: [
       {

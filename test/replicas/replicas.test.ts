@@ -47,6 +47,9 @@ describe.skipIf(cannotRun(obstacle))('a cluster on etcd', () => {
     await rig.serving(three);
     for (const host of three) expect(await notesAt(rig, host)).toEqual(['before']);
     await expect.poll(() => rig.recordOf('c').replica.membership.voters.toSorted()).toEqual(three);
+    await expect
+      .poll(() => rig.desk.json('status', rig.cluster))
+      .toMatchObject({ message: '3 replicas serve', quorum: { voters: 3, up: 3, spare: 1 } });
   });
 
   it('goes up a minor replica by replica, unnoticed and under one report', async () => {
@@ -73,6 +76,7 @@ describe.skipIf(cannotRun(obstacle))('a cluster on etcd', () => {
       await rig.kill(dead);
       await expect.poll(() => rig.endpointsAt(others[0])).toEqual(others.map(addressOf));
       await addNote(rig, others[0], 'meanwhile');
+      expect((await rig.desk.run('status', rig.cluster)).stdout).toContain('degraded: 2 of 3 replicas serve');
       await rig.boot(dead);
       await rig.serving(three);
     });

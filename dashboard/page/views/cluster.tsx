@@ -8,6 +8,7 @@ import { links } from '../routes.ts';
 import { moment } from '../time.ts';
 import { Conditions, versionOf } from './clusters.tsx';
 import { History } from './history.tsx';
+import { Replicas } from './replicas.tsx';
 import { Progress } from './roll.tsx';
 import { Slots } from './slots.tsx';
 
@@ -21,7 +22,8 @@ export function Cluster({ model, name }: { model: Model; name: string }): VNode 
         <Conditions cluster={cluster} /> {cluster.message}
       </p>
       {cluster.wanted?.served === false && <p class="problem">Its spec: {describeWanted(cluster)}.</p>}
-      <h2>Slots</h2>
+      <Replicas cluster={cluster} />
+      <h2>{cluster.replicas ? `Slots on host ${cluster.host}` : 'Slots'}</h2>
       <Slots cluster={cluster} />
       {roll && (
         <>

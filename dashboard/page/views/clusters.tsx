@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { hostsOf, isDegraded } from '../../../shared/client/replicas.ts';
 import { nounFor, purgeCommand, whyStored } from '../../../shared/client/standing.ts';
 import { standingOf } from '../../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
@@ -18,6 +19,7 @@ export function Conditions({ cluster }: { cluster: ClusterStatus }): VNode {
   return (
     <span class="badges">
       <Badge {...standings[standingOf(cluster)]} />
+      {isDegraded(cluster) && <Badge text="Degraded" tone="warn" />}
       {others.map(({ type }) => (
         <Badge key={type} text={type} tone={type === 'Rolling' ? 'busy' : 'warn'} />
       ))}
@@ -65,7 +67,7 @@ export function Clusters({ model }: { model: Model }): VNode {
       <a key="name" href={links.cluster(each.name)}>
         {each.name}
       </a>,
-      each.host,
+      hostsOf(each).join(', '),
       versionOf(each),
       each.activeSlot ?? (standingOf(each) === 'unknown' ? 'unknown' : 'none'),
       <Conditions key="conditions" cluster={each} />,

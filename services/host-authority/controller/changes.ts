@@ -55,7 +55,7 @@ function leadsOf({ context: { layout, log }, foreign }: Authority): Leads {
 
 /**
  * A renewal of a fresh lease is no news: its object's timer looks again when it would be stale.
- * News is a lease that comes, goes or recovers, and a server that goes or comes back.
+ * News is a lease that comes, goes, recovers or changes hands, and a server that goes or comes back.
  */
 function followLeases(
   api: Api,
@@ -64,7 +64,7 @@ function followLeases(
   signal: AbortSignal,
   changed: () => void,
 ): Promise<void> {
-  const renewals = new Map<string | undefined, string | undefined>();
+  const known = new Map<string | undefined, Lease['spec']>();
   let inSight: boolean | undefined;
   const see = (now: boolean): void => {
     if (inSight !== now) changed();
@@ -73,11 +73,12 @@ function followLeases(
   return mirror<Lease>(api, path, signal, {
     changed(all, leases) {
       see(true);
-      if (all.size < renewals.size) renewals.clear();
+      if (all.size < known.size) known.clear();
       for (const { metadata, spec } of leases) {
-        if (leaseAge(renewals.get(metadata?.name), Date.now(), staleAfterMs).staleInMs === undefined)
-          changed();
-        renewals.set(metadata?.name, spec?.renewTime);
+        const { renewTime, holderIdentity } = known.get(metadata?.name) ?? {};
+        const wasFresh = leaseAge(renewTime, Date.now(), staleAfterMs).staleInMs !== undefined;
+        if (!wasFresh || holderIdentity !== spec?.holderIdentity) changed();
+        known.set(metadata?.name, spec);
       }
     },
     lost: () => see(false),

@@ -11,6 +11,9 @@ import type { Roster } from '../hosts/roster.ts';
 import { phaseOf } from '../operations/machine.ts';
 import type { Roll } from '../operations/state.ts';
 import { queueOf, rollKey, type Scheduler } from '../storage.ts';
+import { combine, type Sighting } from './replica-status.ts';
+
+const askOnce = { timeoutMs: 15_000, patienceMs: 0 };
 
 function progressOf(roll: Roll): ClusterStatus['roll'] {
   const {
@@ -34,22 +37,38 @@ function progressOf(roll: Roll): ClusterStatus['roll'] {
   };
 }
 
-/** What the host sees, with what the scheduler is doing. */
-export async function status(scheduler: Scheduler, cluster: string): Promise<ClusterStatus> {
-  const host = await hostOf(scheduler, cluster);
-  const observed = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }).catch(
-    (error): ClusterStatus => {
-      if (!hasCode(error, 'Unreachable', 'Timeout', 'ProtocolMismatch')) throw error;
-      return {
-        name: cluster,
-        host,
-        ready: false,
-        message: messageOf(error),
-        conditions: conditionsFrom(unreadableVerdicts(), [], timestamp()),
-        members: [],
-      };
-    },
+function unknownStatus(name: string, host: string, error: unknown): ClusterStatus {
+  const conditions = conditionsFrom(unreadableVerdicts(), [], timestamp());
+  return { name, host, ready: false, message: messageOf(error), conditions, members: [] };
+}
+
+/** Whatever is wrong with one replica's host is that replica's news, and must not hide the others. */
+async function sight(scheduler: Scheduler, cluster: string, replica: Sighting['replica']): Promise<Sighting> {
+  const { host } = replica;
+  const status = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }, askOnce).catch(
+    (error) => unknownStatus(cluster, host, error),
   );
+  return { replica, status };
+}
+
+async function observe(scheduler: Scheduler, cluster: string): Promise<ClusterStatus> {
+  const host = await hostOf(scheduler, cluster);
+  const status = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }).catch((error) =>
+    hasCode(error, 'Unreachable', 'Timeout', 'ProtocolMismatch')
+      ? unknownStatus(cluster, host, error)
+      : Promise.reject(error),
+  );
+  const [first, ...others] = await Promise.all(
+    (status.replicas ?? []).map((replica) =>
+      replica.host === host ? { replica, status } : sight(scheduler, cluster, replica),
+    ),
+  );
+  return first ? combine([first, ...others]) : status;
+}
+
+/** What the hosts see, with what the scheduler is doing. */
+export async function status(scheduler: Scheduler, cluster: string): Promise<ClusterStatus> {
+  const observed = await observe(scheduler, cluster);
   const [first, ...queued] = (await queueOf(scheduler, cluster)).map(({ id }) => id);
   const roll = first ? (await scheduler.rolls.get(rollKey(cluster, first))).value : undefined;
   const { value: wanted } = await scheduler.wanted.get(cluster);
@@ -68,11 +87,11 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
 
 /** Of all that a host holds, what is not a cluster that serves from there. */
 export function leftoversOn(host: string, storedClusters: StoredCluster[], hosts: HostStatus[]): Leftover[] {
-  return storedClusters.flatMap(({ cluster, path, state, movedTo }): Leftover[] => {
+  return storedClusters.flatMap(({ cluster, path, state, movedTo, isReplica }): Leftover[] => {
     const home = hosts.find(({ clusters }) => clusters.includes(cluster))?.name;
     const found = { cluster, host, path, live: state === 'live' };
     if (state === 'unrecorded') return [{ ...found, why: 'unrecorded' }];
-    if (movedTo || (home && home !== host))
+    if (movedTo || (home && home !== host && !isReplica))
       return [{ ...found, why: 'moved', movedTo: home === host ? movedTo : (home ?? movedTo) }];
     if (state === 'stopped') return [{ ...found, why: 'deleted' }];
     return home ? [] : [{ ...found, why: 'unplaced' }];

@@ -16,6 +16,10 @@ export interface Installation {
   storeFault?: string;
   /** Which of the front's addresses the host has lost, if any. */
   addressFault?: string;
+  /** Why this replica is to run no server, if it is not. Its front then sends all requests to the others. */
+  diversion?: string;
+  /** Whether one of this replica's controllers holds its lease. */
+  leads?: boolean;
   /** Each part that does not answer. */
   unresponsive?: string[];
   /** Without `stale`, it could not be read. */
@@ -32,6 +36,7 @@ export function judge({
   storeFault,
   addressFault,
   drift,
+  diversion,
   lease,
 }: Installation): Verdict[] {
   const troubles = [
@@ -54,12 +59,15 @@ export function judge({
   const first = troubles.find(({ cause }) => cause);
   const fault =
     first?.cause ||
-    (!activeSlot && 'no slot is active') ||
+    (!activeSlot && !diversion && 'no slot is active') ||
     (!frontBackend && `the front has no backend${frontFault ? `: ${frontFault}` : ''}`);
   const problem = [addressFault, fault, fault && startFault, storeFault].filter(Boolean).join('; ');
+  const fine = diversion
+    ? { reason: 'Forwarding', message: diversion }
+    : { reason: 'Serving', message: `slot ${activeSlot} is serving` };
   const ready: Verdict = problem
     ? { type: 'Ready', status: 'False', reason: first?.type ?? 'NotReady', message: problem }
-    : { type: 'Ready', status: 'True', reason: 'Serving', message: `slot ${activeSlot} is serving` };
+    : { type: 'Ready', status: 'True', ...fine };
 
   return [
     ready,

@@ -1,6 +1,6 @@
 import type { SlotName } from '../../contract/fields.ts';
 import { using } from '../../kube/api.ts';
-import { readLease } from '../../kube/objects.ts';
+import { type Lease, readLease } from '../../kube/objects.ts';
 import { messageOf } from '../../system/errors.ts';
 import { isAlive } from '../../system/procfs.ts';
 import { slotApi, unreadiness } from '../access.ts';
@@ -12,11 +12,15 @@ import {
   type ClusterRecord,
   expectedMembers,
   findRecord,
+  isDiverted,
+  isReplicated,
   type MemberRecord,
+  ownReplica,
   serverOf,
   slotOf,
 } from '../record.ts';
 import { type Installation, judge, leaseAge } from './conditions.ts';
+import { lookAtDiverted } from './diverted.ts';
 import { driftOf } from './drift.ts';
 import { askFront, suspension } from './liveness.ts';
 
@@ -29,14 +33,14 @@ const mostLooks = 3;
 
 const carriesRequests = ({ role }: MemberRecord): boolean => role === 'server' || role === 'store';
 
-/** When each lease was last renewed, or what is wrong with the server. */
+/** The controllers' leases, or what is wrong with the server. */
 function askServer(
   layout: Layout,
   record: ClusterRecord,
   slot: SlotName,
   leases: string[],
   signal: AbortSignal,
-): Promise<{ renewals?: string[]; fault?: string }> {
+): Promise<{ found?: Lease[]; fault?: string }> {
   const slotConfig = slotOf(record, slot);
   const name = serverOf(record, slot)?.name;
   return using(slotApi(layout, record, slot), async (api) => {
@@ -49,7 +53,7 @@ function askServer(
       );
       if (complaint) return { fault: `${name} is not ready: ${complaint}` };
       const found = await Promise.all(leases.map((lease) => readLease(api, lease, signal)));
-      return { renewals: found.flatMap((lease) => lease?.spec?.renewTime ?? []) };
+      return { found: found.flatMap((lease) => lease ?? []) };
     } catch (error) {
       signal.throwIfAborted();
       return { fault: `${name} does not answer: ${messageOf(error)}` };
@@ -57,11 +61,18 @@ function askServer(
   });
 }
 
+/** A lease that another replica holds is for that replica to renew, and has the time of that host's clock. */
+function isHeldHere(record: ClusterRecord, { spec }: Lease): boolean {
+  const holder = spec?.holderIdentity?.toLowerCase() ?? '';
+  return !isReplicated(record) || holder.startsWith(`${ownReplica(record)?.hostname}_`);
+}
+
 async function look(
   { layout, config }: Observer,
   record: ClusterRecord,
   signal: AbortSignal,
 ): Promise<Installation> {
+  if (isDiverted(record)) return lookAtDiverted(layout, record);
   const front = await askFront(layout, record.name);
   const started = (['a', 'b'] as const).filter((slot) => serverOf(record, slot));
   const activeSlot =
@@ -90,11 +101,13 @@ async function look(
     isAlive(server.instance) &&
     !front.fault &&
     stopped(members.filter(carriesRequests)).length === 0;
-  const { renewals, fault } =
+  const { found, fault } =
     canAnswer && activeSlot ? await askServer(layout, record, activeSlot, leases, signal) : {};
-  // A controller that is stopped shows in its lease.
+  const held = found?.filter((lease) => isHeldHere(record, lease));
+  const renewals = held?.flatMap(({ spec }) => spec?.renewTime ?? []);
+  // A controller that is stopped shows in its lease, unless another replica has taken that.
   const drift =
-    stopped(members.filter(({ lease }) => !lease))[0] ??
+    stopped(members.filter(({ lease }) => !lease || isReplicated(record)))[0] ??
     drifts.find(Boolean) ??
     (missing && `${missing} is not running`) ??
     fault;
@@ -108,6 +121,7 @@ async function look(
     storeFault: record.store?.problem,
     startFault: record.trouble?.failure.message,
     drift,
+    leads: held && held.length > 0,
     unresponsive: [front.fault ?? [], stopped(members), fault ?? []].flat(),
     lease:
       renewals || leases.length === 0
