@@ -14,10 +14,10 @@ import { writeSchedulerConfig } from './scheduling.ts';
 const address = '192.0.2.10';
 
 /**
- * A control plane as kubeadm makes it: its PKI, its kubeconfigs and the command lines of its static pods,
- * which run here as host processes.
+ * A control plane as kubeadm makes it: its PKI, its kubeconfigs and the command lines of its static pods.
+ * `sans` are more addresses of its servers.
  */
-export async function startKubeadm(dir) {
+export async function layOutKubeadm(dir, { etcdAddress = '127.0.0.1', sans = [] } = {}) {
   const programs = { ...(await programsOf('kubernetes', versions.old)), ...(await programsOf('etcd')) };
   const ports = { server: await findFreePort(), etcd: await findFreePort(), peer: await findFreePort() };
   const arg = (name, value) => ({ name, value: String(value) });
@@ -39,10 +39,11 @@ export async function startKubeadm(dir) {
         kubernetesVersion: versions.old,
         certificatesDir: join(dir, 'pki'),
       },
+      etcd: { local: { serverCertSANs: [etcdAddress] } },
       networking: { serviceSubnet: '10.80.0.0/16' },
       apiServer: {
-        certSANs: ['old.example.com', '127.0.0.1'],
-        extraArgs: [arg('etcd-servers', `https://127.0.0.1:${ports.etcd}`), arg('event-ttl', '3h')],
+        certSANs: ['old.example.com', '127.0.0.1', ...sans],
+        extraArgs: [arg('etcd-servers', `https://${etcdAddress}:${ports.etcd}`), arg('event-ttl', '3h')],
       },
       controllerManager: {
         extraArgs: [
@@ -70,12 +71,11 @@ export async function startKubeadm(dir) {
   }
   await kubeadm('control-plane', 'all', '--dry-run');
 
-  const start = (name, args) => execa(programs[name], args, { stdio: 'ignore', reject: false, cwd: dir });
   const etcdFile = (name) => join(dir, 'pki', 'etcd', name);
-  const etcd = start('etcd', [
+  const etcdArgs = [
     ...[
-      `--listen-client-urls=https://127.0.0.1:${ports.etcd}`,
-      `--advertise-client-urls=https://127.0.0.1:${ports.etcd}`,
+      `--listen-client-urls=https://${etcdAddress}:${ports.etcd}`,
+      `--advertise-client-urls=https://${etcdAddress}:${ports.etcd}`,
       `--listen-peer-urls=http://127.0.0.1:${ports.peer}`,
     ],
     ...[
@@ -84,7 +84,7 @@ export async function startKubeadm(dir) {
       `--trusted-ca-file=${etcdFile('ca.crt')}`,
       '--client-cert-auth',
     ],
-  ]);
+  ];
   const commandOf = (name) =>
     parse(readFileSync(join(dir, `${name}.yaml`), 'utf8'))
       .spec.containers[0].command.slice(1)
@@ -99,6 +99,14 @@ export async function startKubeadm(dir) {
     ca: atob(admin.getCurrentCluster().caData),
     identity: atob(certData) + atob(keyData),
   };
+  return { programs, etcdArgs, commandOf, endpoint };
+}
+
+/** That control plane, run as host processes. */
+export async function startKubeadm(dir) {
+  const { programs, etcdArgs, commandOf, endpoint } = await layOutKubeadm(dir);
+  const start = (name, args) => execa(programs[name], args, { stdio: 'ignore', reject: false, cwd: dir });
+  const etcd = start('etcd', etcdArgs);
   const kube = (path, options = {}, as = {}) =>
     using(new Api({ ...endpoint, ...as }), (api) => api.json(path, options));
 

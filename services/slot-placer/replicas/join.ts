@@ -19,6 +19,7 @@ import { bringUp, coreMembers, wholeStack } from '../../../shared/control-plane/
 import { routePeers } from '../../../shared/control-plane/stores/etcd-members.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { guessAddress } from '../../../shared/host/addresses.ts';
+import { offeredAdoption } from '../../../shared/host/adoption.ts';
 import { withBound } from '../../../shared/host/bounds.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import { newStoreDir, storeDirOf, storeTitle } from '../../../shared/host/record/store-dirs.ts';
@@ -27,9 +28,11 @@ import { backendOf, mayServe, ownReplica, serverOf, slotOf } from '../../../shar
 import { anyAddress } from '../../../shared/host/relay/binding.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { loopback } from '../../../shared/system/ports.ts';
+import { isAlive } from '../../../shared/system/procfs.ts';
 import { writeStored } from '../../../shared/system/stored.ts';
 import { becomes } from '../../../shared/system/time.ts';
 import { reviewFront } from '../keys/revoke.ts';
+import { succeedAsReplica } from '../lifecycle/adoption.ts';
 import { Cluster } from '../lifecycle/cluster.ts';
 import { firstRecord } from '../lifecycle/create.ts';
 import { slotFor } from '../lifecycle/slot-config.ts';
@@ -116,7 +119,9 @@ export async function recordReplica(
   };
   if (known) await makeWay(known, opened);
   closeBeacons(name);
-  if (known?.record.state !== 'running') await host.ledger.reserveFront(name, anyAddress, own.port);
+  const adoption = isNewSeat ? offeredAdoption(host.layout, name) : known?.record.adoption;
+  if (known?.record.state !== 'running')
+    await host.ledger.reserveFront(name, anyAddress, own.port, adoption !== undefined);
   if (own.peerPort) await host.ledger.assign(name, [['peers', own.peerPort]]);
   const { lineup, createdAt, recreatedAt, owner, rekeyed } = opened;
   const front = { port: own.port, bindAddress: anyAddress, advertiseAddress: own.address };
@@ -133,6 +138,7 @@ export async function recordReplica(
     Object.assign(draft, {
       id: lineup.id,
       front,
+      adoption,
       formerFronts: undefined,
       storage: undefined,
       createdAt,
@@ -161,9 +167,12 @@ export async function startStore(cluster: Cluster, { signal, note }: CallContext
 /** Starts what is down, and waits until the front leads to it. */
 export async function startServing(cluster: Cluster, context: CallContext): Promise<void> {
   const slot = new Slot(cluster);
-  await cluster.revival.runFor(context, ({ signal, note }) =>
-    bringUp(slot, coreMembers(slot.config), signal, note),
-  );
+  await cluster.revival.runFor(context, async (call) => {
+    await succeedAsReplica(slot, call);
+    const hasRivals = slot.record.adoption?.processes.some(isAlive);
+    const members = coreMembers(slot.config).filter(({ role }) => role !== 'controller' || !hasRivals);
+    await bringUp(slot, members, call.signal, call.note);
+  });
   await awaitFront(cluster, backendOf(cluster.record), 'switch', context.signal);
 }
 

@@ -14,6 +14,7 @@ import type { Host } from '../../../shared/control-plane/host.ts';
 import { readPrograms } from '../../../shared/control-plane/members/programs.ts';
 import { idFile, idOf } from '../../../shared/control-plane/stores/identity.ts';
 import { guessAddress, placeholderAddress } from '../../../shared/host/addresses.ts';
+import { offeredAdoption } from '../../../shared/host/adoption.ts';
 import { refuseBetweenFormats } from '../../../shared/host/downgrade.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
@@ -58,17 +59,23 @@ export async function seatFor(host: Host, spec: ClusterSpec, wantedPort = spec.p
   const own = record && isReplicated(record) ? ownReplica(record) : undefined;
   if (own && own.state !== 'former') return seat.parse(own);
   const name = hostName(layout, config);
-  const address = record?.front.advertiseAddress ?? config.advertiseAddress ?? guessAddress(anyAddress);
+  const adoption = offeredAdoption(layout, spec.name);
+  const address =
+    record?.front.advertiseAddress ??
+    adoption?.address ??
+    config.advertiseAddress ??
+    guessAddress(anyAddress);
   if (address === placeholderAddress)
     throw new BatonError(
       'BadConfig',
       `host ${name} has no address at which other hosts could reach it: give it one, or set advertiseAddress in its config.yaml`,
     );
   closeBeacons(spec.name);
-  const port = record?.front.port ?? (await ledger.frontPort(spec.name, anyAddress, wantedPort));
+  const port =
+    record?.front.port ?? (await ledger.frontPort(spec.name, anyAddress, wantedPort, adoption !== undefined));
   const peerPort = hasOwnEtcd(spec) ? await peerPortFor(host, spec, record) : undefined;
   if (peerPort === port) throw new BatonError('BadSpec', `store.peerPort: ${port} is the front's port`);
-  await openBeacons(spec.name, [record ? [] : port, peerPort ?? []].flat());
+  await openBeacons(spec.name, [record || adoption ? [] : port, peerPort ?? []].flat());
   return {
     host: name,
     hostname: hostname().toLowerCase(),

@@ -1,8 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import type { Client } from '../../client/client.ts';
+import type { ClusterSpec } from '../../contract/cluster.ts';
 import { newRollId } from '../../contract/operation.ts';
 import type { Caller } from '../../system/caller.ts';
+import { BatonError } from '../../system/errors.ts';
 import { replaceFile } from '../../system/files.ts';
 import { identify } from '../../system/procfs.ts';
 import { writeStored } from '../../system/stored.ts';
@@ -15,7 +17,8 @@ import { timeInterruption } from './interruption.ts';
 import { type AdoptionPlan, cannotAdopt } from './plan.ts';
 
 /** Leaves the keys for slot-placer, and copies the other files. Returns the copies that are new. */
-function makeOffer(layout: Layout, { spec, keys, secrets = {}, copies, processes }: AdoptionPlan): string[] {
+function makeOffer(layout: Layout, plan: AdoptionPlan): string[] {
+  const { spec, keys, secrets = {}, copies, processes, several, address } = plan;
   const texts = Object.entries(copies).map(([copy, source]) => ({
     copy,
     text: readFileSync(source, 'utf8'),
@@ -34,6 +37,8 @@ function makeOffer(layout: Layout, { spec, keys, secrets = {}, copies, processes
   writeStored(offerPath(layout, spec.name, 'offer.json'), {
     by: identify(process.pid),
     processes: controllers,
+    hasPeers: several && true,
+    address,
   });
   return fresh.map(({ copy }) => copy);
 }
@@ -50,6 +55,23 @@ async function stopOld(command: string | undefined, { onProgress }: Caller): Pro
     );
 }
 
+/** Creates the cluster, or adds this host to it. The operator is waiting, so no maintenance window applies. */
+async function apply(client: Client, spec: ClusterSpec, { onProgress, signal }: Caller): Promise<void> {
+  const id = newRollId();
+  const { action } = await client.ask(
+    'apply',
+    { spec, id, dryRun: false, allowDowngrade: false, repair: false, now: true },
+    onProgress,
+  );
+  if (action !== 'roll') return;
+  const report = await client.follow(spec.name, id, ({ reason }) => reason && onProgress(reason), signal);
+  if (report.outcome !== 'succeeded')
+    throw new BatonError(
+      'CannotAdopt',
+      report.error ?? `roll ${id} was ${report.outcome}`,
+    );
+}
+
 /** Adopts the control plane, and returns the length of the interruption, in seconds, if it was measured. */
 export async function carryOut(
   client: Client,
@@ -62,15 +84,12 @@ export async function carryOut(
   const copies = makeOffer(layout, plan);
   let stopTiming: (() => Promise<number>) | undefined;
   let ended = false;
-  const creating = client.ask(
-    'apply',
-    { spec, id: newRollId(), dryRun: false, allowDowngrade: false, repair: false },
-    caller.onProgress,
-  );
+  const creating = apply(client, spec, caller);
   const stopping = async (): Promise<void> => {
     for (; !ended; await sleep(20)) {
       const record = findRecord(layout, spec.name);
-      if (!record?.adoption || record.adoption.stage === 'proving') continue;
+      // A replica whose adoption was called off keeps its record.
+      if (record?.adoption?.by.pid !== process.pid || record.adoption.stage === 'proving') continue;
       const { host, port } = frontAddress(record);
       stopTiming = timeInterruption(host, port);
       return stopOld(stopCommand, caller);

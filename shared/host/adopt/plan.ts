@@ -13,6 +13,10 @@ export interface AdoptionPlan {
   /** Files that flags name outside the allowed directories: each copy's path, and where it is now. */
   copies: Record<string, string>;
   notes: string[];
+  /** If the cluster has other servers: its UID, and the `ADDRESS:PORT` of those that Baton does not run. */
+  several?: { uid: string; others: string[] };
+  /** For a further host of an adopted cluster: the address that its old server advertises. */
+  address?: string;
 }
 
 export function cannotAdopt(why: string): BatonError {

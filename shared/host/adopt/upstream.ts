@@ -2,6 +2,7 @@ import type { ClusterSpec } from '../../contract/cluster.ts';
 import { clusterSpec } from '../../contract/cluster-file.ts';
 import { parseInput } from '../../contract/parse.ts';
 import { proxyName } from '../../control-plane/distributions/kubernetes/apiserver.ts';
+import { hostAddresses } from '../../system/addresses.ts';
 import { loopback } from '../../system/ports.ts';
 import { programVersion } from '../../tools/index.ts';
 import type { HostConfig } from '../config.ts';
@@ -11,6 +12,7 @@ import { Translation } from './flags.ts';
 import { keysOf, servingCertificate } from './keys.ts';
 import { type AdoptionPlan, cannotAdopt } from './plan.ts';
 import { type Foreign, findApiserver, findController } from './processes.ts';
+import { amongSeveral } from './several.ts';
 import { survey } from './survey.ts';
 
 /** Where Baton's defaults differ from Kubernetes's, an adopted server keeps those that it ran with. */
@@ -22,24 +24,28 @@ const upstreamDefaults = {
   'kubelet-preferred-address-types': 'Hostname,InternalDNS,InternalIP,ExternalDNS,ExternalIP',
 };
 
-function storeOf(server: Foreign, translation: Translation): ClusterSpec['store'] {
-  const [endpoint = '', second] = (server.value('etcd-servers') ?? '').split(',');
-  if (second)
-    throw cannotAdopt('the kube-apiserver uses several etcd servers, and Baton can route to only one');
-  const [, scheme, host, port] = /^(https?):\/\/(localhost|[\d.]+):(\d+)\/?$/.exec(endpoint) ?? [];
+function etcdUrl(given: string): string {
+  const [, scheme, host, port] = /^(https?):\/\/(localhost|[\d.]+):(\d+)\/?$/.exec(given) ?? [];
   if (!host)
     throw cannotAdopt(
-      `--etcd-servers must be an IPv4 address or localhost with a port, and is "${endpoint}"`,
+      `each of --etcd-servers must be an IPv4 address or localhost with a port, and one is "${given}"`,
     );
+  return `${scheme}://${host === 'localhost' ? loopback : host}:${port}`;
+}
+
+function storeOf(server: Foreign, translation: Translation): ClusterSpec['store'] {
+  // The flag may be given several times.
+  const given = server.flags.filter(([name]) => name === 'etcd-servers').map(([, value]) => value);
+  const endpoints = [...new Set(given.join().split(',').map(etcdUrl))];
   const file = (flag: string): string | undefined => {
     const path = server.value(flag);
     return path && translation.allowed(server, flag, path);
   };
-  translation.notes.push(`etcd at ${endpoint} stays yours to run: do not stop it`);
+  translation.notes.push(`etcd at ${endpoints.join(', ')} stays yours to run: do not stop it`);
   return {
     kind: 'etcd',
     external: {
-      endpoint: `${scheme}://${host === 'localhost' ? loopback : host}:${port}`,
+      ...(endpoints.length > 1 ? { endpoints } : { endpoint: endpoints[0] }),
       caFile: file('etcd-cafile'),
       certFile: file('etcd-certfile'),
       keyFile: file('etcd-keyfile'),
@@ -111,17 +117,23 @@ export async function planUpstream(
       scheduler: scheduler && translation.args(scheduler),
     },
   };
-  const { advertised, led } = await survey(frontAddress({ front: { bindAddress, port } }), keys);
+  const named = server.value('advertise-address');
+  const isOwn = (endpoint: string): boolean =>
+    (named ? [named] : hostAddresses()).some((address) => endpoint === `${address}:${port}`);
+  const found = await survey(frontAddress({ front: { bindAddress, port } }), keys, isOwn);
+  const isAlone = found.endpoints.length <= 1 && found.hostnames.length <= 1;
   const processes = [server, manager, scheduler].flatMap((each) =>
     each ? { name: each.name, ...each.id } : [],
   );
-  const elsewhere = led.find((lease) => !processes.some((each) => each.name === lease));
+  const elsewhere = found.led.find((lease) => !processes.some((each) => each.name === lease));
   if (elsewhere) throw cannotAdopt(`a ${elsewhere} leads this cluster, and was not found on this host`);
-  const advertiseAddress = advertised ?? server.value('advertise-address');
+  const advertiseAddress =
+    found.endpoints.find((each) => isAlone || isOwn(each))?.replace(/:\d+$/, '') ?? named;
   const spec = parseInput(
     clusterSpec,
     JSON.parse(JSON.stringify({ ...read, advertiseAddress })),
     'CannotAdopt',
   );
-  return { spec, processes, keys, copies: translation.copies, notes: translation.notes };
+  const plan = { spec, processes, keys, copies: translation.copies, notes: translation.notes };
+  return isAlone ? plan : amongSeveral(plan, found);
 }
