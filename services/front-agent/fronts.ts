@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { terminates } from '../../shared/contract/front.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import {
@@ -6,13 +7,16 @@ import {
   bindingsOf,
   type ClusterRecord,
   findRecord,
+  isDiverted,
   memberOf,
   serverOf,
+  servingPeers,
   slotOf,
 } from '../../shared/host/record.ts';
 import { nameOf } from '../../shared/host/relay/binding.ts';
 import type { RelayClient } from '../../shared/host/relay/client.ts';
 import { type RouteStatus, switchLapseMs } from '../../shared/host/relay/protocol.ts';
+import { courseOf, serverArgsOf } from '../../shared/host/terminator/course.ts';
 import { hasCode } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { Serial } from '../../shared/system/serial.ts';
@@ -33,6 +37,22 @@ function wantedBackend(record: ClusterRecord): string | undefined {
 function awaitedBackend(record: ClusterRecord, front: RouteStatus | undefined): string | undefined {
   const isSame = front?.via && !record.roll && serverOf(record) && front.backend === backendOf(record);
   return isSame && terminates(slotOf(record).spec) ? front.backend : undefined;
+}
+
+/** A replica's front forwards to the others while it has no server. It needs the slot's port, flags and certificates for that. */
+function absentBackend(
+  layout: Layout,
+  record: ClusterRecord,
+  front: RouteStatus | undefined,
+): string | undefined {
+  const slot = record.slots[record.activeSlot];
+  if (!record.replica || !slot?.ports.server || !terminates(slot.spec)) return undefined;
+  const backend = backendOf(record);
+  // In a roll, pointing the front at a slot tells slot-placer that the slot may have had a client.
+  if (front?.backend !== backend && (record.roll || servingPeers(record).length === 0)) return undefined;
+  if (!serverArgsOf(layout, record)) return undefined;
+  const { named: _, ...files } = courseOf(layout, record).keys;
+  return Object.values(files).every(existsSync) ? backend : undefined;
 }
 
 const clusterOfRoute = ({ route }: RouteStatus): string => route.replace(/\/.*/, '');
@@ -59,7 +79,7 @@ export class Fronts {
     return [...new Set((await this.#relay.send('list', {})).map(clusterOfRoute))];
   }
 
-  /** Returns whether the front now leads to a server. */
+  /** Returns whether the front now leads to a server, or to the other replicas if it is diverted. */
   converge(route: string): Promise<boolean> {
     return this.#serial.run(route, () => this.#follow(route));
   }
@@ -89,7 +109,7 @@ export class Fronts {
       if (!hasCode(error, 'PortTaken') || also.length === 0) throw error;
     }
     const serving = wantedBackend(record);
-    const backend = serving ?? awaitedBackend(record, front);
+    const backend = serving ?? awaitedBackend(record, front) ?? absentBackend(this.#layout, record, front);
     if (!backend) return false;
     try {
       const via = await this.#terminators.provide(record, front?.via);
@@ -102,6 +122,6 @@ export class Fronts {
       throw error;
     }
     await this.#terminators.dismissOthers(route);
-    return serving !== undefined;
+    return serving !== undefined || isDiverted(record);
   }
 }

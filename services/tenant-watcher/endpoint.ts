@@ -1,5 +1,5 @@
-import type { KubernetesObject, V1EndpointSlice, V1Endpoints } from '@kubernetes/client-node';
-import { slotApi } from '../../shared/host/access.ts';
+import { replicasIn } from '../../shared/contract/lineup.ts';
+import { slotApi, slotEndpoint } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import {
   advertisedOf,
@@ -7,60 +7,48 @@ import {
   type ClusterRecord,
   findRecord,
   hasKubernetesApi,
+  isDiverted,
+  isReplicated,
   serverOf,
 } from '../../shared/host/record.ts';
-import { type Api, using } from '../../shared/kube/api.ts';
-import { paths, readEndpoints } from '../../shared/kube/objects.ts';
+import { using } from '../../shared/kube/api.ts';
+import { readEndpoints } from '../../shared/kube/objects.ts';
 import { Serial } from '../../shared/system/serial.ts';
+import { readObjects, writeObjects } from './endpoint-objects.ts';
+import { SharedEndpoint, type View } from './shared-endpoint.ts';
 
-async function put(api: Api, collection: string, object: KubernetesObject): Promise<void> {
-  const path = `${collection}/${object.metadata?.name}`;
-  const present = await api.find<KubernetesObject>(path);
-  const body = {
-    ...object,
-    metadata: { ...object.metadata, resourceVersion: present?.metadata?.resourceVersion },
+const roundMs = 1000;
+
+function viewOf(layout: Layout, record: ClusterRecord): View {
+  return {
+    serving: replicasIn(record.replica?.lineup, 'serving'),
+    server: serverOf(record)?.ready ? slotEndpoint(layout, record) : undefined,
+    isDiverted: isDiverted(record),
   };
-  await (present ? api.json(path, { method: 'PUT', body }) : api.json(collection, { method: 'POST', body }));
 }
 
-/** Writes the front's address. An apiserver would publish its slot's port, and nothing as it stops. */
-async function writeEndpoint(api: Api, { front }: ClusterRecord): Promise<void> {
-  const ports = [{ name: 'https', port: front.port, protocol: 'TCP' }];
-  const endpoints: V1Endpoints = {
-    apiVersion: 'v1',
-    kind: 'Endpoints',
-    metadata: { name: 'kubernetes', labels: { 'endpointslice.kubernetes.io/skip-mirror': 'true' } },
-    subsets: [{ addresses: [{ ip: front.advertiseAddress }], ports }],
-  };
-  const slice: V1EndpointSlice = {
-    apiVersion: 'discovery.k8s.io/v1',
-    kind: 'EndpointSlice',
-    metadata: { name: 'kubernetes', labels: { 'kubernetes.io/service-name': 'kubernetes' } },
-    addressType: 'IPv4',
-    endpoints: [{ addresses: [front.advertiseAddress], conditions: { ready: true } }],
-    ports,
-  };
-  await put(api, paths.endpoints, endpoints);
-  await put(api, paths.endpointSlices, slice);
-}
-
-/** Keeps each cluster's `kubernetes` Endpoints and EndpointSlice on its front. */
+/** Keeps each cluster's `kubernetes` Endpoints and EndpointSlice on its front, or on the ready fronts of its replicas. */
 export class EndpointKeeper {
   readonly #layout: Layout;
   readonly #resyncMs: number;
+  readonly #complain: (cluster: string, error: unknown) => void;
   readonly #serial = new Serial();
   /** For each cluster: the server last asked and the address that it should have had, when, and whether the endpoint was wrong. */
   readonly #looks = new Map<string, { asked: string; at: number; wrong: boolean }>();
 
   readonly #unconfirmed = new Set<string>();
+  /** For each cluster with other replicas: this replica's part, what it last knew, and the timer of its next round. */
+  readonly #shared = new Map<string, { endpoint: SharedEndpoint; known?: string; timer?: NodeJS.Timeout }>();
 
-  constructor(layout: Layout, resyncMs: number) {
+  constructor(layout: Layout, resyncMs: number, complain: (cluster: string, error: unknown) => void) {
+    this.#complain = complain;
     this.#layout = layout;
     this.#resyncMs = resyncMs;
   }
 
   /** Whether the cluster's endpoint was checked within the resync period, and that check was conclusive. */
   hasLooked(cluster: string): boolean {
+    if (this.#shared.has(cluster)) return true;
     const last = this.#looks.get(cluster);
     return (
       last !== undefined && !this.#unconfirmed.has(cluster) && performance.now() - last.at < this.#resyncMs
@@ -71,8 +59,17 @@ export class EndpointKeeper {
   keep(cluster: string): Promise<void> {
     return this.#serial.run(cluster, async () => {
       const record = findRecord(this.#layout, cluster);
+      if (record?.replica && isReplicated(record) && ['creating', 'running'].includes(record.state))
+        return this.#share(record, record.replica.host);
+      this.#stopSharing(cluster);
       const server = record && record.state !== 'deleting' ? serverOf(record) : undefined;
-      if (!record || !server?.ready || !hasKubernetesApi(record) || awaitsItsPort(record)) {
+      if (
+        !record ||
+        !server?.ready ||
+        !hasKubernetesApi(record) ||
+        awaitsItsPort(record) ||
+        isDiverted(record)
+      ) {
         this.#looks.delete(cluster);
         return;
       }
@@ -86,11 +83,35 @@ export class EndpointKeeper {
         if ((await readEndpoints(api)).join() === advertisedOf(record)) return false;
         // Another writer's change stays for one period, so that a roll meanwhile is refused for it.
         if (last?.asked === asked && !last.wrong) return true;
-        await writeEndpoint(api, record);
+        await writeObjects(api, await readObjects(api), [record.front.advertiseAddress], record.front.port);
         return false;
       });
       if (record.state !== 'creating') this.#unconfirmed.delete(cluster);
       this.#looks.set(cluster, { asked, at: performance.now(), wrong });
     });
+  }
+
+  /** One round, after which the next comes unasked. A change of the record brings it forward only if it matters. */
+  async #share(record: ClusterRecord, host: string): Promise<void> {
+    const { name } = record;
+    const shared = this.#shared.get(name) ?? { endpoint: new SharedEndpoint(host) };
+    const known = JSON.stringify([record.replica?.lineup, isDiverted(record), serverOf(record)]);
+    if (shared.timer && shared.known === known) return;
+    this.#shared.set(name, shared);
+    this.#looks.delete(name);
+    clearTimeout(shared.timer);
+    shared.known = known;
+    shared.timer = setTimeout(() => {
+      shared.timer = undefined;
+      this.keep(name).catch((error) => this.#complain(name, error));
+    }, roundMs).unref();
+    await shared.endpoint.round(viewOf(this.#layout, record));
+  }
+
+  #stopSharing(cluster: string): void {
+    const shared = this.#shared.get(cluster);
+    clearTimeout(shared?.timer);
+    shared?.endpoint.close();
+    this.#shared.delete(cluster);
   }
 }

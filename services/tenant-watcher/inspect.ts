@@ -1,11 +1,13 @@
 import type { V1Node } from '@kubernetes/client-node';
 import type { Inspection } from '../../shared/contract/host.ts';
+import { frontAt, replicasIn } from '../../shared/contract/lineup.ts';
 import { advertisedOf, type ClusterRecord, hasKubernetesApi } from '../../shared/host/record.ts';
 import type { Api } from '../../shared/kube/api.ts';
 import { paths, readEndpoints } from '../../shared/kube/objects.ts';
 import { redact } from '../../shared/system/redact.ts';
 import { kubeProxies } from './kube-proxies.ts';
 import { leadersIn, leaseProblem } from './proof/leases.ts';
+import { frontsInLineup, listsOnly } from './replicas.ts';
 import { readMetrics } from './server-metrics.ts';
 import { listWebhooks, onLeases, onStartUp } from './webhooks.ts';
 
@@ -19,6 +21,12 @@ async function tryLeases(
   if (webhooks.length === 0) return { webhooks };
   const problem = await leaseProblem(api, leadersIn(record, record.activeSlot), signal);
   return { webhooks, problem: problem && redact(problem) };
+}
+
+/** What the endpoint should hold. With several hosts that is what it does hold, if it lists only their fronts. */
+export function expectedEndpoint(record: ClusterRecord, endpoints: string[]): string {
+  if (listsOnly(endpoints, frontsInLineup(record))) return endpoints.join();
+  return replicasIn(record.replica?.lineup, 'serving').map(frontAt).sort().join() || advertisedOf(record);
 }
 
 /** What the scheduler needs for a roll's checks. It names one node for each kubelet version. */
@@ -41,7 +49,7 @@ export async function inspect(api: Api, record: ClusterRecord, signal: AbortSign
   const kubelets = [...byVersion].map(([version, node]) => ({ node, version }));
   const errorRate = metrics && metrics.served.errors / (metrics.served.requests || 1);
   return {
-    advertised,
+    advertised: expectedEndpoint(record, endpoints),
     endpoints,
     kubelets,
     kubeProxies: proxies,

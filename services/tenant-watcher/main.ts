@@ -25,7 +25,9 @@ const lookMs = 2000;
 
 export async function run(context: ServiceContext): Promise<void> {
   const { layout, config, log } = context;
-  const endpoints = new EndpointKeeper(layout, config.bounds.endpointResync);
+  const complain = (cluster: string, error: unknown): void =>
+    log.warn({ cluster }, `the endpoint could not be checked: ${messageOf(error)}`);
+  const endpoints = new EndpointKeeper(layout, config.bounds.endpointResync, complain);
   const observer = new Observer(layout);
 
   followRecords(layout, lookMs, context.signal, (cluster, changed) => {
@@ -34,7 +36,7 @@ export async function run(context: ServiceContext): Promise<void> {
       observer.prune(cluster);
       await endpoints.keep(cluster);
     };
-    look().catch((error) => log.warn({ cluster }, `the endpoint could not be checked: ${messageOf(error)}`));
+    look().catch((error) => complain(cluster, error));
   });
 
   function inside<T>(

@@ -5,6 +5,7 @@ import { type Api, withQuery } from '../../shared/kube/api.ts';
 import { keyOf, mirror } from '../../shared/kube/mirror.ts';
 import { addressesIn, type Lease, paths } from '../../shared/kube/objects.ts';
 import { becomes, secondsBetween, timestamp } from '../../shared/system/time.ts';
+import { listsOnly } from './replicas.ts';
 
 const mostTransitions = 500;
 const lastLookMs = 5000;
@@ -15,16 +16,23 @@ export function readiness(node: V1Node): Baseline['nodes'][string] {
   return { status: ready?.status ?? 'Unknown', since: String(ready?.lastTransitionTime ?? '') };
 }
 
-export async function takeBaseline(api: Api, signal: AbortSignal): Promise<Baseline> {
+/** `isLeftOut` picks the leases that the roll will not move. */
+export async function takeBaseline(
+  api: Api,
+  signal: AbortSignal,
+  isLeftOut: (lease: Lease) => boolean = () => false,
+): Promise<Baseline> {
   const [leases, nodes] = await Promise.all([
     api.list<Lease>(paths.leases, { signal }),
     api.list<V1Node>(paths.nodes, { signal }),
   ]);
-  const held = leases.items.flatMap(({ metadata, spec }) =>
-    metadata?.name && spec?.holderIdentity && !metadata.name.startsWith('apiserver-')
-      ? [[metadata.name, spec.holderIdentity]]
-      : [],
-  );
+  const held = leases.items
+    .filter((lease) => !isLeftOut(lease))
+    .flatMap(({ metadata, spec }) =>
+      metadata?.name && spec?.holderIdentity && !metadata.name.startsWith('apiserver-')
+        ? [[metadata.name, spec.holderIdentity]]
+        : [],
+    );
   return {
     at: timestamp(),
     holders: Object.fromEntries(held),
@@ -52,9 +60,9 @@ export class Observation {
 
   /**
    * `advertised` has two addresses in a roll that changes the front's. `resumed` says that nobody has been looking since
-   * the baseline, as after a restart.
+   * the baseline, as after a restart. The endpoint may also list any of `fronts`, which are those of the cluster's replicas.
    */
-  constructor(api: Api, baseline: Baseline, advertised: string[], resumed: boolean) {
+  constructor(api: Api, baseline: Baseline, advertised: string[], resumed: boolean, fronts: string[] = []) {
     this.#api = api;
     this.#baseline = baseline;
     this.#nodes = new Map(Object.entries(baseline.nodes));
@@ -64,7 +72,8 @@ export class Observation {
     this.#follow<V1Node>(paths.nodes, (_, nodes) => this.#sawNodes(nodes));
     this.#follow<V1EndpointSlice>(slice, (all) => {
       this.#endpoints = addressesIn(all.get('default/kubernetes'));
-      if (!advertised.includes(this.#endpoints.join())) this.#notAdvertised++;
+      if (!advertised.includes(this.#endpoints.join()) && !listsOnly(this.#endpoints, fronts))
+        this.#notAdvertised++;
     });
   }
 

@@ -8,6 +8,7 @@ import { using } from '../../shared/kube/api.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { becomes } from '../../shared/system/time.ts';
 import { Observation, takeBaseline } from './observation.ts';
+import { frontsInLineup, isForeign } from './replicas.ts';
 
 const firstSightMs = 5000;
 
@@ -26,8 +27,13 @@ export class Observer {
     if (!record.roll) throw new BatonError('RollEnded', `the host has ended roll ${permit.id}`);
     const { to, fronts } = record.roll;
     const advertised = [record.front, fronts?.to ?? record.front].map((front) => advertisedOf({ front }));
-    const baseline = await using(slotApi(this.#layout, record, to), (api) => takeBaseline(api, signal));
-    this.#keep(permit, new Observation(slotApi(this.#layout, record, to), baseline, advertised, false));
+    const baseline = await using(slotApi(this.#layout, record, to), (api) =>
+      takeBaseline(api, signal, (lease) => isForeign(lease, record)),
+    );
+    this.#keep(
+      permit,
+      new Observation(slotApi(this.#layout, record, to), baseline, advertised, false, frontsInLineup(record)),
+    );
     return baseline;
   }
 
@@ -42,7 +48,13 @@ export class Observer {
         ? known.observation
         : this.#keep(
             input,
-            new Observation(slotApi(this.#layout, record), input.baseline, [advertisedOf(record)], true),
+            new Observation(
+              slotApi(this.#layout, record),
+              input.baseline,
+              [advertisedOf(record)],
+              true,
+              frontsInLineup(record),
+            ),
           );
     await Promise.all([
       becomes(() => observation.listed, firstSightMs, signal),

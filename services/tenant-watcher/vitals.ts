@@ -12,6 +12,7 @@ import { messageOf } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { secondsBetween, timestamp } from '../../shared/system/time.ts';
 import { readiness } from './observation.ts';
+import { isForeign } from './replicas.ts';
 import { readMetrics } from './server-metrics.ts';
 
 /** In a large cluster some node is always on its way out. */
@@ -21,6 +22,7 @@ async function staleLeases(api: Api, record: ClusterRecord, signal: AbortSignal)
   const names = record.members.flatMap(({ lease, innerLeases }) => lease ?? innerLeases ?? []);
   const leases = await Promise.all(names.map((name) => readLease(api, name, signal)));
   return leases.flatMap((lease) => {
+    if (lease && isForeign(lease, record)) return [];
     const { renewTime = '', leaseDurationSeconds = 15 } = lease?.spec ?? {};
     const seconds = Math.round(secondsBetween(renewTime, timestamp()));
     return seconds > leaseDurationSeconds

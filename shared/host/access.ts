@@ -30,9 +30,18 @@ export function frontEndpoint(layout: Layout, record: ClusterRecord): Endpoint {
   };
 }
 
+/** One slot's own port, with the admin's certificate. */
+export function slotEndpoint(
+  layout: Layout,
+  record: ClusterRecord,
+  slot: SlotName = record.activeSlot,
+): Endpoint {
+  return { ...frontEndpoint(layout, record), host: loopback, port: serverPort(record, slot) };
+}
+
 /** The admin's client for one slot's own port. */
 export function slotApi(layout: Layout, record: ClusterRecord, slot: SlotName = record.activeSlot): Api {
-  return new Api({ ...frontEndpoint(layout, record), host: loopback, port: serverPort(record, slot) });
+  return new Api(slotEndpoint(layout, record, slot));
 }
 
 /** What a slot's server complains of at `/readyz`, or at the path of its custom gate. */
@@ -50,7 +59,10 @@ export async function unreadiness(
   return `${path} answered ${status}${failing.length > 0 ? ` (failing: ${failing.join(', ')})` : ''}`;
 }
 
-/** Throws unless the server answers through the front. It needs no key: 401 is an answer too. */
+/**
+ * Throws unless the server answers through the front. It needs no key: 401 is an answer too. A replica's front lets
+ * another replica's server answer this only while it is diverted.
+ */
 export async function probeFront(layout: Layout, record: ClusterRecord, signal: AbortSignal): Promise<void> {
   const api = new Api({ ...frontAddress(record), ca: trustOf(layout, record, caNames.server) });
   const problem = await using(api, () =>

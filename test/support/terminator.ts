@@ -14,7 +14,10 @@ export async function makeKeys() {
   await ensureCa(stem, 'ca');
   await ensureCa(proxies, 'proxies');
   return {
-    serving: await issueTo(join(dir, 'serving.pem'), stem, { commonName: 'server', hosts: ['127.0.0.1'] }),
+    serving: await issueTo(join(dir, 'serving.pem'), stem, {
+      commonName: 'server',
+      hosts: ['127.0.0.1', 'kubernetes'],
+    }),
     proxy: await issueTo(join(dir, 'proxy.pem'), proxies, { commonName: 'proxy' }),
     serverCa: `${stem}.crt`,
     clientCa: `${stem}.crt`,

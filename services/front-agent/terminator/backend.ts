@@ -1,15 +1,18 @@
-import { type ClientRequest, type IncomingMessage, request } from 'node:http';
+import { type ClientRequest, type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { connect, type TLSSocket } from 'node:tls';
 import type { SlotName } from '../../../shared/contract/fields.ts';
 import type { Server } from '../../../shared/host/terminator/protocol.ts';
+import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
+import { Checkup } from './checkup.ts';
 import { asFront } from './introduction.ts';
 import type { Credential, Keyring } from './keyring.ts';
 import { Pool } from './pool.ts';
 import type { Kind } from './target.ts';
 
 const readyzBoundMs = 5000;
+export const checkBoundMs = 3000;
 /** No server dies and listens again within this time. */
 const shortestRestartMs = 500;
 const startUpCheck = /^\[-\](poststarthook\/|informer-sync|autoregister-completion)/m;
@@ -21,6 +24,10 @@ export interface Passage {
   cut(): void;
   /** For a watch: another backend has become the active one. */
   move?(): void;
+  /** The backend has failed, and another serves. It goes there, unless the backend may be acting on it. */
+  withdraw(): void;
+  /** The backend will never answer. */
+  abandon(): void;
 }
 
 export interface Question {
@@ -43,13 +50,18 @@ export class Backend {
   /** How many writes it has answered. */
   writes = 0;
   released = false;
-  readonly #keys: Keyring;
+  readonly checkup = new Checkup(() => this.check());
+  protected readonly keyring: Keyring;
   readonly #pools = new Map<Credential, Pool>();
   #seenStartedAt = Number.NEGATIVE_INFINITY;
 
   constructor(server: Server, keys: Keyring) {
     this.server = server;
-    this.#keys = keys;
+    this.keyring = keys;
+  }
+
+  get title(): string {
+    return `the server in slot ${this.slot}`;
   }
 
   get slot(): SlotName {
@@ -74,27 +86,43 @@ export class Backend {
     return this.isKnownStarted;
   }
 
-  #connect(credential: Credential): TLSSocket {
+  /** A pooled connection is taken to lead to a server that has started, so the check makes none before that. */
+  protected async check(): Promise<boolean> {
+    return (await this.askAsFront('/readyz', checkBoundMs, !this.isKnownStarted)).status === 200;
+  }
+
+  protected frontHeaders(): string[] {
+    return asFront(this.server.requestHeaders);
+  }
+
+  protected connect(credential: Credential): TLSSocket {
     const [host, port] = this.server.backend.split(':');
     return connect({
       host,
       port: Number(port),
-      secureContext: this.#keys.keys?.forServers[credential],
+      secureContext: this.keyring.keys?.forServers[credential],
     }).setNoDelay();
   }
 
-  async askAsFront(path: string, boundMs: number, alone = false): Promise<{ status?: number; body: string }> {
+  async askAsFront(
+    path: string,
+    boundMs: number,
+    alone = false,
+  ): Promise<{ status?: number; headers: IncomingHttpHeaders; body: string }> {
     const asked = this.ask({
       method: 'GET',
       path,
-      headers: asFront(this.server.requestHeaders),
+      headers: this.frontHeaders(),
       credential: 'proxy',
       alone,
     });
-    const timer = setTimeout(() => asked.destroy(), boundMs);
+    const timer = setTimeout(
+      () => asked.destroy(new BatonError('Timeout', `${this.title} is silent`)),
+      boundMs,
+    );
     try {
       const answer = await answerTo(asked.end());
-      return { status: answer.statusCode, body: await text(answer) };
+      return { status: answer.statusCode, headers: answer.headers, body: await text(answer) };
     } finally {
       clearTimeout(timer);
     }
@@ -102,7 +130,7 @@ export class Backend {
 
   /** The caller ends the request. It throws if HTTP/1.1 cannot carry it. */
   ask({ credential, alone, method, path, headers }: Question): ClientRequest {
-    const createConnection = (): TLSSocket => this.#connect(credential);
+    const createConnection = (): TLSSocket => this.connect(credential);
     if (alone || this.released)
       return request({ method, path, headers, createConnection }).once('upgrade', (_, socket, head) =>
         socket.on('error', () => {}).unshift(head),
@@ -116,7 +144,13 @@ export class Backend {
   release(): void {
     this.released = true;
     for (const passage of [...this.passages]) if (passage.kind !== 'request') passage.cut();
+    this.reconnect();
+  }
+
+  /** Later requests get new connections. */
+  reconnect(): void {
     for (const pool of this.#pools.values()) pool.close();
+    this.#pools.clear();
   }
 }
 

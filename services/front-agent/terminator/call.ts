@@ -4,18 +4,21 @@ import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { Duplex, Readable, Writable } from 'node:stream';
 import type { Identity } from './identity.ts';
 
-/** A client's connection. */
-export interface Peer {
+/** A client's connection, or the client that another replica's front speaks for. */
+export interface Caller {
   address: string;
   /** Undefined if it has shown no certificate. */
   identity: Identity | undefined;
+  /** How many fronts have passed its request on, and the host of the last. */
+  hops?: number;
+  from?: string;
   /** Has the client connect anew, without failing a request. */
   dismiss(): void;
 }
 
 /** One request of a client, over either protocol. */
 export interface Call {
-  peer: Peer;
+  caller: Caller;
   method: string;
   url: string;
   /** Names and values, in turn. */
@@ -33,14 +36,14 @@ export interface Call {
 }
 
 export function overHttp1(
-  peer: Peer,
+  caller: Caller,
   request: IncomingMessage,
   response: ServerResponse,
   isLast: () => boolean,
 ): Call {
   const { method = '', url = '', rawHeaders, headers: named, socket } = request;
   return {
-    peer,
+    caller,
     method,
     url,
     headers: rawHeaders,
@@ -60,14 +63,14 @@ export function overHttp1(
 }
 
 export function overHttp2(
-  peer: Peer,
+  caller: Caller,
   stream: ServerHttp2Stream,
   named: IncomingHttpHeaders,
   rawHeaders: string[],
 ): Call {
   stream.on('error', () => {});
   return {
-    peer,
+    caller,
     method: named[':method'] ?? '',
     url: named[':path'] ?? '',
     headers: rawHeaders,
@@ -84,6 +87,9 @@ export function switchProtocols(client: Duplex, { rawHeaders }: IncomingMessage)
   const lines = rawHeaders.map((text, index) => (index % 2 === 0 ? `${text}: ` : `${text}\r\n`));
   client.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join('')}\r\n`, 'latin1');
 }
+
+/** Clients try again at this header, so it is only for a request that no server has seen. */
+export const retryAfter = { 'retry-after': '1' };
 
 /** An answer of the front's own, in the form of a server's. */
 export function refuse(call: Call, code: number, message: string, headers: OutgoingHttpHeaders = {}): void {

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Binding } from '../../../shared/host/relay/binding.ts';
-import type { Call, Peer } from './call.ts';
+import type { Call, Caller } from './call.ts';
 import type { Limits } from './limits.ts';
 
 /** How long a graceful close may take. */
@@ -11,7 +11,9 @@ export class Client {
   address = '';
   /** The address of the front that it has connected to. */
   reached: Binding | undefined;
-  peer: Peer | undefined;
+  caller: Caller | undefined;
+  /** Whether it claims to be another replica's front. */
+  isHop = false;
   dismissed = false;
   onDismissal: (() => void) | undefined;
   /** How an idle connection is closed. */
@@ -39,8 +41,12 @@ export class Client {
     return this.#calls.size > 0;
   }
 
+  get calls(): Call[] {
+    return [...this.#calls];
+  }
+
   abortCalls(): void {
-    for (const call of [...this.#calls]) call.abort();
+    for (const call of this.calls) call.abort();
   }
 
   dismiss(): void {

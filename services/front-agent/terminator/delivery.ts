@@ -12,7 +12,7 @@ export class Unanswered extends Error {
   readonly wasSent: boolean;
 
   constructor(backend: Backend, wasSent: boolean, cause: unknown) {
-    super(`the server in slot ${backend.slot} did not answer: ${messageOf(cause)}`);
+    super(`${backend.title} did not answer: ${messageOf(cause)}`);
     this.backend = backend;
     this.wasSent = wasSent;
   }

@@ -1,9 +1,10 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { finished } from 'node:stream/promises';
+import type { TLSSocket } from 'node:tls';
 import type { Passage } from './backend.ts';
 import { type Call, drained, finish, switchProtocols } from './call.ts';
-import { deliver } from './delivery.ts';
+import { deliver, Unanswered } from './delivery.ts';
 import { forClient } from './headers.ts';
 import type { Limits } from './limits.ts';
 import type { Router } from './router.ts';
@@ -54,20 +55,33 @@ export async function forward(
   limits: Limits,
 ): Promise<void> {
   const isRead = kind === 'request' && target.onlyReads(call.method);
-  const backend = kind === 'request' ? router.choose(isRead) : router.active;
-  const passage: Passage = { kind, cut: call.abort };
+  const backend = kind === 'request' ? router.choose(target, isRead) : router.active;
   let asked: ClientRequest | undefined;
+  let answer: IncomingMessage | undefined;
+  let isWithdrawn = false;
+  const passage: Passage = {
+    kind,
+    cut: call.abort,
+    withdraw() {
+      const mayBeSent = (asked?.socket as TLSSocket | null)?.authorized;
+      if (answer || (mayBeSent && (!isRead || call.body))) return;
+      isWithdrawn = true;
+      hangUp();
+    },
+    abandon: () => (answer ? call.abort() : hangUp()),
+  };
   const hangUp = (): void => void asked?.destroy();
   backend.passages.add(passage);
   try {
     if (target.readsLatest(call.method)) await router.caughtUp(backend);
     if (call.isOver()) return;
+    if (isWithdrawn) throw new Unanswered(backend, false, 'it has failed its health check');
     // A server that is starting may be asked for its health, but on a connection that no other request gets.
     const isEarly = target.asksForHealth && !backend.isKnownStarted;
     const question = router.questionFor(call, backend);
     asked = backend.ask(isEarly ? { ...question, alone: true } : question);
     call.out.once('close', hangUp);
-    const answer = await deliver(call, asked, backend, isEarly);
+    answer = await deliver(call, asked, backend, isEarly);
     router.count(backend, answer.statusCode ?? 0, isRead);
     if (call.method !== 'GET') backend.writes++;
     if (call.upgrade && answer.statusCode === 101) return await splice(call.upgrade, answer);

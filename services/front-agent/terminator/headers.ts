@@ -51,10 +51,9 @@ export function namesAUser(name: string, { user, uid, group, extraPrefixes }: Re
 
 /** A client's headers, without any that could name a user. */
 export function forServer(call: Call, reads: RequestHeaders, forwardedFor: string | undefined): string[] {
-  const { address } = call.peer;
   return [
     ...['host', headerOf(call, ':authority') ?? headerOf(call, 'host') ?? 'localhost'],
-    ...['x-forwarded-for', forwardedFor ? `${forwardedFor}, ${address}` : address],
+    ...(forwardedFor ? ['x-forwarded-for', forwardedFor] : []),
     ...framing(call),
     ...(call.upgrade ? ['connection', 'Upgrade', 'upgrade', headerOf(call, 'upgrade') ?? ''] : []),
     ...headersWhere(call, (name) => !hopByHop.has(name) && !notPassed.test(name) && !namesAUser(name, reads)),

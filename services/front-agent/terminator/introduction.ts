@@ -70,14 +70,16 @@ function ofProxy(call: Call, name: string, reads: RequestHeaders): Introduction 
 
 /** The introduction is made anew for each request, since a connection can outlive both its certificate and its server's settings. */
 export function introduce(call: Call, server: Server, credentialIds: boolean): Introduction {
-  if (!call.peer.identity) return nobody;
-  const { user, proxy, validUntil = 0 } = call.peer.identity;
+  if (!call.caller.identity) return nobody;
+  const { user, proxy, validUntil = 0 } = call.caller.identity;
   if (Date.now() > validUntil) return unfit;
   const vouched = proxy === undefined ? undefined : ofProxy(call, proxy, server.requestHeaders);
   return vouched ?? (user ? ofUser(user, server, credentialIds) : unfit);
 }
 
+export const frontUser = { name: 'baton-front', groups: ['system:masters'] };
+
 /** For the front's own questions. */
 export function asFront({ user, group }: RequestHeaders): string[] {
-  return ['host', 'localhost', ...under(user, ['baton-front']), ...under(group, ['system:masters'])];
+  return ['host', 'localhost', ...under(user, [frontUser.name]), ...under(group, frontUser.groups)];
 }

@@ -18,6 +18,8 @@ export interface Keys {
   /** The context for a client that asks for a name, if that has a certificate of its own. */
   forName(name: string): SecureContext | undefined;
   forServers: Record<Credential, SecureContext>;
+  /** The common name in the certificate that every front of the cluster shows as a proxy. */
+  proxyName: string | undefined;
   /** The CAs of users, and those of authenticating proxies. */
   cas: { users: X509Certificate[]; proxies: X509Certificate[] };
 }
@@ -60,6 +62,7 @@ function keysFrom({ keys: files, tls }: Source): Keys {
     forName: chooser(new X509Certificate(serving), named),
     // A serving certificate is not good for a client, whichever CA has signed it.
     forServers: { proxy: showing(read(files.proxy)), none: showing(), unfit: showing(serving) },
+    proxyName: /^CN=(.+)$/m.exec(new X509Certificate(read(files.proxy)).subject)?.[1],
     cas: { users: certificatesIn(files.clientCa), proxies: certificatesIn(files.requestHeaderCa) },
   };
 }

@@ -7,8 +7,9 @@ import { createServer as createTlsServer, type SecureContextOptions, type TLSSoc
 import { type Binding, covers } from '../../../shared/host/relay/binding.ts';
 import { withSocketPath } from '../../../shared/host/relay/socket-path.ts';
 import { becomes, sleep } from '../../../shared/system/time.ts';
-import { type Call, overHttp1, overHttp2, type Peer } from './call.ts';
+import { type Call, type Caller, overHttp1, overHttp2, refuse, retryAfter } from './call.ts';
 import { Client } from './client.ts';
+import { callerBehind, hopName } from './hop.ts';
 import { type Identity, identify, isWithdrawn } from './identity.ts';
 import type { Keyring } from './keyring.ts';
 import { bodyWindowBytes, type Limits } from './limits.ts';
@@ -39,7 +40,7 @@ export class Listener {
         ALPNProtocols: ['h2', 'http/1.1'],
         requestCert: true,
         rejectUnauthorized: false,
-        SNICallback: (name, use) => use(null, keys.keys?.forName(name)),
+        SNICallback: (name, use) => use(null, name === hopName ? undefined : keys.keys?.forName(name)),
       },
       (socket) => this.#secured(socket),
     );
@@ -101,16 +102,20 @@ export class Listener {
 
   /** Who the clients are that have shown a certificate. */
   identities(): Identity[] {
-    return [...this.#clients.values()].flatMap(({ peer }) => peer?.identity ?? []);
+    return [...this.#clients.values()].flatMap(({ caller }) => caller?.identity ?? []);
   }
 
   /** Ends what is open under a certificate that no longer counts. Its next requests are those of a bad certificate. */
   review(clients: Iterable<Client> = this.#clients.values()): void {
     const { keys, revoked } = this.#keys;
+    const withdraws = (caller: Caller | undefined): boolean => {
+      if (!keys || !caller?.identity || !isWithdrawn(caller.identity, keys.cas, revoked)) return false;
+      caller.identity = {};
+      return true;
+    };
     for (const client of clients) {
-      if (!keys || !client.peer?.identity || !isWithdrawn(client.peer.identity, keys.cas, revoked)) continue;
-      client.peer.identity = {};
-      client.abortCalls();
+      if (withdraws(client.caller)) client.abortCalls();
+      else if (client.isHop) for (const call of client.calls) if (withdraws(call.caller)) call.abort();
     }
   }
 
@@ -144,19 +149,20 @@ export class Listener {
     const cas = this.#keys.keys?.cas;
     if (!client || !cas) return void socket.destroy();
     socket.disableRenegotiation();
-    client.peer = {
+    client.caller = {
       address: client.address,
       identity: identify(socket, cas),
       dismiss: () => client.dismiss(),
     };
+    client.isHop = socket.servername === hopName;
     this.review([client]);
     client.dismissed ||= this.#leaving.signal.aborted;
     client.close = () => socket.destroySoon();
-    if (socket.alpnProtocol === 'h2') this.#speakHttp2(socket, client, client.peer);
+    if (socket.alpnProtocol === 'h2') this.#speakHttp2(socket, client, client.caller);
     else this.#http1.emit('connection', socket);
   }
 
-  #speakHttp2(socket: TLSSocket, client: Client, peer: Peer): void {
+  #speakHttp2(socket: TLSSocket, client: Client, caller: Caller): void {
     const { requestsPerConnection, headerBytes } = this.#limits;
     const session = performServerHandshake(socket, {
       settings: {
@@ -174,7 +180,7 @@ export class Listener {
     session.on(
       'stream',
       (stream: ServerHttp2Stream, named: IncomingHttpHeaders, _: number, raw?: string[]) => {
-        this.#take(client, overHttp2(peer, stream, named, raw ?? []));
+        this.#take(client, overHttp2(caller, stream, named, raw ?? []));
         if (client.dismissed) client.close();
       },
     );
@@ -182,13 +188,26 @@ export class Listener {
 
   #takeHttp1(request: IncomingMessage, response: ServerResponse, upgrades = false): void {
     const client = this.#clientOf(request.socket);
-    if (!client?.peer) return void request.socket.destroy();
-    const call = overHttp1(client.peer, request, response, () => upgrades || client.dismissed);
+    if (!client?.caller) return void request.socket.destroy();
+    const call = overHttp1(client.caller, request, response, () => upgrades || client.dismissed);
     this.#take(client, upgrades ? { ...call, body: undefined, upgrade: request.socket } : call);
   }
 
   #take(client: Client, call: Call): void {
     if (!client.admit(call)) return void call.abort();
+    if (client.isHop) {
+      const caller = callerBehind(call, this.#keys);
+      if (!caller) {
+        client.dismiss();
+        return void refuse(
+          call,
+          503,
+          'this front does not know the front that has passed the request on',
+          retryAfter,
+        );
+      }
+      call.caller = caller;
+    }
     // Waits one turn, so that a request which the client resets at once never reaches the server.
     setImmediate(() => call.isOver() || this.#serve(call));
   }

@@ -1,14 +1,21 @@
 import type { RequestCounts } from '../../../shared/contract/counts.ts';
+import type { Lineup } from '../../../shared/contract/lineup.ts';
 import type { OutputOf } from '../../../shared/contract/verbs.ts';
 import type { Course, Server, TerminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
 import { canaryLapseMs } from '../../../shared/host/terminator/protocol.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { within } from '../../../shared/system/time.ts';
 import { Backend, type Question } from './backend.ts';
 import type { Call } from './call.ts';
+import { roundMs } from './checkup.ts';
+import { Failover } from './failover.ts';
 import { Freshness } from './freshness.ts';
 import { forServer } from './headers.ts';
+import { hopHeaders, mostHops } from './hop.ts';
 import { type Introduction, introduce } from './introduction.ts';
 import type { Keyring } from './keyring.ts';
+import { Peer } from './peer.ts';
+import type { Target } from './target.ts';
 
 /** Each watch that moves costs both sides a handshake, so they go one after another. */
 const moveEveryMs = 2;
@@ -28,18 +35,39 @@ export class Router {
   /** By reader, then by writer. */
   readonly #freshness = new WeakMap<Backend, WeakMap<Backend, Freshness>>();
   #course: Course | undefined;
-  #active: Backend | undefined;
+  #failover: Failover | undefined;
+  /** Where the watches were last sent, and the failed backends from which the calls have been withdrawn. */
+  #watchesAt: string | undefined;
+  #lost: Backend[] = [];
   #canary: { backend: Backend; share: number; onlyReads: boolean; until: number } | undefined;
 
   constructor(keys: Keyring) {
     this.#keys = keys;
   }
 
-  get active(): Backend {
-    if (!this.#active) throw new BatonError('FrontUnavailable', 'the terminator has no backend yet');
-    return this.#active;
+  get failover(): Failover {
+    if (!this.#failover) throw new BatonError('FrontUnavailable', 'the terminator has no backend yet');
+    return this.#failover;
   }
 
+  /** The active slot's server, or the peer that stands in for it. */
+  get active(): Backend {
+    return this.failover.active;
+  }
+
+  get isForwarding(): boolean {
+    return this.active instanceof Peer;
+  }
+
+  get lineup(): Lineup | undefined {
+    return this.#course?.lineup;
+  }
+
+  get #all(): Backend[] {
+    return [...this.#backends.values(), ...this.failover.peers];
+  }
+
+  /** Whether the course names this server, even if a peer stands in for it. */
   isActive(address: string): boolean {
     return address === this.#course?.active.backend;
   }
@@ -64,14 +92,58 @@ export class Router {
       this.fates = noFates();
     }
     this.#course = { ...course, roll: course.roll ?? before?.roll };
-    this.#active = this.#backendFor(course.active);
-    if (course.active.backend === before?.active.backend) return;
-    this.#canary = undefined;
-    const watches = new Set(
-      [...this.#backends.values()].flatMap(({ passages }) => [...passages].filter(({ move }) => move)),
-    );
-    for (const [place, watch] of [...watches].entries())
-      setTimeout(() => watch.move?.(), place * moveEveryMs);
+    if (course.active.backend !== before?.active.backend) this.#canary = undefined;
+    const own = this.#backendFor(course.active);
+    this.#failover ??= new Failover(own, this.#keys, () => this.#moveCalls());
+    this.#failover.follow(own, course);
+  }
+
+  stop(): void {
+    this.#failover?.stop();
+  }
+
+  /** Sends the watches after the active backend, and takes what it can from a backend that has just failed. */
+  #moveCalls(): void {
+    const { active, failover } = this;
+    if (failover.isStranded) return;
+    const hasChanged = active.server.backend !== this.#watchesAt;
+    const lost = this.#all.filter((each) => each !== active && failover.hasFailed(each));
+    let place = 0;
+    for (const backend of this.#all) {
+      const isJustLost = lost.includes(backend) && !this.#lost.includes(backend);
+      if (!isJustLost && !hasChanged) continue;
+      for (const passage of [...backend.passages]) {
+        const go = (): void => (isJustLost ? passage.withdraw() : passage.move?.());
+        if (passage.move) setTimeout(go, place++ * moveEveryMs);
+        else go();
+      }
+    }
+    [this.#watchesAt, this.#lost] = [active.server.backend, lost];
+  }
+
+  /** Whether a waiting request has somewhere to go. */
+  async hasServer(): Promise<boolean> {
+    const { isStranded, hasPeers, own } = this.failover;
+    if (isStranded || this.isForwarding) return !isStranded;
+    // A server that hangs must not keep requests from a peer that has come back meanwhile.
+    return hasPeers ? ((await within(own.hasStarted(), roundMs)) ?? own.isKnownStarted) : own.hasStarted();
+  }
+
+  /** A connection to the backend has broken. Resolves with whether another backend serves in its place. */
+  async isReplaced(backend: Backend): Promise<boolean> {
+    if (!this.failover.hasPeers) return false;
+    if (backend === this.active) await this.failover.look(backend);
+    return backend !== this.active;
+  }
+
+  /** A health check speaks for the replica's own server, unless the front is diverted. */
+  destinationOf(target: Target): Backend {
+    const { own, avoidsOwn } = this.failover;
+    return this.isForwarding && !avoidsOwn && target.asksForHealth ? own : this.active;
+  }
+
+  mayPass({ caller: { hops = 0 } }: Call, backend: Backend): boolean {
+    return hops < mostHops || !(backend instanceof Peer);
   }
 
   setCanary(server: Server, share: number, onlyReads = false): void {
@@ -82,7 +154,8 @@ export class Router {
   }
 
   /** For a request that will soon be over. */
-  choose(isRead: boolean): Backend {
+  choose(target: Target, isRead: boolean): Backend {
+    if (this.isForwarding) return this.destinationOf(target);
     const canary = this.#canary?.onlyReads && !isRead ? undefined : this.#canary;
     return canary && performance.now() < canary.until && Math.random() < canary.share
       ? canary.backend
@@ -95,12 +168,20 @@ export class Router {
 
   questionFor(call: Call, backend: Backend, path = call.url): Question {
     const { credential, headers, forwardedFor } = this.introduce(call, backend);
+    const { address, identity, hops = 0 } = call.caller;
+    const reads = backend.server.requestHeaders;
+    const question = { method: call.method, path, alone: call.upgrade !== undefined };
+    if (!(backend instanceof Peer)) {
+      const through = forwardedFor ? `${forwardedFor}, ${address}` : address;
+      return { ...question, credential, headers: [...forServer(call, reads, through), ...headers] };
+    }
+    // The peer introduces the client itself. It needs no headers for that but those of an authenticating proxy.
+    const vouched = identity?.proxy === undefined ? [] : headers;
+    const hop = hopHeaders({ hops: hops + 1, from: this.#course?.host, address, identity });
     return {
-      method: call.method,
-      path,
-      headers: [...forServer(call, backend.server.requestHeaders, forwardedFor), ...headers],
-      credential,
-      alone: call.upgrade !== undefined,
+      ...question,
+      credential: 'proxy',
+      headers: [...forServer(call, reads, forwardedFor), ...vouched, ...hop],
     };
   }
 
@@ -109,15 +190,18 @@ export class Router {
     if (!this.#course?.slotsLag) return;
     const known = this.#freshness.get(reader) ?? new WeakMap<Backend, Freshness>();
     this.#freshness.set(reader, known);
-    for (const writer of this.#backends.values()) {
-      if (writer === reader) continue;
+    for (const writer of this.#all) {
+      if (writer === reader || this.failover.hasFailed(writer)) continue;
       const freshness = known.get(writer) ?? new Freshness(writer, reader);
       known.set(writer, freshness);
       await freshness.reached();
     }
   }
 
-  count({ slot }: Backend, status: number, isRead = false): void {
+  /** A peer counts the requests that it is sent itself. */
+  count(backend: Backend, status: number, isRead = false): void {
+    if (backend instanceof Peer) return;
+    const { slot } = backend;
     for (const counts of isRead ? [this.counts, this.readCounts] : [this.counts]) {
       const statuses = counts[slot] ?? {};
       statuses[status] = (statuses[status] ?? 0) + 1;
@@ -125,13 +209,16 @@ export class Router {
     }
   }
 
-  /** A canary that cannot be reached gets no more requests. */
+  /** A canary that cannot be reached gets no more requests. Nor does another backend, while a peer can stand in. */
   unreachable(backend: Backend): void {
     if (this.#canary?.backend === backend) this.#canary = undefined;
+    this.failover.noteDown(backend);
   }
 
   release(address: string): Fates {
-    if (this.isActive(address)) throw new BatonError('NotAllowed', `${address} is the active backend`);
+    const isOwn = this.isActive(address);
+    if (isOwn && !this.failover.avoidsOwn)
+      throw new BatonError('NotAllowed', `${address} is the active backend`);
     const { fates } = this;
     const backend = this.find(address);
     this.fates = noFates();
@@ -143,6 +230,8 @@ export class Router {
     }
     this.#backends.delete(address);
     backend.release();
+    // A diverted replica may serve again, on the same port.
+    if (isOwn && this.#course) this.follow(this.#course);
     return fates;
   }
 }

@@ -34,7 +34,7 @@ export async function startTerminator(
       listener.review();
     }
   }
-  setInterval(() => {
+  const keyLook = setInterval(() => {
     try {
       reload();
     } catch (error) {
@@ -86,5 +86,9 @@ export async function startTerminator(
       return {};
     },
   };
-  return { handlers, left: listener.left };
+  const left = listener.left.then(() => {
+    clearInterval(keyLook);
+    router.stop();
+  });
+  return { handlers, left };
 }

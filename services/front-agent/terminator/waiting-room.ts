@@ -59,7 +59,7 @@ export class WaitingRoom {
   async #look(): Promise<void> {
     this.#isLooking = true;
     while (this.#waiting.size > 0) {
-      this.#isOutage = !(await this.#router.active.hasStarted());
+      this.#isOutage = !(await this.#router.hasServer());
       if (!this.#isOutage) for (const leave of [...this.#waiting]) leave(true);
       await sleep(lookMs);
     }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { requestCounts } from '../../contract/counts.ts';
 import { slot } from '../../contract/fields.ts';
+import { lineup } from '../../contract/lineup.ts';
 import type { Verbs } from '../../contract/verbs.ts';
 import { processId } from '../../system/procfs.ts';
 import { binding } from '../relay/binding.ts';
@@ -65,6 +66,10 @@ const tlsSettings = z.object({
 });
 export type TlsSettings = z.infer<typeof tlsSettings>;
 
+/** The front of another replica that serves, as `ADDRESS:PORT`. */
+const peerFront = z.object({ host: z.string(), front: z.string() });
+export type PeerFront = z.infer<typeof peerFront>;
+
 /** A terminator outlives an upgrade of Baton and a rollback of that, so all that has a safe default may be left out. */
 const course = z.object({
   active: server,
@@ -80,8 +85,17 @@ const course = z.object({
   bindings: z.array(binding).optional(),
   /** The roll under way. The counts begin anew with each. */
   roll: z.string().optional(),
+  /** For a replica: its host, the fronts that can stand in for its server, and the lineup that it hands out. */
+  host: z.string().optional(),
+  peers: z.array(peerFront).optional(),
+  lineup: lineup.optional(),
+  /** Whether every request is to go to a peer, even while the active server answers. */
+  divert: z.boolean().optional(),
 });
 export type Course = z.infer<typeof course>;
+
+/** What a terminating front answers itself, on the cluster's port. */
+export const batonPaths = { health: '/baton/healthz', lineup: '/baton/lineup', hold: '/baton/hold' } as const;
 
 /** A canary ends unasked this long after it was last repeated. */
 export const canaryLapseMs = 5000;
@@ -98,7 +112,7 @@ export const terminatorVerbs = {
   counts: { input: z.object({ onlyReads }), output: requestCounts },
   /** How much is still under way on a server, and whether it is the active one. */
   open: { input: named, output: z.object({ open: z.number(), active: z.boolean() }) },
-  /** Ends the streams and watches that are still on a former server, and forgets it. It gives each count only once. */
+  /** Ends the streams and watches that are still on a former or diverted server, and forgets it. It gives each count only once. */
   release: {
     input: named,
     output: z.object({

@@ -2,7 +2,7 @@ import type { ClientRequest, IncomingMessage } from 'node:http';
 import { sleep } from '../../../../shared/system/time.ts';
 import { answerTo, type Backend, type Passage } from '../backend.ts';
 import type { Call } from '../call.ts';
-import { deliver } from '../delivery.ts';
+import { deliver, Unanswered } from '../delivery.ts';
 import { forward, passOn } from '../forward.ts';
 import { headerOf, headersWhere } from '../headers.ts';
 import type { Limits } from '../limits.ts';
@@ -51,6 +51,8 @@ export class Watch implements Passage {
   /** The last backend that accepted this watch. It is kept until another backend accepts the watch. */
   #home: Backend;
   #source: ClientRequest | undefined;
+  /** The backend that the source leads to. */
+  #asked: Backend;
   #position: Position | undefined;
   #mustMove = false;
   #isOver = false;
@@ -61,6 +63,7 @@ export class Watch implements Passage {
     this.#router = router;
     this.#limits = limits;
     this.#home = router.active;
+    this.#asked = router.active;
     this.#filter = target.isSet('allowWatchBookmarks') ? (_, event) => event : bookmarkFilter();
     this.#endsAt =
       performance.now() + 1000 * (Number(target.get('timeoutSeconds')) || Number.POSITIVE_INFINITY);
@@ -69,6 +72,15 @@ export class Watch implements Passage {
   move(): void {
     this.#mustMove = true;
     if (this.#position?.isKnown) this.#hangUp();
+  }
+
+  withdraw(): void {
+    this.#mustMove = true;
+    this.#hangUp();
+  }
+
+  abandon(): void {
+    this.cut();
   }
 
   cut(): void {
@@ -86,6 +98,8 @@ export class Watch implements Passage {
     try {
       if (this.#target.readsLatest('GET')) await router.caughtUp(this.#home);
       if (call.isOver()) return;
+      if (this.#home !== router.active && router.failover.hasFailed(this.#home))
+        throw new Unanswered(this.#home, false, 'it has failed its health check');
       const answer = await deliver(call, this.#ask(this.#home, {}), this.#home);
       router.count(this.#home, answer.statusCode ?? 0);
       if (call.isOver()) return;
@@ -133,6 +147,7 @@ export class Watch implements Passage {
     this.#hangUp();
     const path = this.#target.with({ allowWatchBookmarks: 'true', ...changes });
     const headers = headersWhere(this.#call, (name) => name !== 'accept-encoding');
+    this.#asked = backend;
     this.#source = backend.ask(this.#router.questionFor({ ...this.#call, headers }, backend, path));
     return this.#source;
   }
@@ -162,6 +177,7 @@ export class Watch implements Passage {
     const next = this.#router.active;
     const secondsLeft = Math.ceil((this.#endsAt - performance.now()) / 1000);
     if (secondsLeft <= 0) return 'ended';
+    if (!this.#router.mayPass(this.#call, next)) return 'never';
     const outcome = await this.#resume(
       next,
       reading,
@@ -169,7 +185,7 @@ export class Watch implements Passage {
       () => this.#continueOn(next),
     );
     if (outcome !== 'later') return outcome;
-    if (this.#home === next) return 'never';
+    if (this.#home === next || this.#router.failover.hasFailed(this.#home)) return 'never';
     const proof = await this.#resume(this.#home, reading, bookmarkSeconds);
     if (proof === 'later' || proof === 'never') return 'never';
     await sleep(retryMs);
@@ -222,6 +238,7 @@ export class Watch implements Passage {
   ): Promise<Outcome> {
     const events = channel.eventsIn(answer);
     if (!events) return 'never';
+    const from = this.#asked;
     let isFirst = true;
     try {
       for await (const event of events) {
@@ -237,7 +254,8 @@ export class Watch implements Passage {
       }
     } catch {
       // Only whole events have been passed on, so the client can be told that its watch has ended.
-      if (!this.#mustMove && !this.#isOver && !untilBookmark) return 'never';
+      if (!this.#mustMove && !this.#isOver && !untilBookmark)
+        return (await this.#router.isReplaced(from)) ? 'left' : 'never';
     }
     return this.#mustMove && !this.#isOver ? 'left' : 'ended';
   }
