@@ -4,6 +4,8 @@ import { systemError } from '../world/disk.ts';
 import { current, effect, here, later, pass, world } from '../world/kernel.ts';
 
 export const hostname = () => here().name;
+export const totalmem = () => 2 ** 34;
+export const availableParallelism = () => 4;
 export const networkInterfaces = () => ({
   eth0: here().addresses.map((address) => ({ family: 'IPv4', internal: false, address })),
 });
