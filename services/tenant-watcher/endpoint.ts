@@ -48,7 +48,7 @@ export class EndpointKeeper {
 
   /** Whether the cluster's endpoint was checked within the resync period, and that check was conclusive. */
   hasLooked(cluster: string): boolean {
-    if (this.#shared.has(cluster)) return true;
+    if (this.#shared.get(cluster)?.timer) return true;
     const last = this.#looks.get(cluster);
     return (
       last !== undefined && !this.#unconfirmed.has(cluster) && performance.now() - last.at < this.#resyncMs

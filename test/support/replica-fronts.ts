@@ -17,7 +17,7 @@ const eventOf = (version) =>
 async function standIn(host, keys, store) {
   const pem = readFileSync(keys.serving);
   const ca = [keys.clientCa, keys.requestHeaderCa].map((path) => readFileSync(path));
-  const state = { seen: [], checks: 0, watches: new Set(), stalled: undefined };
+  const state = { seen: [], checks: 0, staleAnswers: 0, watches: new Set(), stalled: undefined };
   const server = createServer(
     { cert: pem, key: pem, ca, requestCert: true, rejectUnauthorized: false },
     async (request, response) => {
@@ -28,8 +28,9 @@ async function standIn(host, keys, store) {
       const body = await text(request).catch(() => undefined);
       await state.stalled;
       if (!searchParams.has('watch')) {
+        const metadata = { resourceVersion: String(store.version - (state.staleAnswers-- > 0 ? 1 : 0)) };
         const certificate = socket.getPeerX509Certificate()?.subject;
-        return response.end(JSON.stringify({ host, certificate, headers, body }));
+        return response.end(JSON.stringify({ host, certificate, headers, body, metadata }));
       }
       let sent = Number(searchParams.get('resourceVersion'));
       const send = () => {
@@ -43,6 +44,10 @@ async function standIn(host, keys, store) {
       send();
     },
   );
+  server.on('upgrade', (_, socket) => {
+    socket.write('HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n');
+    socket.on('error', () => {}).pipe(socket);
+  });
   const port = await listen(server);
   return Object.assign(state, {
     port,

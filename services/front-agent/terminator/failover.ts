@@ -103,11 +103,12 @@ export class Failover {
     this.#choose();
   }
 
-  /** Why a load balancer should send its clients elsewhere, if it should. */
+  /** Why a load balancer should send its clients elsewhere, if it should. The first word tells it whether those that it has are served. */
   async problem(patienceMs: number): Promise<string | undefined> {
-    if (this.#isDiverted) return 'this front sends its requests to other replicas';
+    const prefix = this.active instanceof Peer && !this.hasFailed(this.active) ? 'forwarding: ' : '';
+    if (this.#isDiverted) return `${prefix}this replica is out of service`;
     const isReady = this.hasPeers ? !this.#ownHasFailed : await within(this.own.checkup.look(), patienceMs);
-    return isReady ? undefined : `${this.own.title} is not ready`;
+    return isReady ? undefined : `${prefix}${this.own.title} is not ready`;
   }
 
   stop(): void {
@@ -116,11 +117,12 @@ export class Failover {
   }
 
   #round(): void {
-    // A peer judges the front's certificate at each request, so no connection may outlast a renewal.
-    if (this.#keysInUse !== this.#keyring.keys) for (const peer of this.peers) peer.reconnect();
+    const areKeysNew = this.#keysInUse !== this.#keyring.keys;
     this.#keysInUse = this.#keyring.keys;
     for (const [front, peer] of this.#peers) {
       const { passages, checkup, leftAt = Number.POSITIVE_INFINITY } = peer;
+      // A write would fail on a connection that has an outdated certificate, or that a rebooted host has forgotten.
+      if (areKeysNew || checkup.hasFailed) peer.reconnect();
       if (checkup.misses >= hopelessRounds) for (const passage of [...passages]) passage.abandon();
       if (passages.size > 0 || performance.now() - leftAt < lingerMs) continue;
       this.#peers.delete(front);

@@ -106,6 +106,18 @@ test('a diverted front empties its server, forwards health checks, and can take 
   await isIdle(b);
 });
 
+test('on kine, a list through a peer waits until that has the writes that the own server answered', async () => {
+  const { a, b, write } = await openReplicas('a', 'b');
+  expect(await servedBy(a, 'POST')).toBe('a');
+  const version = write();
+  b.server.staleAnswers = 3;
+  await a.follow([b], { divert: true, slotsLag: true });
+  expect(await a.api.json('/api/v1/pods')).toMatchObject({
+    host: 'b',
+    metadata: { resourceVersion: String(version) },
+  });
+});
+
 test('a watch outlasts its peer leaving the list, and a roll on the next', async () => {
   const { a, b, c, write } = await openReplicas('a', 'b', 'c');
   await a.follow([b], { divert: true });

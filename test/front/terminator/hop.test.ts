@@ -37,6 +37,21 @@ test('a server learns the same of each kind of client through two fronts as thro
   }
 });
 
+test('a stream such as exec passes through two fronts', async () => {
+  const { a, keys } = await setUp();
+  const { host, port } = a.front;
+  const headers = { connection: 'Upgrade', upgrade: 'echo' };
+  const path = '/api/v1/namespaces/x/pods/y/exec';
+  const [, socket] = await once(
+    get({ host, port, path, headers, ca: readFileSync(keys.serverCa) }),
+    'upgrade',
+  );
+  socket.write('hello');
+  expect(String(await once(socket, 'data'))).toBe('hello');
+  socket.destroy();
+  expect(await a.front.open({ backend: a.backend })).toMatchObject({ open: 0 });
+});
+
 test('only a front can speak for a client, and no server sees its header', async () => {
   const { b, keys, certificate } = await setUp();
   const user = { name: 'root', groups: [], uids: [], fingerprint: '' };
