@@ -46,6 +46,7 @@ const sections: Record<string, Verbs> = {
     apply: () => import('./commands/apply.ts'),
     adopt: () => import('./commands/adopt.ts'),
     eject: () => import('./commands/eject.ts'),
+    move: () => import('./commands/move.ts'),
     get: () => import('./commands/get.ts'),
     delete: () => import('./commands/delete.ts'),
   },
@@ -80,6 +81,7 @@ const sections: Record<string, Verbs> = {
     backups: () => import('./commands/backups.ts'),
     restore: () => import('./commands/restore.ts'),
     recover: () => import('./commands/recover.ts'),
+    rebuild: () => import('./commands/rebuild.ts'),
   },
   'Looking:': {
     status: () => import('./commands/status.ts'),

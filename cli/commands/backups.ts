@@ -14,8 +14,10 @@ export async function backupsOf(cluster: string, local: boolean | undefined): Pr
 async function run(name: string, options: JsonOption & { local?: boolean }): Promise<void> {
   const cluster = clusterName(name);
   const backups = await backupsOf(cluster, options.local);
+  const hasHosts = backups.some(({ host }) => host);
   const rows = backups.map((each) => [
     each.name,
+    ...(hasHosts ? [each.host] : []),
     each.version,
     each.cause,
     `${(each.bytes / 2 ** 20).toFixed(1)} MB`,
@@ -23,14 +25,14 @@ async function run(name: string, options: JsonOption & { local?: boolean }): Pro
   ]);
   print(options, backups, () =>
     rows.length > 0
-      ? table([['BACKUP', 'VERSION', 'TAKEN FOR', 'SIZE', ''], ...rows])
+      ? table([['BACKUP', ...(hasHosts ? ['HOST'] : []), 'VERSION', 'TAKEN FOR', 'SIZE', ''], ...rows])
       : `${cluster} has no backup: \`baton backup ${cluster}\` takes one.`,
   );
 }
 
 export const verb: Verb = {
   summary: 'list the backups on its host, oldest first',
-  description: 'Lists the backups of a cluster that are on its host, oldest first.',
+  description: 'Lists the backups of a cluster that are on its hosts, oldest first.',
   arguments: [clusterArgument],
   flags: [local, json],
   examples: ['prod'],

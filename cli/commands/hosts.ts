@@ -6,6 +6,7 @@ import { parseInput } from '../../shared/contract/parse.ts';
 import type { ServiceInfo } from '../../shared/contract/status.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
 import { BatonError } from '../../shared/system/errors.ts';
+import { drain } from '../terminal/drain.ts';
 import { type JsonOption, print, progress, table } from '../terminal/output.ts';
 import { json, type Verb } from '../terminal/verb.ts';
 
@@ -18,6 +19,8 @@ async function run(action: string | undefined, name: string | undefined, options
       progress(
         `Host ${host} is forgotten${freed.length > 0 ? `, and these names are free: ${freed.join(', ')}` : ''}`,
       );
+    } else if (host && action === 'drain') {
+      if (!(await drain(client, host))) process.exitCode = 1;
     } else if (host) await client.ask('cordon', { host, cordoned: action === 'cordon' });
     const hosts = await client.ask('hosts', {});
     const silent = options.json ? [] : await client.silentServices(hosts.map((each) => each.name));
@@ -71,17 +74,17 @@ export function describeHosts(hosts: HostStatus[], silent: Silent): string {
 }
 
 export const verb: Verb = {
-  summary: 'list the hosts, keep new clusters from one, or forget one that is gone',
+  summary: 'list the hosts, keep new clusters from one, drain it, or forget one that is gone',
   description:
     'Lists the hosts, with their state, free memory, release and clusters. With an action, it first changes one host.',
   arguments: [
     new Argument(
       '[action]',
-      "cordon keeps new clusters from the host, and uncordon ends that. forget gives up a host that is gone, and frees its clusters' names.",
-    ).choices(['cordon', 'uncordon', 'forget']),
+      'cordon keeps new clusters from the host, and uncordon ends that. drain cordons it, and moves each of its replicas to another host. forget gives up a host that is gone, and frees the names of the clusters that have no other host.',
+    ).choices(['cordon', 'uncordon', 'drain', 'forget']),
     new Argument('[host]', 'The host that the action is for.'),
   ],
   flags: [json],
-  examples: ['', 'cordon north', 'forget north'],
+  examples: ['', 'cordon north', 'drain north', 'forget north'],
   run,
 };

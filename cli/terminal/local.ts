@@ -5,6 +5,7 @@ import { type Report, recreatedIn, requireSuccess } from '../../shared/contract/
 import { digestOfOperation } from '../../shared/contract/request-identity.ts';
 import { type HostConfig, readHostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
+import { findRecord, isReplicated } from '../../shared/host/record.ts';
 import { exclusively } from '../../shared/host/supervisor/lock.ts';
 import { ownLayout } from '../../shared/host/supervisor/owner.ts';
 import { startProcesses } from '../../shared/host/supervisor/start.ts';
@@ -43,6 +44,11 @@ export async function driveHere(
   operation: Operation,
   digest = digestOfOperation(operation),
 ): Promise<Report> {
+  const record = findRecord(here.layout, cluster);
+  if (record && isReplicated(record) && operation.kind !== 'rebuild')
+    progress(
+      `warning: --local changes only this host's replica of ${cluster}. When NATS is back, \`baton roll ${cluster}\` brings the others to the same state`,
+    );
   const { runLocally } = await loadLocalDriver();
   const report = await runLocally(here, { cluster, operation, digest }, (event) =>
     progress(describeEvent(event)),

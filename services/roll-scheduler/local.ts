@@ -23,23 +23,32 @@ export async function runLocally(
   const owner = underWay?.id === id ? underWay : recentRolls.find((each) => each.id === id)?.ending;
   if (owner && owner.findings.requestDigest !== order.digest) throw idTaken(id);
 
+  const here = hostName(layout, config);
   const around: Surroundings = {
     bounds: config.bounds,
     save: async () => {},
-    send: (_roll, { service, verb, input, ...limits }, _signal, onNote) =>
-      namingBounds(service, limits, () =>
-        callLocally(layout, [service, verb as never], input as never, { ...limits, onNote }),
+    async send(roll, { host = roll.host, service, verb, input, ...limits }, _signal, onNote) {
+      if (host !== here)
+        return {
+          ok: false,
+          failure: { code: 'Unreachable', message: `--local does not reach host ${host}` },
+        };
+      // Of a cluster with several hosts, only this replica rolls.
+      const sent = verb === 'claim' ? { ...Object(input), forReplica: true } : input;
+      return namingBounds(service, limits, () =>
+        callLocally(layout, [service, verb as never], sent as never, { ...limits, onNote }),
       ).then(
         (output) => ({ ok: true, output }),
         (error) => ({ ok: false, failure: failureOf(error) }),
-      ),
+      );
+    },
     async publish(phase, reason) {
       if (phase !== 'done') show({ phase, reason });
     },
   };
   const queued: Roll = {
     ...order,
-    host: hostName(layout, config),
+    host: here,
     position: { step: 'queued' },
     findings: {},
   };

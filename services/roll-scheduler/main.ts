@@ -9,6 +9,7 @@ import { sleep, within } from '../../shared/system/time.ts';
 import { apiHandlers } from './api/handlers.ts';
 import { driveFleets } from './fleet/drive.ts';
 import { keepIndex } from './hosts/census.ts';
+import { keepReplicas } from './intake/catch-up.ts';
 import { runIntake } from './intake/intake.ts';
 import { keepCertificates } from './intake/renewal.ts';
 import { Dispatcher, persevere } from './queue/dispatcher.ts';
@@ -56,6 +57,7 @@ export async function run(context: ServiceContext): Promise<void> {
   void inEverySession('the wanted specs', (signal) => keepPursuing(scheduler, signal));
   void inEverySession('watching the fleets', (signal) => driveFleets(scheduler, signal));
   void inEverySession('renewing certificates', (signal) => keepCertificates(scheduler, signal));
+  void inEverySession('keeping the replicas', (signal) => keepReplicas(scheduler, signal));
   // All else that the log has of this is timeouts.
   watchJetStream(bus, context.signal, (words) => context.log.error(words)).catch(() => {});
   serve(bus, subjects.api, apiVerbs, apiHandlers(scheduler), context.log, {

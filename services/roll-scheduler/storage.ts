@@ -5,6 +5,7 @@ import type { Bus } from '../../shared/bus/connection.ts';
 import { type Place, place } from '../../shared/bus/consumer.ts';
 import { ensureStreams, isJetStreamError, requireJetStream } from '../../shared/bus/streams.ts';
 import { clusterSpec } from '../../shared/contract/cluster-file.ts';
+import { lineup } from '../../shared/contract/lineup.ts';
 import { operation } from '../../shared/contract/operation.ts';
 import { isBetweenFormats } from '../../shared/host/downgrade.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
@@ -13,15 +14,19 @@ import { sleep } from '../../shared/system/time.ts';
 import { type Fleet, fleetState } from './fleet/state.ts';
 import type { Meter } from './metrics.ts';
 import { rollMigrations } from './operations/migrations.ts';
-import { type Roll, rollState } from './operations/state.ts';
-import { decision } from './operations/steer.ts';
+import { decision } from './operations/orders.ts';
+import { askedOf, type Roll, rollState } from './operations/state.ts';
 import type { World } from './operations/step.ts';
 
 const placement = z.object({
+  /** With a lineup, this is one of its replicas. */
   host: z.string(),
+  lineup: lineup.optional(),
   /** NATS has lost this entry, and it was put back from a copy. Its host has not answered since. */
   recalled: z.boolean().optional(),
 });
+export type Placement = z.infer<typeof placement>;
+
 const queue = z.object({
   entries: z.array(
     z.object({
@@ -58,7 +63,7 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'l
   /** Absent unless the host's config asks for metrics. */
   meter?: Meter;
   /** By cluster. */
-  index: Bucket<z.infer<typeof placement>>;
+  index: Bucket<Placement>;
   wanted: Bucket<Wanted>;
   queues: Bucket<Queue>;
   locks: Bucket<z.infer<typeof lock>>;
@@ -91,7 +96,7 @@ export async function queuedRolls(
 ): Promise<Roll[]> {
   const entries = (await queueOf(scheduler, cluster)).filter(chosen);
   const states = await Promise.all(entries.map(({ id }) => scheduler.rolls.get(rollKey(cluster, id))));
-  return states.flatMap(({ value }) => value ?? []);
+  return states.flatMap(({ value }) => (value ? { ...value, operation: askedOf(value) } : []));
 }
 
 /** Frees a cluster's name. */

@@ -24,7 +24,7 @@ const roller = {
 };
 const keyVerbs = ['issue', 'credentials', 'revoke', 'rotate'];
 const operator = {
-  ofCluster: [...roller.ofCluster, 'apply', 'delete', 'restore', 'recover', ...keyVerbs],
+  ofCluster: [...roller.ofCluster, 'apply', 'delete', 'restore', 'recover', 'move', 'rebuild', ...keyVerbs],
   general: [...roller.general, 'cordon', 'forgetHost'],
 };
 const grantedVerbs = { reader, roller, operator };

@@ -15,13 +15,24 @@ export function factsOf(report: Report): [label: string, value: string][] {
     ['error', report.error && `${report.error} (${report.errorCode})`],
     ['generation', report.generation],
     ['without a roll', report.withoutRoll && 'the cluster needed no new slot to match its file'],
+    ['hosts', report.hosts?.join(', ')],
+    [
+      'former hosts',
+      report.formerHosts &&
+        `${report.formerHosts.join(', ')}, where a front forwards until \`baton finalize ${report.cluster}\``,
+    ],
+    [
+      'rebuilt',
+      report.rebuilt &&
+        `from revision ${report.rebuilt.revision}, without ${report.rebuilt.dropped.join(', ')}`,
+    ],
     ['slots', from && to && `${from} -> ${to}`],
     ['versions', report.fromVersion && report.toVersion && `${report.fromVersion} -> ${report.toVersion}`],
     ['version', !(report.fromVersion && report.toVersion) && (report.toVersion ?? report.fromVersion)],
     ...(report.legs?.some(({ bridged }) => bridged) ? [] : (report.legs ?? [])).map(
       (leg): [string, string] => [
         'by way of',
-        `${wayOf(leg)}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
+        `${wayOf(leg)}${leg.host ? ` on host ${leg.host}` : ''}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
       ],
     ),
     ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],

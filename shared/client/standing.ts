@@ -33,8 +33,8 @@ export function describeLeftover(leftover: Leftover): string {
 }
 
 /** Whether the roll was called off in its soak, and stands all the same because it could not be rolled back. */
-export function outlivedAbort({ outcome, legs }: Report): boolean {
-  return outcome === 'succeeded' && legs?.at(-1)?.action === 'rollback';
+export function outlivedAbort({ outcome, action, legs }: Report): boolean {
+  return outcome === 'succeeded' && action !== 'rollback' && legs?.at(-1)?.action === 'rollback';
 }
 
 export const abortUndidNothing = ({ to, toVersion }: Report): string =>
@@ -45,6 +45,9 @@ const nouns: Partial<Record<string, string>> = {
   creating: 'creation',
   delete: 'deletion',
   deleting: 'deletion',
+  catchUp: 'catch-up',
+  catchingUp: 'catch-up',
+  rebuild: 'rebuild',
   recover: 'recovery',
   restore: 'restore',
   restoring: 'restore',

@@ -7,6 +7,7 @@ import { clusterSpec } from './cluster-file.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
 import { recordedSpec } from './host.ts';
+import { rebuilding } from './host-replicas.ts';
 import {
   credentialChoice,
   credentialPage,
@@ -52,6 +53,12 @@ export const hostStatus = z.object({
   up: z.boolean().describe('Whether its slot-placer answers.'),
   cordoned: z.boolean().describe('Whether it is kept from getting new clusters.'),
   clusters: z.array(z.string()).describe('The names of its clusters.'),
+  formerFronts: z
+    .array(z.string())
+    .optional()
+    .describe(
+      'Those of its clusters that have moved away, and have only a front left here until a finalize.',
+    ),
   availableBytes: z.number().optional().describe('How much memory it has available.'),
   /** Absent if its host-authority does not answer. */
   ...hostSurvey.partial().shape,
@@ -147,6 +154,22 @@ export const apiVerbs = {
     output: z.object({ recreated: recreated.optional() }),
   },
   recover: { input: revival.extend({ requestedBy }), output: recreated },
+  /** A report follows under the id. Without `to`, the scheduler chooses the host. */
+  move: {
+    input: strictly.extend({
+      id: rollId,
+      from: dnsLabel.optional(),
+      to: dnsLabel.optional(),
+      force: z.boolean().optional(),
+      requestedBy,
+    }),
+    output: z.object({ hosts: z.array(z.string()) }),
+  },
+  /** Unless it is a dry run, a report follows under the id. */
+  rebuild: {
+    input: strictly.extend({ id: rollId, from: dnsLabel, dryRun: z.boolean(), requestedBy }),
+    output: z.object({ foreseen: rebuilding.optional() }),
+  },
   rollFleet: { input: fleetRequest.extend({ dryRun: z.boolean().optional() }), output: fleetSummary },
   steerFleet: {
     input: z.strictObject({ id: fleetId, action: z.enum(['pause', 'resume', 'cancel']) }),

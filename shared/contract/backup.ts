@@ -51,6 +51,8 @@ export type BackupCause = z.infer<typeof backupCause>;
 export const backupInfo = z.object({
   name: z.string(),
   path: z.string(),
+  /** For a cluster with several replicas: the host that has it. */
+  host: z.string().optional(),
   bytes: z.number(),
   /** These four are absent from a backup whose manifest cannot be read. */
   takenAt: z.string().optional(),

@@ -12,6 +12,10 @@ export type Phase =
   | 'retiring'
   | 'soaking'
   | 'watching'
+  | 'joining'
+  | 'leaving'
+  | 'catchingUp'
+  | 'renewingStore'
   | 'restoring'
   | 'creating'
   | 'deleting'
@@ -24,7 +28,7 @@ export const rollEvent = z.looseObject({
   phase: z
     .string()
     .describe(
-      'The phase that the operation is in: `waiting`, `checking`, `idling`, `backingUp`, `placing`, `paused`, `canary`, `committing`, `retiring`, `soaking`, `watching`, `restoring`, `creating`, `deleting`, `aborting` or `done`.',
+      'The phase that the operation is in: `waiting`, `checking`, `idling`, `backingUp`, `placing`, `paused`, `canary`, `committing`, `retiring`, `soaking`, `watching`, `joining`, `leaving`, `catchingUp`, `renewingStore`, `restoring`, `creating`, `deleting`, `aborting` or `done`.',
     ),
   at: z.string().describe('When the event happened.'),
   reason: z.string().optional().describe('Why the operation waits, or what it is doing.'),

@@ -103,6 +103,10 @@ export const operation = z.discriminatedUnion('kind', [
   origin.extend({ kind: z.literal('recreate'), source: recreation, formerHost: z.string().optional() }),
   /** Also starts a cluster that was deleted and kept. For a repair, that start need not work. */
   origin.extend({ kind: z.literal('create'), spec: clusterSpec, repair: z.boolean() }),
+  /** Brings back the replicas that have missed a change. */
+  origin.extend({ kind: z.literal('catchUp'), options }),
+  /** Makes one replica's data the whole cluster, after etcd has lost its quorum. */
+  origin.extend({ kind: z.literal('rebuild'), from: z.string() }),
   origin.extend({ kind: z.literal('delete'), purge: z.boolean(), incarnation: z.string() }),
 ]);
 export type Operation = z.infer<typeof operation>;
@@ -111,6 +115,9 @@ export type OperationOf<Kind extends Operation['kind']> = Extract<Operation, { k
 export const optionsOf = (of: Operation): Options => ('options' in of ? of.options : {});
 export const targetOf = (of: Operation): Target => (of.kind === 'upgrade' ? of.target : {});
 
+export const fileOf = (of: Operation): WantedFile | undefined =>
+  of.kind === 'upgrade' ? of.file : undefined;
+
 export function originOf({ id, requestedAt, requestedBy, reason }: Origin): Origin {
   return { id, requestedAt, requestedBy, reason };
 }
@@ -118,6 +125,10 @@ export function originOf({ id, requestedAt, requestedBy, reason }: Origin): Orig
 /** Whether it starts or stops a whole cluster. The others need a cluster that runs, and claim it first. */
 export function isLifeCycle(of: Operation): of is OperationOf<'create' | 'recreate' | 'delete'> {
   return of.kind === 'create' || of.kind === 'recreate' || of.kind === 'delete';
+}
+
+export function isSlotChange(of: Operation): of is SlotChange {
+  return slotChange.options.some(({ shape }) => shape.kind.value === of.kind);
 }
 
 /** Whether it goes ahead of the queue, and waits neither for a window nor for the old slot to answer. */

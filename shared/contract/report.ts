@@ -44,7 +44,18 @@ export const findings = z
       .string()
       .describe("In a roll that changes the front's port or addresses: what the new front advertises."),
     action: z
-      .enum(['rollback', 'finalize', 'restore', 'recover', 'create', 'delete', 'rotate', 'revoke'])
+      .enum([
+        'rollback',
+        'finalize',
+        'restore',
+        'recover',
+        'create',
+        'delete',
+        'rotate',
+        'revoke',
+        'catchUp',
+        'rebuild',
+      ])
       .describe("What the operation was. It is absent for an upgrade and for a link's roll."),
     generation: z
       .number()
@@ -52,6 +63,22 @@ export const findings = z
     withoutRoll: z
       .boolean()
       .describe("True if, when the file's turn came, the cluster needed no new slot to match it."),
+    hosts: z
+      .array(z.string())
+      .describe('For an operation over several hosts: those that have a replica at the end.'),
+    formerHosts: z
+      .array(z.string())
+      .describe('The hosts that have only a front left, which forwards until a finalize.'),
+    rebuilt: z
+      .object({
+        revision: z.number().describe('The last revision that the survivor had. Later writes are lost.'),
+        lastWriteAt: z
+          .string()
+          .optional()
+          .describe("The last time that the survivor's data shows a controller at work."),
+        dropped: z.array(z.string()).describe('The hosts that have lost their replicas.'),
+      })
+      .describe('For a rebuild: what was kept, and what was given up.'),
     requestDigest: z
       .string()
       .describe('A digest of the request. It is equal for two requests that count as the same.'),
@@ -179,6 +206,7 @@ export type Findings = z.infer<typeof findings>;
 
 /** One of the rolls that a request led to. */
 export const leg = findings.extend({
+  host: z.string().optional().describe('For a cluster with several hosts: the host on which this roll ran.'),
   outcome: outcome.describe('How this roll ended.'),
   error: z.string().optional().describe('Why this roll did not succeed.'),
   errorCode: z.string().optional().describe('The code of that error.'),

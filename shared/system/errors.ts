@@ -26,6 +26,7 @@ export const errorCodes = [
   'MemberExited',
   'Moved',
   'NewerData',
+  'NoQuorum',
   'NoReader',
   'NoRoom',
   'NoStateDir',

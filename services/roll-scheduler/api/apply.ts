@@ -1,6 +1,7 @@
 // `baton apply`: stores a cluster file as the wanted spec, and sets off the work that follows from it.
 
 import type { apiVerbs, SpecChange } from '../../../shared/contract/api.ts';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { policyOf } from '../../../shared/contract/cluster.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import type { CallContext, OutputOf } from '../../../shared/contract/verbs.ts';
@@ -8,11 +9,25 @@ import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { askHost, type Description, describeOn } from '../hosts/calls.ts';
 import { undoPlacement } from '../hosts/index-updates.ts';
 import { hostForFile } from '../hosts/placement.ts';
-import { changesBetween, needsRoll, refuseDowngrade } from '../operations/changes.ts';
+import { noteLineup, surveyReplicas } from '../hosts/replicas.ts';
+import { spreadPolicy } from '../hosts/spread.ts';
+import { vetHosts, vetNewcomers } from '../hosts/vetting.ts';
+import type { Placed } from '../operations/changes.ts';
+import {
+  changesBetween,
+  hasSeveralHosts,
+  hostsOf,
+  needsRoll,
+  needsSlot,
+  refuseDowngrade,
+} from '../operations/changes.ts';
 import type { Roll } from '../operations/state.ts';
 import { pursue } from '../queue/pursue.ts';
 import { matches, nowServing } from '../queue/wanted.ts';
 import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
+import { forAnyHost } from '../tour/seats.ts';
+import type { Survey } from '../tour/survey.ts';
+import { isUnsettled, replicasOf } from '../tour/survey.ts';
 import { refusalOfRoll, vetOn } from './dry-run.ts';
 import { idFor, perform } from './perform.ts';
 import { callOffRequests, hasStarted, type Input, orderFor, requireLatest, rivalsOf, want } from './want.ts';
@@ -54,13 +69,60 @@ async function create(
   });
 }
 
-function actionFor({ state }: Description, changes: SpecChange[], rivals: Roll[]): Output['action'] {
-  if (needsRoll(changes) || rivals.some(hasStarted)) return 'roll';
+/** For a new cluster with several hosts. If they are refused, its name is free again. */
+async function vetFirstHosts(
+  scheduler: Scheduler,
+  host: string,
+  file: ClusterSpec,
+  dryRun: boolean,
+  context: CallContext,
+): Promise<void> {
+  const { name, hosts = [] } = file;
+  if (hosts.length < 2) return;
+  const growth = { spec: forAnyHost(file), newcomers: hosts, present: [] };
+  await vetNewcomers(scheduler, growth, context).catch(async (error) => {
+    if (!dryRun && (await queueOf(scheduler, name)).length === 0) await undoPlacement(scheduler, name, host);
+    throw error;
+  });
+}
+
+/** Whether the replicas need a tour although no slot may change: etcd must restart on each in turn, or they differ. */
+function needsTour(survey: Survey | undefined, { state }: Description, changes: SpecChange[]): boolean {
+  if (!survey) return false;
+  const restartsStore = replicasOf(survey).length > 1 && changes.some(({ field }) => field === 'storeQuota');
+  return restartsStore || (state === 'running' && isUnsettled(survey));
+}
+
+/** The part of a file that a host can try out, since neither a change of hosts nor a restart of etcd comes first. */
+function previewable(serving: ClusterSpec, placed: Placed, file: ClusterSpec): ClusterSpec | undefined {
+  const present = hostsOf(placed);
+  const { hosts = present } = file;
+  const isMoving = hosts.length === 1 && hosts.join() !== present.join();
+  if (isMoving) return undefined;
+  const version = present.length > 1 ? serving.store.version : file.store.version;
+  const spec = hasSeveralHosts(placed.lineup)
+    ? { ...forAnyHost(file), store: { ...file.store, version } }
+    : file;
+  return needsSlot(changesBetween(serving, placed, spec)) ? spec : undefined;
+}
+
+function actionFor(
+  { state }: Description,
+  changes: SpecChange[],
+  rolls: boolean,
+  rivals: Roll[],
+): Output['action'] {
+  if (rolls || rivals.some(hasStarted)) return 'roll';
   if (state !== 'running') return 'start';
   return changes.length > 0 || rivals.length > 0 ? 'update' : 'none';
 }
 
-export async function apply(scheduler: Scheduler, input: Input, context: CallContext): Promise<Output> {
+export async function apply(
+  scheduler: Scheduler,
+  input: Input,
+  context: CallContext,
+  reason = 'baton apply',
+): Promise<Output> {
   const { spec, dryRun } = input;
   const cluster = spec.name;
   const applying = { call: idFor('apply', context), seen: (await scheduler.wanted.get(cluster)).value };
@@ -71,45 +133,59 @@ export async function apply(scheduler: Scheduler, input: Input, context: CallCon
   const queued = await queuedRolls(scheduler, cluster);
   const existing = await describeIfKnown(scheduler, host, cluster);
   if (!existing) {
-    if (spec.host && spec.host !== host)
+    if (!(spec.hosts ?? [spec.host ?? host]).includes(host))
       throw new BatonError(
         'Busy',
         `the name ${cluster} is taken on host ${host}, so this file was not applied`,
       );
+    await vetFirstHosts(scheduler, host, spec, dryRun, context);
     await (dryRun
       ? vetOn(scheduler, host, spec, false, context)
       : create(scheduler, host, { ...input, repair: false }, context));
     return { action: 'create', changes: [] };
   }
 
-  const { spec: serving, front, state, createdAt } = existing;
-  const changes = changesBetween(serving, { ...front, host }, spec);
-  if (state === 'creating' && !createdAt && changes.length > 0)
+  const { spec: serving, front, state, createdAt, lineup } = existing;
+  await noteLineup(scheduler, cluster, lineup, host);
+  const survey = hasSeveralHosts(lineup) ? await surveyReplicas(scheduler, cluster, lineup) : undefined;
+  const placed = { ...front, host, lineup };
+  const changes = changesBetween(serving, placed, spec);
+  if (state === 'creating' && !createdAt && changes.some(({ field }) => field !== 'hosts'))
     throw new BatonError(
       'Busy',
       `${cluster} is being created from another file, so this one was not applied`,
     );
   if (!input.allowDowngrade) refuseDowngrade(spec, serving.version, 'runs');
   const rivals = rivalsOf(input, serving, queued);
-  const action = actionFor(existing, changes, rivals);
+  const rolls = needsRoll(changes) || needsTour(survey, existing, changes);
+  if (rolls) await vetHosts(scheduler, { host, existing, survey }, spec, context);
+  const action = actionFor(existing, changes, rolls, rivals);
   const replaced = rivals.filter((roll) => !hasStarted(roll)).map(({ operation }) => operation.id);
   const result = { action, changes, ...(replaced.length > 0 && { replaced }) };
   if (dryRun) {
-    if (needsRoll(changes))
-      return { ...result, refusal: await refusalOfRoll(scheduler, host, existing, input, context) };
+    const tried = previewable(serving, placed, spec);
+    if (tried)
+      return {
+        ...result,
+        refusal: await refusalOfRoll(scheduler, host, existing, { ...input, spec: tried }, context),
+      };
     if (changes.length > 0) await vetOn(scheduler, host, spec, true, context);
     return result;
   }
 
   // A rival may start at any moment. The file's own roll then follows it, and does nothing if there is nothing to do.
   const needsOrder = action === 'roll' || rivals.length > 0 || wanted?.order !== undefined;
-  const order = needsOrder ? await orderFor(scheduler, input) : undefined;
-  if (state !== 'running') await create(scheduler, host, { ...input, spec: serving }, context);
+  const order = needsOrder ? await orderFor(scheduler, input, reason) : undefined;
+  if (state !== 'running')
+    await create(scheduler, host, { ...input, spec: { ...serving, hosts: undefined } }, context);
   // A roll keeps to the windows that the host has, so new windows are set without waiting for the roll.
-  const policy = needsRoll(changes) ? { ...policyOf(serving), windows: spec.windows } : policyOf(spec);
+  const policy = rolls ? { ...policyOf(serving), windows: spec.windows } : policyOf(spec);
   const { advertiseAddress } = spec;
   const namesGuess = !serving.advertiseAddress && advertiseAddress === front.advertiseAddress;
-  if (namesGuess || canonicalJson(policy) !== canonicalJson(policyOf(serving)))
+  const isNewPolicy = canonicalJson(policy) !== canonicalJson(policyOf(serving));
+  if (lineup && survey && isNewPolicy)
+    await spreadPolicy(scheduler, cluster, await surveyReplicas(scheduler, cluster, lineup), host, policy);
+  else if (namesGuess || isNewPolicy)
     await askHost(scheduler, host, ['slot-placer', 'update'], { cluster, ...policy, advertiseAddress });
 
   const isNoted = wanted?.served && matches(existing, host, wanted);

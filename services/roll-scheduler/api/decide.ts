@@ -6,15 +6,16 @@ import { BatonError } from '../../../shared/system/errors.ts';
 import { hostOf } from '../hosts/census.ts';
 import { hasMoreLegs } from '../operations/legs.ts';
 import { goOn, phaseOf } from '../operations/machine.ts';
+import type { Decision } from '../operations/orders.ts';
 import type { Roll } from '../operations/state.ts';
-import { type Decision, steer, waitOf } from '../operations/steer.ts';
+import { steer, waitOf } from '../operations/steer.ts';
 import { withdraw } from '../queue/queue.ts';
 import { queueOf, rollKey, type Scheduler, worldOf } from '../storage.ts';
 
 type Order = InputOf<typeof apiVerbs.abort>;
 
 function refusal(roll: Roll, verb: Decision['verb']): BatonError {
-  const what = `roll ${roll.operation.id} is ${roll.reverting ? 'being rolled back' : phaseOf(roll)}`;
+  const what = `roll ${roll.operation.id} is ${roll.reverting || roll.tour?.ending ? 'being rolled back' : phaseOf(roll)}`;
   return new BatonError(
     'WrongPhase',
     verb === 'promote'
@@ -44,7 +45,7 @@ export async function decide(
     );
   }
   const { id } = entry;
-  if (isLifeCycle(roll.operation))
+  if (isLifeCycle(roll.operation) || roll.operation.kind === 'rebuild')
     throw new BatonError('WrongPhase', `${id} is no roll, and can be neither promoted nor called off`);
   if (entry.decision?.verb === 'abort' && (onlyIn || !entry.decision.onlyIn)) {
     if (verb === 'abort') return { id };
@@ -57,7 +58,8 @@ export async function decide(
   const appliesLater =
     verb === 'abort' &&
     !roll.reverting &&
-    (roll.position.step === 'claim' || hasMoreLegs(roll.operation, roll.findings));
+    !roll.tour?.ending &&
+    (roll.position.step === 'claim' || (roll.tour && !onlyIn) || hasMoreLegs(roll.operation, roll.findings));
   if (!(steered || appliesLater)) throw refusal(roll, verb);
   if (steered && entry !== entries[0] && (await withdraw(scheduler, goOn(steered, world).roll, revision)))
     return { id };

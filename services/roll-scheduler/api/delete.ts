@@ -4,9 +4,11 @@ import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/ve
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { askHost, describeOn, type HostCallOptions } from '../hosts/calls.ts';
 import { hostOf } from '../hosts/census.ts';
+import { isIndexedOn, lineupOf, noteLineup } from '../hosts/replicas.ts';
 import type { Roster } from '../hosts/roster.ts';
+import { hasSeveralHosts } from '../operations/changes.ts';
 import { phaseOf } from '../operations/machine.ts';
-import { forgetCluster, indexedHost, queuedRolls, type Scheduler } from '../storage.ts';
+import { forgetCluster, queuedRolls, type Scheduler } from '../storage.ts';
 import { awaitOperation, idFor, perform } from './perform.ts';
 import { surveyHosts } from './status.ts';
 
@@ -45,6 +47,7 @@ async function deleteAtHome(
     hasCode(error, 'UnknownCluster', 'Moved') ? undefined : Promise.reject(error),
   );
   if (!found) return false;
+  await noteLineup(scheduler, cluster, found.lineup, host);
   const [first] = await queuedRolls(scheduler, cluster, (_, at) => at === 0);
   if (first && first.operation.kind !== 'recreate' && !harmless.includes(phaseOf(first)))
     throw new BatonError(
@@ -65,8 +68,13 @@ async function deleteWhereNamed(
 ): Promise<void> {
   const { cluster, purge } = input;
   const host = typeof purge === 'object' ? purge.host : await hostOf(scheduler, cluster);
-  const isHome = async (): Promise<boolean> => (await indexedHost(scheduler, cluster)) === host;
+  const isHome = (): Promise<boolean> => isIndexedOn(scheduler, cluster, host);
   const wasHome = await isHome();
+  if (typeof purge === 'object' && wasHome && hasSeveralHosts(await lineupOf(scheduler, cluster)))
+    throw new BatonError(
+      'Busy',
+      `host ${host} is one of several that run ${cluster}: take it out of \`hosts\` and run \`baton finalize ${cluster}\` first, or purge the whole cluster without --host`,
+    );
   if (!(wasHome && (await deleteAtHome(scheduler, { cluster, host }, input, context)))) {
     // What a move or a lost record has left behind is no cluster, so its removal is no operation.
     const options = { ...patiently(scheduler), absenceMs: wasHome ? undefined : 1000 };

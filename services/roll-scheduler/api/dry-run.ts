@@ -1,4 +1,5 @@
 // For `baton apply --diff`: the checks that an apply would meet, made without changing a cluster.
+
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { slotChangeFor } from '../../../shared/contract/operation.ts';
@@ -7,13 +8,14 @@ import { type Failure, failureOf, hasCode } from '../../../shared/system/errors.
 import { askHost, type Description, fetchOptions } from '../hosts/calls.ts';
 import { refusalBy } from '../operations/checks/checks.ts';
 import { serverSkew } from '../operations/checks/skew.ts';
+import { forOneHost } from '../operations/phases/checking.ts';
 import type { Scheduler } from '../storage.ts';
 import { foresee } from './plan.ts';
 
 export async function vetOn(
   scheduler: Scheduler,
   host: string,
-  spec: ClusterSpec,
+  { hosts: _, ...spec }: ClusterSpec,
   policyOnly: boolean,
   context: CallContext,
 ): Promise<void> {
@@ -38,7 +40,10 @@ export async function refusalOfRoll(
     if (state === 'running') {
       const version = spec.version === serving.version ? undefined : spec.version;
       const file = { spec, generation: 0, allowDowngrade: true };
-      const operation = { ...slotChangeFor({ id: 'plan', version, repair, force, now, canary }), file };
+      const operation = forOneHost({
+        ...slotChangeFor({ id: 'plan', version, repair, force, now, canary }),
+        ...{ file },
+      });
       return refusalBy(operation, (await foresee(scheduler, spec.name, operation, context)).checks);
     }
     await vetOn(scheduler, host, spec, false, context);

@@ -1,3 +1,4 @@
+import { issue } from './keys.ts';
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Handlers } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
@@ -7,11 +8,14 @@ import { forgetHost, setCordon } from '../hosts/placement.ts';
 import { Roster } from '../hosts/roster.ts';
 import type { Scheduler } from '../storage.ts';
 import { apply } from './apply.ts';
+import { hostWithBackup, listBackups } from './backups.ts';
 import { decide } from './decide.ts';
 import { deleteCluster } from './delete.ts';
 import { listFleets, rollFleet, steerFleet } from './fleet.ts';
-import { patiently, revoke, rotate } from './keys.ts';
+import { listCredentials, revoke, rotate } from './keys.ts';
+import { move } from './move.ts';
 import { changeFor, foresee } from './plan.ts';
+import { rebuild } from './rebuild.ts';
 import { recover, restore } from './revive.ts';
 import { status, surveyHosts } from './status.ts';
 
@@ -46,16 +50,20 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
       );
     },
     rehearseRestore: async (input, context) =>
-      askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'rehearseRestore'], input, {
-        ...fetchOptions(scheduler, context),
-        timeoutMs: config.bounds.fetch + config.bounds.backup,
-      }),
+      askHost(
+        scheduler,
+        await hostWithBackup(scheduler, input.cluster, input.backup),
+        ['slot-placer', 'rehearseRestore'],
+        input,
+        {
+          ...fetchOptions(scheduler, context),
+          timeoutMs: config.bounds.fetch + config.bounds.backup,
+        },
+      ),
     promote: (input) => decide(scheduler, 'promote', input),
     abort: (input) => decide(scheduler, 'abort', input),
-    issue: async (input) =>
-      askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'issue'], input, patiently),
-    credentials: async (input) =>
-      askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'credentials'], input),
+    issue: (input) => issue(scheduler, input),
+    credentials: (input) => listCredentials(scheduler, input),
     revoke: (input, context) => revoke(scheduler, input, context),
     rotate: (input) => rotate(scheduler, input).then(() => ({})),
     backup: async (input, context) =>
@@ -64,10 +72,11 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
         timeoutMs: config.bounds.backup,
         bound: 'backup',
       }),
-    backups: async (input) =>
-      askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'listBackups'], input),
+    backups: ({ cluster }) => listBackups(scheduler, cluster),
     restore: (input, context) => restore(scheduler, input, context),
     recover: (input, context) => recover(scheduler, input, context),
+    move: (input, context) => move(scheduler, input, context),
+    rebuild: (input, context) => rebuild(scheduler, input, context),
     rollFleet: (input) => rollFleet(scheduler, input),
     steerFleet: (input) => steerFleet(scheduler, input),
     fleets: ({ id }) => listFleets(scheduler, id),

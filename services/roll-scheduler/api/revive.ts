@@ -11,8 +11,11 @@ import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { describeOn } from '../hosts/calls.ts';
 import { freshCensus } from '../hosts/census.ts';
 import { chooseHost } from '../hosts/placement.ts';
+import { answeringHost, isIndexedOn, surveyIfSeveral } from '../hosts/replicas.ts';
 import { enqueue } from '../queue/queue.ts';
-import { indexedHost, type Scheduler } from '../storage.ts';
+import type { Scheduler } from '../storage.ts';
+import { isStopped, replicasOf } from '../tour/survey.ts';
+import { hostWithBackup } from './backups.ts';
 import { withdrawnFrom } from './keys.ts';
 import { awaitOperation, idFor, perform } from './perform.ts';
 
@@ -47,19 +50,26 @@ async function lastRolledTo({ bus }: Scheduler, cluster: string): Promise<Recrea
 /** The host that is to have the cluster, and whether it runs there already. */
 async function destination(
   scheduler: Scheduler,
-  { cluster, host: named }: Revival,
+  { cluster, host: named, backup }: Revival,
   mayChoose: boolean,
 ): Promise<{ host: string; running: boolean; former?: string }> {
   // After a loss of NATS's data, a host may not have reconnected yet.
   await freshCensus(scheduler);
-  const former = await indexedHost(scheduler, cluster);
+  const survey = await surveyIfSeveral(scheduler, cluster);
+  const running = survey ? hostNames(replicasOf(survey).filter(({ report }) => report)) : [];
+  const isStored = survey && !named && running.length === 0 && replicasOf(survey).some(isStopped);
+  // Any replica that runs stands for the cluster. Of a stopped one, the replica that has the backup does.
+  const former =
+    running.find((host) => host === named) ??
+    running[0] ??
+    (isStored ? await hostWithBackup(scheduler, cluster, backup) : await answeringHost(scheduler, cluster));
   const standing = former ? await standingOn(scheduler, former, cluster) : 'absent';
   if (former && standing !== 'silent' && (named ?? former) === former)
     return { host: former, running: standing === 'running', former };
   if (standing === 'running')
     throw new BatonError(
       'Busy',
-      `${cluster} runs on host ${former}: to move it, first stop it there with \`baton delete ${cluster}\`, and then take the backup with \`baton backup ${cluster}\``,
+      `${cluster} runs on host ${former}: to move it, first stop it there with \`baton delete ${cluster}\`, and then take the backup with \`baton backup ${cluster}\`. \`baton move\` does it without a stop`,
     );
   if (standing === 'silent' && !named && !mayChoose)
     throw new BatonError(
@@ -122,7 +132,8 @@ export async function restore(
       ),
     };
   }
-  await scheduler.index.change(cluster, () => ({ host: place.host }));
+  if (!(await isIndexedOn(scheduler, cluster, place.host)))
+    await scheduler.index.change(cluster, () => ({ host: place.host }));
   const operation = restoreInPlace({ id, requestedBy }, cluster, source);
   await enqueue(scheduler, { cluster, host: place.host, operation, digest: digestOfOperation(operation) });
   return {};

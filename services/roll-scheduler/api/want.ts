@@ -2,7 +2,7 @@
 
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { operationFor, targetOf } from '../../../shared/contract/operation.ts';
+import { fileOf, operationFor, targetOf } from '../../../shared/contract/operation.ts';
 import { canonicalJson, digestOfRequest } from '../../../shared/contract/request-identity.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
@@ -10,7 +10,7 @@ import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { refuseDowngrade } from '../operations/changes.ts';
 import { phaseOf } from '../operations/machine.ts';
-import { fileOf, type Roll } from '../operations/state.ts';
+import type { Roll } from '../operations/state.ts';
 import { beforeStart } from '../operations/steer.ts';
 import { checkId } from '../queue/queue.ts';
 import type { Scheduler, Wanted } from '../storage.ts';
@@ -19,7 +19,8 @@ import { decide } from './decide.ts';
 export type Input = InputOf<typeof apiVerbs.apply>;
 type Order = NonNullable<Wanted['order']>;
 
-export const hasStarted = (roll: Roll): boolean => !beforeStart.includes(phaseOf(roll));
+export const hasStarted = (roll: Roll): boolean =>
+  roll.tour?.hasChanged || !beforeStart.includes(phaseOf(roll));
 
 /** The queued rolls that would lead away from the file. It throws if to oppose one of them would be a downgrade. */
 export function rivalsOf({ spec, allowDowngrade, id }: Input, serving: ClusterSpec, queued: Roll[]): Roll[] {
@@ -38,7 +39,11 @@ export function rivalsOf({ spec, allowDowngrade, id }: Input, serving: ClusterSp
 }
 
 /** The roll that leads to the file, without its generation. It throws if its options or its id cannot be used. */
-export async function orderFor(scheduler: Scheduler, input: Input): Promise<Order | undefined> {
+export async function orderFor(
+  scheduler: Scheduler,
+  input: Input,
+  reason: string,
+): Promise<Order | undefined> {
   const { spec, id, repair, force, now, canary, requestedBy } = input;
   const request = {
     id,
@@ -49,7 +54,7 @@ export async function orderFor(scheduler: Scheduler, input: Input): Promise<Orde
     canary,
     requestedBy,
     requestedAt: timestamp(),
-    reason: 'baton apply',
+    reason,
   } as const;
   const order = { operation: operationFor(request), digest: digestOfRequest(request, spec) };
   const isReported = await checkId(scheduler, spec.name, id, { request, digest: order.digest });

@@ -8,6 +8,7 @@ import { hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { sleep, within } from '../../../shared/system/time.ts';
 import { decide } from '../api/decide.ts';
 import { askHost, fetchOptions } from '../hosts/calls.ts';
+import { answeringHost } from '../hosts/replicas.ts';
 import { beforeStart } from '../operations/steer.ts';
 import { persevere } from '../queue/dispatcher.ts';
 import { enqueueRequest } from '../queue/queue.ts';
@@ -69,7 +70,8 @@ async function fetchFor(
     operation: slotChangeFor({ ...requestFor(fleet, member), id: 'fetch' }),
   };
   const options = { ...fetchOptions(scheduler, { signal }), absenceMs: undefined };
-  const error = await askHost(scheduler, member.host, ['slot-placer', 'preview'], input, options).then(
+  const host = (await answeringHost(scheduler, member.cluster)) ?? member.host;
+  const error = await askHost(scheduler, host, ['slot-placer', 'preview'], input, options).then(
     () => undefined,
     (cause) => blame(scheduler, cause, signal),
   );
@@ -78,9 +80,10 @@ async function fetchFor(
 
 async function healthOf(
   scheduler: Scheduler,
-  { cluster, host, toVersion }: Member,
+  { cluster, host: selected, toVersion }: Member,
   signal: AbortSignal,
 ): Promise<Sighting> {
+  const host = (await answeringHost(scheduler, cluster)) ?? selected;
   const options = { timeoutMs: 15_000, patienceMs: scheduler.config.bounds.hostSilence, signal };
   const error = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }, options).then(
     ({ ready, message, version = toVersion }) => {

@@ -1,11 +1,16 @@
 import { discover } from '../../../shared/bus/discovery.ts';
+import type { HostVerbs } from '../../../shared/contract/host.ts';
 import type { ServiceInfo } from '../../../shared/contract/status.ts';
+import type { OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
-import { indexedHost, type Scheduler } from '../storage.ts';
+import type { Scheduler } from '../storage.ts';
 import { askHost, describeOn } from './calls.ts';
 import { type Listed, readCopies, recall, writeCopies } from './index-copies.ts';
+import type { Claims } from './lineups.ts';
+import { commonLineup, reconcileLineups } from './lineups.ts';
 import { retireOldCopies } from './old-copies.ts';
+import { answeringHost, entryFor } from './replicas.ts';
 
 const askOnce = { timeoutMs: 5000, patienceMs: 0 };
 const windowMs = 300;
@@ -22,7 +27,7 @@ export function hostsAmong(services: ServiceInfo[]): string[] {
 export function roomOn(
   scheduler: Scheduler,
   host: string,
-): Promise<{ availableBytes: number; clusters: string[] }> {
+): Promise<OutputOf<HostVerbs['slot-placer']['room']>> {
   return askHost(scheduler, host, ['slot-placer', 'room'], {}, askOnce);
 }
 
@@ -40,14 +45,17 @@ const contested = (cluster: string, hosts: string[]): BatonError =>
     `${hosts.join(' and ')} each have a record of ${cluster}: apply its file with the right \`host\``,
   );
 
-async function reindex(scheduler: Scheduler, cluster: string, hosts: string[]): Promise<void> {
+async function reindex(scheduler: Scheduler, cluster: string, claims: Claims): Promise<void> {
   const { index, log } = scheduler;
+  const hosts = [...claims.keys()];
+  const lineup = commonLineup(claims);
   const [host = '', rival] = hosts;
   if ((await index.get(cluster)).value) return;
-  if (rival) throw contested(cluster, hosts);
+  if (rival && !lineup) throw contested(cluster, hosts);
   // It may have been purged since its host answered.
-  if (!(await hasRecord(scheduler, host, cluster))) return;
-  await index.change(cluster, (known) => (known ? undefined : { host }));
+  const having = await Promise.all(hosts.map((each) => hasRecord(scheduler, each, cluster)));
+  if (!having.includes(true)) return;
+  await index.change(cluster, (known) => (known ? undefined : lineup ? entryFor(lineup, host) : { host }));
   log.warn({ cluster, host }, "the index lacked it, and has it again from its host's record");
 }
 
@@ -58,23 +66,33 @@ async function reindex(scheduler: Scheduler, cluster: string, hosts: string[]): 
 async function takeCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
   const services = await discover(scheduler.bus, windowMs);
   const listed: Listed = new Map();
-  const hostsOf = new Map<string, string[]>();
+  const records = new Map<string, Claims>();
   const ask = async (host: string): Promise<void> => {
-    const { clusters } = (await roomOn(scheduler, host).catch(() => undefined)) ?? {};
+    const { clusters, lineups } = (await roomOn(scheduler, host).catch(() => undefined)) ?? {};
     if (clusters) listed.set(host, clusters);
-    for (const cluster of new Set(clusters)) hostsOf.set(cluster, [...(hostsOf.get(cluster) ?? []), host]);
+    for (const cluster of new Set(clusters))
+      records.set(
+        cluster,
+        (records.get(cluster) ?? new Map()).set(
+          host,
+          lineups && Object.hasOwn(lineups, cluster) ? lineups[cluster] : undefined,
+        ),
+      );
   };
   const [copies] = await Promise.all([readCopies(scheduler, services), ...hostsAmong(services).map(ask)]);
   // First, since what a host that answers has may be only the data that a move left behind.
   await recall(scheduler, copies, listed);
-  for (const [cluster, hosts] of hostsOf)
-    if (hosts.length > 1)
+  for (const [cluster, claims] of records) {
+    const replicas = await reconcileLineups(scheduler, cluster, claims);
+    const hosts = [...claims.keys()];
+    if (hosts.length > 1 && replicas.length < hosts.length)
       retireOldCopies(scheduler, cluster, hosts).catch((error) =>
         scheduler.log.warn({ cluster }, messageOf(error)),
       );
-  for (const cluster of await scheduler.index.keys()) hostsOf.delete(cluster);
-  for (const [cluster, hosts] of hostsOf) {
-    await reindex(scheduler, cluster, hosts).catch((error) =>
+  }
+  for (const cluster of await scheduler.index.keys()) records.delete(cluster);
+  for (const [cluster, claims] of records) {
+    await reindex(scheduler, cluster, claims).catch((error) =>
       error instanceof BatonError ? scheduler.log.error({ cluster }, error.message) : Promise.reject(error),
     );
   }
@@ -126,7 +144,7 @@ export async function findHost(
   cluster: string,
   since = performance.now() - windowMs,
 ): Promise<string | undefined> {
-  const indexed = (): Promise<string | undefined> => indexedHost(scheduler, cluster);
+  const indexed = (): Promise<string | undefined> => answeringHost(scheduler, cluster);
   return (await indexed()) ?? census(scheduler, since).then(indexed);
 }
 

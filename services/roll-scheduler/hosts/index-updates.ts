@@ -1,12 +1,19 @@
 // Keeps the index in step with the operations that start or stop a cluster. Each update can be repeated after a crash.
+
+import { replicaOn } from '../../../shared/contract/lineup.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import { hasCode } from '../../../shared/system/errors.ts';
+import { hasSeveralHosts } from '../operations/changes.ts';
 import { finish } from '../operations/moves.ts';
+import { begin } from '../operations/phases/waiting.ts';
 import type { Roll } from '../operations/state.ts';
-import { forgetCluster, indexedHost, type Scheduler, worldOf } from '../storage.ts';
+import { forgetCluster, type Scheduler, worldOf } from '../storage.ts';
+import { agendaFor } from '../tour/agenda.ts';
+import { beginTour } from '../tour/machine.ts';
 import { describeOn } from './calls.ts';
 import { freshCensus } from './census.ts';
 import { awaitOldHost } from './old-copies.ts';
+import { isIndexedOn, lineupOf } from './replicas.ts';
 
 /** The index names a host before that host gets the cluster, so that no crash leaves a cluster which the index lacks. */
 export async function indexBefore(scheduler: Scheduler, roll: Roll): Promise<Roll> {
@@ -15,6 +22,13 @@ export async function indexBefore(scheduler: Scheduler, roll: Roll): Promise<Rol
   if (operation.kind === 'recreate') {
     await scheduler.index.change(cluster, () => ({ host }));
     await freshCensus(scheduler);
+  }
+  if (roll.tour) return roll;
+  if (position.step === 'queued' && (operation.kind === 'create' || operation.kind === 'delete')) {
+    // These claim nothing, so no host would say that there are others.
+    const lineup = await lineupOf(scheduler, cluster);
+    if (hasSeveralHosts(lineup) && replicaOn(lineup, host))
+      return beginTour(begin(roll, worldOf(scheduler)), agendaFor(operation), lineup);
   }
   if (operation.kind !== 'create') return roll;
   // A purge ahead in the queue may have freed the name since the file was applied.
@@ -36,7 +50,7 @@ export async function indexAfter(scheduler: Scheduler, roll: Roll, { outcome }: 
   if (!(isPurged || kind === 'create' || kind === 'recreate')) return;
   const former = kind === 'recreate' ? operation.formerHost : undefined;
   if (outcome !== 'succeeded') return undoPlacement(scheduler, cluster, host, former);
-  if ((await indexedHost(scheduler, cluster)) !== host) return;
+  if (!(await isIndexedOn(scheduler, cluster, host))) return;
   if (isPurged) await forgetCluster(scheduler, cluster);
   else if (former && former !== host) void awaitOldHost(scheduler, cluster, [host, former]);
 }
@@ -48,7 +62,8 @@ export async function undoPlacement(
   host: string,
   former?: string,
 ): Promise<void> {
-  if ((await indexedHost(scheduler, cluster)) !== host) return;
+  const { value: placed } = await scheduler.index.get(cluster);
+  if (placed?.host !== host || placed.lineup) return;
   // A host that is silent may still be bringing the cluster up, so it keeps the name.
   const state = await describeOn(scheduler, host, cluster).then(
     (found) => found.state,

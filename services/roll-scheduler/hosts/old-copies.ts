@@ -1,3 +1,4 @@
+import { replicaOn } from '../../../shared/contract/lineup.ts';
 import { hasCode } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { indexedHost, type Scheduler } from '../storage.ts';
@@ -15,7 +16,7 @@ export async function retireOldCopies(scheduler: Scheduler, cluster: string, hos
   const movedTo = await indexedHost(scheduler, cluster);
   if (!movedTo || !hosts.includes(movedTo)) return;
   const present = await describeOn(scheduler, movedTo, cluster);
-  for (const host of hosts.filter((each) => each !== movedTo)) {
+  for (const host of hosts.filter((each) => each !== movedTo && !replicaOn(present.lineup, each))) {
     const old = await describeOn(scheduler, host, cluster, askOnce);
     if (
       old.id !== present.id ||

@@ -1,13 +1,19 @@
 import { discover } from '../../../shared/bus/discovery.ts';
 import type { HostStatus } from '../../../shared/contract/api.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { fullReplicas, replicaOn } from '../../../shared/contract/lineup.ts';
 import type { Resources } from '../../../shared/contract/resources.ts';
 import type { ServiceInfo } from '../../../shared/contract/status.ts';
 import { BatonError, failureOf } from '../../../shared/system/errors.ts';
-import { forgetCluster, indexedHost, type Scheduler } from '../storage.ts';
+import type { Placement } from '../storage.ts';
+import { forgetCluster, type Scheduler } from '../storage.ts';
 import { findOwner, freshCensus, hostsAmong, roomOn } from './census.ts';
 import { readCopies, writeCopies } from './index-copies.ts';
 import { pickHost } from './pick.ts';
+import { answeringHost, entryFor, lineupOf } from './replicas.ts';
+
+const hostsIn = ({ host, lineup }: Partial<Placement>): string[] =>
+  lineup ? hostNames(lineup.replicas) : host ? [host] : [];
 
 /** The hosts that answer, have clusters or are cordoned. */
 export async function listHosts(
@@ -17,16 +23,18 @@ export async function listHosts(
   const { index, cordons } = scheduler;
   const [services, clusters, cordoned] = await Promise.all([discovery, index.keys(), cordons.keys()]);
   const placed = await Promise.all(
-    clusters.sort().map(async (cluster) => ({ cluster, host: await indexedHost(scheduler, cluster) })),
+    clusters.sort().map(async (cluster) => ({ cluster, ...(await index.get(cluster)).value })),
   );
-  const names = new Set([...hostsAmong(services), ...placed.flatMap(({ host }) => host ?? []), ...cordoned]);
+  const names = new Set([...hostsAmong(services), ...placed.flatMap(hostsIn), ...cordoned]);
   const describe = async (name: string): Promise<HostStatus> => {
+    const former = placed.filter(({ lineup }) => replicaOn(lineup, name)?.state === 'former');
     const room = await roomOn(scheduler, name).catch(failureOf);
     return {
       name,
       up: 'clusters' in room,
       cordoned: (await cordons.get(name)).value?.cordoned ?? false,
-      clusters: placed.filter(({ host }) => host === name).map(({ cluster }) => cluster),
+      clusters: placed.filter((each) => hostsIn(each).includes(name)).map(({ cluster }) => cluster),
+      ...(former.length > 0 && { formerFronts: former.map(({ cluster }) => cluster) }),
       ...('clusters' in room
         ? { availableBytes: room.availableBytes }
         : room.code === 'ProtocolMismatch' && { unreadable: room }),
@@ -64,17 +72,27 @@ export async function setCordon(scheduler: Scheduler, host: string, cordoned: bo
   await (cordoned ? scheduler.cordons.change(host, () => ({ cordoned })) : scheduler.cordons.delete(host));
 }
 
-/** Gives up a host that is gone for good, which frees the names of its clusters. Returns those names. */
+/** Gives up a host that is gone for good, and frees the names of the clusters that have no other. Returns those names. */
 export async function forgetHost(scheduler: Scheduler, host: string): Promise<string[]> {
   const hosts = await listHosts(scheduler, await freshCensus(scheduler));
   const { up, unreadable, clusters } = hostNamed(hosts, host);
   if (up || unreadable)
     throw new BatonError('Busy', `host ${host} answers, and only a host that is gone can be forgotten`);
-  for (const cluster of clusters) await forgetCluster(scheduler, cluster);
+  const freed: string[] = [];
+  for (const cluster of clusters) {
+    const known = await lineupOf(scheduler, cluster);
+    const lineup = known && { ...known, replicas: known.replicas.filter((each) => each.host !== host) };
+    if (lineup && fullReplicas(lineup).length > 0)
+      await scheduler.index.change(cluster, (placed) => placed && entryFor(lineup, placed.host));
+    else {
+      await forgetCluster(scheduler, cluster);
+      freed.push(cluster);
+    }
+  }
   await scheduler.cordons.delete(host);
   // This takes the names out of the index's copies too.
   await freshCensus(scheduler);
-  return clusters;
+  return freed;
 }
 
 /** The host that has the cluster, or is to have it. Of two applies at once, the first to write the index decides. */
@@ -84,14 +102,15 @@ export async function hostForFile(
   dryRun: boolean,
 ): Promise<string> {
   const { value: placed } = await scheduler.index.get(name);
-  if (placed && !placed.recalled) return placed.host;
+  if (placed && !placed.recalled)
+    return (placed.lineup && (await answeringHost(scheduler, name))) ?? placed.host;
   const services = await freshCensus(scheduler);
   const host =
-    (await indexedHost(scheduler, name)) ??
+    (await answeringHost(scheduler, name)) ??
     (await findOwner(scheduler, services, name, named)) ??
     (await chooseHost(scheduler, named, services, resources));
   if (dryRun) return host;
   const first = await scheduler.index.change(name, (known) => (known ? undefined : { host }));
   await writeCopies(scheduler, await readCopies(scheduler, services));
-  return first?.host ?? host;
+  return first?.lineup ? host : (first?.host ?? host);
 }

@@ -3,15 +3,16 @@ import { renewBeforeMs } from '../../../shared/host/certificates.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { sleep, timestamp } from '../../../shared/system/time.ts';
 import { describeOn } from '../hosts/calls.ts';
+import { answeringHost } from '../hosts/replicas.ts';
 import { enqueueRequest } from '../queue/queue.ts';
-import { indexedHost, queueOf, type Scheduler } from '../storage.ts';
+import { queueOf, type Scheduler } from '../storage.ts';
 
 /** This near to their expiry, a renewal heeds no window and no advisory check. */
 const urgentMs = 7 * 24 * 3.6e6;
 const firstLookMs = 60_000;
 
 async function renewIfDue(scheduler: Scheduler, cluster: string): Promise<void> {
-  const host = await indexedHost(scheduler, cluster);
+  const host = await answeringHost(scheduler, cluster);
   if (!host) return;
   const { state, certificates: { expireAt } = {} } = await describeOn(scheduler, host, cluster);
   const leftMs = Date.parse(expireAt ?? '') - Date.now();

@@ -2,6 +2,8 @@ import type { SpecChange } from '../../../shared/contract/api.ts';
 import { type ClusterSpec, linksOf, policy, stackOf } from '../../../shared/contract/cluster.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
 import type { Front } from '../../../shared/contract/host.ts';
+import type { Lineup } from '../../../shared/contract/lineup.ts';
+import { fullReplicas, replicasIn } from '../../../shared/contract/lineup.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 
@@ -20,6 +22,7 @@ function changeable(spec: ClusterSpec): Map<string, unknown> {
     ['front', spec.front ?? 'passthrough'],
     ['stack', stackOf(spec)],
     ['links', linksOf(spec)],
+    ['address', spec.address],
     ['sans', spec.sans ?? []],
     ['windows', spec.windows],
     ['reversible', spec.reversible ?? false],
@@ -36,17 +39,44 @@ function changeable(spec: ClusterSpec): Map<string, unknown> {
   ]);
 }
 
+/** Where a cluster is, as one of its hosts describes it. */
+export type Placed = Front & { host: string; lineup?: Lineup };
+
+/** The hosts that have a replica for good, in order. */
+export const hostsOf = ({ host, lineup }: Pick<Placed, 'host' | 'lineup'>): string[] =>
+  lineup
+    ? replicasIn(lineup, 'serving', 'behind')
+        .map((each) => each.host)
+        .sort()
+    : [host];
+
+/** Whether a second host has a replica, or at least a front. */
+export const hasSeveralHosts = (lineup: Lineup | undefined): lineup is Lineup =>
+  (lineup?.replicas.length ?? 0) > 1;
+
+function requireSamePlace(placed: Placed, { name, host, hosts, advertiseAddress }: ClusterSpec): void {
+  const present = hostsOf(placed).join(', ');
+  if (host && host !== present)
+    throw new BatonError(
+      'BadSpec',
+      `host: ${name} is on ${present}, and this field does not move it to ${host}. Write \`hosts: [${host}]\` instead, or run \`baton move ${name} --to ${host}\``,
+    );
+  const { lineup } = placed;
+  const isMoving = hosts !== undefined && hosts.toSorted().join(', ') !== present;
+  if (!advertiseAddress || !(isMoving || hasSeveralHosts(lineup))) return;
+  if (isMoving || !fullReplicas(lineup).some(({ address }) => address === advertiseAddress))
+    throw new BatonError(
+      'BadSpec',
+      "advertiseAddress: each host has its own, so take it out of the file, and set it in the host's config.yaml",
+    );
+}
+
 /** How a file differs from what serves. It throws if the file changes what is fixed for the cluster's life. */
-export function changesBetween(
-  serving: ClusterSpec,
-  placed: Front & { host: string },
-  wanted: ClusterSpec,
-): SpecChange[] {
+export function changesBetween(serving: ClusterSpec, placed: Placed, wanted: ClusterSpec): SpecChange[] {
   const fixed: [string, unknown, unknown][] = [
     ['distribution', serving.distribution, wanted.distribution],
     ['custom', serving.custom, wanted.custom],
     ['store.external.endpoint', serving.store.external?.endpoint, wanted.store.external?.endpoint],
-    ['host', placed.host, wanted.host ?? placed.host],
   ];
   for (const [field, from, to] of fixed) {
     if (from !== to)
@@ -55,20 +85,29 @@ export function changesBetween(
         `${field} is fixed for the life of ${serving.name}: it is ${from ?? 'unset'}, and cannot become ${to ?? 'unset'}`,
       );
   }
+  requireSamePlace(placed, wanted);
   const [before, after] = [changeable(serving), changeable({ ...wanted, front: frontFor(wanted, serving) })];
   // These were chosen for the cluster if its file left them out, and leaving them out keeps them.
   for (const field of ['port', 'bindAddress', 'advertiseAddress'] as const) {
     before.set(field, placed[field]);
     after.set(field, wanted[field] ?? placed[field]);
   }
+  if (hasSeveralHosts(placed.lineup)) after.set('advertiseAddress', placed.advertiseAddress);
+  before.set('hosts', hostsOf(placed));
+  after.set('hosts', wanted.hosts?.toSorted() ?? hostsOf(placed));
   return [...new Set([...before.keys(), ...after.keys()])]
     .map((field) => ({ field, from: before.get(field), to: after.get(field) }))
     .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to));
 }
 
-export function needsRoll(changes: SpecChange[]): boolean {
-  return changes.some(({ field }) => !Object.hasOwn(policy.shape, field.replace(/\..*/s, '')));
-}
+export const isPolicy = ({ field }: SpecChange): boolean =>
+  Object.hasOwn(policy.shape, field.replace(/\..*/s, ''));
+
+/** Whether the changes take an operation, with a report. */
+export const needsRoll = (changes: SpecChange[]): boolean => !changes.every(isPolicy);
+
+export const needsSlot = (changes: SpecChange[]): boolean =>
+  needsRoll(changes.filter(({ field }) => field !== 'hosts'));
 
 /** A file that has fallen behind must not take a cluster back unasked. `how` leads up to `version` in the message. */
 export function refuseDowngrade(file: ClusterSpec, version: string, how: string): void {

@@ -1,18 +1,21 @@
 // The one loop that runs every operation: store the state, then act on it.
+
 import type { Phase } from '../../../shared/contract/event.ts';
 import type { Bounds } from '../../../shared/host/config.ts';
 import { sleep } from '../../../shared/system/time.ts';
-import { advance, type Command, goOn, phaseOf, type Result, resume } from './machine.ts';
+import { isVisiting } from '../tour/visits.ts';
+import { advance, goOn, phaseOf, resume } from './machine.ts';
+import type { Orders } from './orders.ts';
 import type { Roll } from './state.ts';
-import { isSteerable, type Orders, steer } from './steer.ts';
-import type { World } from './step.ts';
+import { isSteerable, steer } from './steer.ts';
+import type { Command, Result, World } from './step.ts';
 
 /** All that the loop touches. The scheduler passes NATS, and `--local` passes the host's own sockets. */
 export interface Surroundings {
   bounds: Bounds;
   /** Stores a state. It throws if another driver has taken the operation over. */
   save(roll: Roll): Promise<void>;
-  /** Sends a command to the roll's host. It throws only if the failure says nothing about that host. */
+  /** Sends a command to its host. It throws only if the failure says nothing about that host. */
   send(roll: Roll, command: Command, signal: AbortSignal, onNote: (note: string) => void): Promise<Result>;
   publish(phase: Phase, reason: string | undefined): Promise<void>;
   /** Absent if nothing else can be asked of the cluster meanwhile. */
@@ -25,6 +28,11 @@ export interface Surroundings {
   };
 }
 
+/** In a tour, an event says which host's roll it is about. */
+function located(roll: Roll, reason: string | undefined): string | undefined {
+  return isVisiting(roll) ? `on host ${roll.host}${reason ? `: ${reason}` : ''}` : reason;
+}
+
 /** Runs an operation from any stored state. Returns its state when it is done, or has gone back to the queue. */
 export async function drive(around: Surroundings, stored: Roll, signal: AbortSignal): Promise<Roll> {
   const { queue } = around;
@@ -35,8 +43,9 @@ export async function drive(around: Surroundings, stored: Roll, signal: AbortSig
   let announced = '';
   async function persist(roll: Roll): Promise<Roll> {
     await around.save(roll);
-    const news = `${phaseOf(roll)} ${roll.reason}`;
-    if (news !== announced) await around.publish(phaseOf(roll), roll.reason);
+    const reason = located(roll, roll.reason);
+    const news = `${phaseOf(roll)} ${reason}`;
+    if (news !== announced) await around.publish(phaseOf(roll), reason);
     announced = news;
     return roll;
   }
@@ -52,7 +61,7 @@ export async function drive(around: Surroundings, stored: Roll, signal: AbortSig
         roll,
         command,
         wait.signal,
-        (note) => void around.publish(phaseOf(roll), note),
+        (note) => void around.publish(phaseOf(roll), located(roll, note)),
       );
     } catch (error) {
       if (signal.aborted || !wait.signal.aborted) throw error;
@@ -68,7 +77,8 @@ export async function drive(around: Surroundings, stored: Roll, signal: AbortSig
   let { roll, command } = resume(taken, world());
   for (let wasInterrupted = false; command; ) {
     // The cluster may have been recovered on another host while the roll waited.
-    if (phaseOf(roll) === 'waiting') roll = { ...roll, host: (await queue?.home()) ?? roll.host };
+    if (phaseOf(roll) === 'waiting' && !roll.tour)
+      roll = { ...roll, host: (await queue?.home()) ?? roll.host };
     const [present, wait] = [roll, new AbortController()];
     const listen = (): void =>
       void steered(present).then(

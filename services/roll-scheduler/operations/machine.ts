@@ -1,8 +1,13 @@
 import type { Phase } from '../../../shared/contract/event.ts';
-import type { Grant, HostService } from '../../../shared/contract/host.ts';
+import type { Grant } from '../../../shared/contract/host.ts';
+import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { isLifeCycle } from '../../../shared/contract/operation.ts';
 import type { Limits } from '../../../shared/host/bounds.ts';
 import { type Failure, failureOf } from '../../../shared/system/errors.ts';
+import { agendaFor } from '../tour/agenda.ts';
+import { endTour, giveUp } from '../tour/ending.ts';
+import { afterErrand, beginTour, leaveSilentHost, lookAgain, tourCommand } from '../tour/machine.ts';
+import { afterVisit, isVisiting } from '../tour/visits.ts';
 import { afterLeg, hostRollId } from './legs.ts';
 import { abort, askAgain, finish, withWarnings } from './moves.ts';
 import { abort as abortStep } from './phases/aborting.ts';
@@ -21,10 +26,10 @@ import { retire } from './phases/retiring.ts';
 import { soak } from './phases/soaking.ts';
 import { begin, claim, granted, probe } from './phases/waiting.ts';
 import { conclude } from './phases/watching.ts';
-import type { Roll, RollAt, StepName } from './state.ts';
-import type { Step, World } from './step.ts';
+import type { Roll, RollAt, StepName, Touring } from './state.ts';
+import type { Command, Result, Step, World } from './step.ts';
 
-type Active = Exclude<StepName, 'queued' | 'done'>;
+type Active = Exclude<StepName, 'queued' | 'tour' | 'done'>;
 
 const steps: { [Name in Active]: Step<Name> } = {
   create,
@@ -56,16 +61,6 @@ const steps: { [Name in Active]: Step<Name> } = {
   abort: abortStep,
 };
 
-export interface Command extends Limits {
-  service: HostService;
-  verb: string;
-  input: unknown;
-  /** How long to pause before sending it. */
-  delayMs: number;
-}
-
-export type Result = { ok: true; output: unknown } | { ok: false; failure: Failure };
-
 /** A state to persist, and the command to send once it is. A roll that is done has none. */
 export interface Transition {
   roll: Roll;
@@ -76,13 +71,17 @@ const retryMs = 500;
 const mostResumptions = 10;
 
 function isActive(roll: Roll): roll is RollAt<Active> {
-  return roll.position.step !== 'queued' && roll.position.step !== 'done';
+  return !['queued', 'tour', 'done'].includes(roll.position.step);
 }
+
+const isOnErrand = (roll: Roll): roll is RollAt<'tour'> & Touring =>
+  roll.position.step === 'tour' && roll.tour !== undefined;
 
 const stepOf = ({ position }: RollAt<Active>): Step<Active> => steps[position.step] as Step<Active>;
 
 export function phaseOf(roll: Roll): Phase {
   if (isActive(roll)) return stepOf(roll).phase;
+  if (isOnErrand(roll)) return roll.position.phase;
   return roll.position.step === 'done' ? 'done' : 'waiting';
 }
 
@@ -91,6 +90,7 @@ const mustClaim = (roll: Roll): boolean =>
   roll.fence === undefined && phaseOf(roll) !== 'waiting' && !isLifeCycle(roll.operation);
 
 function withCommand(roll: Roll, world: World): Transition {
+  if (isOnErrand(roll)) return { roll, command: tourCommand(roll, world) };
   if (!isActive(roll)) return { roll };
   const { cluster, fence = 0 } = roll;
   const id = hostRollId(roll);
@@ -105,7 +105,7 @@ function withCommand(roll: Roll, world: World): Transition {
     ? {
         service: 'slot-placer',
         verb: 'claim',
-        input: { cluster, id },
+        input: { cluster, id, ...(roll.tour && { forReplica: true }) },
         delayMs: roll.reason ? retryMs : 0,
         timeoutMs: world.bounds.gate,
         bound: 'gate',
@@ -115,11 +115,40 @@ function withCommand(roll: Roll, world: World): Transition {
   return { roll, command };
 }
 
+function leaveQueue(roll: Roll, world: World): Roll {
+  const { tour, operation } = roll;
+  // Another operation has gone first, and may have let a replica catch up.
+  if (tour && !isVisiting(roll)) return lookAgain({ ...roll, tour: { ...tour, marked: [] } });
+  const begun = begin(roll, world);
+  const isForTour = operation.kind === 'catchUp' || operation.kind === 'rebuild';
+  return isForTour ? beginTour(begun, agendaFor(operation)) : begun;
+}
+
 /** Goes on from a state that has just been reached. The end of one roll on the host may be the start of the next. */
 export function goOn(roll: Roll, world: World): Transition {
-  if (roll.position.step !== 'done') return withCommand(roll, world);
-  const next = afterLeg({ ...roll, position: roll.position });
-  return next.position.step === 'done' ? { roll: next } : goOn(begin(next, world), world);
+  const { position, agenda, operation, tour } = roll;
+  if (position.step === 'queued') return goOn(leaveQueue(roll, world), world);
+  if (position.step === 'claim' && agenda) return goOn(beginTour(roll, agenda.stages, agenda.lineup), world);
+  if (position.step !== 'done') return withCommand(roll, world);
+  // Only a tour that waits in the queue is ended from outside.
+  if (tour && !isVisiting(roll)) return { roll };
+  if (tour) {
+    const next = afterVisit({ ...roll, position, tour });
+    return goOn(isVisiting(next) ? next : lookAgain(next), world);
+  }
+  if (operation.kind === 'create' && position.report.outcome === 'succeeded') {
+    const { hosts = [], version } = operation.spec;
+    const findings = { ...roll.findings, toVersion: version };
+    const growing = beginTour({ ...roll, findings }, [{ kind: 'hosts', hosts }]);
+    if (hosts.length > 1) return goOn({ ...growing, tour: { ...growing.tour, hasChanged: true } }, world);
+  }
+  const next = afterLeg({ ...roll, position });
+  return next.position.step === 'done' ? { roll: next } : goOn(next, world);
+}
+
+/** As `goOn`, except that a tour which has just made its report is over. */
+function moveOn(roll: Roll, before: Roll, world: World): Transition {
+  return before.tour && !roll.tour ? { roll } : goOn(roll, world);
 }
 
 /** A roll that brings down each scheduler that takes it is ended: by its host if that works, and else without. */
@@ -130,6 +159,8 @@ function unlessFatal(roll: Roll, world: World): Roll {
     code: 'Internal',
     message: `${resumptions - 1} tries to go on with this roll failed or crashed: see roll-scheduler's log`,
   };
+  if (roll.tour && (!isActive(roll) || phaseOf(roll) === 'waiting'))
+    return endTour({ ...roll, tour: giveUp(roll.tour, failure) }, world);
   if (!isActive(roll) || phaseOf(roll) === 'waiting') return finish(roll, 'refused', failure, world);
   if (isLifeCycle(roll.operation)) return finish(roll, 'failed', failure, world);
   if (position.step === 'soak')
@@ -149,13 +180,26 @@ function unlessFatal(roll: Roll, world: World): Roll {
 export function resume(taken: Roll, world: World): Transition {
   if (taken.position.step === 'done') return { roll: taken };
   const roll = unlessFatal(taken, world);
-  return goOn(roll.position.step === 'queued' ? begin(roll, world) : { ...roll, fence: undefined }, world);
+  // What a tour has decided may no longer be safe.
+  if (isOnErrand(roll)) return goOn(lookAgain(roll), world);
+  return moveOn({ ...roll, fence: undefined }, taken, world);
+}
+
+/** The host has claimed nothing, since the cluster has other hosts too. */
+function onSeveralHosts(roll: Roll, lineup: Lineup, world: World): Roll {
+  const { position, operation } = roll;
+  // NATS has lost this roll's state. Each host ends its own part.
+  if (position.step === 'abort') return finish(roll, 'failed', position.failure, world);
+  return beginTour(roll, agendaFor(operation), lineup);
 }
 
 function after(roll: RollAt<Active>, result: Result, world: World): Roll {
   const step = stepOf(roll);
   if (result.ok) {
     try {
+      const { lineup } =
+        mustClaim(roll) || roll.position.step === 'claim' ? (result.output as Grant) : { lineup: undefined };
+      if (lineup) return onSeveralHosts(roll, lineup, world);
       return mustClaim(roll)
         ? granted(roll, result.output as Grant, world)
         : step.done(roll, result.output, world);
@@ -166,6 +210,8 @@ function after(roll: RollAt<Active>, result: Result, world: World): Roll {
   }
   const { failure } = result;
   if (failure.code === 'Fenced') return { ...roll, fence: undefined };
+  const elsewhere = isVisiting(roll) && leaveSilentHost(roll, step.phase, failure, world);
+  if (elsewhere) return elsewhere;
   const gone = ['UnknownCluster', 'ClusterDeleted', 'Moved'].includes(failure.code);
   if (gone && !['conclude', 'soak', 'delete'].includes(roll.position.step))
     return finish(roll, 'refused', failure, world);
@@ -174,8 +220,11 @@ function after(roll: RollAt<Active>, result: Result, world: World): Roll {
 
 /** The roll's state machine: a pure function from a state and its command's result to the next of each. */
 export function advance(roll: Roll, result: Result, world: World): Transition {
+  if (isOnErrand(roll))
+    return moveOn(afterErrand({ ...roll, resumptions: undefined }, result, world), roll, world);
   if (!isActive(roll)) return { roll };
   // A claim follows each resumption, so its result shows no progress.
   const resumptions = mustClaim(roll) && result.ok ? roll.resumptions : undefined;
-  return goOn(after({ ...roll, resumptions }, result, world), world);
+  const tour = roll.tour && result.ok ? { tour: { ...roll.tour, stuckSince: undefined } } : {};
+  return goOn(after({ ...roll, ...tour, resumptions }, result, world), world);
 }

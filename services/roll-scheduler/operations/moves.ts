@@ -1,11 +1,17 @@
 import { durationMs } from '../../../shared/contract/duration.ts';
 import type { Baseline, Ending } from '../../../shared/contract/host.ts';
-import { type Operation, type Options, optionsOf, originOf } from '../../../shared/contract/operation.ts';
+import {
+  fileOf,
+  type Operation,
+  type Options,
+  optionsOf,
+  originOf,
+} from '../../../shared/contract/operation.ts';
 import type { Findings, Outcome, Report } from '../../../shared/contract/report.ts';
 import { withBound } from '../../../shared/host/bounds.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
-import { fileOf, type Position, type Roll, restartFor, type StepName } from './state.ts';
+import { type Position, type Roll, restartFor, type StepName } from './state.ts';
 import type { World } from './step.ts';
 
 export function moveTo(roll: Roll, position: Position, found: Findings = {}): Roll {

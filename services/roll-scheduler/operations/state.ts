@@ -1,18 +1,21 @@
 import * as z from 'zod';
 import { requestCounts } from '../../../shared/contract/counts.ts';
+import type { Phase } from '../../../shared/contract/event.ts';
 import { failure } from '../../../shared/contract/fields.ts';
 import { baseline, ending, plan } from '../../../shared/contract/host.ts';
+import { lineup } from '../../../shared/contract/lineup.ts';
 import {
   type Operation,
   type OperationOf,
   type Origin,
   operation,
   originOf,
-  type WantedFile,
   wantedFile,
 } from '../../../shared/contract/operation.ts';
 import { findings, leg, report } from '../../../shared/contract/report.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import type { Tour } from '../tour/state.ts';
+import { stage, tour } from '../tour/state.ts';
 
 const at = <Name extends string, Shape extends z.ZodRawShape>(
   step: Name,
@@ -68,6 +71,11 @@ const position = z.discriminatedUnion('step', [
   at('soak', { watch: z.object(watching), since: instant, deadline: instant, tally }),
   at('conclude', watching),
   at('abort', { failure, placed: z.boolean(), baseline: baseline.optional(), deadline: instant }),
+  /** The command is the tour's first errand. */
+  at('tour', {
+    phase: z.custom<Phase>((value) => typeof value === 'string'),
+    delayMs: z.number().optional(),
+  }),
   at('done', { report }),
 ]);
 
@@ -88,6 +96,10 @@ export const rollState = z.object({
   reverting: failure.optional(),
   /** The share of its requests that the old slot failed. */
   errorRate: z.number().optional(),
+  /** For a file that concerns several hosts: what its tour is to do, once the wait for a window is over. */
+  agenda: z.object({ stages: z.array(stage), lineup: lineup.optional() }).optional(),
+  /** While the operation goes over several hosts. */
+  tour: tour.optional(),
   position,
   /** From the host. Without it, a roll that is past waiting must claim the cluster again. */
   fence: z.number().optional(),
@@ -99,6 +111,7 @@ export const rollState = z.object({
 });
 
 export type Roll = z.infer<typeof rollState>;
+export type Touring = Roll & { tour: Tour };
 export type RollAt<Name extends StepName> = Roll & { position: Extract<Position, { step: Name }> };
 
 /** The roll's operation, for a step that only those kinds reach. */
@@ -107,8 +120,8 @@ export function operationIn<Kind extends Operation['kind']>(roll: Roll, ...kinds
   throw new BatonError('Internal', `a ${roll.operation.kind} has no step ${roll.position.step}`);
 }
 
-export const fileOf = (of: Operation): WantedFile | undefined =>
-  of.kind === 'upgrade' ? of.file : undefined;
+/** What was asked for, also while a tour has one host do something else. */
+export const askedOf = ({ tour, operation }: Roll): Operation => tour?.asked ?? operation;
 
 /** A roll that changes nothing. It stands in where a report is due for a request that is unusable or lost. */
 export function restartFor(asker: Origin): Operation {

@@ -1,42 +1,21 @@
-import * as z from 'zod';
 import type { Phase } from '../../../shared/contract/event.ts';
-import { isUrgent } from '../../../shared/contract/operation.ts';
+import { fileOf, isUrgent } from '../../../shared/contract/operation.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
+import { steerTour } from '../tour/steer.ts';
 import { hasMoreMinors } from './legs.ts';
 import { phaseOf } from './machine.ts';
 import { abort, askAgain, finish, moveTo, withOptions } from './moves.ts';
+import type { Orders } from './orders.ts';
+import { calledOff, overtaken, superseded } from './orders.ts';
 import { endCanary } from './phases/canary.ts';
 import { endIdling } from './phases/idling.ts';
 import { abortPause, promote } from './phases/pausing.ts';
 import { condemn, endSoak } from './phases/soaking.ts';
 import { skippedByNow } from './phases/waiting.ts';
 import { unwatched } from './phases/watching.ts';
-import { fileOf, type Roll, type RollAt, type StepName } from './state.ts';
+import type { Roll, RollAt, StepName } from './state.ts';
 import type { World } from './step.ts';
-
-/** What an operator has said of a roll. A `promote` holds only for the wait during which it was said. */
-export const decision = z.object({
-  verb: z.enum(['promote', 'abort']),
-  during: z.string(),
-  by: z.string().optional(),
-  /** The phases in which an `abort` holds, if not all. */
-  onlyIn: z.array(z.string()).optional(),
-});
-export type Decision = z.infer<typeof decision>;
-
-/** What can turn a roll from its course. */
-export interface Orders {
-  decision?: Decision;
-  /** Whether an urgent operation is next in the queue. */
-  urgentBehind?: boolean;
-  /** Whether a roll is queued that cannot wait for a window. */
-  pressingBehind?: boolean;
-  /** That of the wanted spec. */
-  generation?: number;
-  /** The host on which an operation in the queue is to bring the cluster up. */
-  nextHost?: string;
-}
 
 /** In these phases a roll has started nothing, so it can be replaced or sent back to the queue. */
 export const beforeStart: Phase[] = ['waiting', 'checking', 'idling'];
@@ -101,6 +80,7 @@ export function yieldToRepair(roll: Roll): Roll | undefined {
     ...roll,
     position: { step: 'queued' },
     fence: undefined,
+    agenda: undefined,
     findings: {},
     reason: 'a repair goes first',
   };
@@ -108,12 +88,8 @@ export function yieldToRepair(roll: Roll): Roll | undefined {
 
 /** A roll that only waits goes back to the queue. One that has more in hand lets go of it. */
 function giveWay(roll: Roll, world: World): Roll | undefined {
-  const failure: Failure = {
-    code: 'Cancelled',
-    message: 'a repair, a rollback, a restore or a delete went first',
-  };
-  if (at(roll, 'paused', 'checkOld')) return abortPause(roll, failure, world);
-  if (at(roll, 'canary')) return abort(roll, failure, world);
+  if (at(roll, 'paused', 'checkOld')) return abortPause(roll, overtaken, world);
+  if (at(roll, 'canary')) return abort(roll, overtaken, world);
   if (at(roll, 'soak')) return endSoak(roll, world, 'the soak was cut short by another roll');
   if (at(roll, 'conclude') && roll.position.deadline > world.now)
     return moveTo(roll, { ...roll.position, deadline: 0 });
@@ -123,8 +99,7 @@ function giveWay(roll: Roll, world: World): Roll | undefined {
 function replace(roll: Roll, generation: number, world: World): Roll | undefined {
   const file = fileOf(roll.operation);
   if (!file || file.generation >= generation || !beforeStart.includes(phaseOf(roll))) return undefined;
-  const message = `a later file, a rollback or a restore made generation ${generation} the wanted one before this roll started`;
-  return callOff(roll, { code: 'Superseded', message }, world);
+  return callOff(roll, superseded(generation), world);
 }
 
 /** A recovery on another host does not wait for the old host, which may be gone for good. */
@@ -139,20 +114,25 @@ function leaveBehind(roll: Roll, nextHost: string, world: World): Roll | undefin
   return hasStarted ? askAgain(roll, 0, failure, world) : finish(roll, 'refused', failure, world);
 }
 
-/** The roll as the orders leave it, or undefined if they change nothing. */
-export function steer(roll: Roll, orders: Orders, world: World): Roll | undefined {
+function steerOnHost(roll: Roll, orders: Orders, world: World): Roll | undefined {
   const { decision: said, urgentBehind, pressingBehind, generation = 0, nextHost = roll.host } = orders;
   if (!isSteerable(roll)) return leaveBehind(roll, nextHost, world);
   const isAborted = said?.verb === 'abort' && (said.onlyIn?.includes(phaseOf(roll)) ?? true);
   const isPromoted = said?.verb === 'promote' && said.during === waitOf(roll);
   const mustGiveWay =
     urgentBehind || (pressingBehind && at(roll, 'probe') && roll.position.opensAt !== undefined);
-  const message = `the roll was called off${said?.by ? ` by ${said.by}` : ''}`;
   return (
-    (isAborted ? callOff(roll, { code: 'Cancelled', message }, world) : undefined) ??
+    (isAborted ? callOff(roll, calledOff(said), world) : undefined) ??
     replace(roll, generation, world) ??
     (isPromoted ? hurry(roll, world) : undefined) ??
     (mustGiveWay ? giveWay(roll, world) : undefined) ??
     leaveBehind(roll, nextHost, world)
   );
+}
+
+/** The roll as the orders leave it, or undefined if they change nothing. */
+export function steer(roll: Roll, orders: Orders, world: World): Roll | undefined {
+  const { tour } = roll;
+  if (!tour) return steerOnHost(roll, orders, world);
+  return steerTour({ ...roll, tour }, orders, (visit, heeded) => steerOnHost(visit, heeded, world));
 }

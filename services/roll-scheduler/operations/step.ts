@@ -1,3 +1,4 @@
+import type { Limits } from '../../../shared/host/bounds.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
 import type { HostService, HostVerbs, Permit } from '../../../shared/contract/host.ts';
 import type { InputOf, OutputOf, Verb } from '../../../shared/contract/verbs.ts';
@@ -53,3 +54,15 @@ export function step<
 ): Step<Name> {
   return { phase, service, verb, ...behaviour } as Step<Name>;
 }
+
+export interface Command extends Limits {
+  /** Without one, it is for the roll's host. */
+  host?: string;
+  service: HostService;
+  verb: string;
+  input: unknown;
+  /** How long to pause before sending it. */
+  delayMs: number;
+}
+
+export type Result = { ok: true; output: unknown } | { ok: false; failure: Failure };

@@ -1,11 +1,14 @@
-import { isLifeCycle, type SlotChange } from '../../../shared/contract/operation.ts';
+import { fileOf, isSlotChange, type SlotChange } from '../../../shared/contract/operation.ts';
 import { type ErrorCode, type Failure, failureOf } from '../../../shared/system/errors.ts';
 import { askHost } from '../hosts/calls.ts';
+import { lineupOf } from '../hosts/replicas.ts';
+import { hasSeveralHosts } from '../operations/changes.ts';
 import { versionProblem } from '../operations/checks/checks.ts';
 import { finish } from '../operations/moves.ts';
+import type { Orders } from '../operations/orders.ts';
 import { begin } from '../operations/phases/waiting.ts';
-import { fileOf, type Roll } from '../operations/state.ts';
-import { hasMuchInHand, type Orders } from '../operations/steer.ts';
+import { askedOf, type Roll } from '../operations/state.ts';
+import { hasMuchInHand } from '../operations/steer.ts';
 import type { World } from '../operations/step.ts';
 import { queuedRolls, queueOf, rollKey, type Scheduler } from '../storage.ts';
 import { withdraw } from './queue.ts';
@@ -32,9 +35,11 @@ async function hostsRefusal(
   { host, cluster, operation }: Roll,
 ): Promise<Failure | undefined> {
   try {
+    // Only one of several replicas may have the backup, or the way back.
+    if (hasSeveralHosts(await lineupOf(scheduler, cluster))) return undefined;
     if (operation.kind === 'restore')
       await askHost(scheduler, host, ['slot-placer', 'checkBackup'], { cluster, ...operation.source });
-    else if (operation.kind !== 'link' && !isLifeCycle(operation))
+    else if (isSlotChange(operation))
       return versionProblem(
         operation,
         await askHost(scheduler, host, ['slot-placer', 'preview'], { cluster, operation: aimed(operation) }),
@@ -70,7 +75,7 @@ export async function ordersFor(scheduler: Scheduler, roll: Roll, world: World):
   const urgent = behind[0]?.repair ? behind[0] : undefined;
   const urgents = urgent ? await queuedRolls(scheduler, cluster, ({ repair }, at) => at > 0 && repair) : [];
   return {
-    generation: fileOf(roll.operation) && (await scheduler.wanted.get(cluster)).value?.generation,
+    generation: fileOf(askedOf(roll)) && (await scheduler.wanted.get(cluster)).value?.generation,
     nextHost: urgents.find(({ operation: { kind } }) => kind === 'create' || kind === 'recreate')?.host,
     decision: first.decision,
     urgentBehind:

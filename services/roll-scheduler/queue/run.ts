@@ -1,4 +1,5 @@
 // Runs the first operation of a cluster's queue: the driver, with JetStream as its store and NATS as its transport.
+
 import { isLifeCycle, optionsOf, rekeyingAfter } from '../../../shared/contract/operation.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
@@ -6,17 +7,18 @@ import { BatonError, type Failure, failureOf, hasCode } from '../../../shared/sy
 import { askHost } from '../hosts/calls.ts';
 import { findHost } from '../hosts/census.ts';
 import { indexAfter, indexBefore } from '../hosts/index-updates.ts';
+import { answeringHost, noteLineup } from '../hosts/replicas.ts';
 import { drive, type Surroundings } from '../operations/drive.ts';
 import { finish, lost } from '../operations/moves.ts';
 import type { Roll } from '../operations/state.ts';
-import { indexedHost, rollKey, type Scheduler, worldOf } from '../storage.ts';
+import { rollKey, type Scheduler, worldOf } from '../storage.ts';
 import { ordersFor } from './orders.ts';
 import { isReported, publishEvent } from './publish.ts';
 import { dequeue, enqueue, enqueueRequest, putUrgentFirst, withdrawEach } from './queue.ts';
 import { reportRoll } from './verdict.ts';
 
 function transport(scheduler: Scheduler): Surroundings['send'] {
-  return async ({ host }, { service, verb, input, delayMs: _, ...limits }, signal, onNote) => {
+  return async (roll, { host = roll.host, service, verb, input, delayMs: _, ...limits }, signal, onNote) => {
     try {
       // The step that made the command has checked its verb and input against the contract.
       const options = { ...limits, signal, onNote };
@@ -81,12 +83,16 @@ export async function runFirst(
   stored ??= lost(cluster, id, (await findHost(scheduler, cluster)) ?? 'unknown', worldOf(scheduler));
 
   const timePhase = isLifeCycle(stored.operation) ? undefined : scheduler.meter?.phaseTimer();
+  let notedEpoch: number | undefined;
   const around: Surroundings = {
     bounds: scheduler.config.bounds,
     async save(roll) {
       const next = await rolls.swap(key, revision, roll);
       if (next === undefined) throw new BatonError('Fenced', `another scheduler has taken over roll ${id}`);
       revision = next;
+      const { lineup, home = roll.host } = roll.tour ?? {};
+      if (lineup && lineup.epoch !== notedEpoch) await noteLineup(scheduler, cluster, lineup, home);
+      notedEpoch = lineup?.epoch;
     },
     send: transport(scheduler),
     publish(phase, reason) {
@@ -94,7 +100,7 @@ export async function runFirst(
       return publishEvent(scheduler, cluster, id, phase, reason);
     },
     queue: {
-      home: () => indexedHost(scheduler, cluster),
+      home: () => answeringHost(scheduler, cluster),
       orders: (roll, world) => ordersFor(scheduler, roll, world),
       onChange,
     },

@@ -1,10 +1,11 @@
 // Each cluster's wanted spec. `apply` writes a new generation, and so does a roll that has changed what serves.
+
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { type Operation, targetOf } from '../../../shared/contract/operation.ts';
+import { fileOf, type Operation, targetOf } from '../../../shared/contract/operation.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import { type Description, describeOn } from '../hosts/calls.ts';
 import { changesBetween } from '../operations/changes.ts';
-import { fileOf, type Roll } from '../operations/state.ts';
+import type { Roll } from '../operations/state.ts';
 import { queuedRolls, type Scheduler, type Wanted } from '../storage.ts';
 
 /** The entry for a spec that serves. The generation rises unless that spec was already the wanted one. */
@@ -18,9 +19,13 @@ export function nowServing(known: Wanted | undefined, spec: ClusterSpec, isSame:
 }
 
 /** Whether the wanted spec is the one that the host describes. After `--local` has changed a cluster, it is not. */
-export function matches({ spec, front }: Description, host: string, wanted: Wanted | undefined): boolean {
+export function matches(
+  { spec, front, lineup }: Description,
+  host: string,
+  wanted: Wanted | undefined,
+): boolean {
   try {
-    return wanted !== undefined && changesBetween(spec, { ...front, host }, wanted.spec).length === 0;
+    return wanted !== undefined && changesBetween(spec, { ...front, host, lineup }, wanted.spec).length === 0;
   } catch {
     // A restore on another host changes even the fields that a file cannot.
     return false;
@@ -32,7 +37,7 @@ function choosesSpec(operation: Operation): boolean {
   const { version, k3s } = targetOf(operation);
   return operation.kind === 'upgrade'
     ? Boolean(version ?? k3s)
-    : !['link', 'delete', 'rotate'].includes(operation.kind);
+    : !['link', 'delete', 'rotate', 'catchUp'].includes(operation.kind);
 }
 
 /**
@@ -41,7 +46,9 @@ function choosesSpec(operation: Operation): boolean {
  */
 function overrules({ operation: { kind } }: Roll, report: Report, { requestedAt = '' }: Operation): boolean {
   const { outcome, startedAt = '' } = report.legs?.at(-1) ?? report;
-  return (kind === 'rollback' || kind === 'restore') && outcome === 'succeeded' && requestedAt < startedAt;
+  return (
+    ['rollback', 'restore', 'rebuild'].includes(kind) && outcome === 'succeeded' && requestedAt < startedAt
+  );
 }
 
 /** Brings the wanted spec up to date with an operation that has ended. */

@@ -1,3 +1,4 @@
+import type { SlotChange } from '../../../../shared/contract/operation.ts';
 import { isUrgent, optionsOf } from '../../../../shared/contract/operation.ts';
 import { findingsOf } from '../../../../shared/contract/plan.ts';
 import { clusterChecks, endpointProblem, objections, refusalBy, versionProblem } from '../checks/checks.ts';
@@ -12,11 +13,18 @@ import { afterIdling, startIdling } from './idling.ts';
 /** How long an urgent roll waits to see whether the cluster answers. */
 const lookMs = { repair: 3000, rollback: 10_000 };
 
+/** A host does not store a file's `hosts`. */
+export function forOneHost(change: SlotChange): SlotChange {
+  if (change.kind !== 'upgrade' || !change.file) return change;
+  const { hosts: _, ...spec } = change.file.spec;
+  return { ...change, file: { ...change.file, spec } };
+}
+
 export const plan = step('plan', 'checking', ['slot-placer', 'plan'], {
   ask(roll, permit, { bounds }) {
-    const change = operationIn(roll, 'upgrade', 'rollback', 'finalize', 'rotate');
+    const change = operationIn(roll, 'upgrade', 'rollback', 'finalize', 'rotate', 'match');
     const undoes = roll.reverting && hostRollId({ ...roll, turn: (roll.turn ?? 1) - 1 });
-    const operation = change.kind === 'rollback' ? { ...change, undoes } : change;
+    const operation = change.kind === 'rollback' && undoes ? { ...change, undoes } : forOneHost(change);
     return { input: { ...permit, operation }, timeoutMs: bounds.fetch, bound: 'fetch' };
   },
   done(planning, plan, world) {

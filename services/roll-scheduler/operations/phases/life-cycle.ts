@@ -22,7 +22,10 @@ function failed(roll: Roll, failure: Failure, world: World): Roll {
 
 export const create = step('create', 'creating', ['slot-placer', 'create'], {
   ask(roll, _, { bounds }) {
-    const { spec, repair } = operationIn(roll, 'create');
+    const {
+      spec: { hosts: _hosts, ...spec },
+      repair,
+    } = operationIn(roll, 'create');
     return { input: { spec, repair }, timeoutMs: bounds.fetch + bounds.wait, bound: 'fetch' };
   },
   done: (roll, _, world) =>

@@ -1,6 +1,7 @@
 import { formatDuration } from '../../../../shared/contract/duration.ts';
 import type { Grant } from '../../../../shared/contract/host.ts';
 import {
+  fileOf,
   heedsWindows,
   isLifeCycle,
   isUrgent,
@@ -13,7 +14,7 @@ import { withBound } from '../../../../shared/host/bounds.ts';
 import type { ErrorCode, Failure } from '../../../../shared/system/errors.ts';
 import { timestamp } from '../../../../shared/system/time.ts';
 import { endAs, finish, moveTo } from '../moves.ts';
-import { fileOf, type Position, type Roll, type RollAt } from '../state.ts';
+import type { Position, Roll, RollAt } from '../state.ts';
 import { step, type World } from '../step.ts';
 
 const final: ErrorCode[] = [
@@ -50,7 +51,7 @@ export function begin(queued: Roll, world: World): Roll {
   const { operation } = queued;
   const roll = moveTo(queued, firstPosition(operation, world.now + world.bounds.wait), {
     startedAt: timestamp(world.now),
-    ...(optionsOf(operation).now && skippedByNow),
+    ...(optionsOf(operation).now && operation.kind !== 'match' && skippedByNow),
   });
   const expired = expiry(roll, world);
   return expired ? finish(roll, 'refused', expired, world) : roll;
@@ -117,8 +118,14 @@ export const probe = step('probe', 'waiting', ['tenant-watcher', 'probe'], {
 });
 
 export const claim = step('claim', 'waiting', ['slot-placer', 'claim'], {
-  ask: ({ operation: { kind }, digest }, { cluster, id }) => ({
-    input: { cluster, id, digest, ...((kind === 'rollback' || kind === 'restore') && { displace: true }) },
+  ask: ({ operation: { kind }, digest, tour }, { cluster, id }) => ({
+    input: {
+      cluster,
+      id,
+      digest,
+      ...((kind === 'rollback' || kind === 'restore') && { displace: true }),
+      ...(tour && { forReplica: true }),
+    },
     ...askOnce,
   }),
   done: granted,

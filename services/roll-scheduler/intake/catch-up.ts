@@ -1,0 +1,82 @@
+// Looks after the clusters that have several hosts: a replica that is behind catches up, and all know the same credentials.
+import type { Lineup } from '../../../shared/contract/lineup.ts';
+import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
+import { lineupOf, surveyIfSeveral } from '../hosts/replicas.ts';
+import { gatherCredentials, spreadCredentials } from '../hosts/spread.ts';
+import { hasSeveralHosts } from '../operations/changes.ts';
+import { enqueue } from '../queue/queue.ts';
+import type { Scheduler } from '../storage.ts';
+import { queueOf } from '../storage.ts';
+import type { Survey } from '../tour/survey.ts';
+import { anchorOf, replicasOf } from '../tour/survey.ts';
+
+const lookMs = 5000;
+const longestPauseMs = 600_000;
+
+/** When to try again for a lineup whose catch-up has failed, and how often it has. */
+interface Tries {
+  epoch: number;
+  count: number;
+  notBefore: number;
+}
+
+async function queueCatchUp(
+  scheduler: Scheduler,
+  cluster: string,
+  survey: Survey & { lineup: Lineup },
+  before: Tries | undefined,
+): Promise<Tries | undefined> {
+  const { epoch } = survey.lineup;
+  const behind = hostNames(replicasOf(survey, 'behind').filter(({ report }) => report));
+  const anchor = anchorOf(survey);
+  if (behind.length === 0 || !anchor) return before;
+  const tries = before?.epoch === epoch ? before : { epoch, count: 0, notBefore: 0 };
+  const isQueued = (await queueOf(scheduler, cluster)).some(({ id }) => id.startsWith('catch-up-'));
+  if (isQueued || performance.now() < tries.notBefore) return tries;
+  const operation = {
+    // Every scheduler derives the same id, so each try is made once.
+    id: `catch-up-${epoch}-${tries.count + 1}`,
+    kind: 'catchUp',
+    options: {},
+    requestedBy: 'baton',
+    reason: `the replica on ${behind.join(' and ')} has missed a change`,
+  } as const;
+  const order = { cluster, host: anchor.host, operation, digest: digestOfOperation(operation) };
+  const wasReported = await enqueue(scheduler, order, { pressing: true });
+  if (!wasReported) return tries;
+  const pauseMs = Math.min(lookMs * 2 ** tries.count, longestPauseMs);
+  return { epoch, count: tries.count + 1, notBefore: performance.now() + pauseMs };
+}
+
+export async function keepReplicas(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
+  /** The clusters that have several hosts. The index is watched, so that the others cost nothing. */
+  const several = new Map<string, Tries | undefined>();
+  const notice = async (cluster: string): Promise<void> => {
+    if (!hasSeveralHosts(await lineupOf(scheduler, cluster))) several.delete(cluster);
+    else if (!several.has(cluster)) several.set(cluster, undefined);
+  };
+  const look = async (cluster: string): Promise<void> => {
+    const survey = await surveyIfSeveral(scheduler, cluster);
+    if (!survey) return void several.delete(cluster);
+    several.set(cluster, await queueCatchUp(scheduler, cluster, survey, several.get(cluster)));
+    const source = anchorOf(survey)?.host;
+    if (source && (await gatherCredentials(scheduler, cluster, survey, source)))
+      await spreadCredentials(scheduler, cluster, survey.lineup, source);
+  };
+  const orWarn =
+    (work: (cluster: string) => Promise<void>) =>
+    (cluster: string): Promise<void> =>
+      work(cluster).catch((error) =>
+        scheduler.log.warn({ cluster }, `its replicas could not be checked: ${messageOf(error)}`),
+      );
+  const ended = new AbortController();
+  const until = AbortSignal.any([signal, ended.signal]);
+  const lookAtEach = async (): Promise<void> => {
+    while (!until.aborted) {
+      await Promise.all([...several.keys()].map(orWarn(look)));
+      await sleep(lookMs, until).catch(() => {});
+    }
+  };
+  await Promise.all([lookAtEach(), scheduler.index.watch(signal, orWarn(notice)).finally(() => ended.abort())]);
+}
