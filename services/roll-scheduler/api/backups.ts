@@ -1,4 +1,5 @@
 // Each replica keeps the backups that it has taken.
+
 import type { BackupInfo } from '../../../shared/contract/backup.ts';
 import { fullReplicas } from '../../../shared/contract/lineup.ts';
 import { hasCode } from '../../../shared/system/errors.ts';
@@ -6,6 +7,7 @@ import { askHost } from '../hosts/calls.ts';
 import { hostOf } from '../hosts/census.ts';
 import { lineupOf } from '../hosts/replicas.ts';
 import type { Scheduler } from '../storage.ts';
+import { hostNames } from '../tour/survey.ts';
 
 /** The hosts to ask, of which there is one unless the cluster has several replicas. */
 async function keepersOf(scheduler: Scheduler, cluster: string): Promise<string[]> {

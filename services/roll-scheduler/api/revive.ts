@@ -14,7 +14,7 @@ import { chooseHost } from '../hosts/placement.ts';
 import { answeringHost, isIndexedOn, surveyIfSeveral } from '../hosts/replicas.ts';
 import { enqueue } from '../queue/queue.ts';
 import type { Scheduler } from '../storage.ts';
-import { isStopped, replicasOf } from '../tour/survey.ts';
+import { hostNames, isStopped, replicasOf } from '../tour/survey.ts';
 import { hostWithBackup } from './backups.ts';
 import { withdrawnFrom } from './keys.ts';
 import { awaitOperation, idFor, perform } from './perform.ts';

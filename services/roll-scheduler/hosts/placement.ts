@@ -7,6 +7,7 @@ import type { ServiceInfo } from '../../../shared/contract/status.ts';
 import { BatonError, failureOf } from '../../../shared/system/errors.ts';
 import type { Placement } from '../storage.ts';
 import { forgetCluster, type Scheduler } from '../storage.ts';
+import { hostNames } from '../tour/survey.ts';
 import { findOwner, freshCensus, hostsAmong, roomOn } from './census.ts';
 import { readCopies, writeCopies } from './index-copies.ts';
 import { pickHost } from './pick.ts';
@@ -98,7 +99,7 @@ export async function forgetHost(scheduler: Scheduler, host: string): Promise<st
 /** The host that has the cluster, or is to have it. Of two applies at once, the first to write the index decides. */
 export async function hostForFile(
   scheduler: Scheduler,
-  { name, host: named, resources }: ClusterSpec,
+  { name, hosts, host: named = hosts?.[0], resources }: ClusterSpec,
   dryRun: boolean,
 ): Promise<string> {
   const { value: placed } = await scheduler.index.get(name);

@@ -1,4 +1,5 @@
 // Finds the replicas of a cluster, for whatever needs one that answers, or all of them.
+
 import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { fullReplicas, replicaOn, replicasIn } from '../../../shared/contract/lineup.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
@@ -6,8 +7,9 @@ import { failureOf } from '../../../shared/system/errors.ts';
 import { within } from '../../../shared/system/time.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
 import type { Placement, Scheduler } from '../storage.ts';
+import type { ReplicaAnswer } from '../tour/state.ts';
 import type { Seen, Survey } from '../tour/survey.ts';
-import { isStopped, preferring, serves } from '../tour/survey.ts';
+import { hostNames, isStopped, preferring, serves } from '../tour/survey.ts';
 import { askHost } from './calls.ts';
 
 const briefly = { timeoutMs: 15_000, patienceMs: 3000, absenceMs: 0 };

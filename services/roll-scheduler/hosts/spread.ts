@@ -6,7 +6,7 @@ import { replicaOn, replicasIn } from '../../../shared/contract/lineup.ts';
 import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
 import type { Scheduler } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
-import { differIn, isLiving, noAnchor, replicasOf } from '../tour/survey.ts';
+import { differIn, hostNames, isLiving, noAnchor, replicasOf } from '../tour/survey.ts';
 import { askHost } from './calls.ts';
 import { noteLineup, surveyReplicas } from './replicas.ts';
 

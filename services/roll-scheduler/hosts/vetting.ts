@@ -12,7 +12,7 @@ import type { Scheduler } from '../storage.ts';
 import { asServed, changesHostsFirst, movesThroughEtcd, onEtcd } from '../tour/agenda.ts';
 import { requireDistinct, requireReached, specToOffer } from '../tour/seats.ts';
 import type { Survey } from '../tour/survey.ts';
-import { isLiving, replicasOf } from '../tour/survey.ts';
+import { hostNames, isLiving, replicasOf } from '../tour/survey.ts';
 import type { Description } from './calls.ts';
 import { askHost, fetchOptions } from './calls.ts';
 import { roomOn } from './census.ts';

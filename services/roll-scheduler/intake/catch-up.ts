@@ -1,7 +1,9 @@
 // Looks after the clusters that have several hosts: a replica that is behind catches up, and all know the same credentials.
+
 import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
+import { sleep } from '../../../shared/system/time.ts';
 import { lineupOf, surveyIfSeveral } from '../hosts/replicas.ts';
 import { gatherCredentials, spreadCredentials } from '../hosts/spread.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
@@ -9,7 +11,7 @@ import { enqueue } from '../queue/queue.ts';
 import type { Scheduler } from '../storage.ts';
 import { queueOf } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
-import { anchorOf, replicasOf } from '../tour/survey.ts';
+import { anchorOf, hostNames, replicasOf } from '../tour/survey.ts';
 
 const lookMs = 5000;
 const longestPauseMs = 600_000;
@@ -78,5 +80,8 @@ export async function keepReplicas(scheduler: Scheduler, signal: AbortSignal): P
       await sleep(lookMs, until).catch(() => {});
     }
   };
-  await Promise.all([lookAtEach(), scheduler.index.watch(signal, orWarn(notice)).finally(() => ended.abort())]);
+  await Promise.all([
+    lookAtEach(),
+    scheduler.index.watch(signal, orWarn(notice)).finally(() => ended.abort()),
+  ]);
 }

@@ -1,5 +1,6 @@
 import type { SpecChange } from '../../../shared/contract/api.ts';
 import { type ClusterSpec, linksOf, policy, stackOf } from '../../../shared/contract/cluster.ts';
+import { endpointsOf, shareAnEndpoint } from '../../../shared/contract/cluster-store.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
 import type { Front } from '../../../shared/contract/host.ts';
 import type { Lineup } from '../../../shared/contract/lineup.ts';
@@ -35,7 +36,14 @@ function changeable(spec: ClusterSpec): Map<string, unknown> {
       `store.external.${file}`,
       spec.store.external?.[file],
     ]),
+    ['store.external.endpoints', spec.store.external && endpointsOf(spec.store)],
     ...nested,
+    ...Object.entries(spec.resources ?? {}).flatMap(([member, limits = {}]) =>
+      Object.entries(limits).map(([kind, limit]): [string, unknown] => [
+        `resources.${member}.${kind}`,
+        limit,
+      ]),
+    ),
   ]);
 }
 
@@ -73,16 +81,18 @@ function requireSamePlace(placed: Placed, { name, host, hosts, advertiseAddress 
 
 /** How a file differs from what serves. It throws if the file changes what is fixed for the cluster's life. */
 export function changesBetween(serving: ClusterSpec, placed: Placed, wanted: ClusterSpec): SpecChange[] {
+  const [from, to] = [serving, wanted].map(({ store }) => endpointsOf(store).join(', ') || undefined);
   const fixed: [string, unknown, unknown][] = [
     ['distribution', serving.distribution, wanted.distribution],
     ['custom', serving.custom, wanted.custom],
-    ['store.external.endpoint', serving.store.external?.endpoint, wanted.store.external?.endpoint],
+    // Endpoints that have one in common lead to the same etcd.
+    ['store.external.endpoint', from, shareAnEndpoint(serving.store, wanted.store) ? from : to],
   ];
-  for (const [field, from, to] of fixed) {
-    if (from !== to)
+  for (const [field, was, next] of fixed) {
+    if (was !== next)
       throw new BatonError(
         'BadSpec',
-        `${field} is fixed for the life of ${serving.name}: it is ${from ?? 'unset'}, and cannot become ${to ?? 'unset'}`,
+        `${field} is fixed for the life of ${serving.name}: it is ${was ?? 'unset'}, and cannot become ${next ?? 'unset'}`,
       );
   }
   requireSamePlace(placed, wanted);

@@ -210,7 +210,8 @@ function after(roll: RollAt<Active>, result: Result, world: World): Roll {
   }
   const { failure } = result;
   if (failure.code === 'Fenced') return { ...roll, fence: undefined };
-  const elsewhere = isVisiting(roll) && leaveSilentHost(roll, step.phase, failure, world);
+  const { tour } = roll;
+  const elsewhere = tour && leaveSilentHost({ ...roll, tour }, step.phase, failure, world);
   if (elsewhere) return elsewhere;
   const gone = ['UnknownCluster', 'ClusterDeleted', 'Moved'].includes(failure.code);
   if (gone && !['conclude', 'soak', 'delete'].includes(roll.position.step))

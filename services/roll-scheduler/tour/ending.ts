@@ -1,9 +1,8 @@
 // What a tour still does when something has failed, and the report with which it ends.
 
-import type { Outcome } from '../../../shared/contract/report.ts';
 import { replicasIn } from '../../../shared/contract/lineup.ts';
 import { fileOf, isLifeCycle } from '../../../shared/contract/operation.ts';
-import type { Findings } from '../../../shared/contract/report.ts';
+import type { Findings, Outcome } from '../../../shared/contract/report.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { finish } from '../operations/moves.ts';
 import type { Roll, Touring } from '../operations/state.ts';
@@ -11,7 +10,7 @@ import type { World } from '../operations/step.ts';
 import type { Stage, Tour } from './state.ts';
 import { withAgenda } from './state.ts';
 import type { Seen } from './survey.ts';
-import { anchorOf, isMixed, newest, replicasOf } from './survey.ts';
+import { anchorOf, hostNames, isMixed, newest, replicasOf } from './survey.ts';
 
 function cleanUp(stage: Stage | undefined, outcome: Outcome, undoes: boolean): Stage[] {
   if (stage?.kind === 'hosts') return [{ kind: 'tidy' }];

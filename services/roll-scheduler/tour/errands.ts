@@ -1,18 +1,18 @@
 // The commands of a tour: what each sends, and what the tour keeps of its answer.
 
-import type { Limits } from '../../../shared/host/bounds.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { HostVerbs } from '../../../shared/contract/host.ts';
 import type { Lineup, Seat } from '../../../shared/contract/lineup.ts';
 import { replicaOn } from '../../../shared/contract/lineup.ts';
 import { fileOf } from '../../../shared/contract/operation.ts';
 import type { InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
+import type { Limits } from '../../../shared/host/bounds.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import type { Command, World } from '../operations/step.ts';
 import { forAnyHost, requireDistinct, requireReached, specToOffer } from './seats.ts';
 import type { Errand, Stage, StageOf, Tour } from './state.ts';
-import { withWarning } from './state.ts';
+import { errandKey, withWarning } from './state.ts';
 
 type Placer = HostVerbs['slot-placer'];
 type VerbName = Exclude<Errand['verb'], 'visit'>;

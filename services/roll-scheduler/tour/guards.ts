@@ -1,11 +1,11 @@
 // Why a replica may not be added, restarted or removed now.
-import type { Verdict } from './verdict.ts';
+
 import type { MemberChange } from './quorum.ts';
 import { keepsQuorum } from './quorum.ts';
 import type { Tour } from './state.ts';
 import type { Seen } from './survey.ts';
-import { isLiving, replicasOf, serves, troubleOf } from './survey.ts';
-import type { Situation } from './verdict.ts';
+import { hostNames, isLiving, replicasOf, serves, troubleOf } from './survey.ts';
+import type { Situation, Verdict } from './verdict.ts';
 import { wait } from './verdict.ts';
 
 /** A member that has just restarted, or an election, needs a moment. A dead host does not come back in that time. */

@@ -12,7 +12,7 @@ import { endTour, giveUp } from './ending.ts';
 import { afterAnswer, afterMiss, commandFor } from './errands.ts';
 import type { Errand, Stage, Tour } from './state.ts';
 import { did, withAgenda, withWarning } from './state.ts';
-import { replicasOf } from './survey.ts';
+import { hostNames, replicasOf } from './survey.ts';
 import { usualPatienceMs } from './verdict.ts';
 import { beginVisit, endVisit, isFollowing } from './visits.ts';
 
@@ -50,7 +50,9 @@ export function beginTour(roll: Roll, agenda: Stage[], lineup?: Lineup): Touring
 export function retry(roll: Touring, failure: Failure, world: World, patienceMs = usualPatienceMs): Touring {
   const { stuckSince = world.now } = roll.tour;
   if (world.now - stuckSince >= patienceMs) return lookAgain({ ...roll, tour: giveUp(roll.tour, failure) });
-  const looking = lookAgain({ ...roll, tour: { ...roll.tour, stuckSince } }, pauseMs);
+  // A host that has joined may serve only under the lineup that it joined with.
+  const done = roll.tour.done.filter((key) => failure.code !== 'Fenced' || !key.startsWith('join '));
+  const looking = lookAgain({ ...roll, tour: { ...roll.tour, done, stuckSince } }, pauseMs);
   return failure.code === 'Fenced' ? looking : { ...looking, reason: failure.message };
 }
 

@@ -4,7 +4,7 @@ import type { ReplicaReport } from '../../../shared/contract/host-replicas.ts';
 import type { Replica, ReplicaState } from '../../../shared/contract/lineup.ts';
 import { fullReplicas } from '../../../shared/contract/lineup.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
-import type { Tour } from './state.ts';
+import type { ReplicaAnswer, Tour } from './state.ts';
 
 /** A replica's entry in the lineup, with its answer. */
 export type Seen = Pick<Replica, 'host' | 'state' | 'since'> & ReplicaAnswer;

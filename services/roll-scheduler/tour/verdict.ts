@@ -4,7 +4,7 @@ import type { Phase } from '../../../shared/contract/event.ts';
 import type { ErrorCode, Failure } from '../../../shared/system/errors.ts';
 import type { World } from '../operations/step.ts';
 import type { Errand, Stage, Tour } from './state.ts';
-import { replicasOf } from './survey.ts';
+import { hostNames, replicasOf } from './survey.ts';
 
 export interface Situation extends World {
   cluster: string;

@@ -14,14 +14,14 @@ import { giveUp } from './ending.ts';
 import { leaders } from './stages/change.ts';
 import type { Stage, StageOf, Tour } from './state.ts';
 import { withAgenda, withWarning } from './state.ts';
-import { replicasOf } from './survey.ts';
+import { hostNames, replicasOf } from './survey.ts';
 
 /** Whether the roll's own fields are those of one host's roll within a tour. */
-export const isVisiting = (roll: Roll): roll is Touring => roll.tour?.errands[0]?.verb === 'visit';
+export const isVisiting = ({ tour }: Roll): boolean => tour?.errands[0]?.verb === 'visit';
 
 /** Whether it visits a replica that follows another. */
 export const isFollowing = (roll: Roll): boolean =>
-  isVisiting(roll) && roll.tour.agenda[0]?.kind === 'follow';
+  isVisiting(roll) && roll.tour?.agenda[0]?.kind === 'follow';
 
 /** The first replica has already waited for the window and the pods, and has been paused and tried as a canary. */
 function matching({ asked, parcel = '', ending, seen }: Tour, host: string): Operation {

@@ -21,7 +21,9 @@ export function afterIdling(roll: Roll, plan: Plan, world: World, found?: Findin
       { code: 'WindowClosed', message: 'the window closed before the roll could start' },
       world,
     );
-  return moveTo(roll, { step: needsBackup(plan) ? 'backUp' : 'place' }, found);
+  // All replicas have one store, which the first has backed up.
+  const backsUp = needsBackup(plan) && roll.operation.kind !== 'match';
+  return moveTo(roll, { step: backsUp ? 'backUp' : 'place' }, found);
 }
 
 export function startIdling(roll: Roll, plan: Plan, world: World): Roll {

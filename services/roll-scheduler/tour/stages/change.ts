@@ -1,7 +1,6 @@
 // A change of slot. One replica leads with an ordinary roll, and each of the others then rolls to match it. The next
 // minor, or the next stage of a rotation, begins only when all have followed, so replicas are never two steps apart.
 
-import type { Verdict } from '../verdict.ts';
 import { replicasIn } from '../../../../shared/contract/lineup.ts';
 import { fileOf, isUrgent, originOf, targetOf } from '../../../../shared/contract/operation.ts';
 import { graceGuard } from '../guards.ts';
@@ -10,6 +9,7 @@ import { did } from '../state.ts';
 import type { Seen } from '../survey.ts';
 import {
   anchorOf,
+  hostNames,
   isLiving,
   isMixed,
   isSilent,
@@ -19,7 +19,7 @@ import {
   replicasOf,
   troubleOf,
 } from '../survey.ts';
-import type { Situation } from '../verdict.ts';
+import type { Situation, Verdict } from '../verdict.ts';
 import { fail, over, tell, wait, work } from '../verdict.ts';
 
 export const alignment: StageOf<'follow'> = { kind: 'follow', owed: [], followed: [] };

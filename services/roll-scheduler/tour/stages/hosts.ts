@@ -1,6 +1,5 @@
 // Adds and removes replicas, one at a time. Dead replicas go first, then the new ones come, and the living go last.
 
-import type { Verdict } from '../verdict.ts';
 import { replicasIn } from '../../../../shared/contract/lineup.ts';
 import { graceGuard, quorumGuard, removalGuard } from '../guards.ts';
 import type { Errand, StageOf, Tour } from '../state.ts';
@@ -8,6 +7,7 @@ import { did } from '../state.ts';
 import type { Seen } from '../survey.ts';
 import {
   anchorOf,
+  hostNames,
   isLiving,
   isVacant,
   noAnchor,
@@ -16,7 +16,7 @@ import {
   serves,
   troubleOf,
 } from '../survey.ts';
-import type { Situation } from '../verdict.ts';
+import type { Situation, Verdict } from '../verdict.ts';
 import { over, tell, wait, work } from '../verdict.ts';
 
 function expel(tour: Tour, replica: Seen, keepsFront: boolean, { cluster }: Situation): Verdict {
@@ -74,7 +74,11 @@ const handKeys = (anchor: Seen, host: string): Errand[] => [
 function finishJoining(tour: Tour, replica: Seen, anchor: Seen): Verdict {
   const { host } = replica;
   if (!did(tour, 'join', host))
-    return work('joining', `host ${host} takes the cluster's keys`, handKeys(anchor, host));
+    return work('joining', `host ${host} takes the cluster's keys`, [
+      // An admission that was cut short may have changed the lineup, and not etcd.
+      ...(did(tour, 'admit', host) ? [] : [{ verb: 'admit', host: anchor.host, about: host } as const]),
+      ...handKeys(anchor, host),
+    ]);
   // With a vote, a host that has just died could take the quorum with it.
   if (!replica.report) return wait({ code: 'Unreachable', message: troubleOf(replica) });
   const needsVote = anchor.report?.etcd && !did(tour, 'promote', host);

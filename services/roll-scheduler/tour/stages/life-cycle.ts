@@ -1,13 +1,21 @@
 // Stopping, starting, restoring and rebuilding a cluster that has several hosts.
 
-import type { Verdict } from '../verdict.ts';
 import { hasOwnEtcd } from '../../../../shared/contract/cluster.ts';
 import { quorumOf, replicasIn } from '../../../../shared/contract/lineup.ts';
 import type { Errand, StageOf, Tour } from '../state.ts';
 import { did } from '../state.ts';
 import type { Seen } from '../survey.ts';
-import { isSilent, isStopped, noAnchor, preferring, replicasOf, serves, troubleOf } from '../survey.ts';
-import type { Situation } from '../verdict.ts';
+import {
+  hostNames,
+  isSilent,
+  isStopped,
+  noAnchor,
+  preferring,
+  replicasOf,
+  serves,
+  troubleOf,
+} from '../survey.ts';
+import type { Situation, Verdict } from '../verdict.ts';
 import { fail, over, wait, work } from '../verdict.ts';
 
 const formerHosts = ({ lineup }: Tour): string[] => hostNames(replicasIn(lineup, 'former'));

@@ -1,11 +1,10 @@
 // What a file can change on every replica without a new slot.
 
-import type { Verdict } from '../verdict.ts';
 import { quorumGuard } from '../guards.ts';
 import type { StageOf, Tour } from '../state.ts';
 import { did } from '../state.ts';
-import { hasMixedStores, preferring, replicasOf, serves, troubleOf } from '../survey.ts';
-import type { Situation } from '../verdict.ts';
+import { hasMixedStores, hostNames, preferring, replicasOf, serves, troubleOf } from '../survey.ts';
+import type { Situation, Verdict } from '../verdict.ts';
 import { over, wait, work } from '../verdict.ts';
 import { markAbsentees } from './change.ts';
 
