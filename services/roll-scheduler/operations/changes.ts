@@ -79,22 +79,30 @@ function requireSamePlace(placed: Placed, { name, host, hosts, advertiseAddress 
     );
 }
 
+/** Two lists of endpoints lead to the same etcd if they have one in common. */
+function requireSameEtcd({ name, store }: ClusterSpec, wanted: ClusterSpec): void {
+  if (!(store.external || wanted.store.external) || shareAnEndpoint(store, wanted.store)) return;
+  const remedy = store.external ? `keep at least one of ${endpointsOf(store).join(', ')}` : 'leave it out';
+  throw new BatonError(
+    'BadSpec',
+    `store.external is fixed for the life of ${name}, since Baton moves no data to or from an etcd of yours: ${remedy}`,
+  );
+}
+
 /** How a file differs from what serves. It throws if the file changes what is fixed for the cluster's life. */
 export function changesBetween(serving: ClusterSpec, placed: Placed, wanted: ClusterSpec): SpecChange[] {
-  const [from, to] = [serving, wanted].map(({ store }) => endpointsOf(store).join(', ') || undefined);
   const fixed: [string, unknown, unknown][] = [
     ['distribution', serving.distribution, wanted.distribution],
     ['custom', serving.custom, wanted.custom],
-    // Endpoints that have one in common lead to the same etcd.
-    ['store.external.endpoint', from, shareAnEndpoint(serving.store, wanted.store) ? from : to],
   ];
-  for (const [field, was, next] of fixed) {
-    if (was !== next)
+  for (const [field, from, to] of fixed) {
+    if (from !== to)
       throw new BatonError(
         'BadSpec',
-        `${field} is fixed for the life of ${serving.name}: it is ${was ?? 'unset'}, and cannot become ${next ?? 'unset'}`,
+        `${field} is fixed for the life of ${serving.name}: it is ${from ?? 'unset'}, and cannot become ${to ?? 'unset'}`,
       );
   }
+  requireSameEtcd(serving, wanted);
   requireSamePlace(placed, wanted);
   const [before, after] = [changeable(serving), changeable({ ...wanted, front: frontFor(wanted, serving) })];
   // These were chosen for the cluster if its file left them out, and leaving them out keeps them.

@@ -127,14 +127,13 @@ function leaveQueue(roll: Roll, world: World): Roll {
 /** Goes on from a state that has just been reached. The end of one roll on the host may be the start of the next. */
 export function goOn(roll: Roll, world: World): Transition {
   const { position, agenda, operation, tour } = roll;
-  if (position.step === 'queued') return goOn(leaveQueue(roll, world), world);
   if (position.step === 'claim' && agenda) return goOn(beginTour(roll, agenda.stages, agenda.lineup), world);
   if (position.step !== 'done') return withCommand(roll, world);
   // Only a tour that waits in the queue is ended from outside.
   if (tour && !isVisiting(roll)) return { roll };
   if (tour) {
     const next = afterVisit({ ...roll, position, tour });
-    return goOn(isVisiting(next) ? next : lookAgain(next), world);
+    return goOn(isVisiting(next) ? leaveQueue(next, world) : lookAgain(next), world);
   }
   if (operation.kind === 'create' && position.report.outcome === 'succeeded') {
     const { hosts = [], version } = operation.spec;
@@ -143,12 +142,13 @@ export function goOn(roll: Roll, world: World): Transition {
     if (hosts.length > 1) return goOn({ ...growing, tour: { ...growing.tour, hasChanged: true } }, world);
   }
   const next = afterLeg({ ...roll, position });
-  return next.position.step === 'done' ? { roll: next } : goOn(next, world);
+  return next.position.step === 'done' ? { roll: next } : goOn(leaveQueue(next, world), world);
 }
 
-/** As `goOn`, except that a tour which has just made its report is over. */
+/** As `goOn`, but a roll that is queued begins, and a tour that has just made its report is over. */
 function moveOn(roll: Roll, before: Roll, world: World): Transition {
-  return before.tour && !roll.tour ? { roll } : goOn(roll, world);
+  if (before.tour && !roll.tour) return { roll };
+  return goOn(roll.position.step === 'queued' ? leaveQueue(roll, world) : roll, world);
 }
 
 /** A roll that brings down each scheduler that takes it is ended: by its host if that works, and else without. */
