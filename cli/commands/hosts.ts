@@ -55,7 +55,9 @@ export function describeHosts(hosts: HostStatus[], silent: Silent): string {
     `${stateOf(host, silent)}${host.cordoned ? ', cordoned' : ''}`,
     host.availableBytes && `${(host.availableBytes / 2 ** 30).toFixed(1)} GB`,
     releaseOf(host),
-    host.clusters.join(', ') || undefined,
+    host.clusters
+      .map((name) => (host.formerFronts?.includes(name) ? `${name} (former front)` : name))
+      .join(', ') || undefined,
   ]);
   const observed = hosts.flatMap((host) =>
     (host.installations ?? []).map((each) => [

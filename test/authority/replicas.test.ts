@@ -86,7 +86,9 @@ test('the last backup is the latest that any replica has taken', () => {
 });
 
 test('a cluster that is alone again has no list of replicas', () => {
-  expect(statusOn('a', { a: 'serving' }).replicas).toBeUndefined();
+  const a = statusOn('a', { a: 'serving' });
+  expect(a.replicas).toBeUndefined();
+  expect(combined(allServing, { a, b: silent('b'), c: silent('c') })).toEqual(a);
 });
 
 async function observed(state, members = []) {

@@ -57,6 +57,9 @@ function messageOf(status: ClusterStatus): string {
 
 /** The cluster is ready if any replica serves. Its slots, members and conditions are those of the first that does. */
 export function combine(sightings: [Sighting, ...Sighting[]]): ClusterStatus {
+  // After a finalize or a rebuild, a host may know before the index does that it is the only one.
+  const alone = sightings.find(({ status }) => status.ready && !status.replicas);
+  if (alone) return alone.status;
   const own = ({ replica, status }: Sighting): ReplicaStatus | undefined => entryIn(status, replica.host);
   const full = sightings.filter(({ replica }) => replica.state !== 'former');
   const witness = full.find((each) => isInQuorum(own(each))) ?? full.find(own);

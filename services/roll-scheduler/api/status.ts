@@ -1,19 +1,22 @@
 import type { HostStatus, Leftover } from '../../../shared/contract/api.ts';
 import type { StoredCluster } from '../../../shared/contract/authority.ts';
 import { conditionsFrom, unreadableVerdicts } from '../../../shared/contract/conditions.ts';
+import { frontAt, type Lineup, type Replica } from '../../../shared/contract/lineup.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
 import { failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { askHost } from '../hosts/calls.ts';
 import { hostOf } from '../hosts/census.ts';
 import { listHosts } from '../hosts/placement.ts';
+import { lineupOf } from '../hosts/replicas.ts';
 import type { Roster } from '../hosts/roster.ts';
+import { hasSeveralHosts } from '../operations/changes.ts';
 import { phaseOf } from '../operations/machine.ts';
 import type { Roll } from '../operations/state.ts';
 import { queueOf, rollKey, type Scheduler } from '../storage.ts';
 import { combine, type Sighting } from './replica-status.ts';
 
-const askOnce = { timeoutMs: 15_000, patienceMs: 0 };
+const briefly = { timeoutMs: 15_000, patienceMs: 1000, absenceMs: 0 };
 
 function progressOf(roll: Roll): ClusterStatus['roll'] {
   const {
@@ -42,28 +45,38 @@ function unknownStatus(name: string, host: string, error: unknown): ClusterStatu
   return { name, host, ready: false, message: messageOf(error), conditions, members: [] };
 }
 
-/** Whatever is wrong with one replica's host is that replica's news, and must not hide the others. */
-async function sight(scheduler: Scheduler, cluster: string, replica: Sighting['replica']): Promise<Sighting> {
-  const { host } = replica;
-  const status = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }, askOnce).catch(
-    (error) => unknownStatus(cluster, host, error),
-  );
-  return { replica, status };
+/** Asks all hosts at once. Whatever is wrong with one is that replica's news, and must not hide the others. */
+async function observeReplicas(
+  scheduler: Scheduler,
+  cluster: string,
+  lineup: Lineup,
+): Promise<ClusterStatus | undefined> {
+  const errors: unknown[] = [];
+  const sight = async ({ host, state, ...seat }: Replica): Promise<Sighting> => ({
+    replica: { host, state, address: frontAt(seat) },
+    status: await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }, briefly).catch(
+      (error) => {
+        errors.push(error);
+        return unknownStatus(cluster, host, error);
+      },
+    ),
+  });
+  const [first, ...others] = await Promise.all(lineup.replicas.map(sight));
+  const deleted = errors.find((error) => hasCode(error, 'ClusterDeleted'));
+  if (deleted && errors.length === lineup.replicas.length) throw deleted;
+  return first && combine([first, ...others]);
 }
 
 async function observe(scheduler: Scheduler, cluster: string): Promise<ClusterStatus> {
+  const lineup = await lineupOf(scheduler, cluster);
+  const combined = hasSeveralHosts(lineup) && (await observeReplicas(scheduler, cluster, lineup));
+  if (combined) return combined;
   const host = await hostOf(scheduler, cluster);
-  const status = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }).catch((error) =>
+  return askHost(scheduler, host, ['host-authority', 'observe'], { cluster }).catch((error) =>
     hasCode(error, 'Unreachable', 'Timeout', 'ProtocolMismatch')
       ? unknownStatus(cluster, host, error)
       : Promise.reject(error),
   );
-  const [first, ...others] = await Promise.all(
-    (status.replicas ?? []).map((replica) =>
-      replica.host === host ? { replica, status } : sight(scheduler, cluster, replica),
-    ),
-  );
-  return first ? combine([first, ...others]) : status;
 }
 
 /** What the hosts see, with what the scheduler is doing. */
