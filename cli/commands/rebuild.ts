@@ -46,7 +46,11 @@ async function rebuildHere(cluster: string, options: Options): Promise<void> {
   if ((options.from ?? from) !== from)
     throw new BatonError('BadRequest', `--local works on this host, ${from}: run it on host ${options.from}`);
   const id = newRollId();
-  const limits = { timeoutMs: here.config.bounds.wait, patienceMs: here.config.bounds.hostSilence, onNote: progress };
+  const limits = {
+    timeoutMs: here.config.bounds.wait,
+    patienceMs: here.config.bounds.hostSilence,
+    onNote: progress,
+  };
   const input = { cluster, call: id, dryRun: true };
   await agree(
     cluster,

@@ -3,7 +3,7 @@
 import { expect, test } from 'vitest';
 import { changesBetween } from '../../services/roll-scheduler/operations/changes.ts';
 import { agendaFor } from '../../services/roll-scheduler/tour/agenda.ts';
-import { beginTour } from '../../services/roll-scheduler/tour/machine.ts';
+import { beginTour } from '../../services/roll-scheduler/tour/begin.ts';
 import { keepsQuorum } from '../../services/roll-scheduler/tour/quorum.ts';
 import { fails } from '../rolls/support.ts';
 import { applying, Hosts, request, spec } from './scripted-hosts.ts';

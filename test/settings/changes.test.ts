@@ -32,15 +32,29 @@ test('each field that is added, changed or removed is listed with both values', 
   ]);
 });
 
-test.each([['host', { host: 'beta' }, 'it is alpha, and cannot become beta']])(
-  '%s cannot change',
-  (field, wanted, words) => {
-    expect(thrownBy(() => changes(wanted))).toEqual({
-      code: 'BadSpec',
-      message: `${field} is fixed for the life of prod: ${words}`,
-    });
-  },
-);
+test('host cannot change, and the refusal says what moves a cluster', () => {
+  expect(thrownBy(() => changes({ host: 'beta' }))).toEqual({
+    code: 'BadSpec',
+    message:
+      'host: prod is on alpha, and this field does not move it to beta. Write `hosts: [beta]` instead, or run `baton move prod --to beta`',
+  });
+});
+
+test("an external etcd's endpoints can change only if one of them stays", () => {
+  const [one, two] = ['https://192.0.2.1:2379', 'https://192.0.2.2:2379'];
+  const at = (external) => ({ store: { kind: 'etcd', external } });
+  expect(changes(at({ endpoints: [one] }), at({ endpoint: one }))).toEqual([]);
+  expect(changes(at({ endpoints: [one, two] }), at({ endpoint: one }))).toEqual([
+    { field: 'store.external.endpoints', from: [one], to: [one, two] },
+  ]);
+  expect(() => changes(at({ endpoint: two }), at({ endpoint: one }))).toThrow(`keep at least one of ${one}`);
+});
+
+test('each limit is a change of its own, which takes a roll', () => {
+  const found = changes({ resources: { server: { memory: '2Gi' } } });
+  expect(found).toEqual([{ field: 'resources.server.memory', from: undefined, to: '2Gi' }]);
+  expect(needsRoll(found)).toBe(true);
+});
 
 test('labels and idle settings change without a roll', () => {
   const found = changes({ labels: { version: 'two' }, idle: { bound: '1m' } });

@@ -1,7 +1,6 @@
 // `baton apply`: stores a cluster file as the wanted spec, and sets off the work that follows from it.
 
 import type { apiVerbs, SpecChange } from '../../../shared/contract/api.ts';
-import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { policyOf } from '../../../shared/contract/cluster.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import type { CallContext, OutputOf } from '../../../shared/contract/verbs.ts';
@@ -11,24 +10,15 @@ import { undoPlacement } from '../hosts/index-updates.ts';
 import { hostForFile } from '../hosts/placement.ts';
 import { noteLineup, surveyReplicas } from '../hosts/replicas.ts';
 import { spreadPolicy } from '../hosts/spread.ts';
-import { vetHosts, vetNewcomers } from '../hosts/vetting.ts';
-import type { Placed } from '../operations/changes.ts';
-import {
-  changesBetween,
-  hasSeveralHosts,
-  hostsOf,
-  needsRoll,
-  needsSlot,
-  refuseDowngrade,
-} from '../operations/changes.ts';
+import { vetFirstHosts, vetHosts } from '../hosts/vetting.ts';
+import { changesBetween, hasSeveralHosts, needsRoll, refuseDowngrade } from '../operations/changes.ts';
 import type { Roll } from '../operations/state.ts';
 import { pursue } from '../queue/pursue.ts';
 import { matches, nowServing } from '../queue/wanted.ts';
 import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
-import { forAnyHost } from '../tour/seats.ts';
 import type { Survey } from '../tour/survey.ts';
 import { isUnsettled, replicasOf } from '../tour/survey.ts';
-import { refusalOfRoll, vetOn } from './dry-run.ts';
+import { previewable, refusalOfRoll, vetOn } from './dry-run.ts';
 import { idFor, perform } from './perform.ts';
 import { callOffRequests, hasStarted, type Input, orderFor, requireLatest, rivalsOf, want } from './want.ts';
 
@@ -69,41 +59,11 @@ async function create(
   });
 }
 
-/** For a new cluster with several hosts. If they are refused, its name is free again. */
-async function vetFirstHosts(
-  scheduler: Scheduler,
-  host: string,
-  file: ClusterSpec,
-  dryRun: boolean,
-  context: CallContext,
-): Promise<void> {
-  const { name, hosts = [] } = file;
-  if (hosts.length < 2) return;
-  const growth = { spec: forAnyHost(file), newcomers: hosts, present: [] };
-  await vetNewcomers(scheduler, growth, context).catch(async (error) => {
-    if (!dryRun && (await queueOf(scheduler, name)).length === 0) await undoPlacement(scheduler, name, host);
-    throw error;
-  });
-}
-
 /** Whether the replicas need a tour although no slot may change: etcd must restart on each in turn, or they differ. */
 function needsTour(survey: Survey | undefined, { state }: Description, changes: SpecChange[]): boolean {
   if (!survey) return false;
   const restartsStore = replicasOf(survey).length > 1 && changes.some(({ field }) => field === 'storeQuota');
   return restartsStore || (state === 'running' && isUnsettled(survey));
-}
-
-/** The part of a file that a host can try out, since neither a change of hosts nor a restart of etcd comes first. */
-function previewable(serving: ClusterSpec, placed: Placed, file: ClusterSpec): ClusterSpec | undefined {
-  const present = hostsOf(placed);
-  const { hosts = present } = file;
-  const isMoving = hosts.length === 1 && hosts.join() !== present.join();
-  if (isMoving) return undefined;
-  const version = present.length > 1 ? serving.store.version : file.store.version;
-  const spec = hasSeveralHosts(placed.lineup)
-    ? { ...forAnyHost(file), store: { ...file.store, version } }
-    : file;
-  return needsSlot(changesBetween(serving, placed, spec)) ? spec : undefined;
 }
 
 function actionFor(

@@ -6,10 +6,13 @@ import { slotChangeFor } from '../../../shared/contract/operation.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
 import { askHost, type Description, fetchOptions } from '../hosts/calls.ts';
+import type { Placed } from '../operations/changes.ts';
+import { changesBetween, hasSeveralHosts, hostsOf, needsSlot } from '../operations/changes.ts';
 import { refusalBy } from '../operations/checks/checks.ts';
 import { serverSkew } from '../operations/checks/skew.ts';
 import { forOneHost } from '../operations/phases/checking.ts';
 import type { Scheduler } from '../storage.ts';
+import { forAnyHost } from '../tour/seats.ts';
 import { foresee } from './plan.ts';
 
 export async function vetOn(
@@ -54,4 +57,21 @@ export async function refusalOfRoll(
     if (hasCode(error, 'Unreachable', 'Timeout', 'ProtocolMismatch')) throw error;
     return failureOf(error);
   }
+}
+
+/** The part of a file that a host can try out, since neither a change of hosts nor a restart of etcd comes first. */
+export function previewable(
+  serving: ClusterSpec,
+  placed: Placed,
+  file: ClusterSpec,
+): ClusterSpec | undefined {
+  const present = hostsOf(placed);
+  const { hosts = present } = file;
+  const isMoving = hosts.length === 1 && hosts.join() !== present.join();
+  if (isMoving) return undefined;
+  const version = present.length > 1 ? serving.store.version : file.store.version;
+  const spec = hasSeveralHosts(placed.lineup)
+    ? { ...forAnyHost(file), store: { ...file.store, version } }
+    : file;
+  return needsSlot(changesBetween(serving, placed, spec)) ? spec : undefined;
 }

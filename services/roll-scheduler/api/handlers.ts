@@ -1,4 +1,3 @@
-import { issue } from './keys.ts';
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Handlers } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
@@ -12,7 +11,7 @@ import { hostWithBackup, listBackups } from './backups.ts';
 import { decide } from './decide.ts';
 import { deleteCluster } from './delete.ts';
 import { listFleets, rollFleet, steerFleet } from './fleet.ts';
-import { listCredentials, revoke, rotate } from './keys.ts';
+import { issue, listCredentials, revoke, rotate } from './keys.ts';
 import { move } from './move.ts';
 import { changeFor, foresee } from './plan.ts';
 import { rebuild } from './rebuild.ts';

@@ -58,6 +58,9 @@ export async function revoke(
   const survey = await surveyIfSeveral(scheduler, cluster);
   if (survey) await gatherCredentials(scheduler, cluster, survey, host);
   const withdrawn = await askHost(scheduler, host, ['slot-placer', 'revoke'], choice, patiently);
+  const asker = { id: idFor('revoke', context), cluster, requestedBy, reason };
+  const ending = { action: 'revoke', outcome: 'succeeded', withdrawn, doneAt: timestamp() } as const;
+  await publishReport(scheduler, { ...asker, kind: 'cluster', ...ending });
   if (survey)
     await shutOut(
       scheduler,
@@ -65,9 +68,6 @@ export async function revoke(
       survey,
       await spreadCredentials(scheduler, cluster, survey.lineup, host),
     );
-  const asker = { id: idFor('revoke', context), cluster, requestedBy, reason };
-  const ending = { action: 'revoke', outcome: 'succeeded', withdrawn, doneAt: timestamp() } as const;
-  await publishReport(scheduler, { ...asker, kind: 'cluster', ...ending });
   return withdrawn;
 }
 

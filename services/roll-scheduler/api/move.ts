@@ -2,6 +2,8 @@
 
 import { discover } from '../../../shared/bus/discovery.ts';
 import type { apiVerbs } from '../../../shared/contract/api.ts';
+import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
+import { parseInput } from '../../../shared/contract/parse.ts';
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { describeOn } from '../hosts/calls.ts';
@@ -75,7 +77,7 @@ export async function move(
     from,
     named ?? (await bestHost(scheduler, cluster, present)),
   );
-  const spec = { ...forAnyHost(serving), hosts };
+  const spec = parseInput(clusterSpec, { ...forAnyHost(serving), hosts }, 'BadSpec');
   const flags = { dryRun: false, allowDowngrade: false, repair: false, now: true, force };
   await apply(scheduler, { spec, id, requestedBy, ...flags }, context, 'baton move');
   return { hosts };

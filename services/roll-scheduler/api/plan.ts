@@ -1,6 +1,7 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Check, Forecast } from '../../../shared/contract/check.ts';
 import type { HostVerbs, Plan } from '../../../shared/contract/host.ts';
+import { replicasIn } from '../../../shared/contract/lineup.ts';
 import {
   heedsWindows,
   isUrgent,
@@ -15,6 +16,7 @@ import { messageOf } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { askHost, fetchOptions } from '../hosts/calls.ts';
 import { hostOf } from '../hosts/census.ts';
+import { lineupOf } from '../hosts/replicas.ts';
 import {
   checkOf,
   clusterChecks,
@@ -29,7 +31,7 @@ import type { Scheduler } from '../storage.ts';
 type Proposal = InputOf<typeof apiVerbs.plan>;
 type Survey = OutputOf<HostVerbs['tenant-watcher']['survey']>;
 
-function stepsOf(operation: SlotChange, plan: Plan): string[] {
+function stepsOf(operation: SlotChange, plan: Plan, replicas: number): string[] {
   const { from, to, toVersion, emulates, ahead = [] } = plan;
   const { pause, canary, soak } = operation.options;
   const raisesMinor = minorsBetween(plan.fromActsAs, plan.toActsAs) > 0;
@@ -42,6 +44,7 @@ function stepsOf(operation: SlotChange, plan: Plan): string[] {
     `switch the front to slot ${to}, move the controllers, and retire slot ${from}`,
     soak &&
       `watch slot ${to} for ${soak}, and ${raisesMinor ? 'report if it goes bad: without --reversible there is no way back but the backup' : 'roll back if it goes bad'}`,
+    replicas > 1 && 'roll each other replica to match, one after another',
     ...ahead.map((version) => `check, back up and roll again, to ${version}`),
   ];
   return steps.filter((each) => typeof each === 'string');
@@ -131,7 +134,7 @@ export async function foresee(
     cluster,
     fromVersion,
     toVersion: plan.ahead?.at(-1) ?? toVersion,
-    steps: stepsOf(operation, plan),
+    steps: stepsOf(operation, plan, replicasIn(await lineupOf(scheduler, cluster), 'serving').length),
     checks,
     allowed: !refusalBy(operation, checks),
   };

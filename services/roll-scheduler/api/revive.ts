@@ -2,16 +2,17 @@ import { read } from '../../../shared/bus/streams.ts';
 import type { apiVerbs, Revival } from '../../../shared/contract/api.ts';
 import type { Recreated } from '../../../shared/contract/backup.ts';
 import type { Recreation } from '../../../shared/contract/host.ts';
+import { replicaOn } from '../../../shared/contract/lineup.ts';
 import { restoreInPlace } from '../../../shared/contract/operation.ts';
 import { recreatedIn, report } from '../../../shared/contract/report.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
-import { describeOn } from '../hosts/calls.ts';
+import { askHost, describeOn, fetchOptions } from '../hosts/calls.ts';
 import { freshCensus } from '../hosts/census.ts';
 import { chooseHost } from '../hosts/placement.ts';
-import { answeringHost, isIndexedOn, surveyIfSeveral } from '../hosts/replicas.ts';
+import { answeringHost, isIndexedOn, lineupOf, surveyIfSeveral } from '../hosts/replicas.ts';
 import { enqueue } from '../queue/queue.ts';
 import type { Scheduler } from '../storage.ts';
 import { hostNames, isStopped, replicasOf } from '../tour/survey.ts';
@@ -23,7 +24,8 @@ type Standing = 'running' | 'absent' | 'silent';
 
 function standingOn(scheduler: Scheduler, host: string, cluster: string): Promise<Standing> {
   return describeOn(scheduler, host, cluster, { timeoutMs: 15_000, patienceMs: 5000 }).then(
-    ({ state }) => (state === 'running' ? 'running' : 'absent'),
+    ({ state, lineup }) =>
+      state === 'running' && replicaOn(lineup, host)?.state !== 'former' ? 'running' : 'absent',
     (error) => {
       if (hasCode(error, 'UnknownCluster', 'Moved')) return 'absent';
       return hasCode(error, 'Unreachable', 'Timeout') ? 'silent' : Promise.reject(error);
@@ -69,7 +71,7 @@ async function destination(
   if (standing === 'running')
     throw new BatonError(
       'Busy',
-      `${cluster} runs on host ${former}: to move it, first stop it there with \`baton delete ${cluster}\`, and then take the backup with \`baton backup ${cluster}\`. \`baton move\` does it without a stop`,
+      `${cluster} runs on host ${former}: \`baton move\` takes it to another host while it serves. To restore it there, first stop it with \`baton delete ${cluster}\`, and then take the backup with \`baton backup ${cluster}\``,
     );
   if (standing === 'silent' && !named && !mayChoose)
     throw new BatonError(
@@ -89,6 +91,15 @@ async function recreate(
   const verb = source.withData ? 'restore' : 'recover';
   const asker = { id: idFor(verb, context), requestedBy, reason: `baton ${verb}` };
   const withdrawn = await withdrawnFrom(scheduler, cluster);
+  // A former front forwards to replicas that no longer run, and it holds the port.
+  if (replicaOn(await lineupOf(scheduler, cluster), host)?.state === 'former')
+    await askHost(
+      scheduler,
+      host,
+      ['slot-placer', 'delete'],
+      { cluster, purge: false },
+      fetchOptions(scheduler, context),
+    );
   const operation = {
     ...asker,
     kind: 'recreate',

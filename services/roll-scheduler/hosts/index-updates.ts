@@ -9,7 +9,7 @@ import { begin } from '../operations/phases/waiting.ts';
 import type { Roll } from '../operations/state.ts';
 import { forgetCluster, type Scheduler, worldOf } from '../storage.ts';
 import { agendaFor } from '../tour/agenda.ts';
-import { beginTour } from '../tour/machine.ts';
+import { beginTour } from '../tour/begin.ts';
 import { describeOn } from './calls.ts';
 import { freshCensus } from './census.ts';
 import { awaitOldHost } from './old-copies.ts';

@@ -59,7 +59,7 @@ export async function chooseHost(
   }
 }
 
-function hostNamed(hosts: HostStatus[], host: string): HostStatus {
+export function hostNamed(hosts: HostStatus[], host: string): HostStatus {
   const found = hosts.find(({ name }) => name === host);
   if (found) return found;
   throw new BatonError(

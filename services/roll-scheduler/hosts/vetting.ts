@@ -1,7 +1,7 @@
 // Refuses a file's `hosts` before anything changes.
 
+import { discover } from '../../../shared/bus/discovery.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { hasOwnEtcd } from '../../../shared/contract/cluster.ts';
 import type { Seat } from '../../../shared/contract/lineup.ts';
 import { tieToOneHost } from '../../../shared/contract/several-hosts.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
@@ -9,13 +9,16 @@ import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/syste
 import type { Placed } from '../operations/changes.ts';
 import { hostsOf } from '../operations/changes.ts';
 import type { Scheduler } from '../storage.ts';
+import { queueOf } from '../storage.ts';
 import { asServed, changesHostsFirst, movesThroughEtcd, onEtcd } from '../tour/agenda.ts';
-import { requireDistinct, requireReached, specToOffer } from '../tour/seats.ts';
+import { forAnyHost, requireDistinct, requireReached, specToOffer } from '../tour/seats.ts';
 import type { Survey } from '../tour/survey.ts';
 import { hostNames, isLiving, replicasOf } from '../tour/survey.ts';
 import type { Description } from './calls.ts';
 import { askHost, fetchOptions } from './calls.ts';
 import { roomOn } from './census.ts';
+import { undoPlacement } from './index-updates.ts';
+import { hostNamed, listHosts } from './placement.ts';
 
 const refuse = (field: string, why: string): never => {
   throw new BatonError('BadSpec', `${field}: ${why}`);
@@ -51,21 +54,22 @@ export function specForNewcomers(serving: ClusterSpec, placed: Placed, file: Clu
   return specToOffer(during, file);
 }
 
-async function requireUsable(scheduler: Scheduler, newcomers: string[]): Promise<void> {
-  for (const host of newcomers) {
-    if ((await scheduler.cordons.get(host)).value?.cordoned)
+async function requireUsable(scheduler: Scheduler, host: string): Promise<void> {
+  if ((await scheduler.cordons.get(host)).value?.cordoned)
+    throw new BatonError(
+      'NoRoom',
+      `hosts: ${host} is cordoned: name another, or run \`baton hosts uncordon ${host}\``,
+    );
+  await roomOn(scheduler, host).catch(async (error) => {
+    if (!hasCode(error, 'Unreachable', 'Timeout')) throw error;
+    const known = await listHosts(scheduler, discover(scheduler.bus, 1000));
+    // On a loaded machine the first answer can come too late.
+    if (!hostNamed(known, host).up)
       throw new BatonError(
-        'NoRoom',
-        `hosts: ${host} is cordoned: name another, or run \`baton hosts uncordon ${host}\``,
+        'Unreachable',
+        `hosts: the slot-placer of ${host} does not answer: run \`baton up\` there, or name another host`,
       );
-    await roomOn(scheduler, host).catch((error) => {
-      if (!hasCode(error, 'Unreachable', 'Timeout')) throw error;
-      throw new BatonError(
-        'UnknownHost',
-        `hosts: no slot-placer answers for host ${host}: \`baton hosts\` lists the hosts, and \`baton up\` starts one`,
-      );
-    });
-  }
+  });
 }
 
 interface Growth {
@@ -83,7 +87,7 @@ export async function vetNewcomers(
   context: CallContext,
 ): Promise<void> {
   if (newcomers.length === 0) return;
-  await requireUsable(scheduler, newcomers);
+  for (const host of newcomers) await requireUsable(scheduler, host);
   const options = fetchOptions(scheduler, context);
   const cluster = { spec, id: existing?.id, port: existing?.front.port ?? spec.port };
   const offer = (host: string): Promise<Seat> =>
@@ -118,10 +122,27 @@ export async function vetHosts(
   const wanted = file.hosts ?? has;
   const newcomers = wanted.filter((each) => !has.includes(each));
   if (newcomers.length === 0 && has.length === 1) return;
-  if (wanted.length === 2 && hasOwnEtcd(file) && !hasOwnEtcd(serving))
-    refuse('hosts', 'etcd on two hosts stops when either of them does: name one host, or three');
   const spec = specForNewcomers(serving, placed, file);
-  if (state !== 'running') return requireUsable(scheduler, newcomers);
+  // A cluster that is stopped has no seats to try.
+  if (state !== 'running')
+    return void (await Promise.all(newcomers.map((each) => requireUsable(scheduler, each))));
   const present = survey ? hostNames(replicasOf(survey, 'serving', 'behind').filter(isLiving)) : [host];
   await vetNewcomers(scheduler, { spec, newcomers, present, existing }, context);
+}
+
+/** For a new cluster with several hosts. If they are refused, its name is free again. */
+export async function vetFirstHosts(
+  scheduler: Scheduler,
+  host: string,
+  file: ClusterSpec,
+  dryRun: boolean,
+  context: CallContext,
+): Promise<void> {
+  const { name, hosts = [] } = file;
+  if (hosts.length < 2) return;
+  const growth = { spec: forAnyHost(file), newcomers: hosts, present: [] };
+  await vetNewcomers(scheduler, growth, context).catch(async (error) => {
+    if (!dryRun && (await queueOf(scheduler, name)).length === 0) await undoPlacement(scheduler, name, host);
+    throw error;
+  });
 }

@@ -1,12 +1,11 @@
 import type { Phase } from '../../../shared/contract/event.ts';
 import type { Grant } from '../../../shared/contract/host.ts';
-import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { isLifeCycle } from '../../../shared/contract/operation.ts';
 import type { Limits } from '../../../shared/host/bounds.ts';
 import { type Failure, failureOf } from '../../../shared/system/errors.ts';
-import { agendaFor } from '../tour/agenda.ts';
+import { beginTour, growAfterCreate, leaveQueue, onSeveralHosts } from '../tour/begin.ts';
 import { endTour, giveUp } from '../tour/ending.ts';
-import { afterErrand, beginTour, leaveSilentHost, lookAgain, tourCommand } from '../tour/machine.ts';
+import { afterErrand, leaveSilentHost, lookAgain, tourCommand } from '../tour/machine.ts';
 import { afterVisit, isVisiting } from '../tour/visits.ts';
 import { afterLeg, hostRollId } from './legs.ts';
 import { abort, askAgain, finish, withWarnings } from './moves.ts';
@@ -24,7 +23,7 @@ import { observe, place, prove } from './phases/placing.ts';
 import { restore } from './phases/restoring.ts';
 import { retire } from './phases/retiring.ts';
 import { soak } from './phases/soaking.ts';
-import { begin, claim, granted, probe } from './phases/waiting.ts';
+import { claim, granted, probe } from './phases/waiting.ts';
 import { conclude } from './phases/watching.ts';
 import type { Roll, RollAt, StepName, Touring } from './state.ts';
 import type { Command, Result, Step, World } from './step.ts';
@@ -115,18 +114,9 @@ function withCommand(roll: Roll, world: World): Transition {
   return { roll, command };
 }
 
-function leaveQueue(roll: Roll, world: World): Roll {
-  const { tour, operation } = roll;
-  // Another operation has gone first, and may have let a replica catch up.
-  if (tour && !isVisiting(roll)) return lookAgain({ ...roll, tour: { ...tour, marked: [] } });
-  const begun = begin(roll, world);
-  const isForTour = operation.kind === 'catchUp' || operation.kind === 'rebuild';
-  return isForTour ? beginTour(begun, agendaFor(operation)) : begun;
-}
-
 /** Goes on from a state that has just been reached. The end of one roll on the host may be the start of the next. */
 export function goOn(roll: Roll, world: World): Transition {
-  const { position, agenda, operation, tour } = roll;
+  const { position, agenda, tour } = roll;
   if (position.step === 'claim' && agenda) return goOn(beginTour(roll, agenda.stages, agenda.lineup), world);
   if (position.step !== 'done') return withCommand(roll, world);
   // Only a tour that waits in the queue is ended from outside.
@@ -135,12 +125,8 @@ export function goOn(roll: Roll, world: World): Transition {
     const next = afterVisit({ ...roll, position, tour });
     return goOn(isVisiting(next) ? leaveQueue(next, world) : lookAgain(next), world);
   }
-  if (operation.kind === 'create' && position.report.outcome === 'succeeded') {
-    const { hosts = [], version } = operation.spec;
-    const findings = { ...roll.findings, toVersion: version };
-    const growing = beginTour({ ...roll, findings }, [{ kind: 'hosts', hosts }]);
-    if (hosts.length > 1) return goOn({ ...growing, tour: { ...growing.tour, hasChanged: true } }, world);
-  }
+  const growing = growAfterCreate({ ...roll, position });
+  if (growing) return goOn(growing, world);
   const next = afterLeg({ ...roll, position });
   return next.position.step === 'done' ? { roll: next } : goOn(leaveQueue(next, world), world);
 }
@@ -185,24 +171,13 @@ export function resume(taken: Roll, world: World): Transition {
   return moveOn({ ...roll, fence: undefined }, taken, world);
 }
 
-/** The host has claimed nothing, since the cluster has other hosts too. */
-function onSeveralHosts(roll: Roll, lineup: Lineup, world: World): Roll {
-  const { position, operation } = roll;
-  // NATS has lost this roll's state. Each host ends its own part.
-  if (position.step === 'abort') return finish(roll, 'failed', position.failure, world);
-  return beginTour(roll, agendaFor(operation), lineup);
-}
-
 function after(roll: RollAt<Active>, result: Result, world: World): Roll {
   const step = stepOf(roll);
   if (result.ok) {
     try {
-      const { lineup } =
-        mustClaim(roll) || roll.position.step === 'claim' ? (result.output as Grant) : { lineup: undefined };
-      if (lineup) return onSeveralHosts(roll, lineup, world);
-      return mustClaim(roll)
-        ? granted(roll, result.output as Grant, world)
-        : step.done(roll, result.output, world);
+      if (!mustClaim(roll) && roll.position.step !== 'claim') return step.done(roll, result.output, world);
+      const grant = result.output as Grant;
+      return grant.lineup ? onSeveralHosts(roll, grant.lineup, world) : granted(roll, grant, world);
     } catch (error) {
       // An answer that cannot be used would be the same at each try, and block the queue.
       return after(roll, { ok: false, failure: failureOf(error) }, world);

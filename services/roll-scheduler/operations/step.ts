@@ -1,8 +1,7 @@
-import type { Limits } from '../../../shared/host/bounds.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
 import type { HostService, HostVerbs, Permit } from '../../../shared/contract/host.ts';
 import type { InputOf, OutputOf, Verb } from '../../../shared/contract/verbs.ts';
-import type { BoundName } from '../../../shared/host/bounds.ts';
+import type { BoundName, Limits } from '../../../shared/host/bounds.ts';
 import type { Bounds } from '../../../shared/host/config.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import type { Roll, RollAt, StepName } from './state.ts';

@@ -73,8 +73,13 @@ export async function noteEnd(scheduler: Scheduler, roll: Roll, report: Report):
   if (!files.every((each) => overrules(roll, report, each))) return;
   // Only the host knows which version a rollback, a restore or a program's path has led to.
   const serving = await describeOn(scheduler, host, cluster).catch(() => undefined);
+  // A spec without `hosts` stands for those that the cluster has, also where no file could name them.
   const next = serving
-    ? nowServing(known, serving.spec, files.length === 0 && matches(serving, host, known))
+    ? nowServing(
+        known,
+        { ...serving.spec, hosts: undefined },
+        files.length === 0 && matches(serving, host, known),
+      )
     : known && files.length > 0 && { ...nowServing(known, known.spec, false), served: false };
   if (next && !(await scheduler.wanted.swap(cluster, revision, next))) await noteEnd(scheduler, roll, report);
 }

@@ -1,12 +1,11 @@
 // From what a tour has seen to what it does next.
 
-import type { Verdict } from './verdict.ts';
 import { change, follow, lead, mark, offer, undo } from './stages/change.ts';
 import { catchUp, hosts, release, tidy } from './stages/hosts.ts';
 import { rebuild, restore, start, stop } from './stages/life-cycle.ts';
 import { policy, store } from './stages/settings.ts';
 import type { Stage, StageOf, Tour } from './state.ts';
-import type { Situation } from './verdict.ts';
+import type { Situation, Verdict } from './verdict.ts';
 
 type Decide<Kind extends Stage['kind']> = (tour: Tour, stage: StageOf<Kind>, situation: Situation) => Verdict;
 

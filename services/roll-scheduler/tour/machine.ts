@@ -1,7 +1,6 @@
 // The tour's own state machine. Like the roll's, it is pure: from a state and a result to the next state.
 
 import type { Phase } from '../../../shared/contract/event.ts';
-import type { Lineup } from '../../../shared/contract/lineup.ts';
 import type { ErrorCode, Failure } from '../../../shared/system/errors.ts';
 import { BatonError, failureOf } from '../../../shared/system/errors.ts';
 import { askAgain } from '../operations/moves.ts';
@@ -10,7 +9,7 @@ import type { Command, Result, World } from '../operations/step.ts';
 import { verdictOn } from './decide.ts';
 import { endTour, giveUp } from './ending.ts';
 import { afterAnswer, afterMiss, commandFor } from './errands.ts';
-import type { Errand, Stage, Tour } from './state.ts';
+import type { Errand, Tour } from './state.ts';
 import { did, withAgenda, withWarning } from './state.ts';
 import { hostNames, replicasOf } from './survey.ts';
 import { usualPatienceMs } from './verdict.ts';
@@ -37,13 +36,6 @@ export function lookAgain(roll: Touring, delayMs?: number): Touring {
   const done = tour.done.filter((key) => !key.startsWith('examine '));
   const reason = position.step === 'tour' ? roll.reason : undefined;
   return at(roll, { ...tour, errands, done }, phaseIn(roll), reason, delayMs);
-}
-
-export function beginTour(roll: Roll, agenda: Stage[], lineup?: Lineup): Touring {
-  const { operation: asked, host: home, findings } = roll;
-  const nothing = { seen: {}, errands: [], done: [], marked: [], legs: [], warnings: [] };
-  const tour = { ...nothing, asked, home, agenda, lineup, hasChanged: false, findings };
-  return lookAgain({ ...roll, agenda: undefined, tour: { ...tour, startedAt: findings.startedAt } });
 }
 
 /** Tries again after a pause, or gives the stage up if nothing has moved for too long. */
