@@ -22,7 +22,7 @@ export const applying = (changes) => ({
   file: { spec: { ...spec, ...changes }, generation: 2, allowDowngrade: false },
 });
 
-const seatOf = (host) => ({
+export const seatOf = (host) => ({
   host,
   hostname: host,
   address: `192.0.2.${host.charCodeAt(0)}`,
@@ -71,20 +71,23 @@ export class Hosts {
     return Object.assign(this, resume(stored, { now: this.now, bounds }));
   }
 
+  hear(host, service, verb, unchecked) {
+    const input = hostVerbs[service][verb].input.parse(unchecked);
+    this.sent.push({ host, verb, input });
+    if (this.down.has(host)) return fails('Unreachable', `slot-placer on host ${host} does not answer`);
+    const fault = this.faults[`${verb} ${host}`];
+    return (typeof fault === 'function' ? fault(input) : fault) ?? this.#answer(host, verb, input);
+  }
+
   /** Gives the orders before each command, as the queue does. */
   step() {
     const world = { now: this.now, bounds };
     const turned = this.orders && steer(this.roll, this.orders, world);
     if (turned?.position.step === 'queued') return Object.assign(this, { roll: turned, command: undefined });
     if (turned) return Object.assign(this, { command: undefined }, goOn(turned, world));
-    const { host = this.roll.host, service, verb, delayMs } = this.command;
-    const input = hostVerbs[service][verb].input.parse(this.command.input);
-    this.sent.push({ host, verb, input });
+    const { host = this.roll.host, service, verb, input, delayMs } = this.command;
     this.now += 100 + delayMs;
-    const fault = this.faults[`${verb} ${host}`];
-    const output = this.down.has(host)
-      ? fails('Unreachable', `slot-placer on host ${host} does not answer`)
-      : ((typeof fault === 'function' ? fault(input) : fault) ?? this.#answer(host, verb, input));
+    const output = this.hear(host, service, verb, input);
     const result = output.ok === false ? output : { ok: true, output };
     return Object.assign(this, { command: undefined }, advance(this.roll, result, { now: this.now, bounds }));
   }
@@ -171,6 +174,7 @@ export class Hosts {
     const replica = this.replicas[host];
     if (verb === 'offer') return seatOf(host);
     if (verb === 'reach') return [];
+    if (verb === 'room') return { availableBytes: 0, clusters: [] };
     if (verb === 'join') this.replicas[host] = JSON.parse(input.parcel);
     if (verb === 'join') return {};
     if (!replica) return fails('UnknownCluster');
