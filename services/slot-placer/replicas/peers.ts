@@ -10,6 +10,7 @@ import { heed } from '../../../shared/control-plane/lineup.ts';
 import { frontEndpoint } from '../../../shared/host/access.ts';
 import { actsAs, otherReplicas, servingPeers, slotOf } from '../../../shared/host/record.ts';
 import { anyAddress } from '../../../shared/host/relay/binding.ts';
+import { batonPaths } from '../../../shared/host/terminator/protocol.ts';
 import { Api, using } from '../../../shared/kube/api.ts';
 
 const answerMs = 1500;
@@ -32,10 +33,10 @@ function ask(cluster: ClusterHandle, seat: Seat, path: string): Promise<string |
 }
 
 export const isHealthy = async (cluster: ClusterHandle, seat: Seat): Promise<boolean> =>
-  (await ask(cluster, seat, '/baton/healthz')) !== undefined;
+  (await ask(cluster, seat, batonPaths.health)) !== undefined;
 
 async function lineupAt(cluster: ClusterHandle, seat: Seat): Promise<Lineup | undefined> {
-  return lineup.safeParse(JSON.parse((await ask(cluster, seat, '/baton/lineup')) ?? 'null')).data;
+  return lineup.safeParse(JSON.parse((await ask(cluster, seat, batonPaths.lineup)) ?? 'null')).data;
 }
 
 /** The minor that a replica's server behaves as. */
@@ -53,7 +54,7 @@ export async function whileWritesWait(
   const fronts = seats.map((seat) => frontOf(cluster, seat));
   try {
     await Promise.allSettled(
-      fronts.map(async (api) => (await api.open('/baton/hold', { method: 'POST' })).on('error', () => {})),
+      fronts.map(async (api) => (await api.open(batonPaths.hold, { method: 'POST' })).on('error', () => {})),
     );
     await work();
   } finally {
