@@ -17,6 +17,7 @@ import { withClient } from '../../shared/client/with-client.ts';
 import type { HostStatus } from '../../shared/contract/api.ts';
 import { standingOf } from '../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
+import { serviceNames } from '../../shared/contract/subjects.ts';
 import { localLayout } from '../../shared/host/layout.ts';
 import { callLocally } from '../../shared/host/local-calls.ts';
 import { BatonError } from '../../shared/system/errors.ts';
@@ -51,12 +52,21 @@ function describeStored(hosts: HostStatus[]): string[] {
   return lines.length > 0 ? [['STILL STORED', ...lines].join('\n')] : [];
 }
 
+function describeSilence(silent: Silent): string[] {
+  const isAllOf = (host: string): boolean =>
+    silent.filter((each) => each.host === host).length === serviceNames.length - 1;
+  const lines = silent.map(({ name, host }) =>
+    isAllOf(host) ? `no service on host ${host} answers` : `${name} on host ${host} does not answer`,
+  );
+  return [...new Set(lines)];
+}
+
 function describeCluster(status: ClusterStatus, silent: Silent): string {
   const { roll, queued = [], rewriting, replicas, quorum } = status;
   const isUnknown = standingOf(status) === 'unknown';
   const facts = [
     ...problemsOf(status).map((each) => ['problem', each]),
-    ...silent.map(({ name, host }) => ['problem', `${name} on host ${host} does not answer`]),
+    ...describeSilence(silent).map((each) => ['problem', each]),
     [replicas ? 'as seen on host' : 'host', status.host],
     ...(quorum ? [['quorum', describeQuorum(quorum)]] : []),
     ['version', status.emulates ? `${status.version}, emulating ${status.emulates}` : status.version],
