@@ -24,6 +24,8 @@ const swaps = {
     .map((name) => `node:${name}`)
     .concat('@kubernetes/client-node', 'execa', 'pg', 'yaml'),
   'nats.ts': ['nats'],
+  'etcd.ts': ['shared/control-plane/stores/grpc.ts'],
+  'peers.ts': ['peers', 'sealing'].map((name) => `services/slot-placer/replicas/${name}.ts`),
   'stored.ts': ['shared/system/stored.ts'],
   'procfs.ts': ['shared/system/procfs.ts'],
   'system.ts': [
@@ -43,9 +45,13 @@ const swaps = {
   ],
   'store-change.ts': ['bridge', 'change/index'].map((name) => `shared/control-plane/stores/${name}.ts`),
   'kubernetes.ts': [
-    ...['distributions/index', 'stores/index', 'pki/certificates', 'pki/service-accounts'].map(
-      (name) => `shared/control-plane/${name}.ts`,
-    ),
+    ...[
+      'distributions/index',
+      'distributions/kubernetes/apiserver',
+      'stores/index',
+      'pki/certificates',
+      'pki/service-accounts',
+    ].map((name) => `shared/control-plane/${name}.ts`),
     ...['endpoint', 'idle', 'observation', 'shared-store', 'proof/users'].map(
       (name) => `services/tenant-watcher/${name}.ts`,
     ),
@@ -104,6 +110,11 @@ export const mutants = {
   'no-rekey': ['services/slot-placer/keys/restore.ts', "setOf(restored, 'encryption').holdsRetired", 'false'],
   'no-reencrypting': ['services/slot-placer/keys/prepare.ts', "rotation.stage === 'drop'", 'false'],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
+  'no-quorum-rule': [
+    'services/roll-scheduler/tour/quorum.ts',
+    'livingAfter >= quorumOf(votersAfter)',
+    'true',
+  ],
 };
 
 function swapping(mutant) {

@@ -9,7 +9,7 @@ const batch = 20;
 
 /** Passes on the result of each of `count` seeds, until `onResult` returns true. */
 export async function explore(
-  { from = 1, count, mutant, traced, workers = availableParallelism() },
+  { from = 1, count, hosts = 1, mutant, traced, workers = availableParallelism() },
   onResult,
 ) {
   const dir = mkdtempSync(join(tmpdir(), 'baton-simulation-'));
@@ -20,7 +20,7 @@ export async function explore(
     try {
       while (next < from + count && !stopped) {
         const seeds = Array.from({ length: Math.min(batch, from + count - next) }, () => next++);
-        worker.postMessage({ seeds, traced });
+        worker.postMessage({ seeds, hosts, traced });
         const [results] = await once(worker, 'message');
         stopped ||= results.some(onResult);
       }

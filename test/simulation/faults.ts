@@ -1,19 +1,19 @@
 import { config, keepService } from './services.ts';
 import { later, living, note, world } from './world/kernel.ts';
 
-const overtaking = 'a scheduler paused until another has its roll';
+export const overtaking = 'a scheduler paused until another has its roll';
 
 const recurring = 'a crash of each scheduler at the same point';
 
 const anyLength = () => world.random.span(50, 45_000);
-const afterAWhile = (end) => {
+export const afterAWhile = (end) => {
   const ms = anyLength();
   world.calmAt = Math.max(world.calmAt, world.now + ms);
   later(ms, world.nature, end);
   return ms;
 };
 
-function crash(victim) {
+export function crash(victim) {
   victim.downMs = world.random.span(50, 20_000);
   world.guarantees.hit(victim);
   victim.kill();
@@ -40,7 +40,7 @@ function restartNats(damage) {
 }
 
 /** Each is given the process that was about to act. */
-const faults = {
+export const faults = {
   'a crash before a write or command': crash,
   'a crash after a write or command'(victim) {
     victim.downMs = world.random.span(50, 20_000);
@@ -129,7 +129,6 @@ const triggers = [
   'roll-scheduler',
 ];
 
-/** Sets each fault to strike at some service's nth effect from now, and counts in `struck` those that do. */
 export function armFaults(rolls, struck) {
   const { random } = world;
   const armed = Array.from({ length: random.between(1, 5) }, () => {
@@ -139,6 +138,11 @@ export function armFaults(rolls, struck) {
       return { name: 'roll-scheduler', kind, only: '"fence"', left: random.between(1, 9 * rolls) };
     return { name, kind, left: random.between(1, effectsPerRoll[name] * rolls) };
   });
+  arm(armed, faults, struck);
+}
+
+/** Sets each fault to strike at some service's nth effect from now, and counts in `struck` those that do. */
+export function arm(armed, table, struck) {
   world.calmAt = 0;
   world.onEffect = (actor, what) => {
     for (const fault of armed) {
@@ -146,7 +150,7 @@ export function armFaults(rolls, struck) {
         continue;
       note(() => `FAULT ${fault.kind}`);
       struck[fault.kind] = (struck[fault.kind] ?? 0) + 1;
-      faults[fault.kind](actor, what);
+      table[fault.kind](actor, what);
     }
     const { fatal } = world;
     if (fatal && actor.name === 'roll-scheduler' && what.startsWith(fatal.what) && fatal.left-- > 0)

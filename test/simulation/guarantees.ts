@@ -11,11 +11,11 @@ export const cluster = 'prod';
 const minorOf = ({ program }) => program.split('.')[1];
 const names = (processes) => processes.map(({ name, pid }) => `${name}.${pid}`).join(' ');
 const idOf = ({ text, seq, at }) => JSON.parse(text).id ?? `invalid-${seq}-${at.toString(36)}`;
-const stored = (stream) => world.nats.jetStream.streams.get(stream)?.messages ?? [];
+export const stored = (stream) => world.nats.jetStream.streams.get(stream)?.messages ?? [];
 
 /** The request that a roll on the host belongs to. */
 const requestOf = (id) => id.replace(/--\d+$/, '');
-const actsAs = ({ spec, emulates }) => Number((emulates ?? spec.version).split('.')[1]);
+export const actsAs = ({ spec, emulates }) => Number((emulates ?? spec.version).split('.')[1]);
 
 const opensAfterMs = 60_000;
 export const windows = [

@@ -7,11 +7,12 @@ function whole(text) {
   return Number(text);
 }
 
-const { seeds, from, replay, mutant, workers } = new Command('npm run simulate --')
+const { seeds, from, replay, hosts, mutant, workers } = new Command('npm run simulate --')
   .option('--seeds <count>', 'how many seeds to run', whole, 100_000)
   .option('--from <seed>', 'the first seed', whole, 1)
   .option('--replay <seed>', 'run one seed, and print all that happens', whole)
   .option('--workers <count>', 'how many threads (default: one for each core)', whole)
+  .addOption(new Option('--hosts <count>', 'how many hosts the cluster has').choices(['1', '3']).default('1'))
   .addOption(
     new Option('--mutant <name>', 'put a fault into the product first').choices(Object.keys(mutants)),
   )
@@ -25,7 +26,14 @@ const add = (counts, key, amount = 1) => {
 };
 
 await explore(
-  { from: replay ?? from, count: replay ? 1 : seeds, traced: Boolean(replay), mutant, workers },
+  {
+    from: replay ?? from,
+    count: replay ? 1 : seeds,
+    traced: Boolean(replay),
+    hosts: Number(hosts),
+    mutant,
+    workers,
+  },
   (result) => {
     const { seed, violation, trace } = result;
     if (trace) console.log(trace.join('\n'));
@@ -33,6 +41,7 @@ await explore(
     add(totals, 'steps', result.steps);
     add(totals, 'virtual hours', result.virtualMs / 3.6e6);
     add(totals, 'messages lost, late or repeated', result.mishaps);
+    if (result.races) add(totals, 'quorums lost to a fault between a look and its step', result.races);
     for (const [kind, count] of Object.entries(result.faults)) add(faults, kind, count);
     for (const outcome of result.outcomes) add(reports, outcome);
     if (!violation) return;
@@ -49,6 +58,6 @@ for (const [title, counts] of Object.entries({ totals, faults, reports, violatio
 }
 console.log(`took ${Math.round(process.uptime())} s`);
 if (Object.keys(violations).length > 0) {
-  console.log('`npm run simulate -- --replay SEED` shows what happened');
+  console.log(`\`npm run simulate -- --hosts ${hosts} --replay SEED\` shows what happened`);
   process.exitCode = 1;
 }

@@ -10,11 +10,7 @@ import { applyAFile, askForSomething } from './operator.ts';
 import { hostServices, keepService } from './services.ts';
 import { pathOf } from './swaps/kubernetes.ts';
 import { advertised, Host, layout } from './world/host.ts';
-import { begin, later, note, pass, run, uncaught, violate, world } from './world/kernel.ts';
-import { NatsServer } from './world/nats-server.ts';
-import { Network } from './world/network.ts';
-
-export { uncaught };
+import { later, note, pass, violate, world } from './world/kernel.ts';
 
 const spec = {
   name: cluster,
@@ -30,7 +26,7 @@ const spec = {
 /** Longer than all the bounds of several rolls together. */
 const restMs = 600_000;
 
-async function comesToRest(guarantee, problem) {
+export async function comesToRest(guarantee, problem) {
   const deadline = world.now + restMs;
   while (problem() && world.now < deadline) await pass(200);
   if (problem()) violate(guarantee, problem());
@@ -62,7 +58,12 @@ function beginBadly() {
   later(6000, world.nature, () => host.flaws.delete(server));
 }
 
-async function script(struck) {
+export function populate() {
+  world.host = new Host();
+  world.guarantees = new Guarantees();
+}
+
+export async function script(struck) {
   const { random, host, nats, guarantees } = world;
   for (const name of [...hostServices, 'roll-scheduler']) keepService(name);
   if (random.chance(0.4)) keepService('roll-scheduler');
@@ -134,30 +135,4 @@ async function script(struck) {
     if (last?.outcome !== 'succeeded') violate('a roll works afterwards', JSON.stringify(last));
   }
   guarantees.judgeReports();
-}
-
-function describe({ id, outcome, action, legs, soak, pausedForSeconds }) {
-  if (id.endsWith('-rekey')) return `${outcome} (rekey)`;
-  if (legs?.[0].bridged) return `${outcome} (store)`;
-  const how = action ?? (soak ? 'soak' : legs ? 'several minors' : pausedForSeconds !== undefined && 'pause');
-  return how ? `${outcome} (${how})` : outcome;
-}
-
-/** With `trace`, each thing that happens is passed to it as a line. */
-export async function simulate(seed, trace = undefined) {
-  begin(seed, trace);
-  Object.assign(world, { host: new Host(), nats: new NatsServer(), network: new Network() });
-  world.guarantees = new Guarantees();
-  const faults = {};
-  await run(() => script(faults));
-  const { violation, steps, now, network, guarantees } = world;
-  return {
-    seed,
-    violation,
-    steps,
-    virtualMs: now,
-    faults,
-    mishaps: network.mishaps,
-    outcomes: guarantees.reports().map(describe),
-  };
 }

@@ -38,6 +38,7 @@ export const config = hostConfig.parse({
 });
 
 export function keepService(name, host = world.host) {
+  if (host.isOff) return void host.onBoot.push(() => keepService(name, host));
   const service = new Process(name, name === 'roll-scheduler' ? undefined : host);
   if (!service.host && world.random.chance(0.2))
     service.clockOffsetMs = world.random.between(-20_000, 20_000);

@@ -36,6 +36,12 @@ export class AbortSignal {
   reason;
   listeners = new Set();
 
+  static timeout(ms) {
+    const timer = new AbortController();
+    later(ms, current, () => timer.abort());
+    return timer.signal;
+  }
+
   static any(signals) {
     const either = new AbortController();
     for (const each of signals) {

@@ -4,8 +4,10 @@ import { terminates } from '../../../shared/contract/front.ts';
 import { copySettings } from '../../../shared/control-plane/distributions/settings.ts';
 import { storeBackend } from '../../../shared/control-plane/stores/address.ts';
 import { namespacesPrefix } from '../../../shared/control-plane/stores/contents.ts';
+import { etcd } from '../../../shared/control-plane/stores/etcd.ts';
 import { accessFiles } from '../../../shared/host/access.ts';
 import { storeDirOf } from '../../../shared/host/record/store-dirs.ts';
+import { isReplicated } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { makePrivateDir, replaceFile } from '../../../shared/system/files.ts';
 import { sleep, timestamp } from '../../../shared/system/time.ts';
@@ -33,7 +35,7 @@ export function simulatedMember(name, role, dials, isReady, ...flags) {
     }),
     gate: {
       async probe({ slot, pid }) {
-        const answers = here().listeners.has(slot.port(name)) && isReady(processWith(pid));
+        const answers = here().listeners.has(slot.port(name)) && isReady(processWith(pid), slot);
         return answers ? undefined : 'it is not ready';
       },
     },
@@ -55,16 +57,35 @@ const database = {
   },
 };
 const store = simulatedMember('store', 'store', 'database', ({ dials }) => here().listeners.has(dials));
-const server = simulatedMember('server', 'server', 'storeRoute', ({ port }) => here().serves(port));
+const plainServer = simulatedMember('server', 'server', 'storeRoute', ({ port }) => here().serves(port));
+export const apiserver = {
+  ...plainServer,
+  prepare(slot) {
+    // A replica is not sent the admin's certificate, and issues its own.
+    if (!here().disk.find(slot.pki(accessFiles.admin))) replaceFile(slot.pki(accessFiles.admin), 'key');
+    return plainServer.prepare(slot);
+  },
+};
+
+function leadsOrStandsBy({ leads }, { record }) {
+  const { name, lease } = here();
+  return leads || (isReplicated(record) && lease.holder !== '' && !lease.holder.startsWith(`${name}_`));
+}
+
+const plainController = simulatedMember('controller', 'controller', 'server', leadsOrStandsBy);
 const controller = {
-  ...simulatedMember('controller', 'controller', 'server', ({ leads }) => leads),
+  ...plainController,
+  async prepare(slot) {
+    const { program, args } = await plainController.prepare(slot);
+    return { program, args: isReplicated(slot.record) ? [...args, '--leader-elect-retry-period=1s'] : args };
+  },
   lease: 'controller',
   cueFile: 'cue',
   trial: simulatedMember('controller', 'controller', 'server', () => true, 'trial'),
 };
 
 export const distributionOf = () => ({
-  members: () => [server, controller],
+  members: () => [apiserver, controller],
   check() {},
   findPrograms: async (_, __, version) => ({
     server: pathOf(version, 'server'),
@@ -85,7 +106,7 @@ async function storeBehind(slot) {
   return here().volume;
 }
 
-export const storeOf = () => ({
+const kine = {
   backend: (slot) => `127.0.0.1:${slot.port('store')}`,
   members: () => [database, store],
   check() {},
@@ -123,7 +144,25 @@ export const storeOf = () => ({
     here().secret.key = key || undefined;
     Object.assign(here().volume, { mark, hasObjects: true, isOwn: true });
   },
+};
+
+/** Baton's own etcd is the real thing down to its connection, but for the programs that make and read a snapshot. */
+const ownEtcd = () => ({
+  ...etcd,
+  dumpFile: kine.dumpFile,
+  readDump: kine.readDump,
+  async dump(slot, dir) {
+    const { mark } = await etcd.read(slot);
+    here().disk.write(`${dir}/dump`, `${mark} ${namespacesPrefix}`);
+  },
 });
+
+export const storeOf = ({ store }) => (store.kind === 'etcd' ? ownEtcd() : kine);
+
+export async function issueTo(path, ca) {
+  for (const file of [path, `${ca}.crt`]) if (!here().disk.find(file)) replaceFile(file, 'certificate');
+  return path;
+}
 
 export const ensureCa = async () => {};
 export const makeCa = async () => ({ certificate: 'certificate', key: newKey() });

@@ -93,6 +93,7 @@ class Connection {
   }
 
   request(subject, text, { timeout }) {
+    world.nats.onSend(subject, text);
     return this.#exchange(`asks ${subject} ${text}`, timeout, (reply) => {
       if (!world.nats.route(subject, text, (answer) => reply({ json: () => JSON.parse(answer) })))
         throw new NatsError('503');

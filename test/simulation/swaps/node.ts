@@ -52,8 +52,9 @@ export class Agent {
 }
 export const text = async ({ body }) => body;
 
-export function request({ port, method, path, signal }, respond) {
-  const [listeners, caller, host] = [{}, current, here()];
+export function request({ host: address, port, method, path, signal }, respond) {
+  const [listeners, caller] = [{}, current];
+  const host = address === '127.0.0.1' ? here() : here().hostAt(address);
   return {
     on(event, listener) {
       listeners[event] = listener;
@@ -61,6 +62,7 @@ export function request({ port, method, path, signal }, respond) {
     end(body) {
       if (signal?.aborted) return void later(0, caller, () => listeners.error(signal.reason));
       if (method) effect(`${method} ${path}`);
+      if (!host) return void later(1500, caller, () => listeners.error(systemError('ETIMEDOUT', port)));
       later(world.random.between(0, 3), world.nature, () => {
         const [statusCode, answer] = host.answer(port, method, path, body && JSON.parse(body)) ?? [];
         // The rewriting of objects takes long enough for a crash or the next roll to meet it.

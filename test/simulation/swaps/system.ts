@@ -61,8 +61,12 @@ export async function findFreePort(taken) {
 /** A program is `/programs/VERSION/NAME`. */
 const programAt = (path) =>
   path.startsWith('/proc/') ? processWith(Number(path.split('/')[2])).program : path;
-export const digestOf = (content) =>
-  String([...String(content)].reduce((hash, each) => (hash * 31 + each.charCodeAt(0)) % 2 ** 47, 7));
+export function digestOf(content) {
+  const text = String(content);
+  let hash = 7;
+  for (let at = 0; at < text.length; at++) hash = (hash * 31 + text.charCodeAt(at)) % 2 ** 47;
+  return String(hash);
+}
 export const digestOfFile = async (path) =>
   path.startsWith('/state/') ? `${here().disk.require(path).text.length}` : programAt(path);
 export async function transfer(from, to) {
@@ -75,6 +79,13 @@ export const hostChecks = async () => [
 export const keepVigils = () => {};
 export const serveLocally = async () => {};
 export const programVersion = async (path) => programAt(path).split('/')[2];
+export async function ensureTool({ name, version = 'v3.6.0' }) {
+  const names = name === 'etcd' ? ['etcd', 'etcdctl'] : [name];
+  return {
+    version,
+    programs: Object.fromEntries(names.map((each) => [each, `/programs/${version}/${each}`])),
+  };
+}
 export const toolSettings = () => ({ cacheDir: '/programs', ownDirs: [] });
 
 export class RelayClient {

@@ -21,6 +21,10 @@ export class Host {
   name = 'here';
   /** Until when it is cut off from NATS. */
   partedUntil = 0;
+  frozenUntil = 0;
+  isOff = false;
+  /** What waits for it to be on again. */
+  onBoot = [];
   disk = new Disk();
   /** By port: the process that listens and, for the relay, its route. */
   listeners = new Map();
@@ -44,6 +48,10 @@ export class Host {
   /** By a program's path: how it fails. */
   flaws = new Map();
   onStart = () => {};
+
+  get front() {
+    return world.guarantees.record.front;
+  }
 
   listen(port, owner) {
     if (this.listeners.has(port)) return false;
@@ -119,7 +127,7 @@ export class Host {
     const { holder, renewedAt, version } = this.lease;
     const free = !controller.leads && (!holder || world.now - renewedAt > lease.expiryMs);
     if (this.serves(controller.dials) && (holder === identity || free)) {
-      this.lease = { holder: identity, renewedAt: world.now, version: version + 1 };
+      Object.assign(this.lease, { holder: identity, renewedAt: world.now, version: version + 1 });
       Object.assign(controller, { leads: true, renewedAt: world.now });
     } else if (controller.leads && world.now - controller.renewedAt >= lease.renewMs) {
       return controller.kill();
@@ -144,9 +152,9 @@ export class Host {
       if (method !== 'PUT')
         return [200, { metadata: { resourceVersion: version }, spec: { holderIdentity: holder } }];
       if (body.metadata.resourceVersion !== version) return [409, {}];
-      this.lease = { ...this.lease, holder: body.spec.holderIdentity, version: version + 1 };
+      Object.assign(this.lease, { holder: body.spec.holderIdentity, version: version + 1 });
     }
-    const { advertiseAddress, port: frontPort } = world.guarantees.record.front;
+    const { advertiseAddress, port: frontPort } = this.front;
     if (path.includes('/endpointslices/'))
       return [200, { endpoints: [{ addresses: [advertiseAddress] }], ports: [{ port: frontPort }] }];
     const server = this.reach(port);

@@ -13,8 +13,6 @@ export let pid;
 
 export class Process {
   alive = true;
-  pausedUntil = 0;
-  clockOffsetMs = 0;
   /** It dies at the end of this event, or at its next effect. */
   doomed = false;
   onDeath = [];
@@ -23,6 +21,8 @@ export class Process {
   constructor(name, host = undefined) {
     this.name = name;
     this.host = host;
+    this.pausedUntil = host?.frozenUntil ?? 0;
+    this.clockOffsetMs = host?.clockOffsetMs ?? 0;
     this.pid = world.processes.length + 1;
     world.processes.push(this);
   }

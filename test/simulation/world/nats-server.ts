@@ -9,6 +9,8 @@ export class NatsServer {
   clients = new Set();
   /** Called as a service receives a request, and returns what to call with its answer. */
   onRequest = () => {};
+  /** Called as a client sends a request. */
+  onSend = () => {};
 
   /** Returns whether anyone listens. */
   route(subject, text, respond) {

@@ -5,8 +5,10 @@ const firstMinor = 33;
 const prefix = '/apis/sim/v1';
 
 export class Objects {
-  /** The minor that last wrote each. */
-  minors = Array(4).fill(firstMinor);
+  constructor(count = 4) {
+    /** The minor that last wrote each. */
+    this.minors = Array(count).fill(firstMinor);
+  }
 
   /** Any backup may be as old as the cluster. */
   load() {
