@@ -17,7 +17,7 @@ import { withStore } from './grpc.ts';
 export const peerUrlOf = ({ address, peerPort }: Seat): string => `https://${address}:${peerPort}`;
 
 /** Calls the member on this host. */
-export const askEtcd = (
+export const askEtcd = async (
   slot: Slot,
   method: string,
   request?: Buffer,
