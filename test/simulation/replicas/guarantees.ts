@@ -40,8 +40,10 @@ export class Guarantees {
     };
   }
 
-  /** A fault may cost requests here, so none needs an excuse. */
-  hit() {}
+  /** A fault is about to kill this process, and lasts until the process is back. */
+  hit({ downMs }) {
+    world.calmAt = Math.max(world.calmAt, world.now + downMs);
+  }
 
   reports() {
     return this.#reports;

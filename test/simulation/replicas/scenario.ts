@@ -13,6 +13,9 @@ import { Guarantees } from './guarantees.ts';
 import { Operator, plans } from './operator.ts';
 import { unsettledHosts, unsettledRequests } from './rest.ts';
 
+/** How long the services need to find each other after a fault. */
+const reconnectMs = 1000;
+
 /** There is one host more than the cluster needs. The schedulers have a machine of their own. */
 export function populate(count) {
   world.host = new Host();
@@ -48,7 +51,8 @@ function endFaults(operator) {
 /** Whatever an operation has left unfinished, the same file with hosts that are up must finish. */
 async function mend(operator) {
   const up = world.hosts.filter(({ isLost }) => !isLost).map(({ name }) => name);
-  const hosts = operator.file.hosts.every((each) => up.includes(each)) ? operator.file.hosts : up;
+  const { hosts: wanted } = operator.file;
+  const hosts = wanted.length !== 2 && wanted.every((each) => up.includes(each)) ? wanted : up;
   const answer = await operator.apply({ hosts });
   await comesToRest('all comes to rest', () => unsettledRequests(operator));
   const report = world.guarantees.reports().find(({ id }) => id === answer?.id);
@@ -80,7 +84,7 @@ export async function script(struck) {
   }
 
   endFaults(operator);
-  await pass(Math.max(0, world.calmAt - world.now));
+  await pass(Math.max(0, world.calmAt + reconnectMs - world.now));
   const isMended = () => guarantees.reports().every(({ outcome }) => outcome === 'succeeded');
   await comesToRest('all comes to rest', () => unsettledRequests(operator));
   await comesToRest(

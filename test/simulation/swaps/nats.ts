@@ -112,6 +112,10 @@ class Connection {
 
   async flush() {}
 
+  isClosed() {
+    return false;
+  }
+
   async #bucket(name) {
     await this.#ask(`opens ${name}`, (js) => js.ensure(name));
     const ask = (what, answer) => this.#ask(`${what} in ${name}`, (js) => answer(js.stream(name)));
