@@ -30,6 +30,8 @@ export class Cluster implements ClusterHandle {
   readonly rehearsals = new Task();
   readonly storeUpkeep = new Task();
   readonly rewriting = new Task();
+  /** Taking a replica out of service, which a command and upkeep may both want at once. */
+  readonly withdrawal = new Task();
   readonly memberTurns = new Serial();
   /** When a scheduler last spoke of the roll. */
   heardAt = performance.now();
@@ -85,6 +87,7 @@ export class Cluster implements ClusterHandle {
   async stopTending(why: string): Promise<void> {
     await Promise.all(
       [
+        this.withdrawal,
         this.revival,
         this.backups,
         this.rehearsals,

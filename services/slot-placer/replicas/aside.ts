@@ -65,16 +65,20 @@ async function awaitClientsGone(slot: Slot, signal: AbortSignal): Promise<void> 
 }
 
 /** Stops what the lineup no longer allows: the controllers, then the server, and for a replica that has left, its store. */
-export async function stepAside(cluster: Cluster): Promise<void> {
-  await cluster.revival.cancel('the replica steps aside');
-  await cluster.rewriting.cancel('the replica steps aside');
-  await cluster.revival.run(async (signal) => {
+export function stepAside(cluster: Cluster): Promise<void> {
+  async function stopExcess(signal: AbortSignal): Promise<void> {
     if (!hasTooMuch(cluster)) return;
     const slot = new Slot(cluster);
     await giveUpLeases(slot);
     await awaitClientsGone(slot, signal);
     for (const server of workers(cluster)) await stopMember(cluster, server);
     if (!keepsStore(cluster.record)) await stopStack(cluster, { closeFront: false });
+  }
+
+  return cluster.withdrawal.run(async (cancelled) => {
+    for (const task of [cluster.revival, cluster.rewriting]) await task.cancel('the replica steps aside');
+    cancelled.throwIfAborted();
+    await cluster.revival.run(stopExcess);
   });
 }
 
