@@ -19,9 +19,9 @@ export class Availability {
   #lookedAt = new Map();
   /** By call: the host that it is about, when it was last sent, and when the look began that led to it. */
   #calls = new Map();
-  #sampledAt = -1;
 
   sent(subject, text) {
+    this.sample();
     const [, , host, , verb] = subject.split('.');
     if (verb !== 'examine' && !decisions.includes(verb)) return;
     const { call, input } = JSON.parse(text).body;
@@ -40,10 +40,8 @@ export class Availability {
     this.#servers.push(server);
   }
 
-  /** Notes who is able to work. Nothing changes faster than the clock. */
+  /** Notes who is able to work. */
   sample() {
-    if (world.now === this.#sampledAt) return;
-    this.#sampledAt = world.now;
     for (const member of world.raft?.members ?? [])
       if (world.raft.isFollowedBy(member)) member.ableAt = world.now;
     for (const server of this.#servers) if (server.alive && isServing(server)) server.ableAt = world.now;
@@ -63,6 +61,7 @@ export class Availability {
 
   /** A member of etcd is about to be removed, promoted or stopped. */
   changing(verb, member) {
+    this.sample();
     const { voters } = world.raft;
     const others = voters.filter((each) => each !== member);
     const after = { remove: others, promote: [...others, member], stop: voters }[verb];
@@ -81,6 +80,7 @@ export class Availability {
   }
 
   stoppingServer(server) {
+    this.sample();
     const { host } = server;
     const hasClients = host.reach(host.record.front.port) === server && host.record.createdAt;
     if (!hasClients || !isServing(server)) return;

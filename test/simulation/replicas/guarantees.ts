@@ -32,9 +32,9 @@ export class Guarantees {
       subject.startsWith('baton.host.') && this.availability.sent(subject, text);
     nats.onRequest = (subject) => {
       if (subject.endsWith('.join')) current.host.hasJoined = true;
+      return subject.endsWith('.examine') ? () => this.availability.sample() : undefined;
     };
     world.afterStep = () => {
-      this.availability.sample();
       const all = stored(streams.reports);
       while (this.#reports.length < all.length) this.#reported(JSON.parse(all[this.#reports.length].text));
     };
