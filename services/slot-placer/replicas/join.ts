@@ -140,7 +140,7 @@ export async function recordReplica(
       front,
       adoption,
       formerFronts: undefined,
-      storage: undefined,
+      storage: opened.storage,
       createdAt,
       recreatedAt,
       owner,

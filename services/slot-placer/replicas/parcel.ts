@@ -12,7 +12,7 @@ import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { storeFiles } from '../../../shared/control-plane/stores/tls.ts';
 import { accessFiles } from '../../../shared/host/access.ts';
 import type { PastChanges, PinnedConfig } from '../../../shared/host/record.ts';
-import { pastChanges, pinnedConfig, slotOf } from '../../../shared/host/record.ts';
+import { clusterRecord, pastChanges, pinnedConfig, slotOf } from '../../../shared/host/record.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { readIfPresent, replaceFile } from '../../../shared/system/files.ts';
@@ -43,6 +43,8 @@ const parcel = z.object({
   recreatedAt: z.string().optional(),
   owner: z.string().optional(),
   rekeyed: z.boolean().optional(),
+  /** What is known of the stored objects holds on every host. */
+  storage: clusterRecord.options[0].shape.storage,
 });
 export type Parcel = z.infer<typeof parcel>;
 
@@ -76,6 +78,7 @@ export async function pack(cluster: Cluster, to: string): Promise<string> {
     previousSettings: settingsIn(previousDir(cluster)),
     ownEncryption: ownEncryptionOf(slot.spec),
     ...{ createdAt, recreatedAt, owner, rekeyed },
+    storage: cluster.record.storage && { ...cluster.record.storage, rewriting: undefined },
   };
   return seal(encodeStored(content), recipient.key);
 }

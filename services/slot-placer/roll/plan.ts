@@ -195,7 +195,8 @@ export async function preview(
         : [
             ...checks,
             ...(await hostChecks(serving, store ? serving.spec : spec, changesMinor(versions))),
-            ...storageChecks(cluster.record, spec.version),
+            // The replica that went first has rewritten the objects, which all replicas share.
+            ...(chosen.matched ? [] : storageChecks(cluster.record, spec.version)),
           ],
     },
   };

@@ -3,6 +3,7 @@
 
 import type { Check } from '../../../shared/contract/check.ts';
 import type { Plan } from '../../../shared/contract/host.ts';
+import { replicasIn } from '../../../shared/contract/lineup.ts';
 import type { SlotChange } from '../../../shared/contract/operation.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
@@ -11,7 +12,7 @@ import { actsAs, type ClusterRecord, isReplicated, slotOf } from '../../../share
 import { using } from '../../../shared/kube/api.ts';
 import { rewriteObjects } from '../../../shared/kube/rewrite.ts';
 import { storageVersions } from '../../../shared/kube/storage-versions.ts';
-import { messageOf } from '../../../shared/system/errors.ts';
+import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { unlessAborted } from '../../../shared/system/time.ts';
 import { isSteady } from '../backups/take.ts';
@@ -51,10 +52,20 @@ export async function noteFreshStorage(cluster: Cluster, signal: AbortSignal): P
  */
 const isWorkload = (resource: string): boolean => /\.(apps|batch)$/.test(resource);
 
+/**
+ * Why another replica may be on an older minor, and would go on storing objects in the older versions. A replica that is
+ * behind may not have stopped its server yet. Since the next minor waits for the rewriting, this also keeps the skew policy.
+ */
+async function olderReplica(cluster: Cluster): Promise<string | undefined> {
+  const [behind] = replicasIn(cluster.record.replica?.lineup, 'behind');
+  if (!behind && (await sharesMinor(cluster))) return undefined;
+  const which = behind ? `the replica on host ${behind.host}` : 'a replica that does not answer';
+  return `${which} may run an older minor. Bring that host back, or take it out of \`hosts\``;
+}
+
 /** The record notes each resource as it is finished. The server skips the write of an object that is up to date. */
 async function rewriteOutdated(cluster: Cluster, signal: AbortSignal): Promise<void> {
-  // A replica on the older minor would go on storing objects in the older versions.
-  if (!isDue(cluster.record) || !(await sharesMinor(cluster))) return;
+  if (!isDue(cluster.record)) return;
   const slot = new Slot(cluster);
   const hashes = { ...cluster.record.storage?.hashes };
   await using(slot.api(), async (api) => {
@@ -102,7 +113,10 @@ export function tendStorageVersions(cluster: Cluster, isWhole: boolean, pace: Pa
   pace.attempt(
     name,
     'rewrite its objects',
-    () => rewriting.run((cancelled) => rewriteOutdated(cluster, cancelled)),
+    () =>
+      rewriting.run(
+        async (cancelled) => (await olderReplica(cluster)) ?? rewriteOutdated(cluster, cancelled),
+      ),
     { onlyFailures: true },
   );
 }
@@ -137,7 +151,11 @@ export async function afterRewriting(
   const check = plan.checks?.find(({ name }) => name === checkName);
   if (!check || (check.level === 'advisory' && options.force)) return plan;
   context.note('waiting for objects to be rewritten in their present storage versions');
-  const rewritten = cluster.rewriting.runFor(context, ({ signal }) => rewriteOutdated(cluster, signal));
+  const rewritten = cluster.rewriting.runFor(context, async ({ signal }) => {
+    const obstacle = await olderReplica(cluster);
+    if (obstacle) throw new BatonError('VersionSkew', obstacle);
+    await rewriteOutdated(cluster, signal);
+  });
   await unlessAborted(rewritten, context.signal).catch((error) => {
     context.signal.throwIfAborted();
     note(cluster, {

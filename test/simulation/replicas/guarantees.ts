@@ -112,6 +112,8 @@ export class Guarantees {
     const config = host.record.slots[server.slot];
     server.minor = actsAs(config);
     this.availability.started(server);
+    if (server.minor > Math.min(...host.objects.minors) + 1)
+      violate('no minor meets objects from two minors before', `${server.program} on ${host.name}`);
     // The lineup may have changed since the store's last answer, and the replica then stops at the next.
     if (!this.#mayServe(host) && !current.wasAllowed)
       violate('a replica that is behind or dropped starts no server', host.name);
