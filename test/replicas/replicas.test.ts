@@ -25,9 +25,7 @@ describe.skipIf(cannotRun(obstacle))('a cluster on etcd', () => {
     const { members } = rig.recordOf('a');
     expect(await rig.refusal({ hosts: ['a', 'b'] })).toContain('name one host, or three');
     expect(await rig.refusal({ hosts: three, store: { kind: 'kine' } })).toContain('store.dsnFile');
-    expect(await rig.refusal({ hosts: ['a', 'b', 'west'] })).toContain(
-      'no slot-placer answers for host west',
-    );
+    expect(await rig.refusal({ hosts: ['a', 'b', 'west'] })).toContain('there is no host "west"');
 
     await rig.desk.json('hosts', 'cordon', 'c');
     expect(await rig.refusal({ hosts: three })).toContain('baton hosts uncordon c');
