@@ -62,6 +62,7 @@ async function awaitClientsGone(slot: Slot, signal: AbortSignal): Promise<void> 
       ({ open }) => open === 0,
     );
   await becomes(isEmpty, bounds.streams, signal);
+  await askEach(terminatorsOf(host.layout, record.name), (each) => each.send('release', { backend }));
 }
 
 /** Stops what the lineup no longer allows: the controllers, then the server, and for a replica that has left, its store. */

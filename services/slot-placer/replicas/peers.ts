@@ -41,6 +41,8 @@ async function lineupAt(cluster: ClusterHandle, seat: Seat): Promise<Lineup | un
 
 /** The minor that a replica's server behaves as. */
 async function minorAt(cluster: ClusterHandle, seat: Seat): Promise<string | undefined> {
+  // A front without a server would answer for another replica.
+  if (!(await isHealthy(cluster, seat))) return undefined;
   const { major, minor, emulationMinor = minor } = JSON.parse((await ask(cluster, seat, '/version')) ?? '{}');
   return major && `${major}.${Number.parseInt(emulationMinor, 10)}`;
 }
