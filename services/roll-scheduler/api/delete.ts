@@ -10,6 +10,7 @@ import { hasSeveralHosts } from '../operations/changes.ts';
 import { phaseOf } from '../operations/machine.ts';
 import { forgetCluster, queuedRolls, type Scheduler } from '../storage.ts';
 import { awaitOperation, idFor, perform } from './perform.ts';
+import { purgeReplica } from './purge-replica.ts';
 import { surveyHosts } from './status.ts';
 
 type Delete = typeof apiVerbs.delete;
@@ -35,6 +36,15 @@ function patiently({ config: { bounds } }: Scheduler): HostCallOptions {
   };
 }
 
+async function refuseIfRolling(scheduler: Scheduler, cluster: string): Promise<void> {
+  const [first] = await queuedRolls(scheduler, cluster, (_, at) => at === 0);
+  if (first && first.operation.kind !== 'recreate' && !harmless.includes(phaseOf(first)))
+    throw new BatonError(
+      'Busy',
+      `${cluster} is in roll ${first.operation.id}: delete it when that has ended`,
+    );
+}
+
 /** Deletes the cluster that runs, or is kept, on its own host. Returns false if that host has no such cluster. */
 async function deleteAtHome(
   scheduler: Scheduler,
@@ -48,12 +58,7 @@ async function deleteAtHome(
   );
   if (!found) return false;
   await noteLineup(scheduler, cluster, found.lineup, host);
-  const [first] = await queuedRolls(scheduler, cluster, (_, at) => at === 0);
-  if (first && first.operation.kind !== 'recreate' && !harmless.includes(phaseOf(first)))
-    throw new BatonError(
-      'Busy',
-      `${cluster} is in roll ${first.operation.id}: delete it when that has ended`,
-    );
+  await refuseIfRolling(scheduler, cluster);
   const asker = { id: idFor('delete', context), requestedBy, reason: 'baton delete' };
   const { incarnation } = found;
   await perform(scheduler, place, { ...asker, kind: 'delete', purge: purge !== false, incarnation }, context);
@@ -70,11 +75,10 @@ async function deleteWhereNamed(
   const host = typeof purge === 'object' ? purge.host : await hostOf(scheduler, cluster);
   const isHome = (): Promise<boolean> => isIndexedOn(scheduler, cluster, host);
   const wasHome = await isHome();
-  if (typeof purge === 'object' && wasHome && hasSeveralHosts(await lineupOf(scheduler, cluster)))
-    throw new BatonError(
-      'Busy',
-      `host ${host} is one of several that run ${cluster}: take it out of \`hosts\` and run \`baton finalize ${cluster}\` first, or purge the whole cluster without --host`,
-    );
+  if (typeof purge === 'object' && wasHome && hasSeveralHosts(await lineupOf(scheduler, cluster))) {
+    await refuseIfRolling(scheduler, cluster);
+    return purgeReplica(scheduler, { cluster, host }, patiently(scheduler));
+  }
   if (!(wasHome && (await deleteAtHome(scheduler, { cluster, host }, input, context)))) {
     // What a move or a lost record has left behind is no cluster, so its removal is no operation.
     const options = { ...patiently(scheduler), absenceMs: wasHome ? undefined : 1000 };

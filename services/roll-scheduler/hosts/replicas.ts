@@ -9,7 +9,7 @@ import { hasSeveralHosts } from '../operations/changes.ts';
 import type { Placement, Scheduler } from '../storage.ts';
 import type { ReplicaAnswer } from '../tour/state.ts';
 import type { Seen, Survey } from '../tour/survey.ts';
-import { hostNames, isStopped, preferring, serves } from '../tour/survey.ts';
+import { hostNames, isSilent, isStopped, preferring, serves } from '../tour/survey.ts';
 import { askHost } from './calls.ts';
 
 const briefly = { timeoutMs: 15_000, patienceMs: 3000, absenceMs: 0 };
@@ -113,6 +113,8 @@ export async function answeringHost(scheduler: Scheduler, cluster: string): Prom
       seen,
       ({ report }) => report,
       isStopped,
+      // A host that has lost its replica must not answer for those that may still have the cluster.
+      isSilent,
       ({ state }) => state === 'serving',
       ({ host }) => host === placed.host,
     )[0]?.host;
