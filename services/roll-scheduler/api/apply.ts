@@ -17,7 +17,7 @@ import { pursue } from '../queue/pursue.ts';
 import { matches, nowServing } from '../queue/wanted.ts';
 import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
-import { isUnsettled, replicasOf } from '../tour/survey.ts';
+import { isHalfStopped, isUnsettled, replicasOf } from '../tour/survey.ts';
 import { previewable, refusalOfRoll, vetOn } from './dry-run.ts';
 import { idFor, perform } from './perform.ts';
 import { callOffRequests, hasStarted, type Input, orderFor, requireLatest, rivalsOf, want } from './want.ts';
@@ -91,8 +91,8 @@ export async function apply(
   const { value: wanted, revision } = await scheduler.wanted.get(cluster);
   if (!dryRun) requireLatest(applying, wanted, spec);
   const queued = await queuedRolls(scheduler, cluster);
-  const existing = await describeIfKnown(scheduler, host, cluster);
-  if (!existing) {
+  const described = await describeIfKnown(scheduler, host, cluster);
+  if (!described) {
     if (!(spec.hosts ?? [spec.host ?? host]).includes(host))
       throw new BatonError(
         'Busy',
@@ -105,9 +105,11 @@ export async function apply(
     return { action: 'create', changes: [] };
   }
 
-  const { spec: serving, front, state, createdAt, lineup } = existing;
+  const { spec: serving, front, createdAt, lineup } = described;
   await noteLineup(scheduler, cluster, lineup, host);
   const survey = hasSeveralHosts(lineup) ? await surveyReplicas(scheduler, cluster, lineup) : undefined;
+  const state = survey && isHalfStopped(survey) ? 'stopped' : described.state;
+  const existing = { ...described, state };
   const placed = { ...front, host, lineup };
   const changes = changesBetween(serving, placed, spec);
   if (state === 'creating' && !createdAt && changes.some(({ field }) => field !== 'hosts'))

@@ -78,6 +78,10 @@ export const isUnsettled = (survey: Survey): boolean =>
   replicasOf(survey, 'joining', 'leaving').length > 0 ||
   replicasOf(survey).some(isVacant);
 
+/** Whether a delete or a start has been cut short, and the replicas that run cannot serve without those that are stopped. */
+export const isHalfStopped = (survey: Survey): boolean =>
+  !anchorOf(survey) && replicasOf(survey).some(isStopped);
+
 export function troubleOf(replica: Seen): string {
   const { host, state, report, failure } = replica;
   if (isVacant(replica)) return `host ${host} runs nothing of it`;
