@@ -206,3 +206,16 @@ test('another scheduler can take over before any command', () => {
     );
   }
 });
+
+test('a replica catches up although another fails to', () => {
+  const hosts = new Hosts(['a', 'b', 'c', 'd', 'e']);
+  hosts.down = new Set(['d', 'e']);
+  hosts.run(patch);
+  hosts.down.clear();
+  hosts.faults['join d'] = fails('ProgramUnavailable', 'no programs');
+  expect(hosts.run({ id: 'r2', kind: 'catchUp', options: {} })).toMatchObject({
+    outcome: 'aborted',
+    error: expect.stringContaining('on host d: no programs'),
+  });
+  expect(hosts.states).toMatchObject({ d: 'behind', e: 'serving' });
+});

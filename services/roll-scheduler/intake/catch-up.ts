@@ -2,11 +2,13 @@
 
 import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
+import { digestOf } from '../../../shared/system/digest.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { lineupOf, surveyIfSeveral } from '../hosts/replicas.ts';
 import { gatherCredentials, spreadCredentials } from '../hosts/spread.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
+import { isReported } from '../queue/publish.ts';
 import { enqueue } from '../queue/queue.ts';
 import type { Scheduler } from '../storage.ts';
 import { queueOf } from '../storage.ts';
@@ -16,39 +18,44 @@ import { anchorOf, hostNames, replicasOf } from '../tour/survey.ts';
 const lookMs = 5000;
 const longestPauseMs = 600_000;
 
-/** When to try again for a lineup whose catch-up has failed, and how often it has. */
+/** When to try again after a catch-up has failed, and how often it has. */
 interface Tries {
-  epoch: number;
+  /** Stands for the lineup and the replicas that are to catch up, so one that returns waits out no other's pause. */
+  series: string;
   count: number;
   notBefore: number;
 }
 
-async function queueCatchUp(
+export async function queueCatchUp(
   scheduler: Scheduler,
   cluster: string,
   survey: Survey & { lineup: Lineup },
   before: Tries | undefined,
 ): Promise<Tries | undefined> {
-  const { epoch } = survey.lineup;
   const behind = hostNames(replicasOf(survey, 'behind').filter(({ report }) => report));
   const anchor = anchorOf(survey);
   if (behind.length === 0 || !anchor) return before;
-  const tries = before?.epoch === epoch ? before : { epoch, count: 0, notBefore: 0 };
+  const series = `catch-up-${survey.lineup.epoch}-${digestOf(behind.join()).slice(-6)}`;
+  const known = before?.series === series ? before : undefined;
   const isQueued = (await queueOf(scheduler, cluster)).some(({ id }) => id.startsWith('catch-up-'));
-  if (isQueued || performance.now() < tries.notBefore) return tries;
+  if (isQueued || performance.now() < (known?.notBefore ?? 0)) return before;
+  // Every scheduler derives the same ids, so each try is made once.
+  let count = known?.count ?? 0;
+  while (await isReported(scheduler, cluster, `${series}-${count + 1}`)) count++;
+  if (known && count > known.count) {
+    const pauseMs = Math.min(lookMs * 2 ** (count - 1), longestPauseMs);
+    return { series, count, notBefore: performance.now() + pauseMs };
+  }
   const operation = {
-    // Every scheduler derives the same id, so each try is made once.
-    id: `catch-up-${epoch}-${tries.count + 1}`,
+    id: `${series}-${count + 1}`,
     kind: 'catchUp',
     options: {},
     requestedBy: 'baton',
     reason: `the replica on ${behind.join(' and ')} has missed a change`,
   } as const;
   const order = { cluster, host: anchor.host, operation, digest: digestOfOperation(operation) };
-  const wasReported = await enqueue(scheduler, order, { pressing: true });
-  if (!wasReported) return tries;
-  const pauseMs = Math.min(lookMs * 2 ** tries.count, longestPauseMs);
-  return { epoch, count: tries.count + 1, notBefore: performance.now() + pauseMs };
+  await enqueue(scheduler, order, { pressing: true });
+  return { series, count, notBefore: 0 };
 }
 
 export async function keepReplicas(scheduler: Scheduler, signal: AbortSignal): Promise<void> {

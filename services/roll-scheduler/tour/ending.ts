@@ -19,6 +19,12 @@ function cleanUp(stage: Stage | undefined, outcome: Outcome, undoes: boolean): S
   return stage?.kind === 'lead' && outcome === 'failed' ? [{ kind: 'mark' }] : [];
 }
 
+/** Whether a later stage runs although an earlier one has failed. No replica's catch-up depends on another's. */
+function isOwed({ hasChanged, halt }: Tour, stage: Stage): boolean {
+  if (stage.kind === 'catchUp') return !halt;
+  return stage.kind === 'hosts' && stage.isOwed === true && hasChanged;
+}
+
 /** Gives up the stage under way. What is left of the agenda only cleans up. */
 export function giveUp(
   tour: Tour,
@@ -27,10 +33,11 @@ export function giveUp(
 ): Tour {
   const { agenda, ending: earlier } = tour;
   const [stage, ...rest] = agenda;
-  const owed = rest.filter((each) => each.kind === 'hosts' && each.isOwed && tour.hasChanged);
+  const owed = rest.filter((each) => isOwed(tour, each));
+  const again = stage?.kind === 'catchUp' ? 'Another replica' : 'Cleaning up';
   const advice = stage?.kind === 'hosts' && stage.advice ? `. ${stage.advice}` : '';
   const message = earlier
-    ? `${earlier.failure.message}. Cleaning up failed too: ${failure.message}`
+    ? `${earlier.failure.message}. ${again} failed too: ${failure.message}`
     : failure.message + advice;
   return {
     ...withAgenda(tour, [...cleanUp(stage, outcome, undoes && !earlier), ...owed]),

@@ -40,7 +40,8 @@ export const stage = z.discriminatedUnion('kind', [
   }),
   of('tidy', {}),
   of('release', {}),
-  of('catchUp', {}),
+  /** Without `host`, it stands for one stage for each replica that is behind. */
+  of('catchUp', { host: host.optional() }),
   /** With `spec`, that stands in for the operation's file. */
   of('change', { spec: clusterSpec.optional() }),
   of('offer', { spec: clusterSpec.optional(), version: z.string().optional() }),

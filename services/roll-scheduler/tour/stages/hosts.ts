@@ -92,11 +92,13 @@ function finishJoining(tour: Tour, replica: Seen, anchor: Seen): Verdict {
   return work('joining', `host ${host} starts its server`, [{ verb: 'serve', host }, ...tell(tour, host)]);
 }
 
-/** Brings back the replicas that have missed a change, and answer again. */
-export function catchUp(tour: Tour, _: unknown, { cluster }: Situation): Verdict {
-  const behind = replicasOf(tour, 'behind').find(({ report, host }) => report && !did(tour, 'serve', host));
-  if (!behind) return over();
-  const { host } = behind;
+/** The hosts whose replicas have missed a change, and answer again. */
+const returned = (tour: Tour): string[] =>
+  hostNames(replicasOf(tour, 'behind').filter(({ report, host }) => report && !did(tour, 'serve', host)));
+
+export function catchUp(tour: Tour, { host }: StageOf<'catchUp'>, { cluster }: Situation): Verdict {
+  if (!host) return over(...returned(tour).map((each) => ({ kind: 'catchUp', host: each }) as const));
+  if (!returned(tour).includes(host)) return over();
   const anchor = anchorOf(tour);
   if (!anchor) return wait(noAnchor(tour, cluster));
   return work('catchingUp', `the replica on host ${host} catches up with host ${anchor.host}`, [
@@ -144,8 +146,9 @@ export function hosts(tour: Tour, { hosts: wanted }: StageOf<'hosts'>, situation
   );
   const isNeeded =
     next?.state === 'serving' && !settled.some((each) => serves(each) && wanted.includes(each.host));
-  const catchingUp = isNeeded ? catchUp(tour, undefined, situation) : over();
-  return next && catchingUp.is === 'over' ? remove(tour, next, situation) : catchingUp;
+  const heir = isNeeded && returned(tour).find((host) => wanted.includes(host));
+  if (heir) return catchUp(tour, { kind: 'catchUp', host: heir }, situation);
+  return next ? remove(tour, next, situation) : over();
 }
 
 /** Closes the fronts that are left on former hosts. */
