@@ -2,6 +2,7 @@
 
 import { discover } from '../../../shared/bus/discovery.ts';
 import type { apiVerbs } from '../../../shared/contract/api.ts';
+import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
 import { parseInput } from '../../../shared/contract/parse.ts';
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
@@ -36,7 +37,11 @@ export function hostsAfterMove(
 }
 
 /** The host that a new cluster would get, of those that have no replica. */
-async function bestHost(scheduler: Scheduler, cluster: string, present: string[]): Promise<string> {
+async function bestHost(
+  scheduler: Scheduler,
+  { name: cluster, resources }: ClusterSpec,
+  present: string[],
+): Promise<string> {
   const hosts = await listHosts(scheduler, discover(scheduler.bus, 1000));
   const free = hosts.filter(({ name }) => !present.includes(name));
   if (free.length === 0)
@@ -44,7 +49,7 @@ async function bestHost(scheduler: Scheduler, cluster: string, present: string[]
       'NoRoom',
       `every host has a replica of ${cluster} already: add a host with \`baton up\``,
     );
-  return pickHost(free, undefined);
+  return pickHost(free, undefined, resources);
 }
 
 export async function move(
@@ -75,7 +80,7 @@ export async function move(
     cluster,
     present,
     from,
-    named ?? (await bestHost(scheduler, cluster, present)),
+    named ?? (await bestHost(scheduler, serving, present)),
   );
   const spec = parseInput(clusterSpec, { ...forAnyHost(serving), hosts }, 'BadSpec');
   const flags = { dryRun: false, allowDowngrade: false, repair: false, now: true, force };

@@ -4,7 +4,7 @@ import type { Resources } from '../../../shared/contract/resources.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { slotBytes } from '../../../shared/system/memory.ts';
 
-type Candidate = HostStatus & { capacity?: Capacity };
+export type Candidate = HostStatus & { capacity?: Capacity };
 
 /** Why a host cannot take a new cluster or replica with these `resources`, if it cannot. */
 export function obstacle(
