@@ -1,7 +1,9 @@
+import { replicasIn } from '../../../shared/contract/lineup.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import { renewBeforeMs } from '../../../shared/host/certificates.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { sleep, timestamp } from '../../../shared/system/time.ts';
+import type { Description } from '../hosts/calls.ts';
 import { describeOn } from '../hosts/calls.ts';
 import { answeringHost } from '../hosts/replicas.ts';
 import { enqueueRequest } from '../queue/queue.ts';
@@ -11,12 +13,27 @@ import { queueOf, type Scheduler } from '../storage.ts';
 const urgentMs = 7 * 24 * 3.6e6;
 const firstLookMs = 60_000;
 
+/** Each replica has certificates of its own, and a roll that has reached only some of them leaves the others' old. */
+export async function firstExpiry(
+  scheduler: Scheduler,
+  cluster: string,
+  host: string,
+  own: Description,
+): Promise<string | undefined> {
+  const others = replicasIn(own.lineup, 'serving').filter((each) => each.host !== host);
+  const theirs = await Promise.all(
+    others.map((each) => describeOn(scheduler, each.host, cluster).catch(() => undefined)),
+  );
+  return [own, ...theirs].flatMap((each) => each?.certificates?.expireAt ?? []).sort()[0];
+}
+
 async function renewIfDue(scheduler: Scheduler, cluster: string): Promise<void> {
   const host = await answeringHost(scheduler, cluster);
   if (!host) return;
-  const { state, certificates: { expireAt } = {} } = await describeOn(scheduler, host, cluster);
+  const own = await describeOn(scheduler, host, cluster);
+  const expireAt = await firstExpiry(scheduler, cluster, host, own);
   const leftMs = Date.parse(expireAt ?? '') - Date.now();
-  if (state !== 'running' || !(leftMs < renewBeforeMs)) return;
+  if (own.state !== 'running' || !(leftMs < renewBeforeMs)) return;
   const pressing = leftMs < urgentMs;
   // A server whose certificate has expired answers nobody.
   const repair = leftMs <= 0;
