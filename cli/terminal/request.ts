@@ -54,13 +54,16 @@ export async function attend(
     return report;
   } catch (error) {
     if (!pause) throw error;
-    const { until, previewKubeconfig } = pause;
+    const { until, previewKubeconfig, previewHost } = pause;
     print(
       options,
       { cluster, ...pause },
       () =>
         `roll ${id} of ${cluster} is paused until ${until}\n${table([
-          ['  try the new slot, on its host', `kubectl --kubeconfig ${previewKubeconfig}`],
+          [
+            `  try the new slot, on ${previewHost ? `host ${previewHost}` : 'its host'}`,
+            `kubectl --kubeconfig ${previewKubeconfig}`,
+          ],
           ['  go on', `baton promote ${cluster}`],
           ['  go back', `baton abort ${cluster}`],
         ])}`,

@@ -168,6 +168,10 @@ export const clusterStatus = z.object({
         .string()
         .optional()
         .describe('In a pause: the path on the host of a kubeconfig that leads straight to the new slot.'),
+      previewHost: z
+        .string()
+        .optional()
+        .describe('In a pause of a cluster with several hosts: the host that has that kubeconfig.'),
     })
     .optional()
     .describe('The operation under way.'),

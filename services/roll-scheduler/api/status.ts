@@ -18,7 +18,7 @@ import { combine, type Sighting } from './replica-status.ts';
 
 const briefly = { timeoutMs: 15_000, patienceMs: 1000, absenceMs: 0 };
 
-function progressOf(roll: Roll): ClusterStatus['roll'] {
+export function progressOf(roll: Roll): ClusterStatus['roll'] {
   const {
     operation: { id },
     position,
@@ -37,6 +37,7 @@ function progressOf(roll: Roll): ClusterStatus['roll'] {
     reason,
     until: until === undefined ? undefined : timestamp(until),
     previewKubeconfig: 'kubeconfig' in position ? position.kubeconfig : undefined,
+    previewHost: 'kubeconfig' in position && roll.tour ? roll.host : undefined,
   };
 }
 
