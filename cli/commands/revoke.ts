@@ -6,7 +6,7 @@ import { parseInput } from '../../shared/contract/parse.ts';
 import { callLocally } from '../../shared/host/local-calls.ts';
 import { userName } from '../../shared/system/caller.ts';
 import { clusterName } from '../terminal/arguments.ts';
-import { openHere } from '../terminal/local.ts';
+import { openSoleHost } from '../terminal/local.ts';
 import { type JsonOption, print, progress } from '../terminal/output.ts';
 import { reasonFlag } from '../terminal/roll-flags.ts';
 import { clusterArgument, json, local, type Verb } from '../terminal/verb.ts';
@@ -14,7 +14,7 @@ import { clusterArgument, json, local, type Verb } from '../terminal/verb.ts';
 type Flags = JsonOption & { user?: string; unlisted?: boolean; reason?: string; local?: boolean };
 
 async function revokeHere(choice: CredentialChoice & { cluster: string }): Promise<Withdrawn> {
-  const { layout, config } = await openHere(choice.cluster);
+  const { layout, config } = await openSoleHost(choice.cluster, 'a revocation');
   const options = { timeoutMs: config.bounds.gate, patienceMs: config.bounds.hostSilence, onNote: progress };
   return callLocally(layout, ['slot-placer', 'revoke'], choice, options);
 }

@@ -6,7 +6,7 @@ import { parseInput } from '../../shared/contract/parse.ts';
 import { userName } from '../../shared/system/caller.ts';
 import { timestamp } from '../../shared/system/time.ts';
 import { clusterName } from '../terminal/arguments.ts';
-import { driveHere, openHere } from '../terminal/local.ts';
+import { driveHere, openSoleHost } from '../terminal/local.ts';
 import { attend, printReport, type RollFlags } from '../terminal/request.ts';
 import { forceFlag, idleBoundFlag, nowFlag, reasonFlag, watchFlag } from '../terminal/roll-flags.ts';
 import { clusterArgument, json, local, type Verb } from '../terminal/verb.ts';
@@ -16,7 +16,10 @@ async function run(name: string, of: string, { json, local, ...flags }: RollFlag
   const asker = { id: newRollId(), requestedAt: timestamp(), requestedBy: userName() };
   const request = parseInput(rotationRequest, { ...asker, ...flags, of }, 'BadRequest');
   if (local)
-    return printReport({ json }, await driveHere(await openHere(cluster), cluster, rotationFor(request)));
+    return printReport(
+      { json },
+      await driveHere(await openSoleHost(cluster, 'a rotation'), cluster, rotationFor(request)),
+    );
   await withClient(async (client) => {
     await client.ask('rotate', { cluster, ...request });
     await attend(client, cluster, request.id, { json });

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Layout } from '../../shared/host/layout.ts';
-import { type ClusterRecord, findRecord, requireServing } from '../../shared/host/record.ts';
+import { type ClusterRecord, findRecord, otherReplicas, requireServing } from '../../shared/host/record.ts';
 import { BatonError, hasCode } from '../../shared/system/errors.ts';
 import { clusterName } from './arguments.ts';
 
@@ -30,4 +30,13 @@ export function recordHere(layout: Layout, cluster: string): ClusterRecord | und
     if (hasCode(error, 'EACCES')) return undefined;
     throw error;
   }
+}
+
+export function requireSoleHost(record: ClusterRecord, what: string): void {
+  const others = otherReplicas(record).map(({ host }) => host);
+  if (others.length > 0)
+    throw new BatonError(
+      'NotAllowed',
+      `${record.name} is also on ${others.join(' and ')}, which ${what} with --local would not reach: bring NATS back, and run this without --local`,
+    );
 }

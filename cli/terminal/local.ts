@@ -11,7 +11,7 @@ import { ownLayout } from '../../shared/host/supervisor/owner.ts';
 import { startProcesses } from '../../shared/host/supervisor/start.ts';
 import { loadLocalDriver } from '../services.ts';
 import { describeEvent } from './follow.ts';
-import { localRecord } from './local-record.ts';
+import { localRecord, requireSoleHost } from './local-record.ts';
 import { progress } from './output.ts';
 
 const needed = ['slot-placer', 'front-agent', 'tenant-watcher'];
@@ -35,6 +35,12 @@ export async function openHere(cluster?: string): Promise<Here> {
     ),
   );
   return { layout, config };
+}
+
+/** For a change of keys or credentials, which must reach every host that has a front of the cluster. */
+export async function openSoleHost(cluster: string, what: string): Promise<Here> {
+  requireSoleHost(localRecord(await ownLayout(), cluster), what);
+  return openHere(cluster);
 }
 
 /** Runs one operation without NATS, and shows its progress. */
