@@ -1,14 +1,31 @@
 // What the scheduler does for several hosts outside a tour, against scripted hosts.
 
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { requireSoleHost } from '../../cli/terminal/local-record.ts';
 import { hostsAfterMove } from '../../services/roll-scheduler/api/move.ts';
+import { purgeReplica } from '../../services/roll-scheduler/api/purge-replica.ts';
+import { progressOf } from '../../services/roll-scheduler/api/status.ts';
 import { commonLineup, reconcileLineups } from '../../services/roll-scheduler/hosts/lineups.ts';
+import { pickHost } from '../../services/roll-scheduler/hosts/pick.ts';
+import { listHosts } from '../../services/roll-scheduler/hosts/placement.ts';
 import { answeringHost, surveyIfSeveral } from '../../services/roll-scheduler/hosts/replicas.ts';
 import { shutOut, spreadCredentials } from '../../services/roll-scheduler/hosts/spread.ts';
 import { vetHosts } from '../../services/roll-scheduler/hosts/vetting.ts';
+import { queueCatchUp } from '../../services/roll-scheduler/intake/catch-up.ts';
+import { firstExpiry } from '../../services/roll-scheduler/intake/renewal.ts';
+import { isHalfStopped, isUnsettled } from '../../services/roll-scheduler/tour/survey.ts';
+import { capacityOf } from '../../shared/contract/capacity.ts';
 import { stamp, unwrapCommand } from '../../shared/contract/protocol.ts';
 import { bounds, fails } from '../rolls/support.ts';
-import { applying, Hosts, seatOf, spec } from './scripted-hosts.ts';
+import { applying, Hosts, request, seatOf, spec } from './scripted-hosts.ts';
+
+const queue = vi.hoisted(() => ({ tried: [] }));
+vi.mock('../../services/roll-scheduler/queue/publish.ts', () => ({
+  isReported: async (_scheduler, _cluster, id) => queue.tried.includes(id),
+}));
+vi.mock('../../services/roll-scheduler/queue/queue.ts', () => ({
+  enqueue: async (_, { operation }) => void queue.tried.push(operation.id),
+}));
 
 function bucketOf(value) {
   const bucket = { value, get: async () => ({ value: bucket.value }) };
@@ -137,4 +154,132 @@ test('a move replaces one host, which must be named if there are several', () =>
   expect(hostsAfterMove('prod', ['a', 'b', 'c'], 'a', 'd')).toEqual(['b', 'c', 'd']);
   expect(() => hostsAfterMove('prod', ['a', 'b', 'c'], undefined, 'd')).toThrow('with --from');
   expect(() => hostsAfterMove('prod', ['a'], undefined, 'a')).toThrow('prod is on a already');
+});
+
+const withoutStore = {
+  hasStore: false,
+  problem: 'no data',
+  version: spec.version,
+  essence: '',
+  credentials: '',
+  leads: false,
+};
+const description = {
+  incarnation: 'first',
+  spec,
+  state: 'running',
+  id: 'id',
+  front: { port: 6443, bindAddress: '0.0.0.0', advertiseAddress: '192.0.2.97' },
+};
+
+function purge(hosts, host) {
+  hosts.faults[`describe ${host}`] = description;
+  return purgeReplica(schedulerFor(hosts), { cluster: 'prod', host }, { timeoutMs: 1000, patienceMs: 0 });
+}
+
+test('a replica that has lost its data is purged, and the same file has it join anew', async () => {
+  const hosts = three();
+  hosts.faults['examine a'] = withoutStore;
+  await purge(hosts, 'a');
+  expect(hosts.sent.at(-1)).toEqual({
+    host: 'a',
+    verb: 'delete',
+    input: { cluster: 'prod', purge: true, incarnation: 'first' },
+  });
+
+  hosts.faults = { 'examine a': () => (hosts.log('join').length > 0 ? undefined : fails('UnknownCluster')) };
+  expect(await answeringHost(schedulerFor(hosts), 'prod')).not.toBe('a');
+  expect(isUnsettled(await surveyIfSeveral(schedulerFor(hosts), 'prod'))).toBe(true);
+  expect(hosts.run(applying({ hosts: ['a', 'b', 'c'] }), 'b').outcome).toBe('succeeded');
+  expect(hosts.log('expel', 'admit', 'serve')).toEqual(['expel a', 'admit a', 'serve a']);
+});
+
+test.each([
+  ['whose store answers', 'Busy', {}],
+  ['that cannot be examined', 'Timeout', { 'examine a': fails('Timeout') }],
+  ['that the quorum may need', 'NoQuorum', { 'examine a': withoutStore, 'examine b': withoutStore }],
+])('a replica %s is not purged', async (_, code, faults) => {
+  const hosts = Object.assign(three(), { faults });
+  await expect(purge(hosts, 'a')).rejects.toMatchObject({ code });
+  expect(hosts.log('delete')).toEqual([]);
+});
+
+test('a host that has lost its replica does not answer for those that are silent', async () => {
+  const hosts = three();
+  hosts.down = new Set(['b', 'c']);
+  hosts.faults['examine a'] = fails('UnknownCluster');
+  expect(await answeringHost(schedulerFor(hosts), 'prod')).toBe('b');
+});
+
+test('a cluster counts as stopped if the replicas that run have no quorum without those that are stopped', async () => {
+  const hosts = three();
+  hosts.replicas.a.isStopped = true;
+  expect(isHalfStopped(await surveyIfSeveral(schedulerFor(hosts), 'prod'))).toBe(false);
+  hosts.replicas.b.isStopped = true;
+  expect(isHalfStopped(await surveyIfSeveral(schedulerFor(hosts), 'prod'))).toBe(true);
+});
+
+test("a replica that returns does not wait out the pause after another's failed catch-up", async () => {
+  const hosts = new Hosts(['a', 'b', 'c', 'd', 'e']);
+  hosts.down = new Set(['d', 'e']);
+  hosts.run(request({ version: 'v1.36.2' }));
+  const scheduler = { ...schedulerFor(hosts), queues: bucketOf(undefined) };
+  let tries;
+  const look = async () => {
+    tries = await queueCatchUp(scheduler, 'prod', await surveyIfSeveral(scheduler, 'prod'), tries);
+    return queue.tried.length;
+  };
+  hosts.down.delete('d');
+  expect([await look(), await look(), await look()]).toEqual([1, 1, 1]);
+  hosts.down.delete('e');
+  expect(await look()).toBe(2);
+});
+
+test('a host is chosen by what it has left to promise', async () => {
+  const hosts = three();
+  const room = (availableBytes, memoryBytes) => ({
+    availableBytes,
+    clusters: [],
+    capacity: capacityOf({ memoryBytes, milliCpus: 1000 }, []),
+  });
+  hosts.faults = {
+    'room a': room(2 ** 36, 2 ** 30),
+    'room b': room(2 ** 35, 2 ** 35),
+    'room c': room(2 ** 34, 2 ** 30),
+  };
+  const scheduler = schedulerFor(hosts);
+  scheduler.index.keys = async () => ['prod'];
+  scheduler.cordons.keys = async () => [];
+  const listed = await listHosts(scheduler, []);
+  expect(pickHost(listed, undefined)).toBe('a');
+  expect(pickHost(listed, undefined, { server: { memory: '2Gi' } })).toBe('b');
+});
+
+test('certificates are due when those of any replica are', async () => {
+  const hosts = three();
+  const expiring = (expireAt) => ({
+    ...description,
+    lineup: hosts.lineup,
+    certificates: { expireAt },
+  });
+  hosts.faults['describe b'] = expiring('2031-01-01T00:00:00.000Z');
+  hosts.down.add('c');
+  const own = expiring('2032-01-01T00:00:00.000Z');
+  expect(await firstExpiry(schedulerFor(hosts), 'prod', 'a', own)).toBe('2031-01-01T00:00:00.000Z');
+});
+
+test('a pause names the host that has the new slot', () => {
+  const roll = {
+    host: 'b',
+    operation: request(),
+    position: { step: 'paused', kubeconfig: '/preview', deadline: 0 },
+  };
+  expect(progressOf({ ...roll, tour: {} }).previewHost).toBe('b');
+  expect(progressOf(roll).previewHost).toBeUndefined();
+});
+
+test('--local changes no keys and no credentials of a cluster that has another host', () => {
+  const record = { name: 'prod', replica: { host: 'a', lineup: three().lineup } };
+  expect(() => requireSoleHost(record, 'a rotation')).toThrow('prod is also on b and c');
+  expect(() => requireSoleHost({ name: 'prod' }, 'a rotation')).not.toThrow();
 });
