@@ -201,6 +201,8 @@ export function advance(roll: Roll, result: Result, world: World): Transition {
   if (!isActive(roll)) return { roll };
   // A claim follows each resumption, so its result shows no progress.
   const resumptions = mustClaim(roll) && result.ok ? roll.resumptions : undefined;
-  const tour = roll.tour && result.ok ? { tour: { ...roll.tour, stuckSince: undefined } } : {};
+  // Nor does a comparison, with which each new try of a visit begins.
+  const isProgress = result.ok && roll.position.step !== 'compare';
+  const tour = roll.tour && isProgress ? { tour: { ...roll.tour, stuckSince: undefined } } : {};
   return goOn(after({ ...roll, ...tour, resumptions }, result, world), world);
 }
