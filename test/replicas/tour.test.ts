@@ -219,3 +219,20 @@ test('a replica catches up although another fails to', () => {
   });
   expect(hosts.states).toMatchObject({ d: 'behind', e: 'serving' });
 });
+
+test('a file that one of several different replicas runs already is still applied to the others', () => {
+  const hosts = three();
+  const changed = { ...hosts.replicas.a.runs.spec, sans: ['new.example'] };
+  hosts.replicas.b = { runs: { spec: changed, keys: 0 }, changedAt: '2000-01-01T00:00:00.000Z' };
+  expect(hosts.run(applying({})).outcome).toBe('succeeded');
+  expect(Object.values(hosts.replicas).flatMap(({ runs }) => runs.spec.sans ?? [])).toEqual([]);
+});
+
+test("a file's tour ends although a host answers only for its slot-placer", () => {
+  const hosts = three();
+  hosts.faults['probe b'] = fails('Unreachable', 'tenant-watcher on host b does not answer');
+  expect(hosts.run(applying({ version: 'v1.36.2' }))).toMatchObject({
+    outcome: 'refused',
+    errorCode: 'Unreachable',
+  });
+});

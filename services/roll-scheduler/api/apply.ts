@@ -17,7 +17,7 @@ import { pursue } from '../queue/pursue.ts';
 import { matches, nowServing } from '../queue/wanted.ts';
 import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
-import { isHalfStopped, isUnsettled, replicasOf } from '../tour/survey.ts';
+import { isHalfStopped, isUnsettled, newest, replicasOf } from '../tour/survey.ts';
 import { previewable, refusalOfRoll, vetOn } from './dry-run.ts';
 import { idFor, perform } from './perform.ts';
 import { callOffRequests, hasStarted, type Input, orderFor, requireLatest, rivalsOf, want } from './want.ts';
@@ -117,7 +117,9 @@ export async function apply(
       'Busy',
       `${cluster} is being created from another file, so this one was not applied`,
     );
-  if (!input.allowDowngrade) refuseDowngrade(spec, serving.version, 'runs');
+  // Replicas that differ are first brought to the newest.
+  const runs = (survey && newest(survey)[0]?.report?.version) ?? serving.version;
+  if (!input.allowDowngrade) refuseDowngrade(spec, runs, 'runs');
   const rivals = rivalsOf(input, serving, queued);
   const rolls = needsRoll(changes) || needsTour(survey, existing, changes);
   if (rolls) await vetHosts(scheduler, { host, existing, survey }, spec, context);

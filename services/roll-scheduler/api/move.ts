@@ -11,11 +11,13 @@ import { describeOn } from '../hosts/calls.ts';
 import { hostOf } from '../hosts/census.ts';
 import { pickHost } from '../hosts/pick.ts';
 import { listHosts } from '../hosts/placement.ts';
+import { surveyIfSeveral } from '../hosts/replicas.ts';
 import { hostsOf } from '../operations/changes.ts';
 import { isReported } from '../queue/publish.ts';
 import type { Scheduler } from '../storage.ts';
 import { queueOf } from '../storage.ts';
 import { forAnyHost } from '../tour/seats.ts';
+import { anchorOf } from '../tour/survey.ts';
 import { apply } from './apply.ts';
 
 type Move = typeof apiVerbs.move;
@@ -68,7 +70,9 @@ export async function move(
   if (ahead[0])
     throw new BatonError('Busy', `${cluster} has roll ${ahead[0]} ahead: move it when that has ended`);
 
-  const host = await hostOf(scheduler, cluster);
+  // If the replicas differ, the spec of an older one would undo the last change.
+  const survey = await surveyIfSeveral(scheduler, cluster);
+  const host = (survey && anchorOf(survey)?.host) ?? (await hostOf(scheduler, cluster));
   const { spec: serving, state, lineup } = await describeOn(scheduler, host, cluster);
   if (state !== 'running')
     throw new BatonError(

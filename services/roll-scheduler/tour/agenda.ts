@@ -7,7 +7,6 @@ import { tieToOneHost } from '../../../shared/contract/several-hosts.ts';
 import type { Placed } from '../operations/changes.ts';
 import { changesBetween, hostsOf, isPolicy, needsSlot } from '../operations/changes.ts';
 import { forAnyHost } from './seats.ts';
-import { alignment } from './stages/change.ts';
 import type { Stage } from './state.ts';
 
 /** For an operation that names no file. */
@@ -70,7 +69,7 @@ export function agendaForFile(serving: ClusterSpec, placed: Placed, file: Cluste
     ...(hasOwnEtcd(serving) && hasOwnEtcd(file)
       ? [{ kind: 'store', version, storeQuota: file.storeQuota, isChanged } as const]
       : []),
-    needsSlot(changes) ? { kind: 'change', spec } : alignment,
+    { kind: 'change', spec, ifMixed: !needsSlot(changes) },
     ...(changes.some(isPolicy) ? [{ kind: 'policy', policy: policyOf(file) } as const] : []),
   ];
   return changesHostsFirst(serving, present, hosts.hosts) ? [hosts, ...settings] : [...settings, hosts];

@@ -43,7 +43,11 @@ export const stage = z.discriminatedUnion('kind', [
   /** Without `host`, it stands for one stage for each replica that is behind. */
   of('catchUp', { host: host.optional() }),
   /** With `spec`, that stands in for the operation's file. */
-  of('change', { spec: clusterSpec.optional() }),
+  of('change', {
+    spec: clusterSpec.optional(),
+    /** One replica runs the file already, so there is work only if the replicas differ. */
+    ifMixed: z.boolean().optional(),
+  }),
   of('offer', { spec: clusterSpec.optional(), version: z.string().optional() }),
   /** `tried` has the replicas that had nothing to roll back or to finalize. */
   of('lead', { operation, host: host.optional(), legs: z.array(leg).optional(), tried: hosts.optional() }),

@@ -22,9 +22,11 @@ import {
 import type { Situation, Verdict } from '../verdict.ts';
 import { fail, over, tell, wait, work } from '../verdict.ts';
 
-export const alignment: StageOf<'follow'> = { kind: 'follow', owed: [], followed: [] };
+const alignment: StageOf<'follow'> = { kind: 'follow', owed: [], followed: [] };
 
-export function change({ asked }: Tour, { spec }: StageOf<'change'>): Verdict {
+export function change(tour: Tour, { spec, ifMixed }: StageOf<'change'>): Verdict {
+  if (ifMixed && !isMixed(tour)) return over();
+  const { asked } = tour;
   const file = fileOf(asked);
   const operation = asked.kind === 'upgrade' && file && spec ? { ...asked, file: { ...file, spec } } : asked;
   const offer = { kind: 'offer', spec: fileOf(operation)?.spec, version: targetOf(asked).version } as const;
