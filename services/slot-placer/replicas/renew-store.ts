@@ -26,7 +26,11 @@ export const standAside = (cluster: Cluster, isAside: true | undefined): void =>
 
 async function restartWith(slot: Slot, programs: Programs, signal: AbortSignal): Promise<void> {
   const { cluster, host } = slot;
-  cluster.update(({ shared }) => Object.assign(shared.programs, programs));
+  cluster.update((draft) => {
+    Object.assign(draft.shared.programs, programs);
+    // After a crash of ours, a member that hangs as it stops must not pass for one that serves.
+    Object.assign(memberOf(draft, 'etcd', undefined) ?? {}, { ready: false });
+  });
   await stopMembers(cluster, undefined, ['store']);
   await ensureMember(slot, etcdMember, signal);
   const problem = await lastingProblem(
