@@ -110,6 +110,8 @@ export const mutants = {
   'no-rekey': ['services/slot-placer/keys/restore.ts', "setOf(restored, 'encryption').holdsRetired", 'false'],
   'no-reencrypting': ['services/slot-placer/keys/prepare.ts', "rotation.stage === 'drop'", 'false'],
   'trusting-consumer': ['shared/bus/consumer.ts', 'info && !start', 'info'],
+  'no-seat': ['shared/control-plane/stack.ts', 'await requireSeat(slot, signal);', ''],
+  'no-waiting': ['services/slot-placer/upkeep/storage-versions.ts', '!behind && ', ''],
   'no-quorum-rule': [
     'services/roll-scheduler/tour/quorum.ts',
     'livingAfter >= quorumOf(votersAfter)',

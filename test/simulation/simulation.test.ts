@@ -16,6 +16,16 @@ it('a seed replays exactly, whatever ran before it', async () => {
   expect(many[9]).not.toEqual(many[10]);
 });
 
+/** The guarantees that a mutant breaks, until it has broken the one that is expected. */
+async function brokenBy(mutant, expected, hosts) {
+  const broken = [];
+  await explore({ count: 2000, hosts, mutant, workers: 1 }, ({ violation }) => {
+    if (violation) broken.push(violation.guarantee);
+    return violation?.guarantee === expected;
+  });
+  return broken;
+}
+
 it.each([
   ['no-fence', 'a scheduler that has lost a roll can do nothing'],
   ['switch-first', 'the front follows the record'],
@@ -36,10 +46,12 @@ it.each([
   ['no-reencrypting', 'a server can decrypt what is stored'],
   ['trusting-consumer', 'all comes to rest'],
 ])('catches the mutant %s', { timeout: 120_000 }, async (mutant, guarantee) => {
-  const broken = [];
-  await explore({ count: 2000, mutant, workers: 1 }, ({ violation }) => {
-    if (violation) broken.push(violation.guarantee);
-    return violation?.guarantee === guarantee;
-  });
-  expect(broken).toContain(guarantee);
+  expect(await brokenBy(mutant, guarantee, 1)).toContain(guarantee);
+});
+
+it.each([
+  ['no-quorum-rule', 'no step loses the quorum'],
+  ['no-seat', 'a replica that is behind or dropped starts no server'],
+])('catches the mutant %s on three hosts', { timeout: 120_000 }, async (mutant, guarantee) => {
+  expect(await brokenBy(mutant, guarantee, 3)).toContain(guarantee);
 });

@@ -7,9 +7,25 @@ const hostNear = ({ host }) => (host && world.random.chance(0.5) ? host : world.
 
 function cutOff(host, others, until) {
   for (const other of others.filter((each) => each !== host)) {
-    host.cutUntil.set(other, until);
-    other.cutUntil.set(host, until);
+    const end = Math.max(until, host.cutUntil.get(other) ?? 0);
+    host.cutUntil.set(other, end);
+    other.cutUntil.set(host, end);
   }
+}
+
+/** Until `findAgain`. A host that is only cut off goes on running what it has. */
+export function lose(host) {
+  host.isLost = true;
+  if (world.random.chance(0.6)) return host.powerOff();
+  host.partedUntil = Number.POSITIVE_INFINITY;
+  cutOff(host, world.hosts, host.partedUntil);
+}
+
+export function findAgain(host) {
+  Object.assign(host, { isLost: false, partedUntil: 0 });
+  host.cutUntil.clear();
+  for (const other of world.hosts) other.cutUntil.delete(host);
+  host.boot();
 }
 
 const forAWhile = () => world.now + afterAWhile(() => {});
@@ -43,15 +59,17 @@ const faults = {
       each.pausedUntil = Math.max(each.pausedUntil, host.frozenUntil);
   },
   'a host cut off from NATS'(actor) {
-    hostNear(actor).partedUntil = forAWhile();
+    const host = hostNear(actor);
+    host.partedUntil = Math.max(host.partedUntil, forAWhile());
   },
   'a host cut off from the other hosts': (actor) => cutOff(hostNear(actor), world.hosts, forAWhile()),
   'a host cut off from one other': (actor) =>
     cutOff(hostNear(actor), [world.random.pick(world.hosts)], forAWhile()),
   'a host cut off from everything'(actor) {
     const host = hostNear(actor);
-    host.partedUntil = forAWhile();
-    cutOff(host, world.hosts, host.partedUntil);
+    const until = forAWhile();
+    host.partedUntil = Math.max(host.partedUntil, until);
+    cutOff(host, world.hosts, until);
   },
   'a full disk'(actor) {
     const { disk } = hostNear(actor);

@@ -5,6 +5,7 @@ import { cluster } from '../guarantees.ts';
 import { pathOf } from '../swaps/kubernetes.ts';
 import { advertised } from '../world/host.ts';
 import { note, pass, world } from '../world/kernel.ts';
+import { lose } from './faults.ts';
 
 const flags = { dryRun: false, allowDowngrade: false, repair: false };
 
@@ -95,20 +96,25 @@ export class Operator {
     if (await this.#ask('move', { cluster, id, from, to })) this.accepted.push(id);
   }
 
-  /** One host of the cluster goes down, and stays down for as long as the operator works. */
+  /** One host of the cluster goes away, and stays away for as long as the operator works. */
   loseHost() {
     const chosen = world.random.pick(this.hosts);
     const host = world.hosts.find(({ name }) => name === chosen);
     if (!host || this.hosts.length < 3 || world.hosts.some(({ isLost }) => isLost)) return undefined;
     note(() => `FAULT host ${host.name} is lost`);
-    host.isLost = true;
-    if (!host.isOff) host.powerOff();
+    lose(host);
     return host.name;
   }
 
   replaceHost() {
     const lost = this.loseHost();
     return lost ? this.apply({ hosts: this.#all.filter((each) => each !== lost) }) : this.changeHosts();
+  }
+
+  /** By mistake, the file keeps only a host that is down. */
+  shrinkToLostHost() {
+    const lost = this.loseHost();
+    return lost ? this.apply({ hosts: [lost] }) : this.changeHosts();
   }
 
   /** Now and then the program is broken on one host. */
@@ -159,6 +165,7 @@ export class Operator {
 /** Each is what one seed's operator does, in order. */
 export const plans = [
   ...[['changeHosts'], ['changeHosts'], ['move'], ['replaceHost'], ['upgrade'], ['changeQuota'], ['revoke']],
+  ['shrinkToLostHost'],
   ['changeHosts', 'changeHosts'],
   ['changeHosts', 'upgrade'],
   ['move', 'finalize'],
@@ -170,9 +177,10 @@ export const plans = [
   ['rotate', 'finishRotation'],
   ['rotate', 'move'],
   ['loseHost', 'changeHosts'],
-  ['loseHost', 'changeHosts'],
+  ['changeHosts', 'revoke'],
   ['loseHost', 'changeQuota'],
   ['loseHost', 'move'],
   ['loseHost', 'upgrade'],
+  ['loseHost', 'upgrade', 'upgrade'],
   ['loseHost', 'revoke'],
 ];

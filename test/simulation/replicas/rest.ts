@@ -44,7 +44,7 @@ export function unsettledHosts({ isMended }) {
     const problem = unsettledHost(host, stateOf(host), isMended);
     if (problem) return problem;
   }
-  if (living(({ leads }) => leads).length !== 1) return 'not one controller leads';
+  if (living(({ leads, host }) => leads && !host.isLost).length !== 1) return 'not one controller leads';
   if (!lineup) return undefined;
   const seats = fullReplicas(lineup).map(({ address }) => address);
   const stray = raft.members.length > 1 && raft.members.find(({ address }) => !seats.includes(address));

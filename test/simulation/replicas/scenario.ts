@@ -8,7 +8,7 @@ import { Host } from '../world/host.ts';
 import { note, pass, violate, world } from '../world/kernel.ts';
 import { Objects } from '../world/objects.ts';
 import { ReplicaHost } from '../world/replica-host.ts';
-import { armFaults } from './faults.ts';
+import { armFaults, findAgain } from './faults.ts';
 import { Guarantees } from './guarantees.ts';
 import { Operator, plans } from './operator.ts';
 import { unsettledHosts, unsettledRequests } from './rest.ts';
@@ -43,8 +43,7 @@ function endFaults(operator) {
   for (const host of world.hosts) {
     host.flaws.clear();
     if (!host.isLost || (!operator.hosts.includes(host.name) && world.random.chance(0.3))) continue;
-    host.isLost = false;
-    host.boot();
+    findAgain(host);
   }
 }
 
