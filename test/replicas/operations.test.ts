@@ -184,6 +184,9 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
     for (const host of ['b', 'c']) await rig.kill(host);
     await expect.poll(async () => (await rig.fetch('a', '/baton/healthz')).status).toBe(503);
     expect(await rig.desk.refusal(...rebuild)).toContain('--yes');
+    // A member that starts without a quorum answers no call.
+    await rig.kill('a');
+    await rig.boot('a');
     const { exitCode, all } = await rig.desk.run(...rebuild, '--yes');
     expect({ exitCode, all }).toEqual({ exitCode: 0, all: expect.stringMatching(/revision \d+/) });
     await rig.serving(['a']);

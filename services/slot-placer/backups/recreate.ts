@@ -25,6 +25,7 @@ import { configForRestore, keysForRestore } from '../keys/restore.ts';
 import { Cluster } from '../lifecycle/cluster.ts';
 import { newRecord } from '../lifecycle/create.ts';
 import { slotConfigFor, slotFor } from '../lifecycle/slot-config.ts';
+import { healthyPeer } from '../replicas/peers.ts';
 import { storeForRestore } from '../store-change/restore.ts';
 import { findAgain, missingPrograms } from './earlier-programs.ts';
 import { withRestoredFiles } from './files.ts';
@@ -137,6 +138,12 @@ export async function recordFromBackup(
   context: CallContext,
 ): Promise<Cluster> {
   const { cluster: name, withData } = input;
+  const rival = stopped && (await healthyPeer(stopped));
+  if (rival)
+    throw new BatonError(
+      'Busy',
+      `${name} serves on host ${rival.host}, and would be replaced by this backup: restore it without --local, or apply its file to bring this replica back`,
+    );
   const opened = await openBackup(host, name, input, context);
   // The cluster's store may have been changed since the backup, and its data then belongs in the present one.
   const here = stopped?.record.storeDirs && !stopped.record.movedTo ? slotOf(stopped.record).spec : undefined;

@@ -1,6 +1,7 @@
 import type { BackupSource } from '../../../shared/contract/backup.ts';
 import { type ClusterSpec, policyOf } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
+import { alone } from '../../../shared/control-plane/lineup.ts';
 import { claimOf } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { isReplicated, slotOf } from '../../../shared/host/record.ts';
@@ -8,6 +9,7 @@ import { BatonError } from '../../../shared/system/errors.ts';
 import { configForRestore, keysForRestore } from '../keys/restore.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { slotConfigFor } from '../lifecycle/slot-config.ts';
+import { isStranded } from '../replicas/peers.ts';
 import { storeForRestore } from '../store-change/restore.ts';
 import { findAgain, missingPrograms } from './earlier-programs.ts';
 import { withRestoredFiles } from './files.ts';
@@ -23,10 +25,11 @@ export async function beginRestore(
   const { host, name } = cluster;
   const { id, stage } = cluster.roll;
   if (cluster.record.restoring || stage !== 'claimed') return;
-  if (isReplicated(cluster.record))
+  const dropsOthers = isReplicated(cluster.record);
+  if (dropsOthers && !(await isStranded(cluster)))
     throw new BatonError(
       'NotAllowed',
-      `${name} has replicas on other hosts, which only the scheduler can take through a restore: leave out --local, or first run \`baton rebuild\``,
+      `${name} has replicas on other hosts, which only the scheduler can take through a restore: leave out --local`,
     );
   const serving = slotOf(cluster.record);
   try {
@@ -54,6 +57,7 @@ export async function beginRestore(
     const target = { ...slotConfig, programs, ...configForRestore(host, opened, spec, chosen) };
     cluster.updateRoll((roll, draft) => {
       draft.rekeyed ||= chosen.isRekeyed;
+      if (dropsOthers) draft.replica = alone(draft);
       Object.assign(roll.findings, {
         action: 'restore',
         fromVersion: serving.spec.version,

@@ -2,11 +2,13 @@
 
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import type { Lineup, Seat } from '../../../shared/contract/lineup.ts';
+import { hasOwnEtcd } from '../../../shared/contract/cluster.ts';
+import type { Lineup, Replica, Seat } from '../../../shared/contract/lineup.ts';
 import { lineup } from '../../../shared/contract/lineup.ts';
 import { minorOf } from '../../../shared/contract/version.ts';
 import type { ClusterHandle } from '../../../shared/control-plane/cluster.ts';
-import { heed } from '../../../shared/control-plane/lineup.ts';
+import { heed, syncLineup } from '../../../shared/control-plane/lineup.ts';
+import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { frontEndpoint } from '../../../shared/host/access.ts';
 import { actsAs, otherReplicas, servingPeers, slotOf } from '../../../shared/host/record.ts';
 import { anyAddress } from '../../../shared/host/relay/binding.ts';
@@ -111,4 +113,25 @@ export async function sharesMinor(cluster: ClusterHandle): Promise<boolean> {
 export async function gossip(cluster: ClusterHandle): Promise<void> {
   const heard = await Promise.all(otherReplicas(cluster.record).map((each) => lineupAt(cluster, each)));
   for (const each of heard) heed(cluster, each);
+}
+
+/** A replica that serves on another host, as far as this host can tell. */
+export async function healthyPeer(cluster: ClusterHandle): Promise<Replica | undefined> {
+  const peers = otherReplicas(cluster.record);
+  const healthy = await Promise.all(peers.map((each) => isHealthy(cluster, each)));
+  return peers.find((_, at) => healthy[at]);
+}
+
+/** Whether Baton's own etcd has no quorum, neither with this host nor without it. */
+export async function isStranded(cluster: ClusterHandle): Promise<boolean> {
+  const slot = new Slot(cluster);
+  const hasQuorum = (): Promise<boolean> =>
+    syncLineup(slot).then(
+      () => true,
+      () => false,
+    );
+  // Twice, since the first read may have fallen into an election.
+  return (
+    hasOwnEtcd(slot.spec) && !(await hasQuorum()) && !(await hasQuorum()) && !(await healthyPeer(cluster))
+  );
 }

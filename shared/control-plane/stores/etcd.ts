@@ -179,6 +179,10 @@ export async function unpackSnapshot(
   discard(draft);
 }
 
+export async function revisionIn(etcdutl: string, file: string, signal: AbortSignal): Promise<number> {
+  return JSON.parse(await etcdutlWith(etcdutl, ['status', file, '--write-out=json'], signal)).revision;
+}
+
 /** Starts a new history from a snapshot or a database, so that no client and no former member takes it for the old. */
 export async function beginAnew(
   etcdutl: string,
@@ -187,7 +191,7 @@ export async function beginAnew(
   more: Flags,
   signal: AbortSignal,
 ): Promise<void> {
-  const { revision } = JSON.parse(await etcdutlWith(etcdutl, ['status', file, '--write-out=json'], signal));
+  const revision = await revisionIn(etcdutl, file, signal);
   const flags = {
     'bump-revision': Math.max(1, restoredRevision() - revision),
     'mark-compacted': true,

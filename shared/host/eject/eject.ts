@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { hasOwnEtcd } from '../../contract/cluster.ts';
 import { isInside } from '../../control-plane/allowed.ts';
 import { unprivileged } from '../../control-plane/stores/account.ts';
 import { BatonError } from '../../system/errors.ts';
@@ -9,7 +10,7 @@ import { readHostConfig } from '../config.ts';
 import { revocationsOf, stillAccepted } from '../credentials.ts';
 import { Layout } from '../layout.ts';
 import { storeDirOf } from '../record/store-dirs.ts';
-import { type ClusterRecord, slotOf } from '../record.ts';
+import { type ClusterRecord, isReplicated, slotOf } from '../record.ts';
 import { readVaultKeys, vaultFiles, vaultUrl } from '../vault.ts';
 import { copyTree } from './files.ts';
 import { memberScript, runScript } from './scripts.ts';
@@ -66,6 +67,11 @@ export async function eject(
     throw new BatonError(
       'Busy',
       `${name} has a bridge to its store, which needs Baton: run \`baton roll ${name}\` first`,
+    );
+  if (isReplicated(record) && hasOwnEtcd(slotOf(record).spec))
+    throw new BatonError(
+      'NotAllowed',
+      `the members of ${name}'s etcd reach each other through Baton's relay: first apply its file with one name in \`hosts\``,
     );
   const [revoked] = stillAccepted(revocationsOf(layout, name), slotOf(record));
   if (revoked)
