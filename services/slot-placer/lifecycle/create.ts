@@ -29,7 +29,7 @@ function adoptionOf({ layout }: Host, cluster: string): ClusterRecord['adoption'
 
 /** Refuses, before anything is written, to create a cluster on the data of another. */
 export async function requireFreeStore(host: Host, spec: ClusterSpec): Promise<void> {
-  refuseLeftData(host.layout, spec.name);
+  refuseLeftData(host, spec.name);
   // If Postgres is away, kine's start will say so.
   const contents = await storeOf(spec)
     .survey?.(spec)

@@ -3,13 +3,13 @@
 import { existsSync } from 'node:fs';
 import { volumesInSlots } from '../../../shared/control-plane/distributions/k3s/volumes.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
-import type { Layout } from '../../../shared/host/layout.ts';
+import { hostName } from '../../../shared/host/name.ts';
 import { findRecordCopy } from '../../../shared/host/record.ts';
 import { entriesOf, purge } from '../../../shared/host/removal.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 
 /** Data with no record may be an old copy of a cluster that now runs elsewhere, so a new cluster never starts on it. */
-export function refuseLeftData(layout: Layout, name: string): void {
+export function refuseLeftData({ layout, config }: Host, name: string): void {
   const left = ['etcd', 'postgres']
     .map((dir) => layout.cluster(name, dir))
     .find((dir) => entriesOf(dir).length > 0);
@@ -21,7 +21,7 @@ export function refuseLeftData(layout: Layout, name: string): void {
   ];
   throw new BatonError(
     'DamagedState',
-    `${left ?? layout.cluster(name)} belongs to a cluster that has no record, and nothing was changed: ${remedies.join(', ')}, or remove it with \`baton delete ${name} --purge\``,
+    `${left ?? layout.cluster(name)} belongs to a cluster that has no record, and nothing was changed: ${remedies.join(', ')}, or remove it with \`baton delete ${name} --purge --host ${hostName(layout, config)}\``,
   );
 }
 

@@ -28,15 +28,16 @@ import { closeBeacons, openBeacons } from './peers.ts';
 import { publicKeyOf } from './sealing.ts';
 
 /** `id` is that of the cluster which is to come here, if it exists already. */
-export function requireNoNamesake({ layout, config }: Host, name: string, id: string | undefined): void {
+export function requireNoNamesake(host: Host, name: string, id: string | undefined): void {
+  const { layout, config } = host;
   const record = findRecord(layout, name);
   const present = record ? idOf(layout, record) : readIfPresent(layout.pki(name, idFile))?.trim();
-  if (!record) refuseLeftData(layout, name);
+  if (!record) refuseLeftData(host, name);
   if (present === undefined || present === id) return;
-  const host = hostName(layout, config);
+  const own = hostName(layout, config);
   throw new BatonError(
     'Busy',
-    `host ${host} stores another cluster named ${name}: remove that with \`baton delete ${name} --purge --host ${host}\``,
+    `host ${own} stores another cluster named ${name}: remove that with \`baton delete ${name} --purge --host ${own}\``,
   );
 }
 

@@ -20,6 +20,7 @@ import { lostData } from '../../../shared/control-plane/stores/lost.ts';
 import { newStoreDir } from '../../../shared/host/record/store-dirs.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { isReplicated, otherReplicas, ownReplica, slotOf } from '../../../shared/host/record.ts';
+import { discard } from '../../../shared/host/removal.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { transfer } from '../backups/cipher.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
