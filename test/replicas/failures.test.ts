@@ -1,6 +1,7 @@
 // @module-tag real
 // @module-tag offline
 // @module-tag root
+// @module-tag alone
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';

@@ -1,6 +1,7 @@
 // @module-tag real
 // @module-tag offline
 // @module-tag root
+// @module-tag alone
 
 import { describe, expect, it } from 'vitest';
 import { versions } from '../support/installation.ts';

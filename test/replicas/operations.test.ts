@@ -1,6 +1,7 @@
 // @module-tag real
 // @module-tag offline
 // @module-tag root
+// @module-tag alone
 
 // Each test begins with three replicas of the old version. It gets a new cluster if the test before has left another.
 

@@ -1,6 +1,7 @@
 // @module-tag real
 // @module-tag offline
 // @module-tag root
+// @module-tag alone
 // @module-tag ci
 
 // One cluster on etcd, from one host to three. Each test goes on from the one before, and can also run alone.

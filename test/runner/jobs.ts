@@ -23,7 +23,7 @@ const offline = 'test/support/offline.sh';
 /** The tags for which install.ts has programs. */
 const installed: Tag[] = ['real', 'offline', 'slow-build', 'upstream'];
 /** Checks with these tags come last, in this order, so that the common checks report first. */
-const late: Tag[] = ['chaos', 'slow-build', 'upstream', 'other-nodes'];
+const late: Tag[] = ['alone', 'chaos', 'slow-build', 'upstream', 'other-nodes'];
 
 const isQuick = ({ tags, args }: Chosen): boolean => !args && !tags.includes('real');
 const folderOf = ({ path }: Chosen): string => path.split('/').slice(0, 2).join('/');
@@ -87,7 +87,7 @@ export function jobsFor(checks: Chosen[], vitestArgs: string[]): Job[] {
       command: commandOf(check, vitestArgs),
       checks: [check.name],
       after: obstacle ? [] : installed.filter((tag) => check.tags.includes(tag)).map(installer),
-      alone: check.tags.includes('chaos'),
+      alone: check.tags.includes('chaos') || check.tags.includes('alone'),
       obstacle,
     });
   }

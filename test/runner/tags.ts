@@ -11,6 +11,7 @@ export const tags = {
   offline: 'Runs in a network namespace of its own, with no route out.',
   root: 'Needs root, because it makes hosts from namespaces and cgroups.',
   chaos: 'Injects faults under a load that fills two cores. It runs alone, with mounts of its own.',
+  alone: 'Runs several control planes that fill two cores, so no other file runs beside it.',
   'slow-build': 'Needs External Secrets and dumbpipe, which take a quarter of an hour to build.',
   upstream:
     "Needs the three newest minors of Kubernetes and upstream's tests, which take most of an hour to build.",
