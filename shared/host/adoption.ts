@@ -61,11 +61,9 @@ async function listens(server: string): Promise<boolean> {
  */
 export async function oldServerKeepsEndpoint(
   layout: Layout,
-  { name, state, replica }: { name: string; state: string; replica?: { lineup: Lineup } },
+  { name, replica }: { name: string; replica?: { lineup: Lineup } },
   listed: string[],
 ): Promise<boolean> {
-  // A cluster's first start ends only when the endpoint has named its front.
-  if (state === 'creating') return false;
   const old = readIfPresent(layout.pki(name, oldServersFile))?.split('\n') ?? [];
   const adopted = replica?.lineup.replicas.filter((each) => each.state !== 'joining').map(frontAt) ?? [];
   const left = listed.filter((each) => old.includes(each) && !adopted.includes(each));

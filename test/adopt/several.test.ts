@@ -68,7 +68,7 @@ describe.skipIf(cannotRun(obstacle))('a control plane with three servers', () =>
     const settled = await version();
     await sleep(12_000);
     expect(await version()).toBe(settled);
-    expect(await rig.desk.refusal('roll', 'old')).toContain('endpoint');
+    expect(await rig.desk.refusal('roll', 'old')).toContain('EndpointSlice');
   });
 
   it('is not adopted a second time under another name', async () => {
@@ -93,6 +93,9 @@ describe.skipIf(cannotRun(obstacle))('a control plane with three servers', () =>
     const second = await loaded(rig, ['a'], () => adopt('b', 'old', '--yes', '--stop-command', stop));
     expect([second.exitCode, second.all]).toEqual([0, expect.stringContaining(`still run at ${at('c')}.`)]);
     expect(await holders()).toEqual(before);
+
+    expect(await rig.endpointsAt('a')).toEqual([addressOf('c')]);
+    expect(await rig.desk.refusal('roll', 'old')).toContain('EndpointSlice');
 
     const last = await loaded(rig, ['a'], () => adopt('c', 'old', '--yes', '--stop-command', stop));
     expect([last.exitCode, last.all]).toEqual([0, expect.stringContaining('No old server of old is left')]);

@@ -5,14 +5,11 @@ import { issue } from '../../control-plane/pki/certificates.ts';
 import { Api, using } from '../../kube/api.ts';
 import { type Lease, paths, readEndpoints, readLease } from '../../kube/objects.ts';
 import { BatonError, messageOf } from '../../system/errors.ts';
-import { becomes } from '../../system/time.ts';
 import { caNames } from '../keys.ts';
 import { discard } from '../removal.ts';
 import { cannotAdopt } from './plan.ts';
 
 const liveLeaseMs = 30_000;
-/** A server looks at the endpoint every 10 s. */
-const reconcileMs = 15_000;
 
 async function adminIdentity(keys: Record<string, string>): Promise<string> {
   const dir = mkdtempSync(join(tmpdir(), 'baton-adopt-'));
@@ -65,16 +62,10 @@ export interface Survey {
   led: string[];
 }
 
-/** Asks the running server. `isOwn` tells its entry in the endpoint. */
-export async function survey(
-  address: Address,
-  keys: Record<string, string>,
-  isOwn: (endpoint: string) => boolean,
-): Promise<Survey> {
+/** Asks the running server. */
+export async function survey(address: Address, keys: Record<string, string>): Promise<Survey> {
   return using(await adminApi(address, keys), async (api) => {
     const hostnames = await serverHostnames(api);
-    // Right after another host's adoption, the old servers have yet to write the endpoint again.
-    if (hostnames.length > 1) await becomes(async () => (await readEndpoints(api)).some(isOwn), reconcileMs);
     const led: string[] = [];
     for (const name of ['kube-controller-manager', 'kube-scheduler'])
       if (isLive(await readLease(api, name))) led.push(name);

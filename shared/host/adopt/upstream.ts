@@ -120,7 +120,7 @@ export async function planUpstream(
   const named = server.value('advertise-address');
   const isOwn = (endpoint: string): boolean =>
     (named ? [named] : hostAddresses()).some((address) => endpoint === `${address}:${port}`);
-  const found = await survey(frontAddress({ front: { bindAddress, port } }), keys, isOwn);
+  const found = await survey(frontAddress({ front: { bindAddress, port } }), keys);
   const isAlone = found.endpoints.length <= 1 && found.hostnames.length <= 1;
   const processes = [server, manager, scheduler].flatMap((each) =>
     each ? { name: each.name, ...each.id } : [],
