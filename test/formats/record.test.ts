@@ -69,6 +69,13 @@ test('a record whose slot has a bridge is not written in format 1', () => {
   expect(write((record) => bridged(structuredClone(record))).format).toBe(2);
 });
 
+test("a replica's record is not written in format 1, whose release would serve it as the whole cluster", () => {
+  const { layout, write } = stored(sample(recordsIn('2/')[0]));
+  keepPrevious(layout, {});
+  const replica = { host: 'a', since: 1, lineup: { id: 'one', epoch: 1, replicas: [] } };
+  expect(write((record) => ({ ...record, replica }))).toMatchObject({ format: 2, replica });
+});
+
 test('this release says which format it reads, so that the next does not keep to an older one', () => {
   const { layout, write } = stored(sample('1/record.json'));
   keepPrevious(layout, manifest);
