@@ -52,8 +52,10 @@ export const killNotice = `ExecStopPost=-/bin/sh -c 'own=${ownCgroup}; grep -qs 
 export function missingController(name: 'memory' | 'cpu'): string | undefined {
   const lists = (dir: string): boolean =>
     readIfPresent(`/sys/fs/cgroup/${dir}cgroup.controllers`)?.split(/\s/).includes(name) ?? false;
+  // With cgroups v1, systemd applies no CPUQuota unless it can also count the CPU's use.
+  const inV1 = name === 'cpu' ? [name, 'cpuacct'] : [name];
   if (usesSystemManager())
-    return lists('') || existsSync(`/sys/fs/cgroup/${name}/tasks`)
+    return lists('') || inV1.every((each) => existsSync(`/sys/fs/cgroup/${each}/tasks`))
       ? undefined
       : `its cgroups have no ${name} controller: enable that in the kernel, or in the container that it runs in`;
   const uid = process.getuid?.();

@@ -29,9 +29,9 @@ for dir in /lib/systemd/system-generators /run; do mount -t tmpfs -o mode=755 tm
 if [[ ${1-} == limits ]] && grep -q :memory: /proc/self/cgroup; then
   # A controller that the machine has in cgroups v1 is missing from v2.
   mount -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup
-  mkdir /sys/fs/cgroup/{unified,memory,cpu}
+  mkdir /sys/fs/cgroup/{unified,memory,cpu,cpuacct}
   mount -t cgroup2 cgroup2 /sys/fs/cgroup/unified
-  for name in memory cpu; do
+  for name in memory cpu cpuacct; do
     mount -t cgroup -o "$(grep -E "[:,]$name[:,]" /proc/self/cgroup | cut -d: -f2)" cgroup /sys/fs/cgroup/$name
   done
 else
