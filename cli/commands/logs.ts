@@ -1,19 +1,17 @@
 import { Option } from 'commander';
 import { withClient } from '../../shared/client/with-client.ts';
+import { apiVerbs } from '../../shared/contract/api.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
-import { logQuery } from '../../shared/contract/status.ts';
 import { clusterName } from '../terminal/arguments.ts';
 import { type JsonOption, print } from '../terminal/output.ts';
 import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
 
 async function run(
   name: string,
-  options: JsonOption & { member?: string; slot?: string; lines: string },
+  options: JsonOption & { member?: string; slot?: string; host?: string; lines: string },
 ): Promise<void> {
-  const query = {
-    cluster: clusterName(name),
-    ...parseInput(logQuery, { ...options, lines: Number(options.lines) }, 'BadRequest'),
-  };
+  const asked = { ...options, cluster: clusterName(name), lines: Number(options.lines) };
+  const query = parseInput(apiVerbs.logs.input, asked, 'BadRequest');
   const logs = await withClient((client) => client.ask('logs', query));
   print(options, logs, () =>
     logs
@@ -30,6 +28,10 @@ export const verb: Verb = {
   flags: [
     new Option('--member <program>', 'Print the log of one member only, such as kube-apiserver.'),
     new Option('--slot <slot>', 'The slot to read: a or b. By default it is the active one.'),
+    new Option(
+      '--host <name>',
+      'For a cluster with several hosts: the replica to read. By default it is one that serves.',
+    ),
     new Option('-n, --lines <count>', 'How many lines of each log to print.').default('50'),
     json,
   ],

@@ -126,7 +126,7 @@ export const apiVerbs = {
   cordon: { input: z.object({ host: dnsLabel, cordoned: z.boolean() }), output: z.object({}) },
   /** Gives the clusters whose names are free again. */
   forgetHost: { input: z.strictObject({ host: dnsLabel }), output: z.array(z.string()) },
-  logs: { input: named.extend(logQuery.shape), output: z.array(memberLog) },
+  logs: { input: named.extend({ ...logQuery.shape, host: dnsLabel.optional() }), output: z.array(memberLog) },
   plan: { input: proposal, output: forecast },
   rehearse: {
     input: proposal.pick({ cluster: true, version: true, kine: true, reversible: true, finalize: true }),

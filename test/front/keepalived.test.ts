@@ -1,4 +1,5 @@
 // @module-tag real
+// @module-tag offline
 // @module-tag root
 
 // deploy/keepalived/keepalived.conf, on two hosts. Each has a stand-in front, which is healthy while a file exists.

@@ -112,6 +112,16 @@ test('a minor that fails on the second replica stays, and the next roll complete
   expect(hosts.versions).toEqual(['v1.37.1', 'v1.37.1', 'v1.37.1']);
 });
 
+test("a request may expect the version of the replicas that are left over, as a fleet's does", () => {
+  const hosts = three();
+  hosts.faults['place c'] = fails('GateFailed', 'it did not start');
+  hosts.run(minor);
+  hosts.faults = {};
+  const again = request({ id: 'r2', version: 'v1.37.1', expectVersion: 'v1.36.1' });
+  expect(hosts.run(again, 'b').outcome).toBe('succeeded');
+  expect(hosts.versions).toEqual(['v1.37.1', 'v1.37.1', 'v1.37.1']);
+});
+
 test('an abort between two replicas takes the first one back', () => {
   const hosts = three().begin(patch).untilNext('commit', 'b');
   hosts.orders = abort;

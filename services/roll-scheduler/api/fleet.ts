@@ -15,7 +15,7 @@ import { steerBy } from '../fleet/machine.ts';
 import { type Candidate, select } from '../fleet/select.ts';
 import { digestOfFleet, type Fleet, membersIn, summaryOf } from '../fleet/state.ts';
 import { describeOn } from '../hosts/calls.ts';
-import { answeringHost } from '../hosts/replicas.ts';
+import { hindmostHost } from '../hosts/replicas.ts';
 import type { Scheduler } from '../storage.ts';
 
 const atOnce = 32;
@@ -24,7 +24,7 @@ const atOnce = 32;
 async function takeStock(scheduler: Scheduler): Promise<{ candidates: Candidate[]; unreachable: string[] }> {
   const stock: Awaited<ReturnType<typeof takeStock>> = { candidates: [], unreachable: [] };
   const look = async (cluster: string): Promise<void> => {
-    const host = await answeringHost(scheduler, cluster);
+    const host = await hindmostHost(scheduler, cluster);
     if (!host) return;
     await describeOn(scheduler, host, cluster, { timeoutMs: 15_000, patienceMs: 5000, absenceMs: 1000 }).then(
       ({ spec, state, createdAt }) => state === 'running' && stock.candidates.push({ host, spec, createdAt }),

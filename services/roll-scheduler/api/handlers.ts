@@ -84,7 +84,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
     cordon: ({ host, cordoned }) => setCordon(scheduler, host, cordoned).then(() => ({})),
     forgetHost: ({ host }) => forgetHost(scheduler, host),
     list: async () => (await index.keys()).sort(),
-    logs: async (query) =>
-      askHost(scheduler, await hostOf(scheduler, query.cluster), ['slot-placer', 'logs'], query),
+    logs: async ({ host, ...query }) =>
+      askHost(scheduler, host ?? (await hostOf(scheduler, query.cluster)), ['slot-placer', 'logs'], query),
   };
 }

@@ -3,13 +3,14 @@
 import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { fullReplicas, replicaOn, replicasIn } from '../../../shared/contract/lineup.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
+import { compareVersions } from '../../../shared/contract/version.ts';
 import { failureOf } from '../../../shared/system/errors.ts';
 import { within } from '../../../shared/system/time.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
 import type { Placement, Scheduler } from '../storage.ts';
 import type { ReplicaAnswer } from '../tour/state.ts';
 import type { Seen, Survey } from '../tour/survey.ts';
-import { hostNames, isSilent, isStopped, preferring, serves } from '../tour/survey.ts';
+import { hostNames, isSilent, isStopped, preferring, replicasOf, serves } from '../tour/survey.ts';
 import { askHost } from './calls.ts';
 
 const briefly = { timeoutMs: 15_000, patienceMs: 3000, absenceMs: 0 };
@@ -119,4 +120,13 @@ export async function answeringHost(scheduler: Scheduler, cluster: string): Prom
       ({ host }) => host === placed.host,
     )[0]?.host;
   });
+}
+
+/** As `answeringHost`, but of replicas that differ, the one with the oldest version. Such a cluster still needs its roll. */
+export async function hindmostHost(scheduler: Scheduler, cluster: string): Promise<string | undefined> {
+  const survey = await surveyIfSeveral(scheduler, cluster);
+  const [oldest] = (survey ? replicasOf(survey, 'serving') : [])
+    .flatMap(({ host, report }) => (report ? { host, version: report.version } : []))
+    .sort((a, b) => compareVersions(a.version, b.version));
+  return oldest?.host ?? answeringHost(scheduler, cluster);
 }

@@ -2,7 +2,8 @@
 // minor, or the next stage of a rotation, begins only when all have followed, so replicas are never two steps apart.
 
 import { replicasIn } from '../../../../shared/contract/lineup.ts';
-import { fileOf, isUrgent, originOf, targetOf } from '../../../../shared/contract/operation.ts';
+import type { Operation } from '../../../../shared/contract/operation.ts';
+import { fileOf, isUrgent, optionsOf, originOf, targetOf } from '../../../../shared/contract/operation.ts';
 import { graceGuard } from '../guards.ts';
 import type { Errand, StageOf, Tour } from '../state.ts';
 import { did } from '../state.ts';
@@ -35,8 +36,17 @@ export function change(tour: Tour, { spec, ifMixed }: StageOf<'change'>): Verdic
     ...(offer.spec || offer.version ? [offer] : []),
     // A rollback or a repair may be the cure for the very roll that has left the replicas different.
     ...(isUrgent(asked) ? [] : [alignment]),
-    { kind: 'lead', operation },
+    { kind: 'lead', operation: expectingNewest(tour, operation) },
   );
+}
+
+/** A request may expect the version of any replica. The first roll begins with the newest of them. */
+function expectingNewest(tour: Tour, operation: Operation): Operation {
+  const { expectVersion } = optionsOf(operation);
+  const isMet =
+    expectVersion && replicasOf(tour, 'serving').some(({ report }) => report?.version === expectVersion);
+  if (!isMet || !('options' in operation)) return operation;
+  return { ...operation, options: { ...operation.options, expectVersion: newest(tour)[0]?.report?.version } };
 }
 
 /** Lets each host fetch the target's programs, so that a host which cannot get them refuses before any change. */
