@@ -34,7 +34,6 @@ const shared = [
   'a crash before a write or command',
   'a crash after a write or command',
   'a pause',
-  overtaking,
   'a crash of any process',
   'lost, late and repeated messages',
   'a restart of NATS',
@@ -42,6 +41,10 @@ const shared = [
 
 const faults = {
   ...Object.fromEntries(shared.map((kind) => [kind, onOneHost[kind]])),
+  [overtaking](victim) {
+    onOneHost[overtaking](victim);
+    world.calmAt = Math.max(world.calmAt, victim.pausedUntil);
+  },
   'a crash of a member of etcd'(actor) {
     const host = hostNear(actor);
     living((each) => each.host === host && each.name === 'etcd').forEach(crash);
