@@ -36,6 +36,8 @@ describe.skipIf(cannotRun(obstacle))('a control plane with three servers', () =>
         ...['-c', `echo $$ >/run/${name}.pid; exec "$@"`, name],
         ...[old.programs[name], ...old.commandOf(name), ...flags],
       ]);
+    // A host's own login may not apply a cluster file.
+    for (const host of three) rig.machines[host].baton.env.BATON_NATS_LOGIN = rig.desk.env.BATON_NATS_LOGIN;
     rig.hub.daemon('etcd', old.programs.etcd, old.etcdArgs, { cwd: dir });
     Object.assign(rig, { spec: { name: 'old', port: old.endpoint.port }, credential: old.endpoint });
     // The last host to be adopted starts first, and so has the leases.

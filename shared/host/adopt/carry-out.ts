@@ -66,10 +66,7 @@ async function apply(client: Client, spec: ClusterSpec, { onProgress, signal }: 
   if (action !== 'roll') return;
   const report = await client.follow(spec.name, id, ({ reason }) => reason && onProgress(reason), signal);
   if (report.outcome !== 'succeeded')
-    throw new BatonError(
-      'CannotAdopt',
-      report.error ?? `roll ${id} was ${report.outcome}`,
-    );
+    throw new BatonError('CannotAdopt', report.error ?? `roll ${id} was ${report.outcome}`);
 }
 
 /** Adopts the control plane, and returns the length of the interruption, in seconds, if it was measured. */

@@ -91,6 +91,6 @@ export function nextSteps({ spec: { name }, several }: AdoptionPlan): string[] {
     `Old servers of ${name} still run at ${several.others.join(', ')}. Until they are gone, they write the kubernetes endpoint, and ${name} takes no roll.`,
     'On each of those hosts in turn:',
     "  1. Run Baton, connected to this host's NATS",
-    `  2. Run \`baton adopt ${name}\`, which makes the host a replica. Or stop its control plane for good`,
+    `  2. With an admin's login, run \`baton adopt ${name}\`, which makes the host a replica. Or stop its control plane for good`,
   ];
 }
