@@ -3,7 +3,7 @@
 // @module-tag root
 
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { killedForMemory } from '../../shared/system/runner/limits.ts';
 import { smallStack } from '../support/cluster.ts';
 import { BootedHost, missingForBoot } from '../support/host/booted.ts';
@@ -37,11 +37,11 @@ describe.skipIf(cannotRun(whyNoHost(missingForBoot())))('a cluster with limits',
   beforeAll(async () => {
     host = await BootedHost.start('limits', { limits: true });
     baton = new HostedInstallation(host);
-    const programs = await programsOf('kubernetes', versions.old);
-    const greedy = whenRun(`case "$*" in *--event-ttl*) exec bash -c 'exec tail -n1 <(head -c 1G /dev/zero) >/dev/null';; esac`);
-    const dir = baton.layout.path('programs');
-    standIns(dir, programs, { 'kube-apiserver': greedy });
-    baton.configure({ runner: 'systemd', programDirs: [dir], bounds: { watch: '0s' } });
+    baton.configure({
+      runner: 'systemd',
+      programDirs: [baton.layout.path('programs')],
+      bounds: { watch: '0s' },
+    });
     await baton.up();
     await baton.apply(fileWith(first));
   });
@@ -57,12 +57,17 @@ describe.skipIf(cannotRun(whyNoHost(missingForBoot())))('a cluster with limits',
   });
 
   it('counts against a second cluster', async () => {
+    const [{ capacity }] = await baton.json('hosts');
+    expect(capacity.promised).toEqual({ memoryBytes: (2 * 768 + 256) * mi, milliCpus: 2000 });
     const second = fileWith({ server: { cpu: 9999 } }, { name: 'second' });
     expect(await baton.refusal('apply', '-f', baton.file(second))).toContain('of cpu left to promise');
   });
 
   it('keeps its old slot if the new one is killed for its memory, and says so', async () => {
     const before = instanceOf('kube-apiserver');
+    const greedy = whenRun(`exec bash -c 'exec tail -n1 <(head -c 1G /dev/zero) >/dev/null'`);
+    const programs = await programsOf('kubernetes', versions.old);
+    onTestFinished(standIns(baton.layout.path('programs'), programs, { 'kube-apiserver': greedy }));
     const file = baton.file(fileWith(first, { args: { apiserver: ['--event-ttl=2h'] } }));
     expect(await baton.refusal('apply', '-f', file)).toContain(`may use 768Mi, and ${killedForMemory}`);
     expect(instanceOf('kube-apiserver')).toEqual(before);
