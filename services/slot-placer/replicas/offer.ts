@@ -18,7 +18,7 @@ import { offeredAdoption } from '../../../shared/host/adoption.ts';
 import { refuseBetweenFormats } from '../../../shared/host/downgrade.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
-import { findRecord, isReplicated, ownReplica, slotOf } from '../../../shared/host/record.ts';
+import { findRecord, isReplicated, ownReplica, peerRoute, slotOf } from '../../../shared/host/record.ts';
 import { anyAddress } from '../../../shared/host/relay/binding.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { readIfPresent } from '../../../shared/system/files.ts';
@@ -49,6 +49,8 @@ async function peerPortFor(
 ): Promise<number> {
   const held = replicaOn(record?.replica?.lineup, record?.replica?.host)?.peerPort;
   const { peerPort = held } = spec.store;
+  // The last of its peers may have left only a moment ago.
+  if (held) await host.relay.send('close', { route: peerRoute(spec.name) });
   return host.ledger.frontPort(spec.name, anyAddress, peerPort);
 }
 

@@ -111,6 +111,9 @@ export async function promote(cluster: Cluster, host: string, { signal, note }: 
   const attempt = (): Promise<void> =>
     persist(`etcd on host ${host} did not catch up`, slot, signal, async () => {
       await syncLineup(slot);
+      // etcd promotes a learner that had caught up even if it has gone since, and that could cost the quorum.
+      const [unreached] = await unreachableAmong(joiner());
+      if (unreached) throw new BatonError('NotAnswering', `this host cannot connect to ${unreached}`);
       if (joiner().length > 0) await promoteLearner(slot, host);
     });
   // A large store takes long to copy, but a host that has gone is not waited for.
