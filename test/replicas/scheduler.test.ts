@@ -90,6 +90,21 @@ test('a former front that misses a revocation is released', async () => {
   expect(hosts.states).toEqual({ a: 'serving', b: 'serving', d: 'serving' });
 });
 
+test('a leaving replica that misses a revocation is not dropped if the quorum needs it', async () => {
+  const hosts = three();
+  const replicas = hosts.lineup.replicas.map((each) =>
+    each.host === 'b' ? { ...each, state: 'leaving' } : each,
+  );
+  hosts.lineup = { ...hosts.lineup, replicas };
+  hosts.down.add('c');
+  hosts.faults['receive b'] = fails('Timeout');
+  await expect(spreadFromA(hosts)).rejects.toMatchObject({
+    code: 'NoQuorum',
+    message: expect.stringContaining('would leave etcd without a quorum'),
+  });
+  expect(hosts.log('expel')).toEqual([]);
+});
+
 test('a revocation that can neither reach a replica nor hold it back fails', async () => {
   const hosts = three();
   hosts.down = new Set(['b', 'c']);

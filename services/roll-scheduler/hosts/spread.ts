@@ -5,6 +5,7 @@ import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { replicaOn, replicasIn } from '../../../shared/contract/lineup.ts';
 import { BatonError, failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
 import type { Scheduler } from '../storage.ts';
+import { quorumGuard } from '../tour/guards.ts';
 import type { Survey } from '../tour/survey.ts';
 import { differIn, hostNames, isLiving, noAnchor, replicasOf } from '../tour/survey.ts';
 import { askHost } from './calls.ts';
@@ -75,15 +76,20 @@ async function shutOutOne(
   const anchor = replicasOf(survey, 'serving').find((each) => isLiving(each) && each.host !== host);
   if (!anchor) throw new BatonError('NoQuorum', noAnchor(survey, cluster).message);
   const amendment = { cluster, epoch: lineup.epoch, host };
-  return state === 'serving' || state === 'behind'
-    ? askHost(scheduler, anchor.host, ['slot-placer', 'markBehind'], amendment, patiently)
-    : askHost(
-        scheduler,
-        anchor.host,
-        ['slot-placer', 'expel'],
-        { ...amendment, keepsFront: false },
-        patiently,
-      );
+  if (state === 'serving' || state === 'behind')
+    return askHost(scheduler, anchor.host, ['slot-placer', 'markBehind'], amendment, patiently);
+  // A host that is on its way in or out may have a vote.
+  const held =
+    state !== 'former' &&
+    quorumGuard(await surveyReplicas(scheduler, cluster, lineup), { verb: 'remove', host });
+  if (held && held.is === 'wait') throw new BatonError(held.failure.code, held.failure.message);
+  return askHost(
+    scheduler,
+    anchor.host,
+    ['slot-placer', 'expel'],
+    { ...amendment, keepsFront: false },
+    patiently,
+  );
 }
 
 /**

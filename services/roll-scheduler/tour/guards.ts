@@ -3,7 +3,7 @@
 import type { MemberChange } from './quorum.ts';
 import { keepsQuorum } from './quorum.ts';
 import type { Tour } from './state.ts';
-import type { Seen } from './survey.ts';
+import type { Seen, Survey } from './survey.ts';
 import { hostNames, isLiving, replicasOf, serves, troubleOf } from './survey.ts';
 import type { Situation, Verdict } from './verdict.ts';
 import { wait } from './verdict.ts';
@@ -14,7 +14,7 @@ const patienceMs = 15_000;
 const verbs = { remove: 'removing', restart: 'restarting', promote: 'adding' };
 
 /** Holds a change back that would cost etcd its quorum. A store of the user's has no voters here. */
-export function quorumGuard(tour: Tour, change: MemberChange): Verdict | undefined {
+export function quorumGuard(tour: Survey, change: MemberChange): Verdict | undefined {
   const replicas = replicasOf(tour);
   const views = replicas.filter(isLiving).flatMap(({ report }) => report?.etcd ?? []);
   if (!tour.lineup || views.length === 0) return undefined;
