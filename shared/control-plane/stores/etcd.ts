@@ -131,7 +131,9 @@ export const etcdMember: Member = {
     // An empty store must never stand in for one that has been lost.
     if (slot.record.createdAt && !joining && !existsSync(databaseFileOf(slot)))
       throw lostData(slot, dataOf(slot));
-    return etcdUnit(slot, joining);
+    // A member whose first start was cut short has a database but no log. It must not found an etcd of its own.
+    const neverAlone = isReplicated(slot.record) ? { 'initial-cluster-state': 'existing' } : undefined;
+    return etcdUnit(slot, joining ?? neverAlone);
   },
   gate: {
     async probe({ slot, signal, client }) {
