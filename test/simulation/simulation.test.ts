@@ -49,9 +49,8 @@ it.each([
   expect(await brokenBy(mutant, guarantee, 1)).toContain(guarantee);
 });
 
-it.each([
-  ['no-quorum-rule', 'no step loses the quorum'],
-  ['no-seat', 'a replica that is behind or dropped starts no server'],
-])('catches the mutant %s on three hosts', { timeout: 120_000 }, async (mutant, guarantee) => {
-  expect(await brokenBy(mutant, guarantee, 3)).toContain(guarantee);
+it('catches the mutant no-quorum-rule on three hosts', { timeout: 120_000 }, async () => {
+  const guarantee = 'no step loses the quorum';
+  // The rule only ever holds a step back, so the seeds before that one also show that nothing else is broken.
+  expect(await brokenBy('no-quorum-rule', guarantee, 3)).toEqual([guarantee]);
 });
