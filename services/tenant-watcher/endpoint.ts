@@ -1,5 +1,6 @@
 import { replicasIn } from '../../shared/contract/lineup.ts';
 import { slotApi, slotEndpoint } from '../../shared/host/access.ts';
+import { oldServerKeepsEndpoint } from '../../shared/host/adoption.ts';
 import type { Layout } from '../../shared/host/layout.ts';
 import {
   advertisedOf,
@@ -24,6 +25,7 @@ function viewOf(layout: Layout, record: ClusterRecord): View {
     serving: replicasIn(record.replica?.lineup, 'serving'),
     server: serverOf(record)?.ready ? slotEndpoint(layout, record) : undefined,
     isDiverted: isDiverted(record),
+    isAnothers: (listed) => oldServerKeepsEndpoint(layout, record, listed),
   };
 }
 
@@ -80,12 +82,16 @@ export class EndpointKeeper {
 
       this.#unconfirmed.add(cluster);
       const wrong = await using(slotApi(this.#layout, record), async (api) => {
-        if ((await readEndpoints(api)).join() === advertisedOf(record)) return false;
+        const listed = await readEndpoints(api);
+        if (listed.join() === advertisedOf(record)) return false;
+        if (await oldServerKeepsEndpoint(this.#layout, record, listed)) return undefined;
         // Another writer's change stays for one period, so that a roll meanwhile is refused for it.
         if (last?.asked === asked && !last.wrong) return true;
         await writeObjects(api, await readObjects(api), [record.front.advertiseAddress], record.front.port);
         return false;
       });
+      // The last old server may stop at any moment, so the next look comes soon.
+      if (wrong === undefined) return void this.#looks.delete(cluster);
       if (record.state !== 'creating') this.#unconfirmed.delete(cluster);
       this.#looks.set(cluster, { asked, at: performance.now(), wrong });
     });

@@ -15,6 +15,8 @@ export interface View {
   /** This replica's server, with the admin's certificate, if the server is ready. */
   server: Endpoint | undefined;
   isDiverted: boolean;
+  /** Whether an endpoint with these entries is still an adopted control plane's to write. */
+  isAnothers?(listed: string[]): Promise<boolean>;
 }
 
 /** One replica's part in keeping the `kubernetes` endpoint on the ready fronts. */
@@ -32,7 +34,7 @@ export class SharedEndpoint {
     this.#election = new Election(host, clock);
   }
 
-  async round({ serving, server, isDiverted }: View): Promise<void> {
+  async round({ serving, server, isDiverted, isAnothers }: View): Promise<void> {
     this.#used.clear();
     try {
       if (!server) return;
@@ -40,7 +42,7 @@ export class SharedEndpoint {
       const own = isDiverted ? undefined : serving.find(({ host }) => host === this.#host);
       // Every replica checks the fronts, so that a new holder knows at once which are dead.
       await this.#check(own ? serving : [], server.ca);
-      if (own && this.#missesOf(own) < missesToDrop) await this.#write(api, serving, own.port);
+      if (own && this.#missesOf(own) < missesToDrop) await this.#write(api, serving, own.port, isAnothers);
       else await this.#election.resign(api);
     } finally {
       this.#closeUnused();
@@ -52,7 +54,7 @@ export class SharedEndpoint {
     this.#closeUnused();
   }
 
-  async #write(api: Api, serving: Replica[], port: number): Promise<void> {
+  async #write(api: Api, serving: Replica[], port: number, isAnothers: View['isAnothers']): Promise<void> {
     if (!(await this.#election.isOpen(api))) return;
     // The objects are read before the lease is renewed. If this replica then stalls, it cannot overwrite its successor.
     const present = await readObjects(api, { timeoutMs: probeMs });
@@ -62,7 +64,7 @@ export class SharedEndpoint {
       .filter((each) => this.#missesOf(each) < (listed.includes(frontAt(each)) ? missesToDrop : 1))
       .map(({ address }) => address)
       .sort();
-    if (addresses.length > 0 && !listsJust(present, addresses, port))
+    if (addresses.length > 0 && !listsJust(present, addresses, port) && !(await isAnothers?.(listed)))
       await writeObjects(api, present, addresses, port);
   }
 

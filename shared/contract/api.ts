@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { redact } from '../system/redact.ts';
 import { hostSurvey } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
+import { capacity } from './capacity.ts';
 import { forecast, rehearsal, restoreRehearsal } from './check.ts';
 import { clusterSpec } from './cluster-file.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
@@ -60,6 +61,9 @@ export const hostStatus = z.object({
       'Those of its clusters that have moved away, and have only a front left here until a finalize.',
     ),
   availableBytes: z.number().optional().describe('How much memory it has available.'),
+  capacity: capacity
+    .optional()
+    .describe("Its memory and CPU, and how much of them is promised to its clusters' limits."),
   /** Absent if its host-authority does not answer. */
   ...hostSurvey.partial().shape,
   stored: z

@@ -1,14 +1,12 @@
 import type { HostStatus } from '../../../shared/contract/api.ts';
-import { type Capacity, shortfall } from '../../../shared/contract/capacity.ts';
+import { shortfall } from '../../../shared/contract/capacity.ts';
 import type { Resources } from '../../../shared/contract/resources.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { slotBytes } from '../../../shared/system/memory.ts';
 
-export type Candidate = HostStatus & { capacity?: Capacity };
-
 /** Why a host cannot take a new cluster or replica with these `resources`, if it cannot. */
 export function obstacle(
-  { up, cordoned, availableBytes = 0, capacity }: Candidate,
+  { up, cordoned, availableBytes = 0, capacity }: HostStatus,
   named: boolean,
   resources?: Resources,
 ): string | undefined {
@@ -23,7 +21,7 @@ export function obstacle(
 }
 
 /** Of the hosts with room, the one with the fewest clusters, and then the most memory. */
-export function pickHost(hosts: Candidate[], wanted: string | undefined, resources?: Resources): string {
+export function pickHost(hosts: HostStatus[], wanted: string | undefined, resources?: Resources): string {
   const candidates = hosts.filter(({ name }) => name === (wanted ?? name));
   const [best] = candidates
     .filter((host) => !obstacle(host, wanted !== undefined, resources))

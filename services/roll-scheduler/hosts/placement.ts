@@ -10,7 +10,7 @@ import { forgetCluster, type Scheduler } from '../storage.ts';
 import { hostNames } from '../tour/survey.ts';
 import { findOwner, freshCensus, hostsAmong, roomOn } from './census.ts';
 import { readCopies, writeCopies } from './index-copies.ts';
-import { type Candidate, pickHost } from './pick.ts';
+import { pickHost } from './pick.ts';
 import { answeringHost, entryFor, lineupOf } from './replicas.ts';
 
 const hostsIn = ({ host, lineup }: Partial<Placement>): string[] =>
@@ -20,14 +20,14 @@ const hostsIn = ({ host, lineup }: Partial<Placement>): string[] =>
 export async function listHosts(
   scheduler: Scheduler,
   discovery: ServiceInfo[] | Promise<ServiceInfo[]>,
-): Promise<Candidate[]> {
+): Promise<HostStatus[]> {
   const { index, cordons } = scheduler;
   const [services, clusters, cordoned] = await Promise.all([discovery, index.keys(), cordons.keys()]);
   const placed = await Promise.all(
     clusters.sort().map(async (cluster) => ({ cluster, ...(await index.get(cluster)).value })),
   );
   const names = new Set([...hostsAmong(services), ...placed.flatMap(hostsIn), ...cordoned]);
-  const describe = async (name: string): Promise<Candidate> => {
+  const describe = async (name: string): Promise<HostStatus> => {
     const former = placed.filter(({ lineup }) => replicaOn(lineup, name)?.state === 'former');
     const room = await roomOn(scheduler, name).catch(failureOf);
     return {

@@ -12,20 +12,14 @@ import { newClaim, requireBelonging } from '../../../shared/control-plane/stores
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { markForNew } from '../../../shared/control-plane/stores/ownership.ts';
 import { guessAddress } from '../../../shared/host/addresses.ts';
-import { readOffer } from '../../../shared/host/adoption.ts';
+import { offeredAdoption } from '../../../shared/host/adoption.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import type { ClusterRecord, PinnedConfig, Programs, RecordIn } from '../../../shared/host/record.ts';
 import { anyAddress } from '../../../shared/host/relay/binding.ts';
 import { presentBeforeStart } from '../../../shared/host/removal.ts';
-import { isAlive } from '../../../shared/system/procfs.ts';
 import { Cluster } from './cluster.ts';
 import { refuseLeftData } from './leftovers.ts';
 import { slotConfigFor, slotFor, versionOf } from './slot-config.ts';
-
-function adoptionOf({ layout }: Host, cluster: string): ClusterRecord['adoption'] {
-  const offer = readOffer(layout, cluster);
-  return offer && isAlive(offer.by) ? { ...offer, stage: 'proving' } : undefined;
-}
 
 /** Refuses, before anything is written, to create a cluster on the data of another. */
 export async function requireFreeStore(host: Host, spec: ClusterSpec): Promise<void> {
@@ -34,7 +28,12 @@ export async function requireFreeStore(host: Host, spec: ClusterSpec): Promise<v
   const contents = await storeOf(spec)
     .survey?.(spec)
     ?.catch(() => undefined);
-  const claim = newClaim(host.layout, randomUUID(), spec, adoptionOf(host, spec.name) !== undefined);
+  const claim = newClaim(
+    host.layout,
+    randomUUID(),
+    spec,
+    offeredAdoption(host.layout, spec.name) !== undefined,
+  );
   if (contents) requireBelonging(belongingOf(contents, claim), spec, claim);
 }
 
@@ -67,7 +66,7 @@ export async function recordNewCluster(
     ...(await sharedPrograms(host, wholeStack(slotConfig), spec, context)),
   };
 
-  const adoption = adoptionOf(host, spec.name);
+  const adoption = offeredAdoption(host.layout, spec.name);
   const ownership = storeOf(spec).ownership?.(spec);
   const owner =
     ownership && (await markForNew(ownership, hostName(host.layout, host.config), context.signal));

@@ -8,6 +8,7 @@ import { ensureCa } from '../../../shared/control-plane/pki/certificates.ts';
 import { bringUp, wholeStack } from '../../../shared/control-plane/stack.ts';
 import { storeCa } from '../../../shared/control-plane/stores/tls.ts';
 import { probeFront } from '../../../shared/host/access.ts';
+import { oldServerKeepsEndpoint } from '../../../shared/host/adoption.ts';
 import { withBound } from '../../../shared/host/bounds.ts';
 import { advertisedOf, backendOf, hasKubernetesApi } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
@@ -30,8 +31,11 @@ async function awaitService(slot: Slot, signal: AbortSignal): Promise<void> {
     const look = async (): Promise<string | undefined> => {
       await probeFront(layout, slot.record, signal);
       if (!hasKubernetesApi(slot.record)) return undefined;
-      const endpoints = (await readEndpoints(api, signal)).join();
-      if (endpoints !== advertisedOf(slot.record))
+      const endpoints = await readEndpoints(api, signal);
+      if (
+        endpoints.join() !== advertisedOf(slot.record) &&
+        !(await oldServerKeepsEndpoint(layout, slot.record, endpoints))
+      )
         return `the kubernetes endpoint is "${endpoints}": is tenant-watcher running?`;
       const hasAccount =
         slot.config.custom ||
