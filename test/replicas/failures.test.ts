@@ -34,13 +34,15 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', () => {
   async function survives(victim, _fault, begin, end) {
     await rig.serving(three);
     const others = three.filter((host) => host !== victim);
-    let [ledEtcd, faultAt, controllersAfterMs, writes] = [];
+    let [ledEtcd, faultAt, struckAfterMs, controllersAfterMs, writes] = [];
 
     async function failAndReturn() {
       await sleep(1000);
       ledEtcd = (await etcdLeader()) === victim;
       faultAt = Date.now();
       await rig[begin](victim);
+      // A write that was sent while the fault was being made may have come before it.
+      struckAfterMs = Date.now() - faultAt;
       try {
         await controllersWork(rig, others[0]);
         controllersAfterMs = Date.now() - faultAt;
@@ -61,7 +63,7 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', () => {
         error,
       }));
       const failed = timed.filter(({ error }) => error);
-      const later = timed.filter(({ error, sentMs }) => !error && sentMs > 0);
+      const later = timed.filter(({ error, sentMs }) => !error && sentMs > struckAfterMs);
       // The first answer to a later write shows that the election is over.
       const resumedMs = Math.min(...later.map(({ answeredMs }) => answeredMs));
       const isExcused = ({ sentMs, answeredMs }) => ledEtcd && answeredMs >= 0 && sentMs < resumedMs;
