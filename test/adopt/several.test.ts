@@ -1,6 +1,7 @@
 // @module-tag real
 // @module-tag offline
 // @module-tag root
+// @module-tag alone
 
 // kubeadm's control plane on three hosts, with its etcd on the hub. Each test goes on from the one before.
 
@@ -38,7 +39,7 @@ describe.skipIf(cannotRun(obstacle))('a control plane with three servers', () =>
       ]);
     // A host's own login may not apply a cluster file.
     for (const host of three) rig.machines[host].baton.env.BATON_NATS_LOGIN = rig.desk.env.BATON_NATS_LOGIN;
-    rig.hub.daemon('etcd', old.programs.etcd, old.etcdArgs, { cwd: dir });
+    rig.hub.daemon('etcd', old.programs.etcd, old.etcdArgs);
     Object.assign(rig, { spec: { name: 'old', port: old.endpoint.port }, credential: old.endpoint });
     // The last host to be adopted starts first, and so has the leases.
     for (const host of three.toReversed()) {

@@ -73,6 +73,7 @@ export async function layOutKubeadm(dir, { etcdAddress = '127.0.0.1', sans = [] 
 
   const etcdFile = (name) => join(dir, 'pki', 'etcd', name);
   const etcdArgs = [
+    `--data-dir=${join(dir, 'etcd-data')}`,
     ...[
       `--listen-client-urls=https://${etcdAddress}:${ports.etcd}`,
       `--advertise-client-urls=https://${etcdAddress}:${ports.etcd}`,
