@@ -104,6 +104,6 @@ describe.skipIf(cannotRun(obstacle))('a control plane with three servers', () =>
     expect([last.exitCode, last.all]).toEqual([0, expect.stringContaining('No old server of old is left')]);
     await rig.serving(three);
     for (const host of three) expect(await notesAt(rig, host)).toEqual(['kept']);
-    await withOneLeader(rig, three, () => controllersWork(rig, 'c'));
+    await withOneLeader(rig, three, () => controllersWork(rig, 'c', 'inherited'));
   });
 });

@@ -78,10 +78,13 @@ export async function withOneLeader(rig, hosts, work) {
 }
 
 /** Returns when a new ReplicaSet has got its pod, and the scheduler has said that no node fits the pod. */
-export async function controllersWork(rig, host) {
+export async function controllersWork(rig, host, schedulerName = undefined) {
   const name = `probe-${randomBytes(4).toString('hex')}`;
   const labels = { probe: name };
-  const template = { metadata: { labels }, spec: { containers: [{ name: 'job', image: 'none' }] } };
+  const template = {
+    metadata: { labels },
+    spec: { schedulerName, containers: [{ name: 'job', image: 'none' }] },
+  };
   const body = { metadata: { name }, spec: { selector: { matchLabels: labels }, template } };
   const patience = { timeout: 60_000, interval: 250 };
   // A write may fail while etcd elects a leader, and may have been stored all the same.
