@@ -1,7 +1,12 @@
 import type { V1Node } from '@kubernetes/client-node';
 import type { Inspection } from '../../shared/contract/host.ts';
 import { frontAt, replicasIn } from '../../shared/contract/lineup.ts';
-import { advertisedOf, type ClusterRecord, hasKubernetesApi } from '../../shared/host/record.ts';
+import {
+  advertisedOf,
+  type ClusterRecord,
+  hasKubernetesApi,
+  isReplicated,
+} from '../../shared/host/record.ts';
 import type { Api } from '../../shared/kube/api.ts';
 import { paths, readEndpoints } from '../../shared/kube/objects.ts';
 import { redact } from '../../shared/system/redact.ts';
@@ -25,6 +30,7 @@ async function tryLeases(
 
 /** What the endpoint should hold. With several hosts that is what it does hold, if it lists only their fronts. */
 export function expectedEndpoint(record: ClusterRecord, endpoints: string[]): string {
+  if (!isReplicated(record)) return advertisedOf(record);
   if (listsOnly(endpoints, frontsInLineup(record))) return endpoints.join();
   return replicasIn(record.replica?.lineup, 'serving').map(frontAt).sort().join() || advertisedOf(record);
 }

@@ -1,13 +1,14 @@
 // What a roll's checks must allow for in a cluster with several hosts.
+
 import { frontAt } from '../../shared/contract/lineup.ts';
-import { type ClusterRecord, ownReplica } from '../../shared/host/record.ts';
+import { type ClusterRecord, isReplicated, ownReplica } from '../../shared/host/record.ts';
 import type { Lease } from '../../shared/kube/objects.ts';
 
 /** The lease in `kube-system` of the replica that writes the `kubernetes` endpoint. */
 export const endpointLease = 'baton-endpoint';
 
-export const frontsInLineup = ({ replica }: ClusterRecord): string[] =>
-  replica?.lineup.replicas.map(frontAt) ?? [];
+export const frontsInLineup = (record: ClusterRecord): string[] =>
+  (isReplicated(record) && record.replica?.lineup.replicas.map(frontAt)) || [];
 
 /** The endpoint lists only the fronts that are ready, so any of them may be missing, but not all. */
 export const listsOnly = (endpoints: string[], fronts: string[]): boolean =>

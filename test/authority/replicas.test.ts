@@ -5,7 +5,7 @@ import { leftoversOn } from '../../services/roll-scheduler/api/status.ts';
 import { hostsOf, isDegraded, replicaCells } from '../../shared/client/replicas.ts';
 import { Layout } from '../../shared/host/layout.ts';
 import { judge } from '../../shared/host/observe/conditions.ts';
-import { observeInstallation } from '../../shared/host/observe/installation.ts';
+import { observeInstallation, renewalsOf } from '../../shared/host/observe/installation.ts';
 import { tempDir } from '../support/basics.ts';
 import { allServing, recordOn, statusOn } from './lineups.ts';
 
@@ -114,6 +114,14 @@ test('a replica that is behind has drifted if its member of etcd is dead, since 
     instance: { ...recordOn('c', allServing).members[0].instance, pid: 2 ** 23 },
   };
   expect((await observed('behind', [dead])).verdicts[0].message).toBe('etcd is not running');
+});
+
+test("another host's lease is judged only when it is so old that nobody can be leading", () => {
+  const renewedAgo = (seconds) => ({
+    spec: { holderIdentity: 'gone_1', renewTime: new Date(Date.now() - 1000 * seconds).toISOString() },
+  });
+  const [recent, old] = [renewedAgo(70), renewedAgo(200)];
+  expect(renewalsOf(recordOn('c', allServing), [recent, old], 40_000)).toEqual([old.spec.renewTime]);
 });
 
 test('a replica is no leftover, and a copy that has left the lineup is one', () => {

@@ -171,6 +171,12 @@ test.each([
   expect(expectedEndpoint({ ...record, replica: undefined }, found)).toBe('10.0.0.1:6443');
 });
 
+test('a cluster that is alone again expects its present port, whatever its lineup says', () => {
+  const lineup = { ...record.replica.lineup, replicas: record.replica.lineup.replicas.slice(0, 1) };
+  const moved = { ...record, front: { ...record.front, port: 7443 }, replica: { ...record.replica, lineup } };
+  expect(expectedEndpoint(moved, ['10.0.0.1:7443'])).toBe('10.0.0.1:7443');
+});
+
 test.each([
   ['baton-endpoint', 'h1', true],
   ['kube-scheduler', 'node2_1', true],

@@ -37,6 +37,22 @@ describe.skipIf(cannotRun(obstacle))('a live cluster', { timeout: 600_000 }, () 
     await controllersWork(rig, 'b');
   });
 
+  it('reports a former front as ready only while it can forward, and rolls on at another port', async () => {
+    await rig.create({ hosts: ['a'], stack: ['store', 'front', 'server'] });
+    await rig.apply({ hosts: ['b'] });
+    const isReady = async () =>
+      JSON.parse((await rig.machines.a.baton.run('status', rig.cluster, '--local', '--json')).stdout).ready;
+    expect(await isReady()).toBe(true);
+    await rig.cut('b');
+    await expect.poll(isReady).toBe(false);
+    await rig.mend('b');
+    await expect.poll(isReady).toBe(true);
+
+    await rig.desk.json('finalize', rig.cluster);
+    await rig.apply({ port: 7443 });
+    expect((await rig.desk.json('roll', rig.cluster)).outcome).toBe('succeeded');
+  });
+
   it("has three replicas on the user's Postgres, which go up a minor and outlive a host", async () => {
     await rig.create({ hosts: ['a'], store: usersPostgres('spread') });
     await unnoticed(rig, ['a'], () => rig.apply({ hosts: three }));

@@ -67,6 +67,18 @@ function isHeldHere(record: ClusterRecord, { spec }: Lease): boolean {
   return !isReplicated(record) || holder.startsWith(`${ownReplica(record)?.hostname}_`);
 }
 
+/** By this much, another host's clock may be behind. */
+const skewMs = 60_000;
+
+/** When the leases were last renewed. Another host's counts only if no clock could explain its age, since then nobody leads. */
+export function renewalsOf(record: ClusterRecord, leases: Lease[], staleMs: number): string[] {
+  const isAbandoned = ({ spec }: Lease): boolean =>
+    Date.now() - Date.parse(spec?.renewTime ?? '') > staleMs + skewMs;
+  return leases
+    .filter((lease) => isHeldHere(record, lease) || isAbandoned(lease))
+    .flatMap(({ spec }) => spec?.renewTime ?? []);
+}
+
 async function look(
   { layout, config }: Observer,
   record: ClusterRecord,
@@ -104,7 +116,7 @@ async function look(
   const { found, fault } =
     canAnswer && activeSlot ? await askServer(layout, record, activeSlot, leases, signal) : {};
   const held = found?.filter((lease) => isHeldHere(record, lease));
-  const renewals = held?.flatMap(({ spec }) => spec?.renewTime ?? []);
+  const renewals = found && renewalsOf(record, found, config.bounds.leaseStale);
   // A controller that is stopped shows in its lease, unless another replica has taken that.
   const drift =
     stopped(members.filter(({ lease }) => !lease || isReplicated(record)))[0] ??
