@@ -64,6 +64,11 @@ function requireDistinct(seat: Seat, others: Seat[]): void {
   }
 }
 
+async function isJoining(slot: Slot, host: string): Promise<boolean> {
+  await syncLineup(slot);
+  return replicasIn(slot.record.replica?.lineup, 'joining').some((each) => each.host === host);
+}
+
 export async function admit(
   cluster: Cluster,
   { epoch, seat, own: offered }: Input<'admit'>,
@@ -93,11 +98,19 @@ export async function admit(
   await storeServerTls(slot);
   await routePeers(slot);
   await persist('etcd took no learner', slot, signal, async () => {
+    if (!(await isJoining(slot, seat.host))) return;
     await publishPeerUrl(slot, own);
     // etcd takes one learner at a time. Any other is what a call that came too late has left.
     for (const stray of (await membershipOf(slot)).learners)
       if (stray !== seat.host) await removeMember(slot, stray);
     await addLearner(slot, seat);
+  });
+  // While this call stood still, the host may have been dropped again.
+  await persist('etcd has kept a learner that the lineup lacks', slot, signal, async () => {
+    // The lineup gives the members their names.
+    await syncLineup(slot);
+    for (const learner of (await membershipOf(slot)).learners)
+      if (!(await isJoining(slot, learner))) await removeMember(slot, learner);
   });
   return made;
 }

@@ -176,7 +176,9 @@ export function follow(tour: Tour, stage: StageOf<'follow'>, situation: Situatio
 /** After a replica has failed to follow: takes the first one back, if its roll changed anything and can be undone. */
 export function undo(tour: Tour, { first }: StageOf<'undo'>): Verdict {
   const essence = replicasOf(tour, 'serving').find(({ host }) => host === first.host)?.report?.essence;
-  if (!first.isUndoable || essence === undefined || essence === first.before) return over();
+  // If it has died since, it must not come back with a change that the others lack.
+  if (first.isUndoable && essence === undefined) return over({ kind: 'mark' });
+  if (!first.isUndoable || essence === first.before) return over();
   const options = { watch: '0s' };
   const operation = { ...originOf(tour.asked), kind: 'rollback', options, undoes: first.id } as const;
   return over({ kind: 'lead', operation, host: first.host });
