@@ -25,6 +25,8 @@ export const replicaReport = z.object({
   problem: z.string().optional(),
   /** Whether its store has just answered a consistent read. For Baton's own etcd, it then is a voter within a quorum. */
   hasStore: z.boolean(),
+  /** Whether a member of Baton's own etcd runs here. A learner answers no question about the others. */
+  runsEtcd: z.boolean(),
   /** For Baton's own etcd, if this member answers. */
   etcd: membership.extend({ version: z.string(), quotaBytes: z.number() }).optional(),
   version,

@@ -173,6 +173,7 @@ test('a move replaces one host, which must be named if there are several', () =>
 
 const withoutStore = {
   hasStore: false,
+  runsEtcd: false,
   problem: 'no data',
   version: spec.version,
   essence: '',

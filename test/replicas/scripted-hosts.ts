@@ -123,7 +123,7 @@ export class Hosts {
     return this.lineup;
   }
 
-  #examine(host, { runs, changedAt, isStopped, quota = 2 }) {
+  #examine(host, { runs, changedAt, isStopped, hasCrashed, quota = 2 }) {
     if (isStopped) return fails('ClusterDeleted');
     const isEtcd = runs.spec.store.kind === 'etcd';
     const living = this.voters.filter((each) => !this.down.has(each) && !this.replicas[each].isStopped);
@@ -131,6 +131,7 @@ export class Hosts {
     return {
       lineup: this.lineup,
       hasStore,
+      runsEtcd: isEtcd && !hasCrashed,
       problem: hasStore && (!this.lineup || this.states[host] === 'serving') ? undefined : 'no server',
       etcd: isEtcd
         ? {

@@ -139,6 +139,13 @@ test('a host that dies as a learner gets no vote', () => {
   expect(hosts.log(...changes)).toEqual(['admit b', 'expel b']);
 });
 
+test('a learner whose etcd has crashed gets no vote, though its host answers', () => {
+  const hosts = new Hosts(['a']).begin(on('abc')).untilNext('join', 'b').step();
+  hosts.replicas.b.hasCrashed = true;
+  expect(hosts.report()).toMatchObject({ outcome: 'aborted', errorCode: 'NotAnswering' });
+  expect(hosts.log(...changes)).toEqual(['admit b', 'expel b']);
+});
+
 test('a change that was decided on an old lineup is decided again', () => {
   const hosts = three().begin(on('abd')).untilNext('leave', 'c');
   hosts.lineup = { ...hosts.lineup, epoch: 99 };

@@ -70,6 +70,7 @@ export async function examine(cluster: Cluster): Promise<ReplicaReport> {
     lineup: replica?.lineup,
     ...server,
     hasStore,
+    runsEtcd: cluster.isRunning(memberOf(cluster.record, 'etcd', undefined)),
     etcd,
     version: new Slot(cluster).spec.version,
     essence: essenceOf(new Slot(cluster)),

@@ -82,6 +82,8 @@ function finishJoining(tour: Tour, replica: Seen, anchor: Seen): Verdict {
   // With a vote, a host that has just died could take the quorum with it.
   if (!replica.report) return wait({ code: 'Unreachable', message: troubleOf(replica) });
   const needsVote = anchor.report?.etcd && !did(tour, 'promote', host);
+  if (needsVote && !replica.report.runsEtcd)
+    return wait({ code: 'NotAnswering', message: `the member of etcd on host ${host} is not running` });
   if (needsVote)
     return (
       quorumGuard(tour, { verb: 'promote', host }) ??
