@@ -66,9 +66,9 @@ describe.skipIf(cannotRun(whyNoHost(missingForBoot())))('a cluster with limits',
   it('keeps its old slot if the new one is killed for its memory, and says so', async () => {
     const before = instanceOf('kube-apiserver');
     const greedy = whenRun(`exec bash -c 'exec tail -n1 <(head -c 1G /dev/zero) >/dev/null'`);
-    const programs = await programsOf('kubernetes', versions.old);
+    const programs = await programsOf('kubernetes', versions.new);
     onTestFinished(standIns(baton.layout.path('programs'), programs, { 'kube-apiserver': greedy }));
-    const file = baton.file(fileWith(first, { args: { apiserver: ['--event-ttl=2h'] } }));
+    const file = baton.file(fileWith(first, { version: versions.new }));
     expect(await baton.refusal('apply', '-f', file)).toContain(`may use 768Mi, and ${killedForMemory}`);
     expect(instanceOf('kube-apiserver')).toEqual(before);
   });
