@@ -25,7 +25,7 @@ export function offerPath(layout: Layout, cluster: string, ...segments: string[]
   return layout.path('adoptions', cluster, ...segments);
 }
 
-function readOffer(layout: Layout, cluster: string): Offer | undefined {
+export function readOffer(layout: Layout, cluster: string): Offer | undefined {
   return readStored(offerPath(layout, cluster, 'offer.json'), offer.parse);
 }
 

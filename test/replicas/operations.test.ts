@@ -19,6 +19,7 @@ import { obstacle, three, useRig } from './rig.ts';
 
 const stack = ['store', 'front', 'server', 'controllerManager'];
 const secrets = '/api/v1/namespaces/default/secrets';
+const tokens = '/api/v1/namespaces/default/serviceaccounts/default/token';
 const allAt = (version) => three.map(() => version);
 
 describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_000 }, () => {
@@ -92,6 +93,23 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
     await loaded(rig, three, () => baton('rotate', 'ca', '--finish', '--force'));
     expect(await statusesFor(rig.credential)).toEqual([200, 200, 200]);
     expect(await statusesFor({ ...old, ca: rig.credential.ca })).toEqual([401, 401, 401]);
+  });
+
+  it("rotate the service-account key, and all accept each other's tokens until the old key is dropped", async () => {
+    const post = { method: 'POST', body: { spec: {} } };
+    const tokenFrom = async (host) => (await rig.ask(host, tokens, post)).status.token;
+    async function answersTo(token) {
+      const credential = { ...rig.credential, identity: undefined };
+      const options = { credential, headers: { authorization: `Bearer ${token}` } };
+      return Promise.all(three.map(async (host) => (await rig.fetch(host, '/api', options)).status));
+    }
+    const old = await tokenFrom('a');
+    await loaded(rig, three, () => baton('rotate', 'service-account'));
+    const fresh = await Promise.all(three.map(tokenFrom));
+    for (const token of [old, ...fresh]) expect(await answersTo(token)).toEqual([200, 200, 200]);
+    await loaded(rig, three, () => baton('rotate', 'service-account', '--finish', '--force'));
+    expect(await answersTo(old)).toEqual([401, 401, 401]);
+    for (const token of fresh) expect(await answersTo(token)).toEqual([200, 200, 200]);
   });
 
   it('rotate the encryption key, and all read what each has written', async () => {

@@ -4,7 +4,7 @@ import { kubectlProgram } from '../support/host/kubectl.ts';
 import { oldestVersion, versions } from '../support/installation.ts';
 import { installNatsCli } from '../support/nats.ts';
 import { cacheDependencies } from '../support/package.ts';
-import { oldEtcd, oldNats, postgresMajors, programsOf } from '../support/programs.ts';
+import { etcdMinors, oldEtcd, oldNats, postgresMajors, programsOf } from '../support/programs.ts';
 import { e2eProgram, newestKubectl, supportedVersions } from '../support/upstream.ts';
 
 const install = (name: string, version?: string) => programsOf(name, version, console.log);
@@ -29,6 +29,7 @@ const installers = {
   offline: () => Promise.all([compose.install(), cacheDependencies(), installNatsCli()]),
   async 'slow-build'() {
     for (const name of ['external-secrets', 'dumbpipe']) await install(name);
+    await install('etcd', etcdMinors[2]);
   },
   async upstream() {
     for (const version of supportedVersions) await install('kubernetes', version);

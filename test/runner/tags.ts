@@ -12,7 +12,8 @@ export const tags = {
   root: 'Needs root, because it makes hosts from namespaces and cgroups.',
   chaos: 'Injects faults under a load that fills two cores. It runs alone, with mounts of its own.',
   alone: 'Runs several control planes that fill two cores, so no other file runs beside it.',
-  'slow-build': 'Needs External Secrets and dumbpipe, which take a quarter of an hour to build.',
+  'slow-build':
+    'Needs External Secrets, dumbpipe or the newest etcd, which take a quarter of an hour to build.',
   upstream:
     "Needs the three newest minors of Kubernetes and upstream's tests, which take most of an hour to build.",
   'other-nodes': 'Is repeated on each supported version of Node, together with the quick tests.',
