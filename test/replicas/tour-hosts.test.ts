@@ -146,6 +146,15 @@ test('a learner whose etcd has crashed gets no vote, though its host answers', (
   expect(hosts.log(...changes)).toEqual(['admit b', 'expel b']);
 });
 
+test('a replica that differs, and falls silent during a move, must catch up before it serves again', () => {
+  const hosts = three();
+  for (const host of ['b', 'c'])
+    hosts.replicas[host] = { runs: { spec, keys: 1 }, changedAt: '2000-01-01T00:00:00.000Z' };
+  hosts.begin(on('abd')).untilNext('join', 'd').step().down.add('a');
+  expect(hosts.report().outcome).toBe('succeeded');
+  expect(hosts.states).toMatchObject({ a: 'behind', b: 'serving', d: 'serving' });
+});
+
 test('a change that was decided on an old lineup is decided again', () => {
   const hosts = three().begin(on('abd')).untilNext('leave', 'c');
   hosts.lineup = { ...hosts.lineup, epoch: 99 };

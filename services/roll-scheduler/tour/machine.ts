@@ -11,7 +11,7 @@ import { endTour, giveUp } from './ending.ts';
 import { afterAnswer, afterMiss, commandFor } from './errands.ts';
 import type { Errand, Tour } from './state.ts';
 import { did, withAgenda, withWarning } from './state.ts';
-import { hostNames, replicasOf } from './survey.ts';
+import { hostNames, isMixed, replicasOf } from './survey.ts';
 import { usualPatienceMs } from './verdict.ts';
 import { beginVisit, endVisit, isFollowing } from './visits.ts';
 
@@ -78,7 +78,8 @@ function next(roll: Touring, world: World, ended?: Errand): Roll {
   if (ended?.verb !== 'examine') return lookAgain(roll);
   // A newer lineup may name hosts that this look has not asked.
   const unasked = hostNames(replicasOf(tour)).filter((host) => !did(tour, 'examine', host));
-  if (unasked.length === 0) return decide(roll, world);
+  if (unasked.length === 0)
+    return decide({ ...roll, tour: { ...tour, wasMixed: tour.wasMixed || isMixed(tour) } }, world);
   return at(roll, { ...tour, errands: looksAt(unasked) }, phaseIn(roll), roll.reason);
 }
 

@@ -128,6 +128,8 @@ export const tour = z.object({
   errands: z.array(errand),
   /** The errands that have ended in this stage, each as its verb and the host that it was about. */
   done: z.array(z.string()),
+  /** Whether the replicas have differed at any look. */
+  wasMixed: z.boolean().optional(),
   /** The replicas that this tour has entered as `behind`. */
   marked: hosts,
 

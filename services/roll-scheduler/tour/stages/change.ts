@@ -26,7 +26,8 @@ import { fail, over, tell, wait, work } from '../verdict.ts';
 const alignment: StageOf<'follow'> = { kind: 'follow', owed: [], followed: [] };
 
 export function change(tour: Tour, { spec, ifMixed }: StageOf<'change'>): Verdict {
-  if (ifMixed && !isMixed(tour)) return over();
+  // The replica that differed may only have fallen silent.
+  if (ifMixed && !isMixed(tour)) return tour.wasMixed ? over({ kind: 'mark' }) : over();
   const { asked } = tour;
   const file = fileOf(asked);
   const operation = asked.kind === 'upgrade' && file && spec ? { ...asked, file: { ...file, spec } } : asked;
