@@ -1,8 +1,7 @@
-import { once } from 'node:events';
-import { connect } from 'node:net';
 import * as z from 'zod';
 import type { Lineup } from '../contract/lineup.ts';
 import { frontAt } from '../contract/lineup.ts';
+import { whyNoConnection } from '../system/connect.ts';
 import { readIfPresent } from '../system/files.ts';
 import { isAlive, processId } from '../system/procfs.ts';
 import { readStored } from '../system/stored.ts';
@@ -45,14 +44,8 @@ export const oldServersFile = 'old-servers';
 const connectMs = 1000;
 
 async function listens(server: string): Promise<boolean> {
-  const [host, port] = server.split(':');
-  const socket = connect({ host, port: Number(port) }).on('error', () => {});
-  return once(socket, 'connect', { signal: AbortSignal.timeout(connectMs) })
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => socket.destroy());
+  const [host = '', port] = server.split(':');
+  return (await whyNoConnection(host, Number(port), connectMs)) === undefined;
 }
 
 /**

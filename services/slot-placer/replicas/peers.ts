@@ -1,7 +1,7 @@
 // What a replica asks of other hosts directly, without NATS.
 
 import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { hasOwnEtcd } from '../../../shared/contract/cluster.ts';
 import type { Lineup, Replica, Seat } from '../../../shared/contract/lineup.ts';
 import { lineup } from '../../../shared/contract/lineup.ts';
@@ -14,6 +14,7 @@ import { actsAs, otherReplicas, servingPeers, slotOf } from '../../../shared/hos
 import { anyAddress } from '../../../shared/host/relay/binding.ts';
 import { batonPaths } from '../../../shared/host/terminator/protocol.ts';
 import { Api, using } from '../../../shared/kube/api.ts';
+import { whyNoConnection } from '../../../shared/system/connect.ts';
 
 const answerMs = 1500;
 const connectMs = 3000;
@@ -71,13 +72,8 @@ const portsOf = ({ port, peerPort }: Seat): number[] => (peerPort ? [port, peerP
 /** The ports of the seats to which this host cannot connect, each with the reason. */
 export async function unreachableAmong(seats: Seat[]): Promise<string[]> {
   async function attempt(host: string, port: number): Promise<string[]> {
-    const socket = connect({ host, port });
-    return once(socket, 'connect', { signal: AbortSignal.timeout(connectMs) })
-      .then(
-        () => [],
-        ({ code }) => [`${host}:${port} (${code === 'ABORT_ERR' ? 'no answer' : code})`],
-      )
-      .finally(() => socket.on('error', () => {}).destroy());
+    const reason = await whyNoConnection(host, port, connectMs);
+    return reason ? [`${host}:${port} (${reason})`] : [];
   }
   return (
     await Promise.all(seats.flatMap((seat) => portsOf(seat).map((port) => attempt(seat.address, port))))
