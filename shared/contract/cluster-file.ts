@@ -2,6 +2,7 @@ import { type ClusterSpec, clusterFields, type Part, stackOf } from './cluster.t
 import { endpointsOf, oneEndpointOnly, postgresVersion } from './cluster-store.ts';
 import { quote } from './fields.ts';
 import { flagAgainstTerminating, frontFor, terminates } from './front.ts';
+import { networkConflictsIn } from './network-rules.ts';
 import { hostConflictsIn } from './several-hosts.ts';
 
 /** Fields that cannot go together: whether they do, the field at fault, and why. */
@@ -166,6 +167,7 @@ function conflictsIn(spec: ClusterSpec): Conflict[] {
     ...endpointConflictsIn(spec),
     ...resourceConflictsIn(spec),
     ...hostConflictsIn(spec),
+    ...networkConflictsIn(spec),
   ];
 }
 

@@ -3,6 +3,7 @@ import { backupPolicy } from './backup.ts';
 import { store } from './cluster-store.ts';
 import { absolutePath, dnsLabel, duration, port, quote, serverName, text, version } from './fields.ts';
 import { frontKinds } from './front.ts';
+import { network } from './network.ts';
 import { resources } from './resources.ts';
 import { quota } from './size.ts';
 import { maintenanceWindows } from './window.ts';
@@ -127,6 +128,17 @@ export const clusterFields = z.strictObject({
     .optional()
     .describe(
       'Whether the front ends TLS and routes each request, or only copies encrypted bytes. Without it, a cluster keeps the front that it has, and a new cluster gets `terminate` where that can be used. k3s and custom servers always have `passthrough`.',
+    ),
+  network: network
+    .optional()
+    .describe(
+      'Gives the cluster what its pods need: ranges, DNS and kube-proxy. `network: {}` takes all the defaults. It is for upstream Kubernetes.',
+    ),
+  verifyKubelets: z
+    .boolean()
+    .optional()
+    .describe(
+      "Whether the server checks kubelets' certificates against the cluster's CA. Without it, the server does so unless the cluster was adopted, or was created by a Baton that lacked this field.",
     ),
   idle: z
     .strictObject({

@@ -14,6 +14,7 @@ export const toolNames = [
   'vault',
   'external-secrets',
   'dumbpipe',
+  'konnectivity',
 ] as const;
 export type ToolName = (typeof toolNames)[number];
 
@@ -93,6 +94,13 @@ export const kubernetesBuild: GoBuild = {
   modules: ['k8s.io/kubernetes'],
   mains: Object.fromEntries(kubePrograms.map((program) => [program, `k8s.io/kubernetes/cmd/${program}`])),
   minutes: 12,
+};
+
+const konnectivityModule = 'sigs.k8s.io/apiserver-network-proxy';
+export const konnectivityBuild: GoBuild = {
+  modules: [konnectivityModule, `${konnectivityModule}/konnectivity-client`],
+  mains: { 'konnectivity-server': `${konnectivityModule}/cmd/server` },
+  minutes: 4,
 };
 
 const etcdVersion = 'v3.6.18';
@@ -225,6 +233,14 @@ export const catalog: Record<ToolName, Listing> = {
     aliases: [],
     defaultVersion: 'v0.40.1',
     packaged: { crate: 'dumbpipe' },
+  },
+  // Its makers publish only container images.
+  konnectivity: {
+    programs: ['konnectivity-server'],
+    unversioned: ['konnectivity-server'],
+    aliases: [],
+    defaultVersion: 'v0.37.3',
+    packaged: { build: konnectivityBuild },
   },
 };
 

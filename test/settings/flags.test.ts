@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { emulatedVersion } from '../../shared/contract/flags.ts';
+import { serviceAddress } from '../../shared/contract/network-rules.ts';
 import { commandLine } from '../../shared/control-plane/distributions/command-line.ts';
-import { checkFlags, serviceAddress } from '../../shared/control-plane/distributions/kubernetes/flags.ts';
+import { checkFlags } from '../../shared/control-plane/distributions/kubernetes/flags.ts';
 import { minimalSpec, thrownBy } from '../support/basics.ts';
 import { hostWithDirs } from '../support/placer.ts';
 

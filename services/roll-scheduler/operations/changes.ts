@@ -5,6 +5,7 @@ import { frontFor } from '../../../shared/contract/front.ts';
 import type { Front } from '../../../shared/contract/host.ts';
 import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { fullReplicas, replicasIn } from '../../../shared/contract/lineup.ts';
+import { networkOf, requireSameNetwork } from '../../../shared/contract/network-rules.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 
@@ -37,6 +38,11 @@ function changeable(spec: ClusterSpec): Map<string, unknown> {
       spec.store.external?.[file],
     ]),
     ['store.external.endpoints', spec.store.external && endpointsOf(spec.store)],
+    ['verifyKubelets', spec.verifyKubelets],
+    ...Object.entries(networkOf(spec) ?? {}).map(([key, value]): [string, unknown] => [
+      `network.${key}`,
+      value,
+    ]),
     ...nested,
     ...Object.entries(spec.resources ?? {}).flatMap(([member, limits = {}]) =>
       Object.entries(limits).map(([kind, limit]): [string, unknown] => [
@@ -103,6 +109,7 @@ export function changesBetween(serving: ClusterSpec, placed: Placed, wanted: Clu
       );
   }
   requireSameEtcd(serving, wanted);
+  requireSameNetwork(serving, wanted);
   requireSamePlace(placed, wanted);
   const [before, after] = [changeable(serving), changeable({ ...wanted, front: frontFor(wanted, serving) })];
   // These were chosen for the cluster if its file left them out, and leaving them out keeps them.

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { sharedAddressOf } from '../../contract/cluster.ts';
-import { serviceAddress } from '../../control-plane/distributions/kubernetes/flags.ts';
+import { serviceAddress } from '../../contract/network-rules.ts';
 import { BatonError } from '../../system/errors.ts';
 import { type ClusterRecord, frontsOf, otherReplicas, slotOf } from '../record.ts';
 import type { Node } from './input.ts';

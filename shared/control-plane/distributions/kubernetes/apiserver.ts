@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import type { ClusterSpec } from '../../../contract/cluster.ts';
 import { hasFeature, listIn, valueIn } from '../../../contract/flags.ts';
 import { terminates } from '../../../contract/front.ts';
+import { serviceAddress, serviceRange } from '../../../contract/network-rules.ts';
 import { minorsBetween } from '../../../contract/version.ts';
 import { serverFiles, unreadiness } from '../../../host/access.ts';
 import { caNames } from '../../../host/keys.ts';
@@ -18,7 +19,6 @@ import { leaseOverrides, storeUrl } from '../../stores/address.ts';
 import { storeClientTls } from '../../stores/tls.ts';
 import { commandLine, type Flags } from '../command-line.ts';
 import { settingFlags } from '../settings.ts';
-import { serviceAddress, serviceRange } from './flags.ts';
 
 export const proxyName = 'front-proxy-client';
 

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { serviceRange } from '../../../contract/network-rules.ts';
 import { caNames } from '../../../host/keys.ts';
 import { isReplicated } from '../../../host/record.ts';
 import { readLease } from '../../../kube/objects.ts';
@@ -12,7 +13,6 @@ import { writeKubeconfig } from '../../pki/credentials.ts';
 import { keyFile, trustFile } from '../../pki/slot-keys.ts';
 import { commandLine, type Flags } from '../command-line.ts';
 import { featureFlags, schedulerArgs } from '../settings.ts';
-import { serviceRange } from './flags.ts';
 
 interface Controller {
   /** Its program, its lease and, after `system:`, the user that the built-in roles are bound to. */

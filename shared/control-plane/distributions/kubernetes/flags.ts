@@ -1,6 +1,7 @@
-import { isIPv4 } from 'node:net';
 import type { ClusterSpec } from '../../../contract/cluster.ts';
-import { split, valueIn } from '../../../contract/flags.ts';
+import { split } from '../../../contract/flags.ts';
+import { serviceRange } from '../../../contract/network-rules.ts';
+import { areSameRanges } from '../../../contract/ranges.ts';
 import { BatonError } from '../../../system/errors.ts';
 import { allowedFile } from '../../allowed.ts';
 import type { Host } from '../../host.ts';
@@ -26,25 +27,6 @@ const namesFile =
   /(^|-)(file|filepath-\w+|dir|path|config|manifest|certificate(-authority)?|cert-key|signing-endpoint)$/;
 /** Names or values that look like those of files, and are not. */
 const namesNoFile = /^(authorization-always-allow-paths|cors-allowed-origins|runtime-config)$/;
-
-export function serviceRange(spec: ClusterSpec): string {
-  if (spec.distribution === 'k3s') return spec.k3s?.serviceCidr ?? '10.43.0.0/16';
-  return valueIn(spec.args?.apiserver, 'service-cluster-ip-range') ?? '10.96.0.0/12';
-}
-
-/** The address of the `kubernetes` Service: the first of the primary range. */
-export function serviceAddress(spec: ClusterSpec): string {
-  const [address = '', bits = ''] = (serviceRange(spec).split(',')[0] ?? '').split('/');
-  if (!isIPv4(address) || !/^([1-9]|[12]\d|30)$/.test(bits)) {
-    throw new BatonError(
-      'BadSpec',
-      `--service-cluster-ip-range must start with an IPv4 range, got "${serviceRange(spec)}"`,
-    );
-  }
-  const number = address.split('.').reduce((sum, part) => sum * 256 + Number(part), 0);
-  const first = number - (number % 2 ** (32 - Number(bits))) + 1;
-  return [24, 16, 8, 0].map((shift) => (first >>> shift) & 255).join('.');
-}
 
 export function isFileFlag(name: string, value: string | undefined): boolean {
   return !namesNoFile.test(name) && (namesFile.test(name) || Boolean(value?.startsWith('/')));
@@ -78,7 +60,7 @@ export function checkFlags(host: Host, spec: ClusterSpec, serving?: ClusterSpec)
     for (const flag of flags ?? []) checkFlag(host, program, flag);
   }
   serviceAddress(spec);
-  if (serving && serviceRange(serving) !== serviceRange(spec)) {
+  if (serving && !areSameRanges(serviceRange(serving), serviceRange(spec))) {
     throw new BatonError(
       'BadSpec',
       `the service range is ${serviceRange(serving)} for the cluster's life, and cannot become ${serviceRange(spec)}`,
