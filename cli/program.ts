@@ -52,6 +52,7 @@ const sections: Record<string, Verbs> = {
   },
   'Credentials:': {
     kubeconfig: () => import('./commands/kubeconfig.ts'),
+    'join-token': () => import('./commands/join-token.ts'),
     'node-config': () => import('./commands/node-config.ts'),
     credentials: () => import('./commands/credentials.ts'),
     revoke: () => import('./commands/revoke.ts'),

@@ -19,18 +19,8 @@ interface Options extends JsonOption {
   address?: string[];
 }
 
-function nextSteps(dir: string, node: string, { command, expiresAt, allowRenewal }: Bundle): string {
-  const lines = [
-    `Copy ${dir} to ${node}, and run its ${startFile} there as root. In that directory, it runs:`,
-    `  ${command.join(' ')}`,
-  ];
-  if (allowRenewal)
-    lines.push(
-      `The certificates expire at ${expiresAt}. To let the kubelet renew its client certificate:`,
-      `  ${allowRenewal.join(' ')}`,
-    );
-  return lines.join('\n');
-}
+const nextSteps = (dir: string, node: string, { command }: Bundle): string =>
+  `Copy ${dir} to ${node}, and run its ${startFile} there as root. In that directory, it runs:\n  ${command.join(' ')}`;
 
 /** This reads the host's files, because a key never crosses NATS. */
 async function run(name: string, nodeName: string, options: Options): Promise<void> {
@@ -75,11 +65,11 @@ export const verb: Verb = {
     ),
     new Option(
       '--address <address...>',
-      "The node's IP addresses and DNS names, for its serving certificate. The first IP address becomes its --node-ip.",
+      "The node's IP address, which becomes its --node-ip. With further addresses or DNS names, the node gets a serving certificate for all of them, which does not renew itself.",
     ),
     new Option(
       '--json',
-      'Print JSON alone on stdout. It has `cluster`, `node`, `server`, `command`, `warnings`, `expiresAt` and `allowRenewal`, and either `files`, or `dir` and `written`.',
+      'Print JSON alone on stdout. It has `cluster`, `node`, `server`, `command`, `warnings` and `expiresAt`, and either `files`, or `dir` and `written`.',
     ),
   ],
   examples: ['prod worker-1 --out ./worker-1'],

@@ -4,17 +4,19 @@ import { apiVerbs } from '../../shared/contract/api.ts';
 import type { Forecast } from '../../shared/contract/check.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { clusterName } from '../terminal/arguments.ts';
+import { nodesTable } from '../terminal/nodes.ts';
 import { print, progress, table } from '../terminal/output.ts';
 import type { RollFlags } from '../terminal/request.ts';
 import { careFlags, targetFlags } from '../terminal/roll-flags.ts';
 import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
 
-function describe({ cluster, fromVersion, toVersion, steps, checks, allowed }: Forecast): string {
+function describe({ cluster, fromVersion, toVersion, steps, checks, nodes = [], allowed }: Forecast): string {
   const needsForce = checks.every(({ level }) => level !== 'blocking');
   return [
     `${cluster}: ${fromVersion} -> ${toVersion}`,
     steps.map((step, index) => `  ${index + 1}. ${step}`).join('\n'),
     table([['CHECK', 'RESULT', ''], ...checks.map(({ name, level, message }) => [name, level, message])]),
+    ...(nodes.length > 0 ? [nodesTable(nodes)] : []),
     allowed
       ? 'The roll would go ahead.'
       : `The roll would be refused${needsForce ? ', unless it has --force' : ''}.`,

@@ -23,6 +23,7 @@ import { callLocally } from '../../shared/host/local-calls.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../terminal/arguments.ts';
 import { localRecord } from '../terminal/local-record.ts';
+import { nodesTable } from '../terminal/nodes.ts';
 import { type JsonOption, print, progress, table } from '../terminal/output.ts';
 import { json, type Verb } from '../terminal/verb.ts';
 import { describeHosts, type Silent } from './hosts.ts';
@@ -88,6 +89,7 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
       : []),
     ...(rewriting ? [['to be rewritten', rewriting.left.join(', ')]] : []),
     ...(rewriting?.problem ? [['rewriting problem', rewriting.problem]] : []),
+    ...(status.addonProblems ?? []).map((each) => ['add-on problem', each]),
     ['active slot', status.activeSlot],
     [
       'front',
@@ -110,6 +112,7 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
       ? [table([replicaColumns.map((name) => name.toUpperCase()), ...replicas.map(replicaCells)])]
       : []),
     table(isUnknown ? facts.map(([label, value]) => [label, value ?? 'unknown']) : facts),
+    ...(status.nodes?.length ? [nodesTable(status.nodes)] : []),
     table([
       ['CONDITION', 'STATUS', 'REASON', 'SINCE'],
       ...status.conditions.map((each) => [each.type, each.status, each.reason, each.lastTransitionTime]),
@@ -140,7 +143,7 @@ async function run(name: string | undefined, options: JsonOption & { local?: boo
   if (name !== undefined) {
     const cluster = clusterName(name);
     return withClient(async (client) => {
-      const status = await client.ask('status', { cluster });
+      const status = await client.ask('status', { cluster, nodes: true });
       const silent = await client.silentServices(hostsOf(status));
       print(options, { ...status, silent }, () => describeCluster(status, silent));
     });
@@ -179,7 +182,7 @@ async function run(name: string | undefined, options: JsonOption & { local?: boo
 export const verb: Verb = {
   summary: 'show one cluster, or all clusters and services',
   description:
-    'Shows whether a cluster is Ready, its version, whether its wanted spec serves, its replicas, conditions and members, and the operation under way. Without a name, it lists all clusters, hosts and services.',
+    'Shows whether a cluster is Ready, its version, whether its wanted spec serves, its replicas, conditions and members, the versions on its nodes, and the operation under way. Without a name, it lists all clusters, hosts and services.',
   arguments: [new Argument('[name]', "A cluster's name. Without it, all clusters are shown.")],
   flags: [new Option('--local', 'Show only what this host knows of the cluster. This needs no NATS.'), json],
   examples: ['', 'prod --json', 'prod --local'],

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { linksOf } from '../../shared/contract/cluster.ts';
 import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
 import { type ClusterStatus, type Condition, condition } from '../../shared/contract/status.ts';
+import { addonProblems } from '../../shared/host/addon-problems.ts';
 import { expiryOf } from '../../shared/host/certificates.ts';
 import { openRotations } from '../../shared/host/keys.ts';
 import { type Installation, judge } from '../../shared/host/observe/conditions.ts';
@@ -121,5 +122,6 @@ export async function statusOf(
         invocationId,
       })),
     links: record && linksIn(record),
+    addonProblems: record && addonProblems(context.layout, name),
   };
 }

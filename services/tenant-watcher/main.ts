@@ -14,9 +14,11 @@ import { type Api, using } from '../../shared/kube/api.ts';
 import { type ServiceContext, serveHost } from '../../shared/service/service.ts';
 import { BatonError, messageOf } from '../../shared/system/errors.ts';
 import { timestamp } from '../../shared/system/time.ts';
+import { AddonKeeper } from './addons/keeper.ts';
 import { EndpointKeeper } from './endpoint.ts';
 import { awaitIdle } from './idle.ts';
 import { inspect } from './inspect.ts';
+import { nodeVersions } from './nodes/versions.ts';
 import { Observer } from './observer.ts';
 import { checkWatches, prove } from './prove.ts';
 import { takeVitals } from './vitals.ts';
@@ -30,7 +32,9 @@ export async function run(context: ServiceContext): Promise<void> {
   const endpoints = new EndpointKeeper(layout, config.bounds.endpointResync, complain);
   const observer = new Observer(layout);
 
+  const addons = new AddonKeeper(context);
   followRecords(layout, lookMs, context.signal, (cluster, changed) => {
+    addons.follow(cluster, changed);
     if (!changed && endpoints.hasLooked(cluster)) return;
     const look = async (): Promise<void> => {
       observer.prune(cluster);
@@ -67,6 +71,8 @@ export async function run(context: ServiceContext): Promise<void> {
           ? await awaitIdle(api, { selector: slotOf(record).spec.idle?.selector, waitMs: 0 }, signal)
           : { working: 0, examples: [] }),
       })),
+    nodes: ({ cluster }, { signal }) =>
+      inside(requireServing(readRecord(layout, cluster)), (api, record) => nodeVersions(api, record, signal)),
     async checkWatches(permit) {
       if (!isPlain(permit))
         await inside(readFenced(layout, permit), (api) => checkWatches(api, config.bounds.watchLag));
@@ -77,7 +83,7 @@ export async function run(context: ServiceContext): Promise<void> {
       inside(readFenced(layout, permit), (api, record) => inspect(api, record, signal)),
     awaitIdle: (input, { signal }) =>
       inside(readFenced(layout, input), (api) => awaitIdle(api, input, signal)),
-    prove: async (input, call) => (isPlain(input) ? {} : prove(layout, input, call)),
+    prove: async (input, call) => (isPlain(input) ? {} : prove(context, input, call)),
     observe: async (permit, { signal }) =>
       isPlain(permit) ? { at: timestamp(), holders: {}, nodes: {} } : observer.begin(permit, signal),
     conclude: async (input, { signal }) =>

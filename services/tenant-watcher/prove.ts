@@ -4,19 +4,20 @@ import type { Findings } from '../../shared/contract/report.ts';
 import type { CallContext } from '../../shared/contract/verbs.ts';
 import { slotApi } from '../../shared/host/access.ts';
 import { withBound } from '../../shared/host/bounds.ts';
-import type { Layout } from '../../shared/host/layout.ts';
 import { readFenced, serverOf } from '../../shared/host/record.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
+import type { ServiceContext } from '../../shared/service/service.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { redact } from '../../shared/system/redact.ts';
 import { bounded } from '../../shared/system/time.ts';
+import { takeKubeProxyBack } from './addons/kube-proxy-first.ts';
 import { proveForUsers } from './proof/users.ts';
 import { proveSharedStore } from './shared-store.ts';
 
 /** The gates that need the API. They fail at once if the new slot's server exits. */
 export async function prove(
-  layout: Layout,
+  { layout, host, config }: Pick<ServiceContext, 'layout' | 'host' | 'config'>,
   permit: Permit & { canary?: boolean },
   { signal: deadline, note }: CallContext,
 ): Promise<Findings> {
@@ -33,6 +34,7 @@ export async function prove(
       using(slotApi(layout, record, roll.to), (fresh) =>
         Promise.all([
           proveSharedStore(old, fresh, signal),
+          takeKubeProxyBack({ layout, host, record, api: old, signal }, config.bounds.gate / 2),
           proveForUsers({ old, fresh, signal, note }, record, {
             ...roll,
             canary: permit.canary,

@@ -124,7 +124,8 @@ export const apiVerbs = {
     /** After a purge: what other hosts still have under that name. */
     output: z.object({ stored: z.array(leftover).optional() }),
   },
-  status: { input: named, output: clusterStatus },
+  /** With `nodes`, it also lists the cluster's nodes, which costs more. */
+  status: { input: named.extend({ nodes: z.boolean().optional() }), output: clusterStatus },
   list: { input: z.object({}), output: z.array(z.string()) },
   hosts: { input: z.object({ account: z.string().optional() }), output: z.array(hostStatus) },
   cordon: { input: z.object({ host: dnsLabel, cordoned: z.boolean() }), output: z.object({}) },

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { nodeGroup } from './nodes.ts';
 
 export const check = z.object({
   name: z.string().describe("The check's name, such as `memory`."),
@@ -18,6 +19,8 @@ export const forecast = z.object({
   toVersion: z.string(),
   steps: z.array(z.string()),
   checks: z.array(check),
+  /** `blocks` is about the minor after the target, or about the target if that is a new minor which the group does not fit. */
+  nodes: z.array(nodeGroup).optional(),
   /** Whether the checks would let the same request through. */
   allowed: z.boolean(),
 });

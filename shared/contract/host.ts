@@ -18,6 +18,7 @@ import {
   withdrawn,
 } from './keys.ts';
 import { lineup } from './lineup.ts';
+import { nodeGroup } from './nodes.ts';
 import { slotChange } from './operation.ts';
 import { findings, outcome } from './report.ts';
 import { rollRequest } from './request.ts';
@@ -105,6 +106,7 @@ export const inspection = z.object({
   /** One pod for each tag of kube-proxy's image. */
   kubeProxies: z.array(z.object({ pod: z.string(), version: z.string() })).optional(),
   nodes: z.number(),
+  nodeGroups: z.array(nodeGroup).optional(),
   /** The deprecated APIs that clients have used since the server started, and the minor that removes each. */
   deprecated: z.array(z.object({ api: z.string(), removedIn: z.string() })).optional(),
   /** The fail-closed webhooks over what a server writes as it starts. */
@@ -242,6 +244,7 @@ const tenantWatcher = {
   probe: { input: named, output: z.object({ windows: clusterSpec.shape.windows }) },
   /** As `inspect`, outside a roll. */
   survey: { input: named, output: inspection.extend(working.shape) },
+  nodes: { input: named, output: z.array(nodeGroup) },
   /** Fails if the old slot's watches trail its own writes. */
   checkWatches: { input: permit, output: nothing },
   vitals: { input: permit.extend({ baseline, since: z.string() }), output: vitals },

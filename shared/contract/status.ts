@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { slot } from './fields.ts';
 import { rotation } from './keys.ts';
 import { replicaState } from './lineup.ts';
+import { nodeGroup } from './nodes.ts';
 
 export const condition = z.object({
   type: z.enum(['Ready', 'Rolling', 'Drifted', 'LeaseStale']).describe('Which condition this is.'),
@@ -147,6 +148,18 @@ export const clusterStatus = z.object({
     )
     .optional()
     .describe("The cluster's links."),
+  addonProblems: z
+    .array(z.string())
+    .optional()
+    .describe(
+      "Each add-on or manifest that could not be applied, and each node's certificate that was not approved, in words.",
+    ),
+  nodes: z
+    .array(nodeGroup)
+    .optional()
+    .describe(
+      'The versions on the nodes. It is there only if the request has `nodes: true`, and the cluster answers.',
+    ),
   wanted: z
     .object({
       generation: z.number().describe('A number that rises each time the wanted spec changes.'),

@@ -105,10 +105,11 @@ export class Ledger {
     });
   }
 
-  release(cluster: string): Promise<void> {
-    return this.#serial.run('', async () =>
-      this.#write(this.#read().filter((each) => each.cluster !== cluster)),
-    );
+  /** Gives up the cluster's port for one purpose, or else all its ports. */
+  release(cluster: string, purpose?: string): Promise<void> {
+    const stays = (each: Reservation): boolean =>
+      each.cluster !== cluster || each.purpose !== (purpose ?? each.purpose);
+    return this.#serial.run('', async () => this.#write(this.#read().filter(stays)));
   }
 
   async #whileUsable(cluster: string, reserve: () => Promise<number>): Promise<number> {

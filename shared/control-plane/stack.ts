@@ -133,7 +133,8 @@ export async function bringUp(
 
     const before = portsOf(slot, member);
     await ensureMember(slot, member, signal);
-    if (member.role === 'controller' || !before || portsOf(slot, member) === before) continue;
+    const isDialled = member.role !== 'controller' && member.role !== 'tunnel';
+    if (!isDialled || !before || portsOf(slot, member) === before) continue;
     // The member had to move to another port, and the members after it still dial the old port.
     const all = wholeStack(slot.config, slot.record);
     const behind = all

@@ -112,6 +112,11 @@ const bounds = z.strictObject({
     'host',
     'How long a controller lease may go unrenewed before the cluster has the condition `LeaseStale`.',
   ),
+  addonResync: bound(
+    '1m',
+    'host',
+    "The time after which a cluster's add-ons and manifests are applied again, although nothing is known to have changed.",
+  ),
   endpointResync: bound(
     '10s',
     'host',

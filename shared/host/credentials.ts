@@ -26,12 +26,13 @@ function entriesOf<T>(layout: Layout, cluster: string, entry: Entry, parse: (dat
 
 const isUnexpired = ({ expiresAt }: { expiresAt: string }): boolean => Date.parse(expiresAt) > Date.now();
 
-/** Enters a certificate that the active slot's CA has just signed. */
+/** Enters a certificate. `ca` is the generation that has signed it. */
 export function noteIssued(
   layout: Layout,
   record: ClusterRecord,
   pem: string,
   holder: Pick<Credential, 'user' | 'groups' | 'requestedBy'>,
+  ca = setOf(slotOf(record), 'ca').issuer,
 ): Credential {
   const { serialNumber, validTo, fingerprint256 } = new X509Certificate(pem);
   const entry = {
@@ -39,7 +40,7 @@ export function noteIssued(
     ...holder,
     issuedAt: timestamp(),
     expiresAt: timestamp(Date.parse(validTo)),
-    ca: setOf(slotOf(record), 'ca').issuer,
+    ca,
     fingerprint: fingerprint256.replaceAll(':', '').toLowerCase(),
   };
   const path = layout.pki(record.name, entryFile('credential', entry.id));

@@ -21,6 +21,7 @@ export interface Endpoint {
 
 export interface RequestOptions {
   method?: string;
+  /** Sent as JSON, unless it is a Buffer. */
   body?: unknown;
   headers?: Record<string, string>;
   /** The longest silence to put up with. */
@@ -95,7 +96,7 @@ export class Api {
         (response ?? outgoing).destroy(new Error(`no answer within ${timeoutMs / 1000}s`)),
       );
       outgoing.on('error', (error) => reject(signal?.aborted ? signal.reason : error));
-      outgoing.end(body === undefined ? undefined : JSON.stringify(body));
+      outgoing.end(body === undefined || body instanceof Buffer ? body : JSON.stringify(body));
     });
   }
 

@@ -1,5 +1,5 @@
-import type { KubernetesObject, V1EndpointSlice, V1Lease } from '@kubernetes/client-node';
-import type { Api } from './api.ts';
+import type { KubernetesObject, V1EndpointSlice, V1Lease, V1Node } from '@kubernetes/client-node';
+import { type Api, withQuery } from './api.ts';
 
 export const paths = {
   leases: '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases',
@@ -18,6 +18,32 @@ export function readLease(api: Api, name: string, signal?: AbortSignal): Promise
   return api.find<Lease>(`${paths.leases}/${name}`, { signal });
 }
 
+export const isReadyNode = ({ status }: V1Node): boolean =>
+  status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false;
+
+export interface ApplyOptions {
+  manager?: string;
+  /** Without force, the server answers 409 if another manager has given one of the fields another value. */
+  force?: boolean;
+  signal?: AbortSignal;
+}
+
+/** Server-side apply, of an object or of the bytes of a YAML document. */
+export function applyAt<T = unknown>(
+  api: Api,
+  path: string,
+  body: object,
+  { manager = 'baton', force = true, signal }: ApplyOptions = {},
+): Promise<T> {
+  return api.json(withQuery(path, { fieldManager: manager, force: String(force) }), {
+    method: 'PATCH',
+    headers: { 'content-type': 'application/apply-patch+yaml' },
+    body,
+    timeoutMs: 35_000,
+    signal,
+  });
+}
+
 /** Makes the object in a collection have the given fields, by server-side apply. */
 export function applyObject<T = unknown>(
   api: Api,
@@ -25,13 +51,7 @@ export function applyObject<T = unknown>(
   object: KubernetesObject & Record<string, unknown>,
   signal?: AbortSignal,
 ): Promise<T> {
-  return api.json(`${collection}/${object.metadata?.name}?fieldManager=baton&force=true`, {
-    method: 'PATCH',
-    headers: { 'content-type': 'application/apply-patch+yaml' },
-    body: object,
-    timeoutMs: 35_000,
-    signal,
-  });
+  return applyAt(api, `${collection}/${object.metadata?.name}`, object, { signal });
 }
 
 /** Every `address:port` that in-cluster clients would be sent to. */
@@ -45,4 +65,17 @@ export function addressesIn(slice: V1EndpointSlice | undefined): string[] {
 /** The addresses in the `kubernetes` EndpointSlice. */
 export async function readEndpoints(api: Api, signal?: AbortSignal): Promise<string[]> {
   return addressesIn(await api.find<V1EndpointSlice>(`${paths.endpointSlices}/kubernetes`, { signal }));
+}
+
+export const groupPath = (apiVersion: string): string =>
+  apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
+
+export function objectPath(
+  apiVersion: string,
+  plural: string,
+  namespace: string | undefined,
+  name: string,
+): string {
+  const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+  return `${groupPath(apiVersion)}${scope}/${plural}/${encodeURIComponent(name)}`;
 }

@@ -9,7 +9,7 @@ export const processId = z.object({ pid: z.number(), startTicks: z.number(), boo
 
 let thisBoot: string | undefined;
 
-function bootId(): string {
+export function bootId(): string {
   thisBoot ??= readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
   return thisBoot;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { imageTagOf } from '../../services/tenant-watcher/kube-proxies.ts';
+import { imageTagOf } from '../../services/tenant-watcher/nodes/kube-proxies.ts';
 
 const podOf = (image, phase = 'Running') => ({
   spec: {

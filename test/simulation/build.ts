@@ -52,7 +52,7 @@ const swaps = {
       'pki/certificates',
       'pki/service-accounts',
     ].map((name) => `shared/control-plane/${name}.ts`),
-    ...['endpoint', 'idle', 'observation', 'shared-store', 'proof/users'].map(
+    ...['endpoint', 'idle', 'observation', 'shared-store', 'proof/users', 'addons/keeper'].map(
       (name) => `services/tenant-watcher/${name}.ts`,
     ),
   ],

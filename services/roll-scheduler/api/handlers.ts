@@ -16,7 +16,7 @@ import { move } from './move.ts';
 import { changeFor, foresee } from './plan.ts';
 import { rebuild } from './rebuild.ts';
 import { recover, restore } from './revive.ts';
-import { status, surveyHosts } from './status.ts';
+import { status, statusWithNodes, surveyHosts } from './status.ts';
 
 export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
   const { index, config } = scheduler;
@@ -79,7 +79,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
     rollFleet: (input) => rollFleet(scheduler, input),
     steerFleet: (input) => steerFleet(scheduler, input),
     fleets: ({ id }) => listFleets(scheduler, id),
-    status: ({ cluster }) => status(scheduler, cluster),
+    status: ({ cluster, nodes }) => (nodes ? statusWithNodes : status)(scheduler, cluster),
     hosts: ({ account }) => surveyHosts(scheduler, roster, account),
     cordon: ({ host, cordoned }) => setCordon(scheduler, host, cordoned).then(() => ({})),
     forgetHost: ({ host }) => forgetHost(scheduler, host),

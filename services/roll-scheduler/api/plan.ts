@@ -2,6 +2,8 @@ import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Check, Forecast } from '../../../shared/contract/check.ts';
 import type { HostVerbs, Plan } from '../../../shared/contract/host.ts';
 import { replicasIn } from '../../../shared/contract/lineup.ts';
+import type { NodeGroup } from '../../../shared/contract/nodes.ts';
+import { withBlocked } from '../../../shared/contract/nodes.ts';
 import {
   heedsWindows,
   isUrgent,
@@ -92,6 +94,19 @@ function insideChecks(operation: SlotChange, plan: Plan, survey: Survey): Check[
   ];
 }
 
+/** The first minor that each group blocks: the roll's own, or else the one after it. */
+function nodesFor(
+  { distribution, fromActsAs, toActsAs, ahead }: Plan,
+  { nodeGroups = [] }: Survey,
+): NodeGroup[] {
+  if (distribution === 'custom') return nodeGroups;
+  const later = withBlocked(nodeGroups, ahead?.at(-1) ?? toActsAs);
+  return withBlocked(nodeGroups, fromActsAs).map((each, at) => ({
+    ...each,
+    blocks: each.blocks ?? later[at]?.blocks,
+  }));
+}
+
 export const changeFor = ({ cluster: _, ...fields }: Proposal): SlotChange =>
   slotChangeFor({ ...fields, id: 'plan' });
 
@@ -110,18 +125,17 @@ export async function foresee(
     { cluster, operation },
     fetchOptions(scheduler, context),
   );
-  const inside = await askHost(
+  const survey = await askHost(
     scheduler,
     host,
     ['tenant-watcher', 'survey'],
     { cluster },
     { ...fetchOptions(scheduler), timeoutMs: scheduler.config.bounds.gate, bound: 'gate' },
-  ).then(
-    (survey) => insideChecks(operation, plan, survey),
-    (error): Check[] => [
-      { name: 'answers', level: isUrgent(operation) ? 'notice' : 'blocking', message: messageOf(error) },
-    ],
-  );
+  ).catch((error): string => messageOf(error));
+  const inside: Check[] =
+    typeof survey === 'string'
+      ? [{ name: 'answers', level: isUrgent(operation) ? 'notice' : 'blocking', message: survey }]
+      : insideChecks(operation, plan, survey);
   const { fromVersion, toVersion } = plan;
   const checks = [
     checkOf('skew', versionProblem(operation, plan), `${fromVersion} may roll to ${toVersion}`),
@@ -136,6 +150,7 @@ export async function foresee(
     toVersion: plan.ahead?.at(-1) ?? toVersion,
     steps: stepsOf(operation, plan, replicasIn(await lineupOf(scheduler, cluster), 'serving').length),
     checks,
+    nodes: typeof survey === 'string' ? undefined : nodesFor(plan, survey),
     allowed: !refusalBy(operation, checks),
   };
 }

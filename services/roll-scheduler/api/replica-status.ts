@@ -75,6 +75,9 @@ export function combine(sightings: [Sighting, ...Sighting[]]): ClusterStatus {
     ...shown.status,
     ready: replicas.some(({ ready }) => ready),
     backups: lastAt ? { ...shown.status.backups, lastAt } : shown.status.backups,
+    addonProblems: serving.flatMap(({ replica, status }) =>
+      (status.addonProblems ?? []).map((problem) => `on host ${replica.host}, ${problem}`),
+    ),
     replicas,
     quorum: quorumAmong(replicas),
   };

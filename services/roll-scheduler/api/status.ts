@@ -99,6 +99,17 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
   };
 }
 
+/** A cluster that cannot say what its nodes run still has a status. */
+export async function statusWithNodes(scheduler: Scheduler, cluster: string): Promise<ClusterStatus> {
+  const found = await status(scheduler, cluster);
+  if (!found.ready) return found;
+  const options = { ...briefly, timeoutMs: 5000 };
+  const nodes = await askHost(scheduler, found.host, ['tenant-watcher', 'nodes'], { cluster }, options).catch(
+    () => undefined,
+  );
+  return { ...found, nodes };
+}
+
 /** Of all that a host holds, what is not a cluster that serves from there. */
 export function leftoversOn(host: string, storedClusters: StoredCluster[], hosts: HostStatus[]): Leftover[] {
   return storedClusters.flatMap(({ cluster, path, state, movedTo, isReplica }): Leftover[] => {

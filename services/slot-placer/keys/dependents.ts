@@ -32,8 +32,10 @@ async function ofCas(slot: Slot, api: Api, signal: AbortSignal): Promise<string[
   const onOld = connected.filter(({ issuer }) => !newCas.includes(issuer));
   const issued = credentialsOf(host.layout, record);
   const old = issued.filter(({ state }) => state === 'oldCa');
-  // A kubelet that has renewed its certificate by itself still trusts the old CA, so only new files count.
-  const renewed = issued.filter(({ state }) => state === 'valid').map(({ user }) => user);
+  // A kubelet that has renewed its certificate by itself still trusts the old CA, so only new files or a new join count.
+  const renewed = issued
+    .filter(({ state, user, requestedBy }) => state === 'valid' && requestedBy !== user)
+    .map(({ user }) => user);
   const isNode = ({ user }: { user: string }): boolean => user.startsWith(nodePrefix);
   const { items } = await api.list<V1Node>(paths.nodes, { signal });
   const nodes = [
@@ -48,7 +50,7 @@ async function ofCas(slot: Slot, api: Api, signal: AbortSignal): Promise<string[
     ...listed(
       'the nodes',
       nodes.map(({ user }) => user.slice(nodePrefix.length)),
-      'give each new files with `baton node-config`, and restart its kubelet',
+      'give each new files with `baton node-config` and restart its kubelet, or join it again with `baton join-token`',
     ),
     ...listed(
       'the credentials',

@@ -19,6 +19,7 @@ import { anyAddress } from '../../../shared/host/relay/binding.ts';
 import { presentBeforeStart } from '../../../shared/host/removal.ts';
 import { Cluster } from './cluster.ts';
 import { refuseLeftData } from './leftovers.ts';
+import { requireRoomForNetwork } from './network.ts';
 import { slotConfigFor, slotFor, versionOf } from './slot-config.ts';
 
 /** Refuses, before anything is written, to create a cluster on the data of another. */
@@ -56,6 +57,7 @@ export async function recordNewCluster(
   const spec = asCreated(host, file);
   const slotConfig = slotConfigFor(host, spec);
   await requireFreeStore(host, spec);
+  await requireRoomForNetwork(host, spec);
   const own = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
   const store = await storeOf(spec).findPrograms(host, spec, context);
   const programs = await readPrograms({ ...own, ...store }, slotConfig, context.signal);

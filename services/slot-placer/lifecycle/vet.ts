@@ -13,6 +13,7 @@ import { requireListenable, wantedFront } from '../addresses/wanted.ts';
 import { checkBackupPolicy } from '../backups/targets.ts';
 import { closeBeacons } from '../replicas/peers.ts';
 import { requireFreeStore } from './create.ts';
+import { requireRoomForNetwork } from './network.ts';
 import { slotConfigFor, versionOf } from './slot-config.ts';
 
 /** Makes the checks that need no running server. It fetches the version's programs, since only that shows that they exist. */
@@ -27,6 +28,7 @@ export async function vet(
   const spec = { ...file, front: frontFor(file, serving) };
   const slotConfig = slotConfigFor(host, spec, serving);
   if (!record) await requireFreeStore(host, spec);
+  await requireRoomForNetwork(host, spec, record);
   const paths = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
   versionOf(slotConfig, await readPrograms(paths, slotConfig, context.signal), spec.version);
   closeBeacons(spec.name);

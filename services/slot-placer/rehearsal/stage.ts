@@ -77,6 +77,7 @@ function isolated({ spec, keys, ...rest }: PinnedConfig, egress: string): Pinned
   const { name, version, featureGates, encryption, storeQuota } = spec;
   const apiserver = [
     ...(spec.args?.apiserver ?? []).filter((flag) => !outward.test(flag)),
+    ...(spec.network?.serviceCidr ? [`--service-cluster-ip-range=${spec.network.serviceCidr}`] : []),
     '--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook',
     `--egress-selector-config-file=${egress}`,
   ];

@@ -39,6 +39,7 @@ import { slotFor } from '../lifecycle/slot-config.ts';
 import { stop } from '../lifecycle/start-stop.ts';
 import { finishRoll } from '../roll/finish.ts';
 import { previousDir } from '../roll/previous.ts';
+import { openTunnels } from '../roll/tunnels.ts';
 import { stepAside } from './aside.ts';
 import type { Parcel } from './parcel.ts';
 import { configFrom, takeKeyFiles, unpack } from './parcel.ts';
@@ -171,6 +172,7 @@ export async function startServing(cluster: Cluster, context: CallContext): Prom
     await succeedAsReplica(slot, call);
     const hasRivals = slot.record.adoption?.processes.some(isAlive);
     const members = coreMembers(slot.config).filter(({ role }) => role !== 'controller' || !hasRivals);
+    if (slot.spec.network?.tunnel && !cluster.isServing(serverOf(slot.record))) await openTunnels(slot, call);
     await bringUp(slot, members, call.signal, call.note);
   });
   await awaitFront(cluster, backendOf(cluster.record), 'switch', context.signal);

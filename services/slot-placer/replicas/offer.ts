@@ -23,6 +23,7 @@ import { anyAddress } from '../../../shared/host/relay/binding.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { readIfPresent } from '../../../shared/system/files.ts';
 import { refuseLeftData } from '../lifecycle/leftovers.ts';
+import { requireRoomForNetwork } from '../lifecycle/network.ts';
 import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
 import { closeBeacons, openBeacons } from './peers.ts';
 import { publicKeyOf } from './sealing.ts';
@@ -105,6 +106,7 @@ export async function offer(
   const spec = { ...file, front: frontFor(file, record && slotOf(record).spec) };
   requireUntied(spec);
   const slotConfig = slotConfigFor(host, spec);
+  await requireRoomForNetwork(host, spec, record);
   const paths = await distributionOf(spec).findPrograms(host, slotConfig, spec.version, context);
   versionOf(slotConfig, await readPrograms(paths, slotConfig, context.signal), spec.version);
   return seatFor(host, spec, port);

@@ -1,5 +1,6 @@
 import type { Findings } from '../../../shared/contract/report.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
+import { tunnelServer } from '../../../shared/control-plane/addons/tunnel/server.ts';
 import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
 import { whileAlive } from '../../../shared/control-plane/members/guard.ts';
 import { leasePorts } from '../../../shared/control-plane/members/ports.ts';
@@ -17,6 +18,7 @@ import { parcelDir } from '../replicas/parcel.ts';
 import { changeStore } from '../store-change/change.ts';
 import { stopStrays } from '../upkeep/strays.ts';
 import { previousDir } from './previous.ts';
+import { openTunnels } from './tunnels.ts';
 
 /** Where the new slot's settings come from, unless it reads the user's files. */
 export function settingsDirFor(
@@ -56,6 +58,9 @@ export async function place(cluster: Cluster, { signal, note }: CallContext): Pr
   for (const member of members) if (!member.shared) await leasePorts(slot, member);
 
   const first = [...members.filter((member) => member.shared && !clients.includes(member)), ...serving];
+  // A server that cannot reach the aggregated APIs marks them as unavailable, in the store that both slots use.
+  if (slot.spec.network?.tunnel && !present.includes(tunnelServer.name))
+    await openTunnels(slot, { signal, note });
   const tried = await tryOutDuring(slot, members, signal, () => bringUp(slot, first, signal, note));
   await whileAlive(slot, serving, signal, async (alive) => {
     for (const member of serving) await checkRunningVersion(slot, member, alive);

@@ -38,6 +38,7 @@ import { isAlive } from '../../../shared/system/procfs.ts';
 import { requireListenable, wantedFront, withNamedAddresses } from '../addresses/wanted.ts';
 import { planKeys } from '../keys/plan.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
+import { requireRoomForNetwork } from '../lifecycle/network.ts';
 import { slotConfigFor, versionOf } from '../lifecycle/slot-config.ts';
 import { requireFitsReplicas, wayToMatch } from '../replicas/match.ts';
 import { needsAnotherStore, planStoreStep, programsFor } from '../store-change/plan.ts';
@@ -71,7 +72,7 @@ function addedMembers({ record }: Cluster, slotConfig: SlotConfig): Member[] {
     // A Postgres that has run before keeps its program, because its data fits only that version.
     if (member.name === postgres.name) return !record.shared.programs[member.name];
     return (
-      isExtra(member) &&
+      (isExtra(member) || member.role === 'tunnel') &&
       (!present.includes(member.name) || isChanged(member, slotOf(record).spec, slotConfig.spec))
     );
   });
@@ -163,6 +164,7 @@ export async function preview(
     change.kind === 'upgrade' && change.file !== undefined && needsAnotherStore(serving, spec);
   requireFitsReplicas(record, spec, front, movesData);
   await requireListenable(host, record, front);
+  await requireRoomForNetwork(host, spec, record);
   encryptionFor(serving, spec, settingsDirFor(cluster, { ...chosen, rollback }));
   const { keys, rotation, checks } = chosen.matched
     ? { keys: chosen.keys, rotation: matchedRotation, checks: [] }

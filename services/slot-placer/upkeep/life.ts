@@ -4,7 +4,6 @@
 import { once } from 'node:events';
 import type { ClientHttp2Session } from 'node:http2';
 import { connect } from 'node:net';
-import { page } from '../../../shared/control-plane/addons/external-secrets/program.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { wholeStack } from '../../../shared/control-plane/stack.ts';
 import { bridge } from '../../../shared/control-plane/stores/bridge.ts';
@@ -14,6 +13,7 @@ import type { MemberRecord } from '../../../shared/host/record.ts';
 import { vaultFiles } from '../../../shared/host/vault.ts';
 import type { Api } from '../../../shared/kube/api.ts';
 import { encode } from '../../../shared/kube/protobuf.ts';
+import { page } from '../../../shared/system/page.ts';
 import { loopback } from '../../../shared/system/ports.ts';
 import type { Ask, Charge } from '../../../shared/system/vigils.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
@@ -60,6 +60,7 @@ function askOf(slot: Slot, { name, role }: MemberRecord, ended: AbortSignal): As
     ?.ports.at(-1);
   if (!port || role === 'link') return undefined;
   if (role === 'addon') return (signal) => page(slot.port(port), '/readyz', signal);
+  if (role === 'tunnel') return (signal) => page(slot.port(port), '/healthz', signal);
   const [path, ca] = role === 'vault' ? ['/v1/sys/seal-status', vaultFiles.ca] : ['/healthz'];
   return overHttps(() => slot.apiAt(port, ca), path, ended);
 }

@@ -1,3 +1,4 @@
+import { tendTunnel } from '../../../shared/control-plane/addons/tunnel/server.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
@@ -104,6 +105,8 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
           },
         );
       const slot = new Slot(cluster);
+      if (record.shared.ports.tunnel && !commands.busy && isDue(`${name} tunnel`))
+        attempt(name, 'tend its tunnel', () => tendTunnel(slot), { onlyFailures: true });
       const members = supervised(slot);
       const down = members.find((member) => !cluster.isServing(recorded(slot, member)));
       const serves = !down && mayServe(record);

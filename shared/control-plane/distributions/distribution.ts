@@ -11,7 +11,7 @@ export interface Distribution {
   stopsAbruptly?: boolean;
   /** The disk space that its server fills with programs in each slot. */
   unpackedBytes?: number;
-  /** The server, then its controllers. The server's port has the purpose `server`. */
+  /** What the server needs beside its store, the server, and then its controllers. The server's port has the purpose `server`. */
   members(slotConfig: SlotConfig): Member[];
   /** Refuses settings that this host does not allow, or that cannot follow those now `serving`. */
   check(host: Host, slotConfig: SlotConfig, serving?: ClusterSpec): void;

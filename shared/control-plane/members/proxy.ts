@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import { valueIn } from '../../contract/flags.ts';
+import { dnsDomainOf } from '../../contract/network-rules.ts';
 import { inBothCases, proxyIn } from '../../host/proxy.ts';
 import { entranceOf } from '../../host/record.ts';
 import { loopback } from '../../system/ports.ts';
@@ -19,7 +20,7 @@ function reachedDirectly({ front, spec }: Slot): string[] {
     ...['localhost', loopback, '::1', front.advertiseAddress, front.bindAddress],
     ...everyAddress,
     ...[hostname().toLowerCase(), 'kubernetes.default', '.svc'],
-    `.${valueIn(spec.args?.k3s, 'cluster-domain') ?? 'cluster.local'}`,
+    `.${dnsDomainOf(spec)}`,
     // Without the port, a name would also stand for every other service at or below it.
     ...(spec.sans ?? []).filter((name) => !name.includes(':')).map((name) => `${name}:${front.port}`),
     ...(spec.address ? [entranceOf({ front }, spec)] : []),

@@ -34,7 +34,15 @@ export async function stopMember(
   return result;
 }
 
-const stopOrder: MemberRecord['role'][] = ['link', 'addon', 'controller', 'server', 'vault', 'store'];
+const stopOrder: MemberRecord['role'][] = [
+  'link',
+  'addon',
+  'controller',
+  'server',
+  'tunnel',
+  'vault',
+  'store',
+];
 
 /** Stops a slot's members (or, for no slot, the shared ones) in the reverse of their starting order. */
 export async function stopMembers(

@@ -73,6 +73,11 @@ export async function eject(
       'NotAllowed',
       `the members of ${name}'s etcd reach each other through Baton's relay: first apply its file with one name in \`hosts\``,
     );
+  if (slotOf(record).spec.network?.tunnel)
+    throw new BatonError(
+      'NotAllowed',
+      `the tunnels of ${name} pass through Baton's relay: first apply its file without \`network.tunnel\``,
+    );
   const [revoked] = stillAccepted(revocationsOf(layout, name), slotOf(record));
   if (revoked)
     throw new BatonError(

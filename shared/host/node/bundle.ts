@@ -5,8 +5,6 @@ export interface Bundle {
   /** To be run in that directory. No word of it needs quoting. */
   command: string[];
   expiresAt?: string;
-  /** What an admin runs so that the node's requests for a new client certificate are approved. */
-  allowRenewal?: string[];
   warnings: string[];
 }
 

@@ -1,8 +1,8 @@
-import { createHash, randomInt, X509Certificate } from 'node:crypto';
+import { createHash, X509Certificate } from 'node:crypto';
 import type { V1Secret } from '@kubernetes/client-node';
 import type { Api } from '../../kube/api.ts';
+import { createBootstrapToken, tokenSecrets } from './bootstrap-token.ts';
 
-const secrets = '/api/v1/namespaces/kube-system/secrets';
 const labels = { 'app.kubernetes.io/managed-by': 'baton', 'app.kubernetes.io/name': 'k3s-agent-token' };
 
 function rootOf(certificate: X509Certificate, others: X509Certificate[]): X509Certificate | undefined {
@@ -26,26 +26,12 @@ export function secureToken(ca: string, credentials: string): string {
   return `K10${createHash('sha256').update(hashed).digest('hex')}::${credentials}`;
 }
 
-const randomWord = (length: number): string =>
-  Array.from({ length }, () => randomInt(36).toString(36)).join('');
-
 /** The cluster's bootstrap token for agents, which k3s accepts beside their password. It is made if there is none. */
 export async function bootstrapToken(api: Api): Promise<string> {
   const selector = Object.entries(labels).map((pair) => pair.join('='));
-  const { items } = await api.list<V1Secret>(`${secrets}?labelSelector=${selector.join()}`);
+  const { items } = await api.list<V1Secret>(`${tokenSecrets}?labelSelector=${selector.join()}`);
   const data = items[0]?.data;
   if (data) return ['token-id', 'token-secret'].map((key) => atob(data[key] ?? '')).join('.');
-  const [id, secret] = [randomWord(6), randomWord(16)];
-  const body: V1Secret = {
-    metadata: { name: `bootstrap-token-${id}`, labels },
-    type: 'bootstrap.kubernetes.io/token',
-    stringData: {
-      description: 'Handed to agents by baton node-config',
-      'token-id': id,
-      'token-secret': secret,
-      'usage-bootstrap-authentication': 'true',
-    },
-  };
-  await api.json(secrets, { method: 'POST', body });
-  return `${id}.${secret}`;
+  const description = 'Handed to agents by baton node-config';
+  return (await createBootstrapToken(api, labels, { description })).token;
 }

@@ -1,9 +1,14 @@
+import type { ClusterSpec } from '../../contract/cluster.ts';
+import { stackOf } from '../../contract/cluster.ts';
+import { dnsSettings, kubeletAccess } from '../../control-plane/addons/inside/kubeadm.ts';
 import { issue } from '../../control-plane/pki/certificates.ts';
 import { kubeconfigOf } from '../../kube/kubeconfig.ts';
 import { portableYaml } from '../../kube/yaml.ts';
 import { userName } from '../../system/caller.ts';
+import { BatonError } from '../../system/errors.ts';
 import { noteIssued } from '../credentials.ts';
 import { caNames, issuerOf, lastingTrustOf, stemOf } from '../keys.ts';
+import { verifiesKubelets } from '../kubelet-trust.ts';
 import type { Layout } from '../layout.ts';
 import { type ClusterRecord, entranceOf, slotOf } from '../record.ts';
 import type { Bundle } from './bundle.ts';
@@ -18,34 +23,42 @@ const names = {
   servingKey: 'serving.key',
 } as const;
 
-/** A kubelet resolves these paths against the file's own directory. */
-const configuration = {
-  apiVersion: 'kubelet.config.k8s.io/v1beta1',
-  kind: 'KubeletConfiguration',
-  authentication: {
-    anonymous: { enabled: false },
-    webhook: { enabled: true },
-    x509: { clientCAFile: names.clientCa },
-  },
-  authorization: { mode: 'Webhook' },
-  readOnlyPort: 0,
-  tlsCertFile: names.servingCertificate,
-  tlsPrivateKeyFile: names.servingKey,
-  // Until a request is approved, the kubelet keeps to the certificate in its kubeconfig.
-  rotateCertificates: true,
-  clusterDomain: 'cluster.local',
-};
+/** A kubelet asks for a certificate only for its name and its one address, and only upstream's clusters answer it. */
+function servesByRequest(spec: ClusterSpec, { name, ip, addresses }: Node): boolean {
+  const isAnswered = spec.distribution === 'kubernetes' && stackOf(spec).includes('controllerManager');
+  return isAnswered && addresses.every((each) => each === ip || each === name);
+}
 
 export async function kubeletBundle(layout: Layout, record: ClusterRecord, node: Node): Promise<Bundle> {
   const { hosts, warnings } = servingNames(record, node);
   const user = `system:node:${node.name}`;
   const subject = { commonName: user, group: 'system:nodes' };
   const client = await issue(issuerOf(layout, record, caNames.client), subject);
-  const serving = await issue(issuerOf(layout, record, caNames.server), { ...subject, hosts });
+  const { spec } = slotOf(record);
+  // Only an admin can vouch for a name that the server has too.
+  const serving =
+    servesByRequest(spec, node) && warnings.length === 0
+      ? undefined
+      : await issue(issuerOf(layout, record, caNames.server), { ...subject, hosts });
+  // A kubelet resolves these paths against the file's own directory.
+  const configuration = {
+    ...kubeletAccess(names.clientCa),
+    ...dnsSettings(spec),
+    ...(serving
+      ? { tlsCertFile: names.servingCertificate, tlsPrivateKeyFile: names.servingKey }
+      : { serverTLSBootstrap: true }),
+  };
+  if (serving && !node.ip && verifiesKubelets(layout, record))
+    throw new BatonError(
+      'BadRequest',
+      `--address: name the node's IP address too, since the server of ${record.name} checks it against the kubelet's certificate`,
+    );
+  if (serving)
+    warnings.push('this serving certificate does not renew itself: run this command again within a year');
   const holder = { user, groups: [subject.group], requestedBy: userName() };
   const { expiresAt, ca } = noteIssued(layout, record, client.certificate, holder);
   const server = {
-    server: `https://${entranceOf(record, slotOf(record).spec)}`,
+    server: `https://${entranceOf(record, spec)}`,
     serverCa: lastingTrustOf(layout, record, caNames.server),
   };
   return {
@@ -53,8 +66,7 @@ export async function kubeletBundle(layout: Layout, record: ClusterRecord, node:
       [names.config]: portableYaml(configuration),
       [names.kubeconfig]: portableYaml(kubeconfigOf({ cluster: record.name, ...server, user, ...client })),
       [names.clientCa]: lastingTrustOf(layout, record, caNames.client),
-      [names.servingCertificate]: serving.certificate,
-      [names.servingKey]: serving.key,
+      ...(serving && { [names.servingCertificate]: serving.certificate, [names.servingKey]: serving.key }),
     },
     command: [
       'kubelet',
@@ -66,12 +78,6 @@ export async function kubeletBundle(layout: Layout, record: ClusterRecord, node:
       ...(node.ip ? [`--node-ip=${node.ip}`] : []),
     ],
     expiresAt,
-    // For this node alone, so that it can be taken back: Baton cannot revoke a renewed certificate.
-    allowRenewal: [
-      ...['kubectl', 'create', 'clusterrolebinding', `baton:renew:${node.name}`],
-      '--clusterrole=system:certificates.k8s.io:certificatesigningrequests:selfnodeclient',
-      `--user=${user}`,
-    ],
     warnings,
   };
 }

@@ -110,7 +110,7 @@ const storeChange = z.object({
 const member = z.object({
   name: z.string(),
   slot: slot.optional(),
-  role: z.enum(['store', 'vault', 'server', 'controller', 'addon', 'link']),
+  role: z.enum(['store', 'vault', 'tunnel', 'server', 'controller', 'addon', 'link']),
   /** The lease in `kube-system` that a controller holds while it leads. */
   lease: z.string().optional(),
   /** The leases of the controllers that a server runs within itself. */

@@ -200,3 +200,7 @@ export class EndpointKeeper {
 
   async keep() {}
 }
+
+export class AddonKeeper {
+  follow() {}
+}

@@ -1,10 +1,11 @@
 import type { Check } from '../../../../shared/contract/check.ts';
 import type { Inspection, Plan } from '../../../../shared/contract/host.ts';
+import { nodeSkew } from '../../../../shared/contract/nodes.ts';
 import { isUrgent, type Operation, optionsOf } from '../../../../shared/contract/operation.ts';
 import { changesMinor } from '../../../../shared/contract/plan.ts';
 import { minorsBetween, tryParseVersion } from '../../../../shared/contract/version.ts';
 import type { ErrorCode, Failure } from '../../../../shared/system/errors.ts';
-import { nodeSkew, serverSkew } from './skew.ts';
+import { serverSkew } from './skew.ts';
 
 // The checks of a roll. `baton plan` shows the same ones.
 

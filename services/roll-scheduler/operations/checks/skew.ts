@@ -1,8 +1,7 @@
 import type { Inspection, Plan } from '../../../../shared/contract/host.ts';
-import { parseVersion, tryParseVersion } from '../../../../shared/contract/version.ts';
+import { nodeSkew } from '../../../../shared/contract/nodes.ts';
+import { parseVersion } from '../../../../shared/contract/version.ts';
 import type { Failure } from '../../../../shared/system/errors.ts';
-
-const mostNodeLag = 3;
 
 type Versions = Pick<Plan, 'fromVersion' | 'toVersion' | 'fromActsAs' | 'toActsAs' | 'lastBackup'>;
 
@@ -27,14 +26,6 @@ export function serverSkew(plan: Versions): Failure | undefined {
   return refuse(
     `an older minor may not read what this one has stored${plan.lastBackup ? `; the last backup is ${plan.lastBackup}` : ''}`,
   );
-}
-
-/** How a kubelet or a kube-proxy breaks upstream's skew policy beside that server, if it does. */
-export function nodeSkew(version: string, server: string): string | undefined {
-  const [node, target] = [tryParseVersion(version), parseVersion(server)];
-  if (node?.major !== target.major) return 'cannot be compared with';
-  if (node.minor > target.minor) return 'is newer than';
-  return target.minor - node.minor > mostNodeLag ? `is more than ${mostNodeLag} minors behind` : undefined;
 }
 
 export function kubeletSkew(plan: Versions, kubelets: Inspection['kubelets']): Failure | undefined {

@@ -1,13 +1,14 @@
 import { stackOf } from '../../../contract/cluster.ts';
 import { withBound } from '../../../host/bounds.ts';
 import { BatonError } from '../../../system/errors.ts';
+import { page } from '../../../system/page.ts';
 import { loopback } from '../../../system/ports.ts';
 import { lastingProblem } from '../../../system/time.ts';
 import { missingMark } from '../../members/mark.ts';
 import type { Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { grantAccess, revokeAccess, verbs } from '../access.ts';
-import { findProgram, group, installCrds, tool as name, page } from './program.ts';
+import { findProgram, group, installCrds, tool as name } from './program.ts';
 import { connectVault } from './vault-store.ts';
 
 const rules = [

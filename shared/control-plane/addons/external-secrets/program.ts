@@ -1,7 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { get, type IncomingMessage } from 'node:http';
 import { dirname, join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
 import type { CallContext } from '../../../contract/verbs.ts';
@@ -9,7 +7,6 @@ import { withBound } from '../../../host/bounds.ts';
 import type { Program } from '../../../host/record.ts';
 import { applyObject, paths } from '../../../kube/objects.ts';
 import { BatonError } from '../../../system/errors.ts';
-import { loopback } from '../../../system/ports.ts';
 import { lastingProblem } from '../../../system/time.ts';
 import { externalSecretsCrds } from '../../../tools/index.ts';
 import type { Host } from '../../host.ts';
@@ -58,18 +55,4 @@ export function installCrds(slot: Slot, program: Program, signal: AbortSignal): 
         withBound(`the CRDs of External Secrets are not served: ${problem}`, 'gate'),
       );
   });
-}
-
-/** The text of a health or metrics page, which are served without TLS. */
-export async function page(port: number, path: string, signal: AbortSignal): Promise<string> {
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    // `fetch` and the global agent go through the proxy if NODE_USE_ENV_PROXY is set.
-    get({ host: loopback, port, path, signal, agent: false }, resolve).on('error', () =>
-      reject(new Error(`${path} does not answer`)),
-    );
-  });
-  const body = await text(response);
-  if (response.statusCode !== 200)
-    throw new Error(`${path} answered ${response.statusCode}: ${body.slice(0, 200)}`);
-  return body;
 }

@@ -1,13 +1,14 @@
 import { caNames } from '../../../host/keys.ts';
 import { applyObject } from '../../../kube/objects.ts';
 import { replaceFile } from '../../../system/files.ts';
+import { page } from '../../../system/page.ts';
 import { acceptsConnections, loopback } from '../../../system/ports.ts';
 import { sleep } from '../../../system/time.ts';
 import type { Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { issue } from '../../pki/certificates.ts';
 import { asAdmin, grantAccess, revokeAccess } from '../access.ts';
-import { findProgram, group, page } from './program.ts';
+import { findProgram, group } from './program.ts';
 
 const name = 'external-secrets-webhook';
 const configurations = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';

@@ -1,8 +1,10 @@
 // An agentless server reaches pods and kubelets through tunnels that the agents open. An agent has one, to the front.
+
 import type { V1Node } from '@kubernetes/client-node';
 import { valueIn } from '../../../contract/flags.ts';
 import { awaitsItsPort, frontAddress } from '../../../host/record.ts';
 import type { Api } from '../../../kube/api.ts';
+import { isReadyNode } from '../../../kube/objects.ts';
 import { BatonError } from '../../../system/errors.ts';
 import { replaceFile } from '../../../system/files.ts';
 import { lastingProblem } from '../../../system/time.ts';
@@ -39,9 +41,8 @@ export function egressFlags(slot: Slot, tlsDir: string): Flags {
   return { 'egress-selector-config-file': path };
 }
 
-const isReadyAgent = ({ status }: V1Node): boolean =>
-  Boolean(status?.nodeInfo?.kubeletVersion.includes('+k3s')) &&
-  Boolean(status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True'));
+const isReadyAgent = (node: V1Node): boolean =>
+  Boolean(node.status?.nodeInfo?.kubeletVersion.includes('+k3s')) && isReadyNode(node);
 
 /** Waits until the slot reaches its agents' kubelets. An agent opens a new tunnel a second after it has lost the old one. */
 export async function awaitTunnels(slot: Slot, api: Api): Promise<void> {

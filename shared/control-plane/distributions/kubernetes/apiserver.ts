@@ -1,14 +1,16 @@
-import { hostname } from 'node:os';
 import type { ClusterSpec } from '../../../contract/cluster.ts';
 import { hasFeature, listIn, valueIn } from '../../../contract/flags.ts';
 import { terminates } from '../../../contract/front.ts';
-import { serviceAddress, serviceRange } from '../../../contract/network-rules.ts';
+import { serviceRange } from '../../../contract/network-rules.ts';
 import { minorsBetween } from '../../../contract/version.ts';
 import { serverFiles, unreadiness } from '../../../host/access.ts';
 import { caNames } from '../../../host/keys.ts';
-import { extraNamesOf, frontsOf, type SlotConfig, serverSettingsOf } from '../../../host/record.ts';
+import { verifiesKubelets } from '../../../host/kubelet-trust.ts';
+import { type SlotConfig, serverSettingsOf } from '../../../host/record.ts';
+import { serverNames } from '../../../host/server-names.ts';
 import { failingReads, storedCollections, summaryOf, wholeRead } from '../../../kube/readable.ts';
 import { acceptsConnections, loopback } from '../../../system/ports.ts';
+import { egressFile } from '../../addons/tunnel/server.ts';
 import type { GateContext, Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
 import { issueTo } from '../../pki/certificates.ts';
@@ -22,21 +24,7 @@ import { settingFlags } from '../settings.ts';
 
 export const proxyName = 'front-proxy-client';
 
-export function namesOf({ record, name, spec }: Slot): string[] {
-  const fronts = frontsOf(record, name);
-  return [
-    ...[
-      'localhost',
-      hostname().toLowerCase(),
-      loopback,
-      ...fronts.map((each) => each.advertiseAddress),
-      serviceAddress(spec),
-    ],
-    ...extraNamesOf(spec),
-    ...fronts.flatMap(({ bindAddress }) => (bindAddress === '0.0.0.0' ? [] : bindAddress)),
-    ...['', '.default', '.default.svc', '.default.svc.cluster.local'].map((domain) => `kubernetes${domain}`),
-  ];
-}
+export const namesOf = ({ record, name }: Slot): string[] => serverNames(record, name);
 
 /** The server and the terminator both notice when this file is replaced. */
 export function issueServing(slot: Slot, ...moreNames: string[]): Promise<string> {
@@ -76,6 +64,9 @@ async function credentialFlags(slot: Slot): Promise<Flags> {
     'proxy-client-key-file': proxy,
     'kubelet-client-certificate': kubelet,
     'kubelet-client-key': kubelet,
+    'kubelet-certificate-authority': verifiesKubelets(slot.host.layout, slot.record, slot.name)
+      ? trustFile(slot, caNames.server)
+      : undefined,
     'service-account-key-file': keyFile(slot, 'service-account'),
     'service-account-signing-key-file': keyFile(slot, 'service-account'),
   };
@@ -150,6 +141,10 @@ export const apiserver: Member = {
       'allow-privileged': true,
       profiling: false,
       'kubelet-preferred-address-types': 'InternalIP,ExternalIP,Hostname',
+      'enable-bootstrap-token-auth': true,
+      // The host has no kube-proxy, so the server dials a Service's pods.
+      'enable-aggregator-routing': slot.spec.network && true,
+      'egress-selector-config-file': slot.spec.network?.tunnel ? egressFile(slot) : undefined,
       ...requestHeaderFlags(slot.config),
       ...settingFlags(slot),
       ...(await credentialFlags(slot)),

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { serviceRange } from '../../../contract/network-rules.ts';
+import { podRange, serviceRange } from '../../../contract/network-rules.ts';
 import { caNames } from '../../../host/keys.ts';
 import { isReplicated } from '../../../host/record.ts';
 import { readLease } from '../../../kube/objects.ts';
@@ -145,6 +145,9 @@ export const controllerManager = memberFor({
     'root-ca-file': trustFile(slot, caNames.server),
     'service-account-private-key-file': keyFile(slot, 'service-account'),
     'service-cluster-ip-range': serviceRange(slot.spec),
+    ...(slot.spec.network && { 'allocate-node-cidrs': true, 'cluster-cidr': podRange(slot.spec) }),
+    // These two serve `kubeadm join`.
+    controllers: '*,bootstrapsigner,tokencleaner',
     // The default is under /usr/libexec, which it would create.
     'flex-volume-plugin-dir': slot.file('volume-plugins'),
     // As it starts it fetches a token and a list for each controller. At the default 20 requests

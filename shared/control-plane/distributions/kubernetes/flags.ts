@@ -1,6 +1,6 @@
 import type { ClusterSpec } from '../../../contract/cluster.ts';
 import { split } from '../../../contract/flags.ts';
-import { serviceRange } from '../../../contract/network-rules.ts';
+import { serviceAddress, serviceRange } from '../../../contract/network-rules.ts';
 import { areSameRanges } from '../../../contract/ranges.ts';
 import { BatonError } from '../../../system/errors.ts';
 import { allowedFile } from '../../allowed.ts';

@@ -1,4 +1,7 @@
 import { stackOf } from '../../../contract/cluster.ts';
+import { verifiedKubeletsFile } from '../../../host/kubelet-trust.ts';
+import { replaceFile } from '../../../system/files.ts';
+import { tunnelServer } from '../../addons/tunnel/server.ts';
 import { findTool } from '../../members/programs.ts';
 import { initialiseCredentials } from '../../pki/credentials.ts';
 import type { Distribution } from '../distribution.ts';
@@ -12,6 +15,7 @@ export const kubernetes: Distribution = {
   members({ spec }) {
     const stack = stackOf(spec);
     return [
+      ...(spec.network?.tunnel ? [tunnelServer] : []),
       apiserver,
       ...(stack.includes('controllerManager') ? [controllerManager] : []),
       ...(stack.includes('scheduler') ? [scheduler] : []),
@@ -19,7 +23,10 @@ export const kubernetes: Distribution = {
   },
   check: (host, { spec }, serving) => checkFlags(host, spec, serving),
   findPrograms: (host, _, version, context) => findTool(host, 'kubernetes', version, context),
-  initialise: initialiseCredentials,
+  async initialise(slot) {
+    await initialiseCredentials(slot);
+    if (!slot.record.adoption) replaceFile(slot.pki(verifiedKubeletsFile), '');
+  },
   furnish: copySettings,
   addName: issueServing,
 };

@@ -1,10 +1,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { Inspection } from '../../shared/contract/host.ts';
-import type { Api } from '../../shared/kube/api.ts';
+import type { Api } from '../../../shared/kube/api.ts';
 
 /** The label of kubeadm's DaemonSet, and that of static pods. */
 const selectors = ['k8s-app=kube-proxy', 'component=kube-proxy'];
-const mostVersions = 50;
 
 /** A node's `kubeProxyVersion` is empty, or repeats the kubelet's. Only the pod's image tells the version. */
 export function imageTagOf({ spec, status }: V1Pod): string | undefined {
@@ -14,20 +12,27 @@ export function imageTagOf({ spec, status }: V1Pod): string | undefined {
   return /:([\w.-]+)$/.exec(image.replace(/@.*/, ''))?.[1] ?? '';
 }
 
-/** One pod for each tag of kube-proxy's image. Undefined if the pods cannot be listed. */
-export async function kubeProxies(api: Api, signal: AbortSignal): Promise<Inspection['kubeProxies']> {
-  const byTag = new Map<string, string>();
+/** Each pod of kube-proxy that runs or is to run. Undefined if the pods cannot be listed. */
+export async function kubeProxyPods(api: Api, signal: AbortSignal): Promise<Sighted[] | undefined> {
+  const found: Sighted[] = [];
   try {
     for (const selector of selectors) {
       const path = `/api/v1/namespaces/kube-system/pods?labelSelector=${encodeURIComponent(selector)}`;
       for await (const { items } of api.pages<V1Pod>(path, { signal }))
         for (const pod of items) {
-          const tag = imageTagOf(pod);
-          if (tag !== undefined) byTag.set(tag, pod.metadata?.name ?? '');
+          const [name = '', version] = [pod.metadata?.name, imageTagOf(pod)];
+          if (version !== undefined) found.push({ name, node: pod.spec?.nodeName ?? name, version });
         }
     }
   } catch {
     return undefined;
   }
-  return [...byTag].slice(0, mostVersions).map(([version, pod]) => ({ pod, version }));
+  return found;
+}
+
+/** A program on a node. `name` is that of its pod, or else of the node. */
+export interface Sighted {
+  name: string;
+  node: string;
+  version: string;
 }

@@ -1,0 +1,36 @@
+// Replicas have no leader for their add-ons. Each posts what it wants in one ConfigMap, and reads what the others want.
+
+import type { V1ConfigMap } from '@kubernetes/client-node';
+import * as z from 'zod';
+import { servingPeers } from '../../../shared/host/record.ts';
+import { applyAt, objectPath } from '../../../shared/kube/objects.ts';
+import type { Round } from './objects.ts';
+
+const name = 'baton-addons';
+
+const post = z.object({
+  wish: z.string(),
+  /** By file name. */
+  manifests: z.record(z.string(), z.object({ digest: z.string(), changedAt: z.number() })),
+});
+export type Post = z.infer<typeof post>;
+
+/** Posts this replica's part, and returns that of each other replica that serves. It is absent until that replica has posted. */
+export async function exchangePosts(
+  { api, host, record, signal }: Round,
+  own: Post,
+): Promise<Map<string, Post | undefined>> {
+  const peers = servingPeers(record);
+  if (peers.length === 0) return new Map();
+  const body = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name },
+    data: { [host]: JSON.stringify(own) },
+  };
+  const path = objectPath('v1', 'configmaps', 'kube-system', name);
+  const { data = {} } = await applyAt<V1ConfigMap>(api, path, body, { manager: `baton-${host}`, signal });
+  return new Map(
+    peers.map((peer) => [peer.host, post.safeParse(JSON.parse(data[peer.host] ?? 'null')).data]),
+  );
+}

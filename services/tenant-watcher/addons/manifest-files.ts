@@ -1,0 +1,129 @@
+// Reads the files in a cluster's `manifests/`.
+
+import { existsSync, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { isMap, isScalar, isSeq, parse, parseAllDocuments, stringify } from 'yaml';
+import * as z from 'zod';
+import { decodeText, unreadable, unreadableAdvice } from '../../../shared/contract/text.ts';
+import { lineAt } from '../../../shared/contract/text-fault.ts';
+import { offsetOf } from '../../../shared/contract/yaml-document.ts';
+import { digestOf } from '../../../shared/system/digest.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
+
+const largestFile = 16 << 20;
+
+export interface ManifestObject {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  namespace: string | undefined;
+  line: number;
+  /** The server reads the text itself, so that `0644` and `yes` mean what they mean to kubectl. */
+  text: string;
+}
+
+export interface Manifest {
+  /** Its path within the directory. */
+  file: string;
+  changedAt: number;
+  digest: string;
+  objects: ManifestObject[];
+  /** Why none of it can be applied. */
+  problem?: string;
+}
+
+const identity = z.object({
+  apiVersion: z.string().regex(/^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9]+$/),
+  kind: z.string().min(1),
+  metadata: z.object({ name: z.string().regex(/^(?!\.\.?$)./), namespace: z.string().optional() }),
+});
+
+function objectsAt(source: string, node: unknown, text: string): ManifestObject[] {
+  const line = lineAt(source, offsetOf(node) ?? 0);
+  const items = isMap(node) && /List$/.test(String(node.get('kind'))) ? node.get('items') : undefined;
+  if (isSeq(items))
+    return items.items.flatMap((item) => objectsAt(source, item, stringify(item, { schema: 'failsafe' })));
+  const { data, error } = identity.safeParse(
+    isMap(node) ? parse(text, { schema: 'failsafe', merge: true }) : {},
+  );
+  if (!data)
+    throw new Error(`line ${line}: expected an object with a valid ${error.issues[0]?.path.join('.')}`);
+  const { apiVersion, kind, metadata } = data;
+  return [{ apiVersion, kind, name: metadata.name, namespace: metadata.namespace || undefined, line, text }];
+}
+
+/** No error quotes the file, which may hold a Secret. */
+export function objectsIn(bytes: Uint8Array): ManifestObject[] {
+  const { text, damaged } = decodeText(bytes);
+  if (damaged) throw new Error(`line ${lineAt(text, text.indexOf(unreadable))}: ${unreadableAdvice}`);
+  return parseAllDocuments(text, { schema: 'failsafe', prettyErrors: false }).flatMap(
+    ({ errors: [error], contents, range }) => {
+      if (error)
+        throw new Error(
+          `line ${lineAt(text, error.pos[0])}: this is not YAML (${error.code.toLowerCase().replaceAll('_', ' ')})`,
+        );
+      const isEmpty =
+        contents === null || (isScalar(contents) && ['', 'null'].includes(String(contents.value)));
+      return isEmpty ? [] : objectsAt(text, contents, text.slice(range[0], range[2]));
+    },
+  );
+}
+
+const describe = (error: unknown): string =>
+  (error as NodeJS.ErrnoException).errno
+    ? `it cannot be read (${(error as NodeJS.ErrnoException).code})`
+    : messageOf(error);
+
+/** As for k3s, a file is left out if its name begins with a dot, or if `NAME.skip` lies beside it. */
+function namesIn(dir: string): string[] {
+  const all = existsSync(dir) ? readdirSync(dir, { recursive: true, encoding: 'utf8' }) : [];
+  return all
+    .filter(
+      (file) => /\.(ya?ml|json)$/i.test(file) && !/(^|\/)\./.test(file) && !all.includes(`${file}.skip`),
+    )
+    .sort();
+}
+
+export class ManifestFiles {
+  readonly #dir: string;
+  /** What was read, by each file's name, size and times. */
+  #read = new Map<string, Manifest>();
+
+  constructor(dir: string) {
+    this.#dir = dir;
+  }
+
+  /** The files as they are now, in the order of their names. It reads only those that have changed. */
+  list(): Manifest[] {
+    const failed = (file: string, error: unknown): Manifest => ({
+      file,
+      changedAt: 0,
+      digest: '',
+      objects: [],
+      problem: describe(error),
+    });
+    const entry = (file: string): [string, Manifest][] => {
+      let stamp = file;
+      try {
+        const stats = statSync(join(this.#dir, file));
+        if (!stats.isFile()) return [];
+        stamp = [file, stats.size, stats.mtimeMs, stats.ctimeMs].join();
+        return [[stamp, this.#read.get(stamp) ?? this.#load(file, stats)]];
+      } catch (error) {
+        return [[stamp, failed(file, error)]];
+      }
+    };
+    try {
+      this.#read = new Map(namesIn(this.#dir).flatMap(entry));
+      return [...this.#read.values()];
+    } catch (error) {
+      return [failed('', error)];
+    }
+  }
+
+  #load(file: string, { size, mtimeMs }: Stats): Manifest {
+    if (size > largestFile) throw new Error(`a file may have ${largestFile >> 20} MiB`);
+    const bytes = readFileSync(join(this.#dir, file));
+    return { file, changedAt: mtimeMs, digest: digestOf(bytes).slice(-16), objects: objectsIn(bytes) };
+  }
+}

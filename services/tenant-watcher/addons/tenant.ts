@@ -1,0 +1,108 @@
+import { stackOf } from '../../../shared/contract/cluster.ts';
+import { slotApi } from '../../../shared/host/access.ts';
+import { noteAddonProblems } from '../../../shared/host/addon-problems.ts';
+import type { ClusterRecord } from '../../../shared/host/record.ts';
+import { slotOf } from '../../../shared/host/record.ts';
+import { using } from '../../../shared/kube/api.ts';
+import type { ServiceContext } from '../../../shared/service/service.ts';
+import { messageOf } from '../../../shared/system/errors.ts';
+import { redact } from '../../../shared/system/redact.ts';
+import { sleep } from '../../../shared/system/time.ts';
+import { tendNodeCertificates } from '../nodes/certificates.ts';
+import type { Post } from './board.ts';
+import { exchangePosts } from './board.ts';
+import type { Manifest } from './manifest-files.ts';
+import { ManifestFiles } from './manifest-files.ts';
+import { applyManifests } from './manifests.ts';
+import type { Round } from './objects.ts';
+import { keepObjects } from './objects.ts';
+import { tunnelNetwork, wishDigest } from './wish.ts';
+
+const lookMs = 1000;
+const mostProblems = 20;
+
+/** Keeps one cluster's add-ons and manifests, and answers its nodes' requests, through one server and for as long as that serves. */
+export class Tenant {
+  /** The latest record. A change of what it asks for starts a round. */
+  record: ClusterRecord;
+  readonly #context: ServiceContext;
+  readonly #stop = new AbortController();
+  readonly #files: ManifestFiles;
+  #problems = { objects: [] as string[], certificates: [] as string[] };
+
+  constructor(context: ServiceContext, record: ClusterRecord) {
+    this.#context = context;
+    this.record = record;
+    this.#files = new ManifestFiles(context.layout.cluster(record.name, 'manifests'));
+  }
+
+  /** Resolves after `stop`. */
+  run(): Promise<unknown> {
+    const { layout, host } = this.#context;
+    const signal = AbortSignal.any([this.#stop.signal, this.#context.signal]);
+    return using(slotApi(layout, this.record), (api) => {
+      const round = (): Round => ({ layout, host, api, signal, record: this.record });
+      const signs = stackOf(slotOf(this.record).spec).includes('controllerManager');
+      return Promise.all([
+        this.#keepObjects(round, signal),
+        signs && tendNodeCertificates(round, (certificates) => this.#report({ certificates }, signal)),
+      ]);
+    }).catch((error) => signal.aborted || Promise.reject(error));
+  }
+
+  stop(): void {
+    this.#stop.abort();
+  }
+
+  async #keepObjects(next: () => Round, signal: AbortSignal): Promise<void> {
+    const { addonResync } = this.#context.config.bounds;
+    let last = { basis: '', dueAt: 0, failures: 0 };
+    let wished: { record?: ClusterRecord; digest: string } = { digest: '' };
+    for (; ; await sleep(lookMs, signal)) {
+      const round = next();
+      const { layout, record } = round;
+      if (wished.record !== record) wished = { record, digest: wishDigest(layout, record) };
+      const manifests = this.#files.list();
+      const stamps = manifests.map(({ file, digest, changedAt }) => [file, { digest, changedAt }]);
+      const post: Post = { wish: wished.digest, manifests: Object.fromEntries(stamps) };
+      const basis = JSON.stringify([post, tunnelNetwork(record), record.front, record.replica?.lineup]);
+      if (basis === last.basis && performance.now() < last.dueAt) continue;
+      const objects = await keepAll(round, post, manifests).catch((error) => [
+        `the add-ons could not be kept: ${messageOf(error)}`,
+      ]);
+      const failures = objects.length === 0 ? 0 : basis === last.basis ? last.failures + 1 : 1;
+      const pauseMs = failures > 0 ? Math.min(lookMs * 2 ** (failures - 1), addonResync) : addonResync;
+      last = { basis, dueAt: performance.now() + pauseMs, failures };
+      this.#report({ objects }, signal);
+    }
+  }
+
+  /** host-authority reads the file for the cluster's status. */
+  #report(found: { objects?: string[]; certificates?: string[] }, signal: AbortSignal): void {
+    if (signal.aborted) return;
+    this.#problems = { ...this.#problems, ...found };
+    const all = Object.values(this.#problems).flat().map(redact);
+    const more = all.length > mostProblems ? [`and ${all.length - mostProblems} more`] : [];
+    try {
+      noteAddonProblems(this.#context.layout, this.record.name, [...all.slice(0, mostProblems), ...more]);
+    } catch (error) {
+      this.#context.log.warn(
+        { cluster: this.record.name },
+        `the add-ons' state was not saved: ${messageOf(error)}`,
+      );
+    }
+  }
+}
+
+async function keepAll(round: Round, own: Post, manifests: Manifest[]): Promise<string[]> {
+  const posts = await exchangePosts(round, own);
+  const differing = [...posts].filter(([, post]) => post?.wish !== own.wish).map(([host]) => host);
+  const waiting = differing.length > 0 && slotOf(round.record).spec.network;
+  return [
+    ...(waiting
+      ? [`the add-ons stay as they are until ${differing.join(' and ')} run the same version and settings`]
+      : []),
+    ...(await keepObjects(round, differing.length === 0)),
+    ...(await applyManifests(round, manifests, posts)),
+  ];
+}
