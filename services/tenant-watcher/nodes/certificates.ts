@@ -68,7 +68,8 @@ async function approve({ api, signal }: Round, request: Request): Promise<void> 
 /** Returns why the others wait. They are not denied, so that an admin can still approve them. */
 async function judge(round: Round, requests: Request[]): Promise<string[]> {
   const { api, record, signal } = round;
-  const { readServingRequest } = await import('./signing-request.ts');
+  // Only a host with nodes pays for the certificate library's memory.
+  const { readServingRequest } = await import('../../../shared/control-plane/pki/certificates.ts');
   const { items: nodes } = await api.list<V1Node>(`${paths.nodes}?resourceVersion=0`, { signal });
   const waiting = new Map<string, string>();
   for (const request of requests) {

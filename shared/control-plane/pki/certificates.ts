@@ -213,6 +213,25 @@ export async function answerRequest(
   return sign(authorityAt(stem), subject, await provenKeyIn(signingRequest), forMs);
 }
 
+/** What a signing request asks for. Undefined unless it has one user, and names and addresses that cannot be misread. */
+export function readServingRequest(pem: string): { user: string; names: string[] } | undefined {
+  try {
+    const request = new x509.Pkcs10CertificateRequest(pem);
+    const [user, secondUser] = request.subjectName.getField('CN');
+    const [extension, second] = request.extensions.filter(
+      (each) => each instanceof x509.SubjectAlternativeNameExtension,
+    );
+    // The library reads only the first block and the first list of extensions, and the signer may read others.
+    const isPlain = request.attributes.length === 1 && pem.match(/-----BEGIN/g)?.length === 1;
+    const names = extension?.names.items ?? [];
+    if (!isPlain || !user || secondUser || second || names.length === 0) return undefined;
+    const fits = ({ type, value }: x509.GeneralName): boolean => type === (isIP(value) ? 'ip' : 'dns');
+    return names.every(fits) ? { user, names: names.map(({ value }) => value) } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Issues a certificate into a file, and returns the file's path. */
 export async function issueTo(path: string, stem: string, subject: Subject): Promise<string> {
   replaceFile(path, (await issue(stem, subject)).pem);
