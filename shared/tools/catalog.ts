@@ -4,6 +4,7 @@ import { compareVersions } from '../contract/version.ts';
 
 export const toolNames = [
   'kubernetes',
+  'kubernetes-node',
   'kine',
   'etcd',
   'etcdutl',
@@ -77,6 +78,7 @@ interface Listing {
 export const externalSecretsCrds = 'external-secrets-crds.yaml';
 
 const kubePrograms = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+const nodePrograms = ['kubelet', 'kube-proxy'];
 
 function onGitHub(repository: string, tag: string, file: string): string {
   return `github.com/${repository}/releases/download/${encodeURIComponent(tag)}/${file}`;
@@ -90,11 +92,25 @@ function tarball(repository: string, tag: string, directory: string): Asset {
   };
 }
 
-export const kubernetesBuild: GoBuild = {
-  modules: ['k8s.io/kubernetes'],
-  mains: Object.fromEntries(kubePrograms.map((program) => [program, `k8s.io/kubernetes/cmd/${program}`])),
-  minutes: 12,
-};
+export const kubernetesModule = 'k8s.io/kubernetes';
+
+/** Some of the programs of a Kubernetes release. `conda` is the package that has them. */
+function partOfKubernetes(programs: string[], conda: string, minutes: number): Omit<Listing, 'aliases'> {
+  const mains = Object.fromEntries(
+    programs.map((program) => [program, `${kubernetesModule}/cmd/${program}`]),
+  );
+  return {
+    programs,
+    defaultVersion: newestTested,
+    repository: 'kubernetes/kubernetes',
+    assets: (tag: string, arch: string): Asset[] =>
+      programs.map((program) => {
+        const url = `dl.k8s.io/release/${tag}/bin/linux/${arch}/${program}`;
+        return { url, checksumsUrl: `${url}.sha256`, holds: { program } };
+      }),
+    packaged: { conda, build: { modules: [kubernetesModule], mains, minutes } },
+  };
+}
 
 const konnectivityModule = 'sigs.k8s.io/apiserver-network-proxy';
 export const konnectivityBuild: GoBuild = {
@@ -120,17 +136,11 @@ function openBaoAssets(tag: string, arch: string): Asset[] {
 
 export const catalog: Record<ToolName, Listing> = {
   kubernetes: {
-    programs: kubePrograms,
+    ...partOfKubernetes(kubePrograms, 'kubernetes-server', 12),
     aliases: ['k8s', 'kube', 'kubernetes-server'],
-    defaultVersion: newestTested,
-    repository: 'kubernetes/kubernetes',
-    assets: (tag: string, arch: string): Asset[] =>
-      kubePrograms.map((program) => {
-        const url = `dl.k8s.io/release/${tag}/bin/linux/${arch}/${program}`;
-        return { url, checksumsUrl: `${url}.sha256`, holds: { program } };
-      }),
-    packaged: { conda: 'kubernetes-server', build: kubernetesBuild },
   },
+  // Only `baton demo --node` runs these.
+  'kubernetes-node': { ...partOfKubernetes(nodePrograms, 'kubernetes-node', 8), aliases: [] },
   kine: {
     programs: ['kine'],
     aliases: [],

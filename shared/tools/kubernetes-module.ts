@@ -1,5 +1,5 @@
 import { parseVersion } from '../contract/version.ts';
-import { kubernetesBuild } from './catalog.ts';
+import { kubernetesModule } from './catalog.ts';
 import type { Go } from './go.ts';
 import { type GoModule, prepareModule } from './go-module.ts';
 
@@ -30,7 +30,7 @@ function stagedLibraries(goMod: string, version: string): string[] {
 
 /** Prepares a module in which any package of that Kubernetes can be built: its servers, kubectl or its tests. */
 export function prepareKubernetesModule(go: Go, version: string): Promise<GoModule> {
-  return prepareModule(go, kubernetesBuild.modules, version, (goMod, { Origin }) => ({
+  return prepareModule(go, [kubernetesModule], version, (goMod, { Origin }) => ({
     lines: stagedLibraries(goMod, version),
     tags: 'grpcnotrace',
     stamps: stampsFor(version, Origin?.Hash),

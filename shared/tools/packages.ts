@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { installCrate } from './cargo.ts';
-import type { GoBuild, GoPackage, Packaged } from './catalog.ts';
+import { type GoBuild, type GoPackage, kubernetesModule, type Packaged } from './catalog.ts';
 import { condaSpec, condaVersions, installConda } from './conda.ts';
 import { findGo, type Go, newEnoughFor, versionsWithout } from './go.ts';
 import { installGo } from './go-install.ts';
@@ -22,7 +22,7 @@ async function build(
   job.onProgress?.(
     `building it from source with Go. A first build takes about ${minutes} minutes on two cores. It is quicker to download it, with BATON_TOOLS_SOURCE=releases`,
   );
-  const module = await (job.name === 'kubernetes'
+  const module = await (modules[0] === kubernetesModule
     ? prepareKubernetesModule(go, version)
     : prepareModule(go, modules, version));
   await buildPrograms(module, mains, join(job.prefix, 'bin'));

@@ -52,6 +52,19 @@ it("installs Kubernetes' three programs, each by its own checksum", async () => 
   expect(lines.filter((line) => line.startsWith('kubernetes v1.33.4: downloading '))).toHaveLength(3);
 });
 
+it("installs a node's programs from the same release", async () => {
+  const mirror = await startMirror();
+  const script = (name: string): string => `${saying('Kubernetes v1.33.4')}# ${name}\n`;
+  for (const name of ['kubelet', 'kube-proxy']) {
+    const path = `/dl.k8s.io/release/v1.33.4/bin/linux/${arch}/${name}`;
+    mirror.files.set(path, script(name)).set(`${path}.sha256`, sha256(script(name)));
+  }
+  const want = { name: 'kubernetes-node', version: '1.33.4' } as const;
+  const { programs } = await ensureTool(want, testSettings({ mirror: mirror.url }));
+  for (const name of ['kubelet', 'kube-proxy'])
+    expect(readFileSync(programs[name], 'utf8')).toBe(script(name));
+});
+
 it('takes only the programs from a tarball', async () => {
   const mirror = await startMirror();
   publishTarball(mirror, etcdRelease, `etcd-v3.6.18-linux-${arch}`, {

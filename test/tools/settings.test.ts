@@ -60,7 +60,8 @@ it.each([
   ['PostgreSQL', 'postgres'],
   ['etcdctl', 'etcd'],
   ['kine', 'kine'],
-  ['kubelet', undefined],
+  ['kubelet', 'kubernetes-node'],
+  ['kubectl', undefined],
   ['constructor', undefined],
 ])('takes %s to mean %s', (word, name) => {
   expect(toolNamed(word)).toBe(name);
