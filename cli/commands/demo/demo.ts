@@ -11,7 +11,6 @@ import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
 import { version } from '../../../shared/contract/fields.ts';
 import { newRollId } from '../../../shared/contract/operation.ts';
 import { parseInput } from '../../../shared/contract/parse.ts';
-import type { Report } from '../../../shared/contract/report.ts';
 import { frontEndpoint } from '../../../shared/host/access.ts';
 import { Layout } from '../../../shared/host/layout.ts';
 import { readRecord } from '../../../shared/host/record.ts';
@@ -19,32 +18,31 @@ import { discard } from '../../../shared/host/removal.ts';
 import { startInstallation } from '../../../shared/host/supervisor/start.ts';
 import { stopInstallation } from '../../../shared/host/supervisor/stop.ts';
 import { Load, standardMix } from '../../../shared/kube/load/load.ts';
-import type { Counts } from '../../../shared/kube/load/tally.ts';
 import { untilInterrupted } from '../../../shared/system/caller.ts';
 import { loopback } from '../../../shared/system/ports.ts';
 import { sleep, unlessAborted } from '../../../shared/system/time.ts';
 import { loadHalt } from '../../services.ts';
-import { describeReport, followRoll } from '../../terminal/follow.ts';
-import { type JsonOption, print, progress, table } from '../../terminal/output.ts';
+import { followRoll } from '../../terminal/follow.ts';
+import { type JsonOption, print, progress } from '../../terminal/output.ts';
 import { json, type Verb } from '../../terminal/verb.ts';
-import { fetchKubernetes, fetchStore } from './programs.ts';
-import type { DemoVersions } from './versions.ts';
+import { nodeFields, startNode, underTraffic } from './node/node.ts';
+import { checkMachine } from './node/requirements.ts';
+import { choicesInSandbox, runInSandbox } from './node/sandbox.ts';
+import { type Choices, fetchKubernetes, fetchNode, fetchStore } from './programs.ts';
+import type { Result } from './result.ts';
+import { describeResult, isClean } from './result.ts';
+import { checkPair } from './versions.ts';
 
 const name = 'demo';
 const loadMarginMs = 1000;
 
-interface Choices extends DemoVersions, Pick<ClusterSpec, 'front'> {
-  store: ClusterSpec['store']['kind'];
-}
-
 const flags = z.object({ from: version.optional(), to: version.optional(), front: clusterSpec.shape.front });
 
-async function rollUnderLoad(
+async function create(
   client: Client,
-  layout: Layout,
-  { from, to, store: kind, front }: Choices,
+  { from, store: kind, front, node }: Choices,
   signal: AbortSignal,
-): Promise<{ report: Report; load: Counts }> {
+): Promise<void> {
   const id = newRollId();
   progress(
     `Creating a Kubernetes ${from} control plane on ${kind === 'kine' ? 'kine and Postgres' : 'etcd'}`,
@@ -55,7 +53,7 @@ async function rollUnderLoad(
     version: from,
     store: { kind },
     ...(front && { front }),
-    bindAddress: loopback,
+    ...(node ? nodeFields : { bindAddress: loopback }),
   };
   await unlessAborted(
     client.ask('apply', { spec, id, dryRun: false, allowDowngrade: false, repair: false }, (note) =>
@@ -63,13 +61,22 @@ async function rollUnderLoad(
     ),
     signal,
   );
+}
 
+async function rollUnderLoad(
+  client: Client,
+  layout: Layout,
+  to: string,
+  signal: AbortSignal,
+): Promise<Result> {
+  const id = newRollId();
   progress('Starting clients that write and watch, and never retry');
   const load = await Load.start(frontEndpoint(layout, readRecord(layout, name)), standardMix);
   try {
     await sleep(loadMarginMs, signal);
     progress(`Rolling to ${to}`);
-    await client.request(name, { id, kind: 'cluster', version: to, reason: 'baton demo' });
+    // By default a roll waits for working pods to end, and a web server's never do.
+    await client.request(name, { id, kind: 'cluster', version: to, idleBound: '0s', reason: 'baton demo' });
     const report = await followRoll(client, name, id, { signal });
     await sleep(loadMarginMs, signal);
     return { report, load: await load.finish() };
@@ -78,23 +85,21 @@ async function rollUnderLoad(
   }
 }
 
-function describeLoad(load: Counts): string {
-  const rows = [
-    ['requests', load.requests],
-    ['failures', load.failures],
-    ['lost writes', load.lostWrites],
-    ['missed events', `${load.missedEvents} of ${load.events}`],
-    ['longest gap', `${load.longestGapMs} ms`],
-    ...load.errors.map((error) => ['failure', error]),
-  ];
-  return `the load's own count\n${table(rows.map(([label, value]) => [`  ${label}`, value]))}`;
+async function demonstrate(
+  client: Client,
+  layout: Layout,
+  choices: Choices,
+  signal: AbortSignal,
+): Promise<Result> {
+  await create(client, choices, signal);
+  const roll = (): Promise<Result> => rollUnderLoad(client, layout, choices.to, signal);
+  if (!choices.node) return roll();
+  const record = readRecord(layout, name);
+  await startNode(layout, record, choices.node, signal);
+  return underTraffic(layout, record, roll, signal);
 }
 
-async function run(options: JsonOption & { from?: string; to?: string; front?: string }): Promise<void> {
-  const { front, ...asked } = parseInput(flags, options, 'BadRequest');
-  const signal = untilInterrupted();
-  const versions = await fetchKubernetes(asked, signal);
-  const store = await fetchStore(signal);
+async function runHere(choices: Choices, options: JsonOption, signal: AbortSignal): Promise<void> {
   const layout = new Layout(mkdtempSync(join(tmpdir(), 'baton-demo-')));
   try {
     progress('Starting NATS and the five services');
@@ -106,18 +111,36 @@ async function run(options: JsonOption & { from?: string; to?: string; front?: s
         env: { ...process.env, BATON_NATS_LOGIN: undefined },
       },
     );
-    const { report, load } = await withClient(
-      (client) => rollUnderLoad(client, layout, { ...versions, store, front }, signal),
+    const result = await withClient(
+      (client) => demonstrate(client, layout, choices, signal),
       busAddress(layout, 'operator', {}),
     );
-    print(options, { store, report, load }, () => `\n${describeReport(report)}\n\n${describeLoad(load)}\n`);
-    if (report.outcome !== 'succeeded' || load.failures + load.lostWrites + load.missedEvents > 0)
-      process.exitCode = 1;
+    print(options, { store: choices.store, ...result }, () => describeResult(result));
+    if (!isClean(result)) process.exitCode = 1;
   } finally {
-    progress('Cleaning up');
-    await stopInstallation(layout, await loadHalt());
-    discard(layout.root);
+    // With a node, all of this ends with the sandbox.
+    if (!choices.node) {
+      progress('Cleaning up');
+      await stopInstallation(layout, await loadHalt());
+      discard(layout.root);
+    }
   }
+}
+
+async function run(
+  options: JsonOption & { from?: string; to?: string; front?: string; node?: boolean },
+): Promise<void> {
+  const { front, ...asked } = parseInput(flags, options, 'BadRequest');
+  const signal = untilInterrupted();
+  const chosen = options.node && choicesInSandbox();
+  if (chosen) return runHere(chosen, options, signal);
+
+  checkPair(asked);
+  if (options.node) checkMachine();
+  const versions = await fetchKubernetes(asked, signal);
+  const choices = { ...versions, front, store: await fetchStore(signal) };
+  if (!options.node) return runHere(choices, options, signal);
+  process.exitCode = await runInSandbox({ ...choices, node: await fetchNode(versions, signal) }, signal);
 }
 
 export const verb: Verb = {
@@ -134,8 +157,12 @@ export const verb: Verb = {
       '--front <kind>',
       'The kind of front: terminate or passthrough. By default it is that of a new cluster.',
     ),
+    new Option(
+      '--node',
+      'Also run a node with a web application, and count its requests through the roll. This needs root, containerd, runc, iproute2, nftables and the CNI plugins. It all runs in namespaces of its own, and pulls no image.',
+    ),
     json,
   ],
-  examples: ['', '--from v1.36.8 --to v1.37.3 --front passthrough'],
+  examples: ['', '--node', '--from v1.36.8 --to v1.37.3 --front passthrough'],
   run,
 };

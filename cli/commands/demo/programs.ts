@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { testedVersions } from '../../../shared/contract/support.ts';
 import { hasCode, messageOf } from '../../../shared/system/errors.ts';
@@ -5,14 +6,31 @@ import {
   ensureTool,
   listTools,
   prebuiltVersions,
+  type Tool,
   type ToolName,
   toolSettings,
 } from '../../../shared/tools/index.ts';
 import { progress } from '../../terminal/output.ts';
-import { checkPair, type DemoVersions, newestPair, testedPair } from './versions.ts';
+import { type DemoVersions, newestPair, testedPair } from './versions.ts';
 
-const fetchTool = (signal: AbortSignal, name: ToolName, version?: string): Promise<unknown> =>
-  ensureTool({ name, version }, toolSettings(), { signal, onProgress: progress });
+export interface NodePrograms {
+  kubelet: string;
+  /** The path of each version's kube-proxy. */
+  kubeProxies: Record<string, string>;
+}
+
+/** What one demo runs. */
+export interface Choices extends DemoVersions, Pick<ClusterSpec, 'front'> {
+  store: ClusterSpec['store']['kind'];
+  node?: NodePrograms;
+}
+
+const fetchTool = (
+  signal: AbortSignal,
+  name: ToolName,
+  version?: string,
+  settings = toolSettings(),
+): Promise<Tool> => ensureTool({ name, version }, settings, { signal, onProgress: progress });
 
 /** The versions that the source gives without a build. */
 async function downloadable(signal: AbortSignal): Promise<string[]> {
@@ -29,7 +47,6 @@ export async function fetchKubernetes(
   asked: Partial<DemoVersions>,
   signal: AbortSignal,
 ): Promise<DemoVersions> {
-  checkPair(asked);
   const fetchPair = async (pair: DemoVersions, why: string): Promise<DemoVersions> => {
     progress(`Using Kubernetes ${pair.from} and ${pair.to}, ${why}`);
     for (const version of [pair.from, pair.to]) await fetchTool(signal, 'kubernetes', version);
@@ -68,4 +85,24 @@ export async function fetchStore(signal: AbortSignal): Promise<ClusterSpec['stor
   }
   await fetchTool(signal, 'kine');
   return 'kine';
+}
+
+/** Fetches what else a demo with a node runs, since its sandbox has no route out. */
+export async function fetchNode({ from, to }: DemoVersions, signal: AbortSignal): Promise<NodePrograms> {
+  const fetchProgram = async (program: string, version: string): Promise<string> => {
+    // conda-forge installs a node's programs beside the servers, so they may be here already.
+    const servers = await fetchTool(signal, 'kubernetes', version);
+    const settings = toolSettings();
+    const ownDirs = [...settings.ownDirs, dirname(servers.programs['kube-apiserver'] ?? '')];
+    const { programs } = await fetchTool(signal, 'kubernetes-node', version, { ...settings, ownDirs });
+    return programs[program] ?? program;
+  };
+  await fetchTool(signal, 'nats-server');
+  return {
+    kubelet: await fetchProgram('kubelet', from),
+    kubeProxies: {
+      [from]: await fetchProgram('kube-proxy', from),
+      [to]: await fetchProgram('kube-proxy', to),
+    },
+  };
 }
