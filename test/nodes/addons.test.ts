@@ -244,15 +244,15 @@ describe('a new minor', () => {
   it('is not held up by bad manifests, and takes kube-proxy with it only when it has ended', async () => {
     const seen = [];
     const look = ({ phase }) => ['placing', 'committing'].includes(phase) && seen.push(imageAt(at.proxy));
-    const other = { ...file, version: versions.new, network: { ...network, dns: false } };
-    const applying = baton.apply(other, '--id', 'up');
-    await baton.client.follow('prod', 'up', look);
-    await applying;
-    expect(new Set(await Promise.all(seen))).toEqual(
-      new Set([`registry.example.com/k8s/kube-proxy:${versions.old}`]),
-    );
+    expect(await baton.roll('prod', { version: versions.new }, look)).toMatchObject({ outcome: 'succeeded' });
+    expect(new Set(await Promise.all(seen))).toEqual(new Set([`registry.example.com/k8s/kube-proxy:${versions.old}`]));
     await expect.poll(() => imageAt(at.proxy)).toContain(versions.new);
     await expect.poll(kubeadmVersion).toBe(versions.new);
-    expect([await find(at.dns), await find(at.dnsService)]).toEqual([undefined, undefined]);
   });
+});
+
+it('removes an add-on that is turned off', async () => {
+  await baton.apply({ ...file, version: versions.new, network: { ...network, dns: false } });
+  await expect.poll(() => Promise.all([at.dns, at.dnsService].map(find))).toEqual([undefined, undefined]);
+  expect(await find(at.proxy)).toBeDefined();
 });
