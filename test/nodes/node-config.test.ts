@@ -48,7 +48,7 @@ describe('without --out', () => {
     const { files, command } = JSON.parse(stdout);
     const authority = (name) => read(layout.pki('prod', `${name}.crt`));
     const signedBy = (leaf, name) => leaf.verify(new X509Certificate(authority(name)).publicKey);
-    expect(stderr).toBe('');
+    expect(stderr).toMatch(/^warning: this serving certificate does not renew itself[^\n]*$/);
     expect(command).toEqual(
       expect.arrayContaining(['--hostname-override=worker-1', '--node-ip=198.51.100.2']),
     );
@@ -79,7 +79,28 @@ describe('without --out', () => {
       authentication: { anonymous: { enabled: false }, webhook: { enabled: true } },
       authorization: { mode: 'Webhook' },
       readOnlyPort: 0,
+      rotateCertificates: true,
+      serverTLSBootstrap: true,
     });
+    expect(Object.keys(files)).not.toContain('serving.key');
+  });
+
+  it("gives the network's DNS settings", async () => {
+    const spec = { ...minimalSpec, network: { serviceCidr: '10.60.0.0/16', dnsDomain: 'prod.internal' } };
+    const { run } = await hostWith({ slots: { a: { spec, programs: {}, ports: {} } } });
+    const { files } = parse((await run('prod', 'worker-1')).stdout);
+    expect(parse(files['kubelet.yaml'])).toMatchObject({
+      clusterDNS: ['10.60.0.10'],
+      clusterDomain: 'prod.internal',
+    });
+  });
+
+  it('needs an IP address for a fixed certificate, if the server will check it', async () => {
+    const { run, layout } = await hostWith();
+    writeFile(layout.pki('prod', 'verified-kubelets'), '');
+    expect(await run('prod', 'w', '--address', 'w.example')).toMatchObject(
+      failure(2, "name the node's IP address too"),
+    );
   });
 
   it('quotes a name that Kubernetes would read as a boolean', async () => {
@@ -105,22 +126,22 @@ describe('--out', () => {
     const { run, out } = await hostWith();
     writeFile(join(out, 'notes'), 'mine');
     await run('prod', 'worker-1', '--out', out);
-    const before = read(out, 'serving.key');
+    const before = read(out, 'kubelet.kubeconfig');
     const { stdout } = await run('prod', 'worker-1', '--out', out);
     expect(stdout).toContain(`Copy ${out} to worker-1`);
-    expect(read(out, 'serving.key')).not.toBe(before);
+    expect(read(out, 'kubelet.kubeconfig')).not.toBe(before);
     expect(read(out, 'notes')).toBe('mine');
   });
 
   const edit = (name) => (out) => appendFileSync(join(out, name), 'maxPods: 3\n');
   const link = (out) => {
-    const elsewhere = writeFile(join(tempDir(), 'key'), read(out, 'serving.key'));
-    rmSync(join(out, 'serving.key'));
-    symlinkSync(elsewhere, join(out, 'serving.key'));
+    const elsewhere = writeFile(join(tempDir(), 'key'), read(out, 'kubelet.kubeconfig'));
+    rmSync(join(out, 'kubelet.kubeconfig'));
+    symlinkSync(elsewhere, join(out, 'kubelet.kubeconfig'));
   };
   it.each([
     ['kubelet.yaml has been changed', 'worker-1', edit('kubelet.yaml')],
-    ['serving.key has been changed', 'worker-1', link],
+    ['kubelet.kubeconfig has been changed', 'worker-1', link],
     [
       'kubelet.yaml was not written by this command',
       'worker-1',
@@ -180,7 +201,7 @@ it.each([
   const { run } = await hostWith({ front });
   const { exitCode, stdout, stderr } = await run('prod', 'w', '--address', address, '--json');
   expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: expect.stringContaining(cause) });
-  expect(JSON.parse(stdout).warnings).toEqual([expect.stringContaining(cause)]);
+  expect(JSON.parse(stdout).warnings[0]).toContain(cause);
 });
 
 describe('for k3s', () => {

@@ -28,7 +28,6 @@ let control;
 let worker;
 let baton;
 let kubectl;
-let given;
 
 const get = async (...args) => JSON.parse(await kubectl('get', ...args, '--output=json'));
 const phaseOf = async (pod) => (await get('pod', pod)).status.phase;
@@ -106,7 +105,15 @@ describe.skipIf(cannotRun(obstacle))('a real kubelet on another host', () => {
     tags: 'ci',
   }, async () => {
     const out = join(control.dir, 'worker-1');
-    given = await baton.json('node-config', 'prod', 'worker-1', '--out', out, '--address', addresses.worker);
+    const given = await baton.json(
+      'node-config',
+      'prod',
+      'worker-1',
+      '--out',
+      out,
+      '--address',
+      addresses.worker,
+    );
     expect(given).toMatchObject({
       server: `https://${addresses.control}:${baton.record('prod').front.port}`,
       warnings: [],
@@ -126,12 +133,7 @@ describe.skipIf(cannotRun(obstacle))('a real kubelet on another host', () => {
     expect((await control.run(process.execPath, ['-e', ask], { env })).stdout).toBe('401');
   });
 
-  it('renews its client certificate once an admin allows that', async () => {
-    const requests = (await get('certificatesigningrequests')).items;
-    expect(requests.map(({ spec, status }) => [spec.username, status])).toEqual([
-      ['system:node:worker-1', {}],
-    ]);
-    await kubectl(...given.allowRenewal.slice(1));
+  it('renews its client certificate by itself', async () => {
     const renewed = join(joinDir, 'renewed', 'kubelet-client-current.pem');
     await expect
       .poll(async () => (await worker.run('test', ['-s', renewed], { reject: false })).exitCode)

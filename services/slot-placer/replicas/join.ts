@@ -41,6 +41,7 @@ import { finishRoll } from '../roll/finish.ts';
 import { previousDir } from '../roll/previous.ts';
 import { openTunnels } from '../roll/tunnels.ts';
 import { stepAside } from './aside.ts';
+import { unpackManifests } from './manifests.ts';
 import type { Parcel } from './parcel.ts';
 import { configFrom, takeKeyFiles, unpack } from './parcel.ts';
 import { closeBeacons, isHealthy } from './peers.ts';
@@ -118,6 +119,7 @@ export async function recordReplica(
     ...(await storeOf(config.spec).backupPrograms(host, config.spec, context)),
     ...(await sharedPrograms(host, wholeStack(config), config.spec, context, opened.shared)),
   };
+  if (isNewSeat) unpackManifests(host, name, opened.manifests);
   if (known) await makeWay(known, opened);
   closeBeacons(name);
   const adoption = isNewSeat ? offeredAdoption(host.layout, name) : known?.record.adoption;

@@ -22,6 +22,7 @@ import { pkiOf } from '../backups/take.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { pinnedConfigOf, slotConfigFor } from '../lifecycle/slot-config.ts';
 import { previousDir } from '../roll/previous.ts';
+import { packedManifests, packManifests } from './manifests.ts';
 import { requireNoNamesake } from './offer.ts';
 import { seal, unseal } from './sealing.ts';
 
@@ -37,6 +38,7 @@ const parcel = z.object({
   pki: texts,
   settings: texts,
   previousSettings: texts,
+  manifests: packedManifests.optional(),
   /** The digest of an encryption configuration that a flag names. That file is the user's on each host. */
   ownEncryption: z.string().optional(),
   createdAt: z.string().optional(),
@@ -76,6 +78,7 @@ export async function pack(cluster: Cluster, to: string): Promise<string> {
     pki: Object.fromEntries(Object.entries(pkiOf(slot)).filter(([file]) => !ownFiles.includes(file))),
     settings: settingsIn(slot.file('')),
     previousSettings: settingsIn(previousDir(cluster)),
+    manifests: recipient.state === 'joining' ? packManifests(cluster.host, cluster.name) : undefined,
     ownEncryption: ownEncryptionOf(slot.spec),
     ...{ createdAt, recreatedAt, owner, rekeyed },
     storage: cluster.record.storage && { ...cluster.record.storage, rewriting: undefined },

@@ -2,7 +2,7 @@
 
 import { existsSync, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { isMap, isScalar, isSeq, parse, parseAllDocuments, stringify } from 'yaml';
+import { type Document, isMap, isScalar, isSeq, parse, parseAllDocuments, stringify, visit } from 'yaml';
 import * as z from 'zod';
 import { decodeText, unreadable, unreadableAdvice } from '../../../shared/contract/text.ts';
 import { lineAt } from '../../../shared/contract/text-fault.ts';
@@ -38,35 +38,39 @@ const identity = z.object({
   metadata: z.object({ name: z.string().regex(/^(?!\.\.?$)./), namespace: z.string().optional() }),
 });
 
-function objectsAt(source: string, node: unknown, text: string): ManifestObject[] {
-  const line = lineAt(source, offsetOf(node) ?? 0);
-  const items = isMap(node) && /List$/.test(String(node.get('kind'))) ? node.get('items') : undefined;
-  if (isSeq(items))
-    return items.items.flatMap((item) => objectsAt(source, item, stringify(item, { schema: 'failsafe' })));
-  const { data, error } = identity.safeParse(
-    isMap(node) ? parse(text, { schema: 'failsafe', merge: true }) : {},
-  );
+const asText = { schema: 'failsafe', merge: true, prettyErrors: false } as const;
+
+function objectAt(line: number, text: string): ManifestObject {
+  const { data, error } = identity.safeParse(parse(text, asText));
   if (!data)
-    throw new Error(`line ${line}: expected an object with a valid ${error.issues[0]?.path.join('.')}`);
+    throw new Error(
+      `line ${line}: expected an object with a valid ${error.issues[0]?.path.join('.') || 'kind'}`,
+    );
   const { apiVersion, kind, metadata } = data;
-  return [{ apiVersion, kind, name: metadata.name, namespace: metadata.namespace || undefined, line, text }];
+  return { apiVersion, kind, name: metadata.name, namespace: metadata.namespace || undefined, line, text };
+}
+
+function objectsOf(document: Document.Parsed, source: string): ManifestObject[] {
+  const { errors, contents, range } = document;
+  const lineOf = (node: unknown): number => lineAt(source, offsetOf(node) ?? 0);
+  if (errors[0]) {
+    const why = errors[0].code.toLowerCase().replaceAll('_', ' ');
+    throw new Error(`line ${lineAt(source, errors[0].pos[0])}: this is not YAML (${why})`);
+  }
+  if (contents === null || (isScalar(contents) && ['', 'null'].includes(String(contents.value)))) return [];
+  const items = isMap(contents) && /List$/.test(String(contents.get('kind'))) && contents.get('items');
+  if (!isSeq(items)) return [objectAt(lineOf(contents), source.slice(range[0], range[2]))];
+  // An item is sent alone, so it needs what it shares with others. `toJS` first refuses aliases that would explode.
+  document.toJS();
+  visit(document, { Alias: (_, alias) => alias.resolve(document) });
+  return items.items.map((item) => objectAt(lineOf(item), stringify(item, asText)));
 }
 
 /** No error quotes the file, which may hold a Secret. */
 export function objectsIn(bytes: Uint8Array): ManifestObject[] {
   const { text, damaged } = decodeText(bytes);
   if (damaged) throw new Error(`line ${lineAt(text, text.indexOf(unreadable))}: ${unreadableAdvice}`);
-  return parseAllDocuments(text, { schema: 'failsafe', prettyErrors: false }).flatMap(
-    ({ errors: [error], contents, range }) => {
-      if (error)
-        throw new Error(
-          `line ${lineAt(text, error.pos[0])}: this is not YAML (${error.code.toLowerCase().replaceAll('_', ' ')})`,
-        );
-      const isEmpty =
-        contents === null || (isScalar(contents) && ['', 'null'].includes(String(contents.value)));
-      return isEmpty ? [] : objectsAt(text, contents, text.slice(range[0], range[2]));
-    },
-  );
+  return parseAllDocuments(text, asText).flatMap((document) => objectsOf(document, text));
 }
 
 const describe = (error: unknown): string =>
