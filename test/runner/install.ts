@@ -1,11 +1,12 @@
 // Puts into the cache the programs that the tests with one tag need. Those that are offline could fetch nothing.
 import { compose } from '../support/host/docker.ts';
 import { kubectlProgram } from '../support/host/kubectl.ts';
+import { packagedCoreDns } from '../support/host/node-images.ts';
 import { oldestVersion, versions } from '../support/installation.ts';
 import { installNatsCli } from '../support/nats.ts';
 import { cacheDependencies } from '../support/package.ts';
 import { etcdMinors, oldEtcd, oldNats, postgresMajors, programsOf } from '../support/programs.ts';
-import { e2eProgram, newestKubectl, supportedVersions } from '../support/upstream.ts';
+import { supportedVersions, upstreamPrograms } from '../support/upstream.ts';
 
 const install = (name: string, version?: string) => programsOf(name, version, console.log);
 
@@ -17,7 +18,7 @@ async function download(): Promise<void> {
   for (const major of Object.values(postgresMajors))
     await install('postgres', major).catch((error) => console.log(error.message));
   for (const name of ['postgres', 'vault']) await install(name);
-  await kubectlProgram.install();
+  for (const each of [kubectlProgram, packagedCoreDns]) await each.install();
 }
 
 async function build(): Promise<void> {
@@ -33,7 +34,8 @@ const installers = {
   },
   async upstream() {
     for (const version of supportedVersions) await install('kubernetes', version);
-    for (const each of [newestKubectl, e2eProgram]) await each.install();
+    await install('konnectivity');
+    for (const each of upstreamPrograms) await each.install();
   },
 };
 

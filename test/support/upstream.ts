@@ -1,49 +1,66 @@
-import { existsSync, mkdirSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { coreDnsVersion } from '../../shared/contract/network.ts';
 import { newestTested, testedReleases } from '../../shared/contract/support.ts';
-import { acquireLock } from '../../shared/system/lock.ts';
-import { findGo, prepareKubernetesModule, toolSettings } from '../../shared/tools/index.ts';
-import { removeTree } from '../../shared/tools/tree.ts';
+import { konnectivityBuild, toolNamed } from '../../shared/tools/catalog.ts';
+import { prepareModule } from '../../shared/tools/go-module.ts';
+import { prepareKubernetesModule } from '../../shared/tools/index.ts';
+import { goProgram } from './go-program.ts';
 
 /** Upstream supports three minors at a time. The oldest is first. */
 export const supportedVersions = testedReleases.slice(-3).map(({ version }) => version);
 
-/**
- * A program that only the tests run, built from the newest Kubernetes's Go module. It is compiled as Baton
- * compiles the servers, so Go's cache has most of it, and a build that was interrupted goes on where it stopped.
- */
-function upstreamProgram(name, command, main) {
-  const dir = join(toolSettings().cacheDir, 'test', `kubernetes-${newestTested}`);
-  const program = join(dir, name);
-  return {
-    program,
-    async install() {
-      if (existsSync(program)) return;
-      mkdirSync(dir, { recursive: true });
-      const release = await acquireLock(`${program}.lock`, { wait: true });
-      const scratch = `${program}.scratch`;
-      try {
-        if (existsSync(program)) return;
-        const onProgress = (line) => console.log(`${name} ${newestTested}: ${line}`);
-        onProgress('building it with Go, which takes minutes once');
-        await removeTree(scratch);
-        mkdirSync(scratch);
-        const module = await prepareKubernetesModule(await findGo({ scratch, onProgress }), newestTested);
-        await module.run([
-          ...command,
-          ...module.flags,
-          '-o',
-          join(scratch, name),
-          `k8s.io/kubernetes/${main}`,
-        ]);
-        renameSync(join(scratch, name), program);
-      } finally {
-        await removeTree(scratch);
-        release();
-      }
-    },
-  };
+function fromKubernetes(version, name, main, command = ['build']) {
+  const prepare = (go) => prepareKubernetesModule(go, version);
+  return goProgram({
+    name,
+    entry: `kubernetes-${version}`,
+    prepare,
+    command,
+    main,
+  });
 }
 
-export const newestKubectl = upstreamProgram('kubectl', ['build'], 'cmd/kubectl');
-export const e2eProgram = upstreamProgram('e2e.test', ['test', '-c', '-vet=off'], 'test/e2e');
+function fromModules(name, version, modules, path = '') {
+  const prepare = (go) => prepareModule(go, modules, version);
+  return goProgram({ name, entry: `${name}-${version}`, prepare, main: `${modules[0]}${path}` });
+}
+
+export const newestKubectl = fromKubernetes(newestTested, 'kubectl', 'k8s.io/kubernetes/cmd/kubectl');
+export const e2eProgram = fromKubernetes(newestTested, 'e2e.test', 'k8s.io/kubernetes/test/e2e', [
+  'test',
+  '-c',
+  '-vet=off',
+]);
+/** It shares the tests of `e2eProgram` out among processes. */
+export const ginkgo = fromKubernetes(newestTested, 'ginkgo', 'github.com/onsi/ginkgo/v2/ginkgo');
+export const sampleApiserver = fromKubernetes(newestTested, 'sample-apiserver', 'k8s.io/sample-apiserver');
+/** The program that most pods of upstream's tests run. */
+export const agnhost = fromKubernetes(newestTested, 'agnhost', 'k8s.io/kubernetes/test/images/agnhost');
+
+/** The tests with nodes upgrade from the first of these versions to the second. */
+export const nodeVersions = supportedVersions.slice(-2);
+export const builtNodeProgram = (version, name) =>
+  fromKubernetes(version, name, `k8s.io/kubernetes/cmd/${name}`);
+
+export const konnectivityVersion = toolNamed('konnectivity').defaultVersion;
+export const proxyAgent = fromModules(
+  'proxy-agent',
+  konnectivityVersion,
+  konnectivityBuild.modules,
+  '/cmd/agent',
+);
+export const coreDns = fromModules('coredns', coreDnsVersion, ['github.com/coredns/coredns']);
+/** Later releases need a newer Go than Kubernetes does. */
+export const metricsServer = fromModules(
+  'metrics-server',
+  'v0.9.0',
+  ['sigs.k8s.io/metrics-server'],
+  '/cmd/metrics-server',
+);
+
+/** Everything that this file can build. */
+export const upstreamPrograms = [
+  ...[newestKubectl, e2eProgram, ginkgo, sampleApiserver, agnhost, proxyAgent, coreDns, metricsServer],
+  ...nodeVersions.flatMap((version) =>
+    ['kubelet', 'kubeadm', 'kube-proxy'].map((name) => builtNodeProgram(version, name)),
+  ),
+];

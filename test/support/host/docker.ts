@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { onPath } from '../../../shared/tools/paths.ts';
@@ -7,6 +7,7 @@ import { programsOf } from '../programs.ts';
 import { condaProgram } from './conda.ts';
 import { missingForImage } from './image.ts';
 import { notOnPath } from './requirements.ts';
+import { rootWith } from './root.ts';
 
 export const compose = condaProgram('docker-compose', 'docker-compose');
 
@@ -29,27 +30,6 @@ if [ ! -e $PGDATA/PG_VERSION ]; then
 fi
 exec /usr/local/bin/setpriv --reuid=999 --regid=999 --clear-groups postgres -h '*' -k /tmp
 `;
-
-/** A root file system with busybox, and the given programs with their libraries. */
-async function rootWith(root, programs) {
-  function copy(from, to = from) {
-    mkdirSync(dirname(join(root, to)), { recursive: true });
-    copyFileSync(from, join(root, to));
-  }
-  copy(onPath('busybox', process.env), '/bin/busybox');
-  for (const name of (await execa('busybox', ['--list'], { lines: true })).stdout)
-    if (name !== 'busybox' && !(`/usr/local/bin/${name}` in programs))
-      symlinkSync('busybox', join(root, 'bin', name));
-  for (const [to, from] of Object.entries(programs)) {
-    copy(from, to);
-    const { stdout } = await execa('ldd', [from], { reject: false });
-    for (const [library] of stdout.matchAll(/\/\S+(?= \(0x)/g)) copy(library);
-  }
-  for (const dir of ['etc', 'usr/bin', 'tmp']) mkdirSync(join(root, dir), { recursive: true });
-  symlinkSync('/bin/busybox', join(root, 'usr/bin/env'));
-  await execa('chmod', ['1777', join(root, 'tmp')]);
-  return root;
-}
 
 /** Stand-ins for the makers' images, which cannot be pulled: the real programs, from this machine's files. */
 async function importImages(dir, env) {

@@ -50,6 +50,11 @@ export class TestHost {
     return execa('sh', ['-c', joinCgroups, 'sh', ...this.cgroups, '--', ...command], options);
   }
 
+  /** Writes a file where only the host sees it, such as under /etc. */
+  write(path, text) {
+    return this.run('sh', ['-c', 'mkdir -p "$(dirname "$0")" && cat >"$0"', path], { input: text });
+  }
+
   /** Starts a program that runs for as long as the host does. */
   daemon(name, program, args = [], options = {}) {
     const log = join(this.dir, `${name}.log`);
