@@ -41,7 +41,7 @@ test('a user other than root is told to use sudo', async () => {
 });
 
 test('one refusal names each missing program with its package, and none that is there', async () => {
-  const present = ['containerd', 'ctr', 'ip', 'mount', 'setpriv', 'unshare', 'tar', 'sleep', 'ldd'];
+  const present = ['containerd', 'ctr', 'ip', 'mount', 'unshare', 'tar', 'sleep', 'ldd'];
   expect(await refusal(0, present)).toMatchObject({
     code: 'ProgramUnavailable',
     message: expect.stringMatching(/from your distribution: runc \(runc\), nft \(nftables\)(, the CNI .*)?$/),

@@ -29,8 +29,7 @@ import { nodeFields, startNode, underTraffic } from './node/node.ts';
 import { checkMachine } from './node/requirements.ts';
 import { choicesInSandbox, runInSandbox } from './node/sandbox.ts';
 import { type Choices, fetchKubernetes, fetchNode, fetchStore } from './programs.ts';
-import type { Result } from './result.ts';
-import { describeResult, isClean } from './result.ts';
+import { describeResult, isClean, type Result } from './result.ts';
 import { checkPair } from './versions.ts';
 
 const name = 'demo';

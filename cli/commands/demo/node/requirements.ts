@@ -11,7 +11,7 @@ const packages = {
   runc: ['runc'],
   iproute2: ['ip'],
   nftables: ['nft'],
-  'util-linux': ['mount', 'setpriv', 'unshare'],
+  'util-linux': ['mount', 'unshare'],
   tar: ['tar'],
   coreutils: ['sleep'],
   'libc-bin': ['ldd'],

@@ -1,10 +1,12 @@
 // The demo with a node runs itself again in namespaces of its own, and writes only to memory there. When the first
 // process of those namespaces ends, the kernel takes away every process, mount, file, interface and firewall rule.
+
 import { randomBytes } from 'node:crypto';
 import { execa } from 'execa';
 import { readIfPresent } from '../../../../shared/system/files.ts';
 import { entryPoint } from '../../../../shared/system/own-package.ts';
 import { shellWord } from '../../../../shared/system/shell.ts';
+import { untilAborted } from '../../../../shared/system/time.ts';
 import { progress } from '../../../terminal/output.ts';
 import type { Choices } from '../programs.ts';
 import { type Cgroup, makeCgroup, planCgroups, removeCgroups } from './cgroups.ts';
@@ -59,6 +61,17 @@ function setUp(cgroups: Cgroup[], choices: Choices): string[] {
   ];
 }
 
+/**
+ * The shell stays as the first process, because Node would not reap the orphans. It ends when the demo does, or when its
+ * standard input closes, so the sandbox goes even if the process outside is killed.
+ */
+const supervise = [
+  'exec 3<&0',
+  '"$@" 3<&- & demo=$!',
+  '{ read -r _ <&3 || kill -KILL $demo; } &',
+  'wait $demo 2>/dev/null',
+];
+
 /** What was chosen outside, if this process is the one in the sandbox. */
 export function choicesInSandbox(): Choices | undefined {
   const text = readIfPresent(choicesFile);
@@ -72,32 +85,26 @@ export async function runInSandbox(choices: Choices, signal: AbortSignal): Promi
     ...cgroups.map(({ dir }) => `echo $$ >${shellWord(dir)}/cgroup.procs`),
     'exec unshare --cgroup "$@"',
   ];
-  // The shell stays as the first process, because Node would not reap the orphans.
-  const run = [...setUp(cgroups, choices), '"$@"', 'exit'];
   const shell = (lines: string[]): string[] => ['sh', '-ec', lines.join('\n'), 'sandbox'];
+  const namespaces = ['--pid', '--mount', '--mount-proc', '--net', '--ipc', '--uts'];
+  const command = [...entryPoint('baton'), ...process.argv.slice(2)];
   try {
     cgroups.forEach(makeCgroup);
-    const { exitCode } = await execa(
-      'setpriv',
+    const sandbox = execa(
+      'unshare',
       [
-        // Even if this process is killed, unshare dies with it, and the sandbox with unshare.
-        ...['--pdeathsig', 'KILL', 'unshare', '--fork', '--kill-child'],
-        ...['--pid', '--mount', '--mount-proc', '--net', '--ipc', '--uts'],
+        '--fork',
+        '--kill-child',
+        ...namespaces,
         ...shell(enter),
-        ...shell(run),
-        ...entryPoint('baton'),
-        ...process.argv.slice(2),
+        ...shell([...setUp(cgroups, choices), ...supervise]),
+        ...command,
       ],
-      {
-        env: { TMPDIR: '/run/tmp' },
-        stdio: ['ignore', 'inherit', 'inherit'],
-        // Ctrl-C is to reach this process alone, which then ends the whole sandbox at once.
-        detached: true,
-        cancelSignal: signal,
-        killSignal: 'SIGKILL',
-        reject: false,
-      },
+      // It is detached so that Ctrl-C reaches this process alone.
+      { env: { TMPDIR: '/run/tmp' }, stdio: ['pipe', 'inherit', 'inherit'], detached: true, reject: false },
     );
+    void untilAborted(signal).then(() => sandbox.stdin.end());
+    const { exitCode } = await sandbox;
     signal.throwIfAborted();
     return exitCode ?? 1;
   } finally {
