@@ -5,7 +5,7 @@ import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import type { V1CertificateSigningRequest, V1Node } from '@kubernetes/client-node';
 import { certificatesIn } from '../../../shared/host/certificates.ts';
-import { entryFile, idOfSerial } from '../../../shared/host/credential-files.ts';
+import { entryFile, idOfSerial, idsIn } from '../../../shared/host/credential-files.ts';
 import { noteIssued } from '../../../shared/host/credentials.ts';
 import { caNames, setOf, stemOf } from '../../../shared/host/keys.ts';
 import { slotOf } from '../../../shared/host/record.ts';
@@ -25,6 +25,8 @@ const nodePrefix = 'system:node:';
 const nodesGroup = 'system:nodes';
 /** A request that has to wait is judged again this often, since its node's addresses may have changed. */
 const againMs = 5000;
+/** The list goes to other replicas in one message, so nodes that come and go must not lengthen it without end. */
+const mostListed = 5000;
 
 function noteClientCertificate({ layout, record }: Round, { spec, status }: Request): void {
   if (spec.signerName !== 'kubernetes.io/kube-apiserver-client-kubelet' || !status?.certificate) return;
@@ -32,6 +34,8 @@ function noteClientCertificate({ layout, record }: Round, { spec, status }: Requ
   const certificate = new X509Certificate(pem);
   if (existsSync(layout.pki(record.name, entryFile('credential', idOfSerial(certificate.serialNumber)))))
     return;
+  if (idsIn(layout.pki(record.name, ''), 'credential').length >= mostListed)
+    throw new Error(`${mostListed} credentials are listed already, so revoking a newer one takes --unlisted`);
   const ca = setOf(slotOf(record), 'ca').accepted.find((generation) =>
     certificatesIn(layout.pki(record.name, `${stemOf(caNames.client, generation)}.crt`)).some(
       ({ publicKey }) => certificate.verify(publicKey),
@@ -122,7 +126,7 @@ export async function tendNodeCertificates(
     const pending = [...requests.values()].filter(awaitsUs);
     if (pending.length > 0) problems.push(...(await judge(next(), pending).catch(complain)));
     if (problems.length > 0 && !signal.aborted) timer = setTimeout(lookSoon, againMs).unref();
-    report(problems);
+    report([...new Set(problems)]);
   }
 
   function lookSoon(): void {
