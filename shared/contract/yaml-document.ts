@@ -51,7 +51,7 @@ function* tokensOf(text: string, damaged: boolean): Generator<CST.Token> {
   yield* parser.end();
 }
 
-function syntaxFault(text: string, offset: number, message: string): TextFault {
+export function syntaxFault(text: string, offset: number, message: string): TextFault {
   const line = text.split('\n')[lineAt(text, offset) - 1] ?? '';
   const cramped = /^\s*\w+:[^\s/]/.test(line) ? 'no space after its colon' : undefined;
   const fence = line.startsWith('```') ? 'a Markdown fence: remove it' : undefined;

@@ -1,6 +1,5 @@
 // @module-tag real
 // @module-tag offline
-// @module-tag ci
 
 // What Baton keeps in a cluster, with Node objects in place of kubelets.
 import { X509Certificate } from 'node:crypto';
@@ -48,7 +47,7 @@ beforeAll(async () => {
 });
 afterAll(() => baton?.destroy());
 
-describe('the network', () => {
+describe('the network', { tags: 'ci' }, () => {
   it('gives a node its ranges, and the cluster CoreDNS and kube-proxy from the named registry', async () => {
     await addNode('one', '198.51.100.11');
     await expect
@@ -81,7 +80,7 @@ describe('the network', () => {
   });
 });
 
-describe('manifests', () => {
+describe('manifests', { tags: 'ci' }, () => {
   function write(name, text) {
     const path = baton.layout.cluster('prod', 'manifests', name);
     mkdirSync(dirname(path), { recursive: true });
@@ -158,7 +157,7 @@ items:
   });
 });
 
-describe("nodes' certificates", () => {
+describe("nodes' certificates", { tags: 'ci' }, () => {
   async function ask(name, node, names) {
     const spec = {
       request: btoa(await kubeletRequest(node, names)),
@@ -196,7 +195,7 @@ describe("nodes' certificates", () => {
   });
 });
 
-describe('join-token', () => {
+describe('join-token', { tags: 'ci' }, () => {
   const whoAmI = (token) =>
     using(new Api({ ...baton.endpoint('prod'), identity: undefined }), (api) =>
       api.fetch('/apis/authentication.k8s.io/v1/selfsubjectreviews', {
@@ -228,7 +227,7 @@ describe('a new minor', () => {
   const kubeadmVersion = async () =>
     parse((await kube(at.map('kubeadm-config'))).data.ClusterConfiguration).kubernetesVersion;
 
-  it('is blocked by the nodes that status and plan name', async () => {
+  it('is blocked by the nodes that status and plan name', { tags: 'ci' }, async () => {
     expect((await baton.json('status', 'prod')).nodes.filter(({ program }) => program === 'kubelet')).toEqual(
       [
         { program: 'kubelet', version: 'v1.30.2', count: 1, nodes: ['liar'], blocks: '1.34' },
@@ -245,7 +244,9 @@ describe('a new minor', () => {
     const seen = [];
     const look = ({ phase }) => ['placing', 'committing'].includes(phase) && seen.push(imageAt(at.proxy));
     expect(await baton.roll('prod', { version: versions.new }, look)).toMatchObject({ outcome: 'succeeded' });
-    expect(new Set(await Promise.all(seen))).toEqual(new Set([`registry.example.com/k8s/kube-proxy:${versions.old}`]));
+    expect(new Set(await Promise.all(seen))).toEqual(
+      new Set([`registry.example.com/k8s/kube-proxy:${versions.old}`]),
+    );
     await expect.poll(() => imageAt(at.proxy)).toContain(versions.new);
     await expect.poll(kubeadmVersion).toBe(versions.new);
   });

@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { type Document, isMap, isScalar, isSeq, parse, parseAllDocuments, stringify, visit } from 'yaml';
 import * as z from 'zod';
 import { decodeText, unreadable, unreadableAdvice } from '../../../shared/contract/text.ts';
-import { lineAt } from '../../../shared/contract/text-fault.ts';
-import { offsetOf } from '../../../shared/contract/yaml-document.ts';
+import { describeFault, lineAt } from '../../../shared/contract/text-fault.ts';
+import { offsetOf, syntaxFault } from '../../../shared/contract/yaml-document.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 
@@ -55,7 +55,7 @@ function objectsOf(document: Document.Parsed, source: string): ManifestObject[] 
   const lineOf = (node: unknown): number => lineAt(source, offsetOf(node) ?? 0);
   if (errors[0]) {
     const why = errors[0].code.toLowerCase().replaceAll('_', ' ');
-    throw new Error(`line ${lineAt(source, errors[0].pos[0])}: this is not YAML (${why})`);
+    throw new Error(describeFault(source, syntaxFault(source, errors[0].pos[0], `this is not YAML: ${why}`)));
   }
   if (contents === null || (isScalar(contents) && ['', 'null'].includes(String(contents.value)))) return [];
   const items = isMap(contents) && /List$/.test(String(contents.get('kind'))) && contents.get('items');
