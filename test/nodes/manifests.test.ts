@@ -38,7 +38,7 @@ describe('a manifest', () => {
   });
 
   it.each([
-    ['a: secret\n  b: secret', /^line 1: this is not YAML: [a-z ]+$/],
+    ['a: secret\n  b: secret', /^line 1: this is not YAML \([a-z ]+\)$/],
     [`\`\`\`yaml\n${map('a')}`, 'the line has a Markdown fence'],
     [`${map('a')}---\nkind: Secret\n`, 'line 8: expected an object with a valid apiVersion'],
     ['apiVersion: v1\nkind: Pod\nmetadata: {generateName: a}', 'a valid metadata.name'],
