@@ -3,7 +3,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { Installation, versions } from '../support/installation.ts';
 
-const earlierPatch = 'v1.34.2';
+const earlierPatch = 'v1.34.0';
 const path = '/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy';
 let baton;
 

@@ -39,6 +39,8 @@ export function agentsFor(
       'agent-identifiers': 'host=$(NODE_NAME)&host=$(NODE_IP)',
       'health-server-host': own,
       'admin-bind-address': own,
+      // By default it logs a line each second.
+      v: 2,
       'sync-interval-cap': '3s',
       // A NAT forgets a silent connection, and the server allows no shorter time.
       'keepalive-time': '40s',

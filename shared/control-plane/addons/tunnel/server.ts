@@ -115,6 +115,8 @@ export const tunnelServer: Member = {
       // By default, the agent of a node that has died would be given calls for an hour.
       'keepalive-time': '10s',
       'keepalive-timeout': '10s',
+      // By default it logs each call.
+      v: 1,
     });
     return { program: slot.program(name).path, args };
   },
