@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { changesBetween } from '../../services/roll-scheduler/operations/changes.ts';
+import { requireApartFromHost } from '../../services/slot-placer/lifecycle/network.ts';
 import { kubeProxyVersion, tunnelNetwork } from '../../services/tenant-watcher/addons/wish.ts';
 import { clusterSpec } from '../../shared/contract/cluster-file.ts';
 import { imageOf } from '../../shared/contract/network.ts';
@@ -64,6 +65,17 @@ describe('a file', () => {
       'example.com/dns:v1',
     ]);
   });
+});
+
+it("a range may not overlap the host's network, but may have the pods of a host that is also a node", () => {
+  const on = (name, cidr) => () =>
+    requireApartFromHost(networkOf(read({ network: {} })), { [name]: [{ cidr }] });
+  expect(on('eth0', '10.1.2.3/8')).toThrow(
+    "10.244.0.0/16 overlaps the host's own network, 10.1.2.3/8 on eth0",
+  );
+  expect(on('eth0', '10.100.0.5/24')).toThrow('network.serviceCidr: 10.96.0.0/12 overlaps');
+  expect(on('eth0', '10.1.2.3/16')).not.toThrow();
+  expect(on('cni0', '10.244.0.1/24')).not.toThrow();
 });
 
 describe('a later file', () => {

@@ -18,8 +18,8 @@ import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 /** If the host is also a node, these interfaces belong to the cluster's own network. */
 const clusterInterface = /^(cni|flannel|cilium|cali|tunl|vxlan\.calico|kube-|antrea|weave)/;
 
-function requireApartFromHost(network: Network): void {
-  for (const [name, addresses = []] of Object.entries(networkInterfaces())) {
+export function requireApartFromHost(network: Network, interfaces = networkInterfaces()): void {
+  for (const [name, addresses = []] of Object.entries(interfaces)) {
     if (clusterInterface.test(name)) continue;
     const own = rangesIn(addresses.map(({ cidr }) => cidr).join());
     for (const field of ['podCidr', 'serviceCidr'] as const) {
