@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { redact } from '../system/redact.ts';
 import { duration, text } from './fields.ts';
+import { decisions, login } from './login.ts';
 import { rollRequest } from './request.ts';
 import { tagOf, tryParseVersion } from './version.ts';
 
@@ -148,7 +149,12 @@ export const fleetSummary = z.looseObject({
     .string()
     .optional()
     .describe('A digest of the request, so that another request cannot use its id.'),
-  requestedBy: z.string().optional().describe('Who asked, copied from the request.'),
+  login: login.optional(),
+  requestedBy: z
+    .string()
+    .optional()
+    .describe('A note of who asked, copied from the request. Nothing checks it.'),
+  decisions: decisions.optional(),
   reason: z.string().optional().describe('Why it was asked for, copied from the request.'),
   startedAt: z.string().describe('When the fleet roll began.'),
   doneAt: z.string().optional().describe('When it ended.'),
