@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import * as z from 'zod';
+import { channelOf } from '../../shared/contract/channel.ts';
 import { linksOf } from '../../shared/contract/cluster.ts';
 import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
 import { type ClusterStatus, type Condition, condition } from '../../shared/contract/status.ts';
@@ -92,6 +93,7 @@ export async function statusOf(
     activeSlot,
     version: record && slotOf(record, activeSlot).spec.version,
     emulates: record && slotOf(record, activeSlot).emulates,
+    channel: record && channelOf(slotOf(record).spec),
     previousVersion: record?.previous?.spec.version,
     certificates: record && expiryOf(context.layout, record),
     rotations: record && openRotations(slotOf(record)),

@@ -135,6 +135,7 @@ function conflictsIn(spec: ClusterSpec): Conflict[] {
       'front',
       `terminate cannot honour ${flagAgainstTerminating(spec)} in args.apiserver`,
     ],
+    [distribution === 'custom' && spec.channel, 'channel', "Baton has no list of a custom server's versions"],
     [distribution !== 'custom' && spec.custom, 'custom', 'it needs distribution custom'],
     [
       distribution === 'custom' && upstreamOnly,

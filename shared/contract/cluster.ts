@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { backupPolicy } from './backup.ts';
 import { store } from './cluster-store.ts';
-import { absolutePath, dnsLabel, duration, port, quote, serverName, text, version } from './fields.ts';
+import { absolutePath, dnsLabel, duration, minor, port, quote, serverName, text, version } from './fields.ts';
 import { frontKinds } from './front.ts';
 import { network } from './network.ts';
 import { resources } from './resources.ts';
@@ -88,6 +88,11 @@ export const clusterFields = z.strictObject({
     ),
   k3s: k3s.optional().describe('The settings for `distribution: k3s`.'),
   version: version.describe('The version to run. For k3s it is a release such as `v1.37.3+k3s1`.'),
+  channel: minor
+    .optional()
+    .describe(
+      "The minor of `version`, such as `1.36`. Baton then takes that minor's new patches by itself, inside the `windows`, and an older patch in `version` keeps the patch that serves. It is not for custom servers.",
+    ),
   store: store.describe('Where the cluster keeps its data. Both slots use this one store.'),
   host: dnsLabel
     .optional()
@@ -245,6 +250,7 @@ export type ClusterSpec = z.infer<typeof clusterFields>;
 export const policy = z.object(
   clusterFields.pick({
     labels: true,
+    channel: true,
     idle: true,
     windows: true,
     reversible: true,
@@ -254,8 +260,8 @@ export const policy = z.object(
 );
 export type Policy = z.infer<typeof policy>;
 
-export function policyOf({ labels, idle, windows, reversible, backup, storeQuota }: Policy): Policy {
-  return { labels, idle, windows, reversible, backup, storeQuota };
+export function policyOf({ labels, channel, idle, windows, reversible, backup, storeQuota }: Policy): Policy {
+  return { labels, channel, idle, windows, reversible, backup, storeQuota };
 }
 
 export function stackOf(spec: ClusterSpec): Part[] {

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { errorCodes } from '../system/errors.ts';
 import { redactRefused } from '../system/redact.ts';
 import { longestDurationMs, tryParseDuration } from './duration.ts';
-import { parseVersion, tagOf, tryParseVersion } from './version.ts';
+import { isMinor, parseVersion, tagOf, tryParseMinor, tryParseVersion } from './version.ts';
 
 /** A value from outside, fit for an error. It may be a secret in the wrong field, or nested without end. */
 export function quote(value: unknown): string {
@@ -45,6 +45,16 @@ export const version = text(
   'a version such as v1.37.3',
   (value) => tryParseVersion(value) !== undefined,
 ).overwrite((value) => (tryParseVersion(value) ? tagOf(parseVersion(value)) : value));
+
+export const minor = text('a minor such as 1.36', isMinor).overwrite(
+  (value) => tryParseMinor(value) ?? value,
+);
+
+/** A minor stands for its newest patch. It stays a minor until a host looks that up, so a repeated request is equal. */
+export const versionOrMinor = text(
+  'a version such as v1.37.3, or a minor such as 1.37',
+  (value) => isMinor(value) || tryParseVersion(value) !== undefined,
+).overwrite((value) => tryParseMinor(value) ?? version.safeParse(value).data ?? value);
 
 export const absolutePath = text(
   'an absolute path',

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { channelHalt } from './channel.ts';
 import { slot } from './fields.ts';
 import { rotation } from './keys.ts';
 import { replicaState } from './lineup.ts';
@@ -85,6 +86,8 @@ export const clusterStatus = z.object({
   activeSlot: slot.optional().describe('The slot that serves.'),
   version: z.string().optional().describe('The version that serves.'),
   emulates: z.string().optional().describe('The minor that the server emulates, until a finalize.'),
+  channel: z.string().optional().describe('The channel that it follows, such as `1.36` or `k3s/1.36`.'),
+  channelHalt: channelHalt.optional().describe('If that channel has halted: why.'),
   previousVersion: z.string().optional().describe('The version that a rollback would return to.'),
   certificates: expiry.optional().describe('When the certificates expire.'),
   rotations: z

@@ -71,3 +71,19 @@ export function minorOf(version: string): string {
 export function minorsBetween(from: string, to: string): number {
   return parseVersion(to).minor - parseVersion(from).minor;
 }
+
+/** Reads a minor that stands alone, such as `1.36` or `v1.36`. */
+export function tryParseMinor(text: string): string | undefined {
+  const [, major, minor] = /^v?(\d{1,6})\.(\d{1,6})$/i.exec(text.trim()) ?? [];
+  return minor && `${Number(major)}.${Number(minor)}`;
+}
+
+export const isMinor = (text: string): boolean => tryParseMinor(text) !== undefined;
+
+/** The minor's first release. For a whole version, the version itself. */
+export const earliestOf = (asked: string): string => (isMinor(asked) ? `v${tryParseMinor(asked)}.0` : asked);
+
+/** Whether a version is the one that was asked for, or a patch of the minor that was. */
+export function fits(version: string, asked: string): boolean {
+  return (isMinor(asked) ? minorOf(version) : version) === asked;
+}

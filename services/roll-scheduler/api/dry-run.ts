@@ -1,6 +1,7 @@
 // For `baton apply --diff`: the checks that an apply would meet, made without changing a cluster.
 
 import type { apiVerbs } from '../../../shared/contract/api.ts';
+import { versionFor } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { slotChangeFor } from '../../../shared/contract/operation.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
@@ -41,7 +42,7 @@ export async function refusalOfRoll(
 ): Promise<Failure | undefined> {
   try {
     if (state === 'running') {
-      const version = spec.version === serving.version ? undefined : spec.version;
+      const version = versionFor(spec, serving.version) === serving.version ? undefined : spec.version;
       const file = { spec, generation: 0, allowDowngrade: true };
       const operation = forOneHost({
         ...slotChangeFor({ id: 'plan', version, repair, force, now, canary }),
@@ -50,7 +51,7 @@ export async function refusalOfRoll(
       return refusalBy(operation, (await foresee(scheduler, spec.name, operation, context)).checks);
     }
     await vetOn(scheduler, host, spec, false, context);
-    const [fromVersion, toVersion] = [serving.version, spec.version];
+    const [fromVersion, toVersion] = [serving.version, versionFor(spec, serving.version)];
     return serverSkew({ fromVersion, toVersion, fromActsAs: fromVersion, toActsAs: toVersion });
   } catch (error) {
     // These say nothing of the file.

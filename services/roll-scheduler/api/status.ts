@@ -1,5 +1,6 @@
 import type { HostStatus, Leftover } from '../../../shared/contract/api.ts';
 import type { StoredCluster } from '../../../shared/contract/authority.ts';
+import { versionFor } from '../../../shared/contract/channel.ts';
 import { conditionsFrom, unreadableVerdicts } from '../../../shared/contract/conditions.ts';
 import { frontAt, type Lineup, type Replica } from '../../../shared/contract/lineup.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
@@ -92,7 +93,9 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
       generation: wanted.generation,
       version: wanted.spec.version,
       // A rollback with --local changes the version behind the scheduler's back.
-      served: wanted.served && wanted.spec.version === (observed.version ?? wanted.spec.version),
+      served:
+        wanted.served &&
+        (!observed.version || versionFor(wanted.spec, observed.version) === observed.version),
     },
     roll: roll && progressOf(roll),
     queued,

@@ -1,11 +1,12 @@
 // Makes a cluster file the wanted spec, in place of whatever the queue was about to make of the cluster.
 
 import type { apiVerbs } from '../../../shared/contract/api.ts';
+import { versionFor } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { fileOf, operationFor, targetOf } from '../../../shared/contract/operation.ts';
 import { canonicalJson, digestOfRequest } from '../../../shared/contract/request-identity.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
-import { compareVersions } from '../../../shared/contract/version.ts';
+import { compareVersions, earliestOf, fits } from '../../../shared/contract/version.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { refuseDowngrade } from '../operations/changes.ts';
@@ -28,13 +29,17 @@ export function rivalsOf({ spec, allowDowngrade, id }: Input, serving: ClusterSp
     const { operation } = roll;
     const file = fileOf(operation);
     if (operation.id === id || (file && canonicalJson(file.spec) === canonicalJson(spec))) return false;
-    const version = file?.spec.version ?? targetOf(operation).version ?? spec.version;
+    const asked = file?.spec.version ?? targetOf(operation).version ?? spec.version;
+    // Which patch a minor stands for is not known until its roll starts.
+    const version = fits(spec.version, asked) ? spec.version : earliestOf(asked);
     // A file that is out of date must not call off a newer version which someone has asked for by other means.
     if (!allowDowngrade && (!file || hasStarted(roll)))
       refuseDowngrade(spec, version, `is being taken by roll ${operation.id} to`);
     // A roll to an older version than the file's may be a step on the way, unless the file's version serves already.
-    const order = compareVersions(spec.version, version);
-    return file !== undefined || order < 0 || (order > 0 && spec.version === serving.version);
+    const order = compareVersions(versionFor(spec, version), version);
+    return (
+      file !== undefined || order < 0 || (order > 0 && versionFor(spec, serving.version) === serving.version)
+    );
   });
 }
 

@@ -1,4 +1,5 @@
 import type { SpecChange } from '../../../shared/contract/api.ts';
+import { versionFor } from '../../../shared/contract/channel.ts';
 import { type ClusterSpec, linksOf, policy, stackOf } from '../../../shared/contract/cluster.ts';
 import { endpointsOf, shareAnEndpoint } from '../../../shared/contract/cluster-store.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
@@ -26,6 +27,7 @@ function changeable(spec: ClusterSpec): Map<string, unknown> {
     ['links', linksOf(spec)],
     ['address', spec.address],
     ['sans', spec.sans ?? []],
+    ['channel', spec.channel],
     ['windows', spec.windows],
     ['reversible', spec.reversible ?? false],
     ['storeQuota', spec.storeQuota],
@@ -112,6 +114,7 @@ export function changesBetween(serving: ClusterSpec, placed: Placed, wanted: Clu
   requireSameNetwork(serving, wanted);
   requireSamePlace(placed, wanted);
   const [before, after] = [changeable(serving), changeable({ ...wanted, front: frontFor(wanted, serving) })];
+  after.set('version', versionFor(wanted, serving.version));
   // These were chosen for the cluster if its file left them out, and leaving them out keeps them.
   for (const field of ['port', 'bindAddress', 'advertiseAddress'] as const) {
     before.set(field, placed[field]);
@@ -136,7 +139,7 @@ export const needsSlot = (changes: SpecChange[]): boolean =>
 
 /** A file that has fallen behind must not take a cluster back unasked. `how` leads up to `version` in the message. */
 export function refuseDowngrade(file: ClusterSpec, version: string, how: string): void {
-  if (compareVersions(file.version, version) < 0)
+  if (compareVersions(versionFor(file, version), version) < 0)
     throw new BatonError(
       'Downgrade',
       `${file.name} ${how} ${version}, and the file says ${file.version}: update the file, or pass --allow-downgrade`,

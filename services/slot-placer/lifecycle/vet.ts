@@ -1,5 +1,6 @@
 // What the host has against a cluster file, before it acts on it.
 
+import { versionFor } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
@@ -25,7 +26,11 @@ export async function vet(
   const record = findRecord(host.layout, file.name);
   const serving = record && slotOf(record).spec;
   if (policyOnly) return checkBackupPolicy(host, file, serving);
-  const spec = { ...file, front: frontFor(file, serving) };
+  const spec = {
+    ...file,
+    version: versionFor(file, serving?.version ?? file.version),
+    front: frontFor(file, serving),
+  };
   const slotConfig = slotConfigFor(host, spec, serving);
   if (!record) await requireFreeStore(host, spec);
   await requireRoomForNetwork(host, spec, record);

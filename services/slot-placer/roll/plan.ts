@@ -1,3 +1,4 @@
+import { versionFor } from '../../../shared/contract/channel.ts';
 import { policyOf } from '../../../shared/contract/cluster.ts';
 import { otherSlot } from '../../../shared/contract/fields.ts';
 import { frontFor, terminates } from '../../../shared/contract/front.ts';
@@ -99,13 +100,21 @@ async function wayForward(
   const serving = slotOf(cluster.record);
   if (finalize) requireSomethingToFinalize(cluster.record);
   const wanted = withNamedAddresses(
-    given ? { ...given, hosts: undefined, front: frontFor(given, serving.spec) } : serving.spec,
+    given
+      ? {
+          ...given,
+          version: versionFor(given, serving.spec.version),
+          hosts: undefined,
+          front: frontFor(given, serving.spec),
+        }
+      : serving.spec,
     cluster.record,
   );
   const distribution = distributionOf(wanted);
   const slotConfig = slotConfigFor(host, wanted, serving.spec);
   const moved = slotConfig.custom?.command[0] !== serving.custom?.command[0];
-  const goal = target.version ?? (moved || olderControllers(serving).length > 0 ? wanted.version : undefined);
+  const asked = given && target.version ? wanted.version : target.version;
+  const goal = asked ?? (moved || olderControllers(serving).length > 0 ? wanted.version : undefined);
   // This throws if an emulation forbids the change, before any program is fetched.
   if (goal) nextEmulation(serving, { ...wanted, version: goal }, { finalize, reversible: false });
   const [version, ...ahead] = goal ? await versionsTo(host, serving.spec, goal, target) : [];

@@ -1,6 +1,6 @@
 import type { Check } from '../../../../shared/contract/check.ts';
 import type { Plan } from '../../../../shared/contract/host.ts';
-import { newestTested, testedReleases } from '../../../../shared/contract/support.ts';
+import { newestTested, supportOf } from '../../../../shared/contract/support.ts';
 import {
   compareVersions,
   minorOf,
@@ -8,7 +8,6 @@ import {
   parseVersion,
   tagOf,
 } from '../../../../shared/contract/version.ts';
-import { timestamp } from '../../../../shared/system/time.ts';
 
 // What an operator should know about a roll's target. None of it stops a roll.
 
@@ -29,14 +28,11 @@ function tested(target: string): Check {
 
 function support(target: string, now: number): Check {
   const minor = minorOf(target);
-  const until = testedReleases.find(({ version }) => minorOf(version) === minor)?.supportedUntil;
+  const { supported = true, supportedUntil: until } = supportOf(target, now);
   const ended = `Kubernetes ${minor} is out of support, and gets no security fixes`;
-  if (until)
-    return timestamp(now).slice(0, until.length) > until
-      ? checkOf('support', false, `${ended} after ${until}`)
-      : checkOf('support', true, `Kubernetes ${minor} is supported until ${until}`);
-  return compareVersions(target, newestTested) < 0
-    ? checkOf('support', false, ended)
+  if (!supported) return checkOf('support', false, until ? `${ended} after ${until}` : ended);
+  return until
+    ? checkOf('support', true, `Kubernetes ${minor} is supported until ${until}`)
     : checkOf('support', true, `this Baton does not know when support for Kubernetes ${minor} ends`);
 }
 

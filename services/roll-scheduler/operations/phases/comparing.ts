@@ -1,5 +1,6 @@
 // The work for a cluster file is derived when its turn comes, from what is wanted against what serves by then.
 
+import { versionFor } from '../../../../shared/contract/channel.ts';
 import { policyOf } from '../../../../shared/contract/cluster.ts';
 import { agendaForFile } from '../../tour/agenda.ts';
 import { changesBetween, hasSeveralHosts, needsRoll, needsSlot, refuseDowngrade } from '../changes.ts';
@@ -23,7 +24,7 @@ export const compare = step('compare', 'waiting', ['slot-placer', 'describe'], {
     if (changes.length === 0) return finish(roll, 'succeeded', undefined, world, { withoutRoll: true });
     if (!needsRoll(changes)) return { ...roll, position: { step: 'update', deadline, file } };
     if (!allowDowngrade) refuseDowngrade(spec, serving.version, 'runs');
-    const target = spec.version === serving.version ? {} : { version: spec.version };
+    const target = versionFor(spec, serving.version) === serving.version ? {} : { version: spec.version };
     const asked = operationIn(roll, 'upgrade');
     // The roll may now wait for days, and `--local` can change the version meanwhile.
     const expectVersion = asked.options.repair ? undefined : serving.version;
