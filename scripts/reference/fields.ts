@@ -115,7 +115,8 @@ export function fieldsOf(schema: Schema, parent = ''): Field[] {
     const path = parent ? `${parent}.${name}` : name;
     return [
       { path, schema: each, required: schema.required?.includes(name) ?? false },
-      ...fieldsOf(each, path),
+      // An object with a title is one of Kubernetes's configs, whose fields are in Kubernetes's own reference.
+      ...(each.title ? [] : fieldsOf(each, path)),
     ];
   });
 }

@@ -1,9 +1,12 @@
-import { type ClusterSpec, clusterFields, type Part, stackOf } from './cluster.ts';
+import { type ClusterSpec, clusterFields, inlineConfigsOf, type Part, stackOf } from './cluster.ts';
 import { endpointsOf, oneEndpointOnly, postgresVersion } from './cluster-store.ts';
 import { quote } from './fields.ts';
+import { split, valueIn } from './flags.ts';
 import { flagAgainstTerminating, frontFor, terminates } from './front.ts';
+import { mostInlineBytes } from './inline-configs.ts';
 import { networkConflictsIn } from './network-rules.ts';
 import { hostConflictsIn } from './several-hosts.ts';
+import { minorsBetween } from './version.ts';
 
 /** Fields that cannot go together: whether they do, the field at fault, and why. */
 type Conflict = [found: unknown, field: string, why: string];
@@ -47,15 +50,47 @@ function resourceConflictsIn(spec: ClusterSpec): Conflict[] {
   ];
 }
 
+function inlineConflictsIn(spec: ClusterSpec): Conflict[] {
+  const { audit, authentication, scheduler, args, version } = spec;
+  const flags = (args?.apiserver ?? []).map((flag) => split(flag).name);
+  const rival = flags.find((name) => /^(authentication-config$|oidc-)/.test(name));
+  const sizes = [...inlineConfigsOf(spec)]
+    .map(([field, config]) => ({ field, bytes: Buffer.byteLength(JSON.stringify(config) ?? '') }))
+    .sort((a, b) => b.bytes - a.bytes);
+  const total = sizes.reduce((sum, { bytes }) => sum + bytes, 0);
+  return [
+    [audit && !audit.policy && !audit.policyFile, 'audit', 'it needs policy or policyFile'],
+    [audit?.policy && audit.policyFile, 'audit.policy', 'policyFile is set too: use one of them'],
+    [authentication && rival, 'authentication', `args also has --${rival}: use one of them`],
+    [
+      authentication?.config.anonymous && flags.includes('anonymous-auth'),
+      'authentication.config.anonymous',
+      'args also has --anonymous-auth: use one of them',
+    ],
+    [
+      authentication?.config.apiVersion?.endsWith('/v1') && minorsBetween('v1.34.0', version) < 0,
+      'authentication.config.apiVersion',
+      `${version} does not know v1: leave this field out`,
+    ],
+    [scheduler && valueIn(args?.scheduler, 'config'), 'scheduler', 'args also has --config: use one of them'],
+    [scheduler && !stackOf(spec).includes('scheduler'), 'scheduler', 'the stack has no scheduler'],
+    [
+      total > mostInlineBytes,
+      `${sizes[0]?.field}`,
+      `the configs in a cluster file may have ${mostInlineBytes} bytes together, and these have ${total}: put this one in a file on the host`,
+    ],
+  ];
+}
+
 function conflictsIn(spec: ClusterSpec): Conflict[] {
   const { store, distribution } = spec;
   const stack = stackOf(spec);
   const has = (part: Part): boolean => stack.includes(part);
   const sets = (pattern: RegExp): boolean =>
     Object.values(spec.args ?? {}).some((each) => each?.some((flag) => pattern.test(flag)));
-  const upstreamOnly = (['args', 'featureGates', 'audit', 'encryption'] as const).find(
-    (field) => spec[field],
-  );
+  const upstreamOnly = (
+    ['args', 'featureGates', 'audit', 'authentication', 'scheduler', 'encryption'] as const
+  ).find((field) => spec[field]);
   return [
     [stack.length === 0, 'stack', 'the stack is empty'],
     [!has('server'), 'stack', 'the stack has no server'],
@@ -166,6 +201,7 @@ function conflictsIn(spec: ClusterSpec): Conflict[] {
       'args also has --encryption-provider-config: use one of them',
     ],
     ...endpointConflictsIn(spec),
+    ...inlineConflictsIn(spec),
     ...resourceConflictsIn(spec),
     ...hostConflictsIn(spec),
     ...networkConflictsIn(spec),

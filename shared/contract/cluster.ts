@@ -3,6 +3,7 @@ import { backupPolicy } from './backup.ts';
 import { store } from './cluster-store.ts';
 import { absolutePath, dnsLabel, duration, minor, port, quote, serverName, text, version } from './fields.ts';
 import { frontKinds } from './front.ts';
+import { auditPolicy, authenticationConfig, schedulerConfig } from './inline-configs.ts';
 import { network } from './network.ts';
 import { resources } from './resources.ts';
 import { quota } from './size.ts';
@@ -210,9 +211,14 @@ export const clusterFields = z.strictObject({
     ),
   audit: z
     .strictObject({
-      policyFile: absolutePath.describe(
-        'The audit policy, in a directory that the host allows. Each slot runs on its own copy.',
-      ),
+      policy: auditPolicy
+        .optional()
+        .describe(
+          'The audit policy itself. It needs no `apiVersion` or `kind`. Use either this or `policyFile`.',
+        ),
+      policyFile: absolutePath
+        .optional()
+        .describe('The audit policy, in a directory that the host allows. Each slot runs on its own copy.'),
       logDir: absolutePath
         .optional()
         .describe(
@@ -221,6 +227,22 @@ export const clusterFields = z.strictObject({
     })
     .optional()
     .describe("Turns on the apiserver's audit log."),
+  authentication: z
+    .strictObject({
+      config: authenticationConfig.describe('The config itself. It needs no `apiVersion` or `kind`.'),
+    })
+    .optional()
+    .describe(
+      'The identity providers whose tokens the apiserver accepts, and what anonymous clients may reach.',
+    ),
+  scheduler: z
+    .strictObject({
+      config: schedulerConfig.describe(
+        "The config itself. It needs no `apiVersion` or `kind`. An extender's key stays in a file, in a directory that the host allows.",
+      ),
+    })
+    .optional()
+    .describe("The scheduler's profiles, plugins and extenders."),
   encryption: z
     .strictObject({
       configFile: absolutePath.describe(
@@ -240,7 +262,7 @@ export const clusterFields = z.strictObject({
     })
     .optional()
     .describe(
-      "Extra flags, each as `--flag` or `--flag=value`. An extra flag replaces Baton's own flag of that name. Flags on which the guarantees rest are refused: addresses, certificates, the store, leader election and shutdown. A custom server takes no `args`, `featureGates`, `audit` or `encryption`.",
+      "Extra flags, each as `--flag` or `--flag=value`. An extra flag replaces Baton's own flag of that name. Flags on which the guarantees rest are refused: addresses, certificates, the store, leader election and shutdown. A custom server takes no `args`, `featureGates`, `audit`, `authentication`, `scheduler` or `encryption`.",
     ),
 });
 
@@ -262,6 +284,19 @@ export type Policy = z.infer<typeof policy>;
 
 export function policyOf({ labels, channel, idle, windows, reversible, backup, storeQuota }: Policy): Policy {
   return { labels, channel, idle, windows, reversible, backup, storeQuota };
+}
+
+/** The configs that stand in the file itself, by their fields. */
+export function inlineConfigsOf({
+  audit,
+  authentication,
+  scheduler,
+}: ClusterSpec): Map<string, object | undefined> {
+  return new Map<string, object | undefined>([
+    ['audit.policy', audit?.policy],
+    ['authentication.config', authentication?.config],
+    ['scheduler.config', scheduler?.config],
+  ]);
 }
 
 export function stackOf(spec: ClusterSpec): Part[] {

@@ -20,7 +20,7 @@ import { quote } from './fields.ts';
 import { unreadable, unreadableAdvice } from './text.ts';
 import { lineAt, TextFault, typographyIn } from './text-fault.ts';
 
-export const yamlLimits = { bytes: 1024 * 1024, tokens: 50_000, depth: 64, documents: 100 };
+export const yamlLimits = { bytes: 1024 * 1024, tokens: 50_000, depth: 64, documents: 1000 };
 
 const tooDeep = `nested more than ${yamlLimits.depth} deep`;
 
@@ -32,19 +32,21 @@ const plainWords: Partial<Record<ErrorCode, string>> = {
 export const offsetOf = (node: unknown): number | undefined => (isNode(node) ? node.range?.[0] : undefined);
 
 /** Feeds the parser token by token, so that a limit can stop it: the parser needs a kilobyte for each token, and recurses. */
-function* tokensOf(text: string, damaged: boolean): Generator<CST.Token> {
+function* tokensOf(text: string, damaged: boolean, tooMany: string): Generator<CST.Token> {
   const parser = new Parser();
   let [tokens, documents] = [0, 0];
   for (const lexeme of new Lexer().lex(text)) {
     const { offset } = parser;
     if (++tokens > yamlLimits.tokens)
       throw new TextFault(offset, `a file may have ${yamlLimits.tokens} words, signs and spaces`);
-    if (lexeme === '---' && ++documents > yamlLimits.documents)
-      throw new TextFault(offset, 'expected one YAML document, found more');
+    if (lexeme === '---' && ++documents > yamlLimits.documents) throw new TextFault(offset, tooMany);
     // Unreadable bytes do no harm in a comment.
     if (damaged && lexeme.includes(unreadable) && !lexeme.startsWith('#'))
       throw new TextFault(offset + lexeme.indexOf(unreadable), unreadableAdvice);
-    yield* parser.next(lexeme);
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'document') tokens = 0;
+      yield token;
+    }
     // Besides the collections, the parser's stack holds the document and one scalar.
     if (parser.stack.length > yamlLimits.depth + 2) throw new TextFault(offset, tooDeep);
   }
@@ -113,23 +115,31 @@ function checkQuotes(node: Scalar): void {
     throw new TextFault(offsetOf(node) ?? 0, 'curly quotes would be part of the text: type straight ones');
 }
 
-/** The text's one document that is not empty, within the limits and without aliases. */
-export function documentIn(text: string, damaged: boolean): Document | undefined {
+/** The text's documents that are not empty, each within the limits and without aliases. */
+export function* documentsIn(
+  text: string,
+  damaged: boolean,
+  tooMany = `a file may have ${yamlLimits.documents} documents`,
+): Generator<Document.Parsed> {
   // The library's own check of keys takes quadratic time.
   const composer = new Composer({ merge: true, stringKeys: true, uniqueKeys: false });
-  let found: Document | undefined;
-  for (const document of composer.compose(tokensOf(text, damaged))) {
+  for (const document of composer.compose(tokensOf(text, damaged, tooMany))) {
     const {
       errors: [error],
       contents,
-      range,
     } = document;
     if (error) throw syntaxFault(text, error.pos[0], plainWords[error.code] ?? error.message);
     if (contents === null || (isScalar(contents) && contents.value === null)) continue;
-    if (found) throw new TextFault(range[0], 'expected one YAML document, found more');
-    found = document;
     resolveAliases(document);
     visit(document, { Map: (_, map) => checkKeys(text, map.items), Scalar: (_, node) => checkQuotes(node) });
+    yield document;
   }
-  return found;
+}
+
+/** The text's one document that is not empty. */
+export function documentIn(text: string, damaged: boolean): Document | undefined {
+  const tooMany = 'expected one YAML document, found more';
+  const [first, second] = documentsIn(text, damaged, tooMany);
+  if (second) throw new TextFault(second.range[0], tooMany);
+  return first;
 }

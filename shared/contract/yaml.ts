@@ -1,11 +1,11 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { isMap, isScalar, isSeq, type Pair, type YAMLMap } from 'yaml';
+import { type Document, isMap, isScalar, isSeq, type Pair, type YAMLMap } from 'yaml';
 import type * as z from 'zod';
 import { BatonError, type ErrorCode, messageOf } from '../system/errors.ts';
 import { parseInput } from './parse.ts';
 import { decodeText } from './text.ts';
 import { describeFault, lineAt } from './text-fault.ts';
-import { documentIn, offsetOf, yamlLimits } from './yaml-document.ts';
+import { documentIn, documentsIn, offsetOf, yamlLimits } from './yaml-document.ts';
 
 const indexes = new WeakMap<YAMLMap, Map<unknown, Pair>>();
 
@@ -58,25 +58,60 @@ function mend(schema: z.ZodType, value: object, root: unknown): void {
   }
 }
 
+/** A document's value, and the line of any of its fields. */
+export interface Located<Value> {
+  value: Value;
+  lineOf: (path: PropertyKey[]) => number | undefined;
+}
+
+function check<Schema extends z.ZodType>(
+  schema: Schema,
+  text: string,
+  document: Document | undefined,
+  code: ErrorCode,
+  fallback?: number,
+): Located<z.output<Schema>> {
+  const value = document?.toJS() ?? {};
+  mend(schema, value, document?.contents);
+  const lineOf = (path: PropertyKey[]): number | undefined => {
+    const { offset = fallback } = locate(document?.contents, path);
+    return offset === undefined ? undefined : lineAt(text, offset);
+  };
+  return { value: parseInput(schema, value, code, lineOf), lineOf };
+}
+
+/** Gives `read` the text, and puts the line of a fault into its error. */
+function withText<T>(bytes: Buffer, code: ErrorCode, read: (text: string, damaged: boolean) => T): T {
+  if (bytes.length > yamlLimits.bytes)
+    throw new BatonError(code, `a file may have ${yamlLimits.bytes} bytes, and this has more`);
+  const { text, damaged } = decodeText(bytes);
+  try {
+    return read(text, damaged);
+  } catch (error) {
+    throw new BatonError(code, describeFault(text, error));
+  }
+}
+
 export function parseYaml<Schema extends z.ZodType>(
   schema: Schema,
   bytes: Buffer,
   code: ErrorCode,
 ): z.output<Schema> {
-  if (bytes.length > yamlLimits.bytes)
-    throw new BatonError(code, `a file may have ${yamlLimits.bytes} bytes, and this has more`);
-  const { text, damaged } = decodeText(bytes);
-  try {
-    const document = documentIn(text, damaged);
-    const value = document?.toJS() ?? {};
-    mend(schema, value, document?.contents);
-    return parseInput(schema, value, code, (path) => {
-      const { offset } = locate(document?.contents, path);
-      return offset === undefined ? undefined : lineAt(text, offset);
-    });
-  } catch (error) {
-    throw new BatonError(code, describeFault(text, error));
-  }
+  return withText(bytes, code, (text, damaged) => check(schema, text, documentIn(text, damaged), code).value);
+}
+
+/** As `parseYaml`, for each of several documents. A text without any counts as one empty document. */
+export function parseYamlDocuments<Schema extends z.ZodType>(
+  schema: Schema,
+  bytes: Buffer,
+  code: ErrorCode,
+): Located<z.output<Schema>>[] {
+  return withText(bytes, code, (text, damaged) => {
+    const documents = [...documentsIn(text, damaged)];
+    if (documents.length < 2) return [check(schema, text, documents[0], code)];
+    // A field that is missing has no line, so the error gives the first line of its document.
+    return documents.map((each) => check(schema, text, each, code, offsetOf(each.contents)));
+  });
 }
 
 /** A pipe or a device has no size to ask for, and may have no end. */
@@ -92,15 +127,27 @@ function readAtMost(path: string, most: number): Buffer {
   }
 }
 
+function readWith<T>(path: string, code: ErrorCode, parse: (bytes: Buffer) => T): T {
+  try {
+    return parse(readAtMost(path, yamlLimits.bytes + 1));
+  } catch (error) {
+    throw new BatonError(code, `${path}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
 /** Reads a YAML or JSON file that a person wrote; `-` is standard input. */
 export function readYaml<Schema extends z.ZodType>(
   schema: Schema,
   path: string,
   code: ErrorCode,
 ): z.output<Schema> {
-  try {
-    return parseYaml(schema, readAtMost(path, yamlLimits.bytes + 1), code);
-  } catch (error) {
-    throw new BatonError(code, `${path}: ${messageOf(error)}`, { cause: error });
-  }
+  return readWith(path, code, (bytes) => parseYaml(schema, bytes, code));
+}
+
+export function readYamlDocuments<Schema extends z.ZodType>(
+  schema: Schema,
+  path: string,
+  code: ErrorCode,
+): Located<z.output<Schema>>[] {
+  return readWith(path, code, (bytes) => parseYamlDocuments(schema, bytes, code));
 }

@@ -1,6 +1,12 @@
 import type { SpecChange } from '../../../shared/contract/api.ts';
 import { versionFor } from '../../../shared/contract/channel.ts';
-import { type ClusterSpec, linksOf, policy, stackOf } from '../../../shared/contract/cluster.ts';
+import {
+  type ClusterSpec,
+  inlineConfigsOf,
+  linksOf,
+  policy,
+  stackOf,
+} from '../../../shared/contract/cluster.ts';
 import { endpointsOf, shareAnEndpoint } from '../../../shared/contract/cluster-store.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
 import type { Front } from '../../../shared/contract/host.ts';
@@ -9,6 +15,7 @@ import { fullReplicas, replicasIn } from '../../../shared/contract/lineup.ts';
 import { networkOf, requireSameNetwork } from '../../../shared/contract/network-rules.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { differences } from './differences.ts';
 
 /** What can change, field by field, with defaults filled in so that spelling one out is no change. */
 function changeable(spec: ClusterSpec): Map<string, unknown> {
@@ -46,6 +53,7 @@ function changeable(spec: ClusterSpec): Map<string, unknown> {
       value,
     ]),
     ...nested,
+    ...inlineConfigsOf(spec),
     ...Object.entries(spec.resources ?? {}).flatMap(([member, limits = {}]) =>
       Object.entries(limits).map(([kind, limit]): [string, unknown] => [
         `resources.${member}.${kind}`,
@@ -123,9 +131,11 @@ export function changesBetween(serving: ClusterSpec, placed: Placed, wanted: Clu
   if (hasSeveralHosts(placed.lineup)) after.set('advertiseAddress', placed.advertiseAddress);
   before.set('hosts', hostsOf(placed));
   after.set('hosts', wanted.hosts?.toSorted() ?? hostsOf(placed));
+  const configs = inlineConfigsOf(wanted);
   return [...new Set([...before.keys(), ...after.keys()])]
     .map((field) => ({ field, from: before.get(field), to: after.get(field) }))
-    .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to));
+    .filter(({ from, to }) => JSON.stringify(from) !== JSON.stringify(to))
+    .flatMap((each) => (configs.has(each.field) ? differences(each.field, each.from, each.to) : each));
 }
 
 export const isPolicy = ({ field }: SpecChange): boolean =>

@@ -1,8 +1,10 @@
 // The user's own files that a cluster needs: those that its flags name, and those that are kept in its directory.
+
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { split } from '../../../shared/contract/flags.ts';
+import { filesOfScheduler } from '../../../shared/contract/inline-configs.ts';
 import { allowedFile } from '../../../shared/control-plane/allowed.ts';
 import { filesNamedBy } from '../../../shared/control-plane/distributions/kubernetes/flags.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
@@ -24,10 +26,11 @@ function isAllowed(host: Host, path: string): boolean {
   }
 }
 
-/** The files that the flags name, and those that these name in turn, as an admission configuration names a kubeconfig. */
-export function namedFiles(host: Host, { args }: ClusterSpec): Files {
+/** The files that the flags and the scheduler's config name, and those that these name in turn, as an admission configuration names a kubeconfig. */
+export function namedFiles(host: Host, { args, scheduler }: ClusterSpec): Files {
   const flags = programs.flatMap((program) => args?.[program] ?? []).filter((flag) => !isOutput(flag));
   const paths = new Set(flags.flatMap(filesNamedBy));
+  for (const [, path] of filesOfScheduler(scheduler?.config)) paths.add(path);
   const files: Files = {};
   for (const path of paths) {
     if (!isAllowed(host, path) || !isFile(path)) continue;

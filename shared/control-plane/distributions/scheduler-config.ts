@@ -50,6 +50,8 @@ export function connectScheduler(text: string, kubeconfig: string): string {
   if (isMap(connection)) connection.set('kubeconfig', kubeconfig);
   else document.set('clientConnection', { ...document.toJS().clientConnection, kubeconfig });
   if (document.toJS().enableProfiling == null) document.set('enableProfiling', false);
+  // The scheduler takes a text that begins with a brace for JSON, in which the new keys would need quotes.
+  if (isMap(document.contents)) document.contents.flow = false;
   // `baton eject` rewrites paths, and would not find one that was folded.
   return document.toString({ lineWidth: 0, directives: false });
 }

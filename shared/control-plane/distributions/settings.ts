@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClusterSpec } from '../../contract/cluster.ts';
 import { split, valueIn } from '../../contract/flags.ts';
+import { filesOfScheduler } from '../../contract/inline-configs.ts';
 import type { SlotConfig } from '../../host/record.ts';
 import { discard } from '../../host/removal.ts';
 import { BatonError } from '../../system/errors.ts';
@@ -11,9 +12,15 @@ import type { Host } from '../host.ts';
 import { Slot } from '../members/slot.ts';
 import type { Flags } from './command-line.ts';
 import { nextEncryption } from './encryption.ts';
+import { inlineSettings } from './inline-settings.ts';
 import { checkSchedulerConfig, connectScheduler } from './scheduler-config.ts';
 
-const copies = { audit: 'audit-policy.yaml', encryption: 'encryption.yaml', scheduler: 'scheduler.yaml' };
+const copies = {
+  audit: 'audit-policy.yaml',
+  authentication: 'authentication.yaml',
+  encryption: 'encryption.yaml',
+  scheduler: 'scheduler.yaml',
+};
 
 function readSetting(host: Host, field: string, path: string): Buffer {
   const allowed = allowedFile(host, field, path);
@@ -33,6 +40,8 @@ function wanted(
   setting: keyof typeof copies,
   kept?: string,
 ): string | undefined {
+  const inline = inlineSettings(spec)[setting];
+  if (inline !== undefined || setting === 'authentication') return inline;
   const { field, path } = {
     audit: { field: 'audit.policyFile', path: spec.audit?.policyFile },
     encryption: { field: 'encryption.configFile', path: spec.encryption?.configFile },
@@ -90,6 +99,7 @@ export function checkSettings(host: Host, spec: ClusterSpec, kept?: string): voi
   if (spec.audit?.logDir) allowedFile(host, 'audit.logDir', spec.audit.logDir);
   wanted(host, spec, 'encryption', kept);
   wanted(host, spec, 'scheduler', kept);
+  for (const [field, path] of filesOfScheduler(spec.scheduler?.config)) allowedFile(host, field, path);
 }
 
 /**
@@ -104,6 +114,7 @@ export async function copySettings(slot: Slot, kept?: string): Promise<void> {
       : encryptionFor(new Slot(cluster), spec, kept);
   writeSettings(slot.file(''), {
     [copies.audit]: wanted(host, spec, 'audit', kept),
+    [copies.authentication]: wanted(host, spec, 'authentication', kept),
     [copies.encryption]: config,
     [copies.scheduler]: wanted(host, spec, 'scheduler', kept),
   });
@@ -132,20 +143,21 @@ function auditFlags(slot: Slot): Flags {
   };
 }
 
-/** The apiserver's flags for the cluster file's feature gates, audit and encryption. */
+/** The apiserver's flags for the cluster file's feature gates, audit, authentication and encryption. */
 export function settingFlags(slot: Slot): Flags {
   return {
     ...featureFlags(slot.config),
     ...auditFlags(slot),
+    ...(slot.spec.authentication && { 'authentication-config': slot.file(copies.authentication) }),
     ...(slot.spec.encryption && { 'encryption-provider-config': slot.file(copies.encryption) }),
   };
 }
 
-/** The user's flags for the scheduler. A `--config` is replaced by a file, written here, that connects with `kubeconfig`. */
+/** The user's flags for the scheduler. Its config, from `--config` or the cluster file, is written here so that it connects with `kubeconfig`. */
 export function schedulerArgs(slot: Slot, kubeconfig: string): string[] | undefined {
   const args = slot.spec.args?.scheduler;
-  if (!args || !valueIn(args, 'config')) return args;
+  if (!slot.spec.scheduler && !valueIn(args, 'config')) return args;
   const path = slot.file('kube-scheduler-config.yaml');
   replaceFile(path, connectScheduler(readFileSync(slot.file(copies.scheduler), 'utf8'), kubeconfig));
-  return [...args.filter((flag) => split(flag).name !== 'config'), `--config=${path}`];
+  return [...(args ?? []).filter((flag) => split(flag).name !== 'config'), `--config=${path}`];
 }
