@@ -72,7 +72,7 @@ export async function followFleet(
 
 /** The `run` of `baton fleet pause`, `resume` and `cancel`. */
 export async function steerFleet(id: string, options: JsonOption, command: Command): Promise<void> {
-  const input = parseInput(apiVerbs.steerFleet.input, { id, action: command.name() }, 'BadRequest');
+  const input = parseInput(apiVerbs.steerFleet.input, { id, action: command.name(), requestedBy: userName() }, 'BadRequest');
   const fleet = await withClient(async (client) => {
     const steered = await client.ask('steerFleet', input);
     return input.action === 'cancel' ? followFleet(client, steered, untilInterrupted()) : steered;

@@ -14,7 +14,7 @@ import { sleep } from '../../shared/system/time.ts';
 import { type Fleet, fleetState } from './fleet/state.ts';
 import type { Meter } from './metrics.ts';
 import { rollMigrations } from './operations/migrations.ts';
-import { decision } from './operations/orders.ts';
+import { decision, takenDecision } from './operations/orders.ts';
 import { askedOf, type Roll, rollState } from './operations/state.ts';
 import type { World } from './operations/step.ts';
 
@@ -36,6 +36,8 @@ const queue = z.object({
       /** It goes ahead of a roll that waits for a window. */
       pressing: z.boolean().optional(),
       decision: decision.optional(),
+      /** Every decision so far, for the report. */
+      decisions: z.array(takenDecision).optional(),
     }),
   ),
 });

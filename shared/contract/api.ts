@@ -177,7 +177,7 @@ export const apiVerbs = {
   },
   rollFleet: { input: fleetRequest.extend({ dryRun: z.boolean().optional() }), output: fleetSummary },
   steerFleet: {
-    input: z.strictObject({ id: fleetId, action: z.enum(['pause', 'resume', 'cancel']) }),
+    input: z.strictObject({ id: fleetId, action: z.enum(['pause', 'resume', 'cancel']), requestedBy }),
     output: fleetSummary,
   },
   /** One by its id, or all that are under way. */

@@ -195,7 +195,10 @@ const slotPlacer = {
   preview: { input: intent, output: plan },
   rehearse: { input: intent, output: rehearsal },
   rehearseRestore: { input: named.extend(backupSource.shape), output: restoreRehearsal },
-  issue: { input: named.extend(credentialRequest.shape), output: issuedCredential },
+  issue: {
+    input: named.extend({ ...credentialRequest.shape, login: z.string().optional() }),
+    output: issuedCredential,
+  },
   credentials: { input: named.extend(credentialPage.shape), output: z.array(listedCredential) },
   revoke: { input: named.extend(credentialChoice.shape), output: withdrawn },
   takeBackup: { input: named, output: backupInfo },

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { tryParseDuration } from './duration.ts';
 import { text } from './fields.ts';
+import { login } from './login.ts';
 
 export const keyKind = z.enum(['ca', 'service-account', 'encryption']);
 export type KeyKind = z.infer<typeof keyKind>;
@@ -54,6 +55,7 @@ export const credential = z.object({
   id: credentialId,
   user: z.string(),
   groups: z.array(z.string()),
+  login: login.optional(),
   requestedBy: z.string().optional(),
   issuedAt: z.string(),
   expiresAt: z.string(),

@@ -1,7 +1,7 @@
 // Who asked for an operation, and who steered it. No request has these fields: the scheduler fills them in.
 import * as z from 'zod';
 
-/** The login of what Baton starts by itself. A person's login begins with its role, so none has this name. */
+/** The login of what Baton starts by itself. A person's login begins with its role, so no person has this name. */
 export const ownLogin = 'baton';
 
 export const login = z
@@ -9,6 +9,9 @@ export const login = z
   .describe(
     'Who asked, as NATS authenticated them, such as `roller-ci`. It is `baton` for what Baton starts by itself. It is absent if NATS did not say, and with `--local`.',
   );
+
+/** What someone has sent, with the login that it came from. */
+export type Signed<T> = T & { login?: string };
 
 export const decided = z.object({
   verb: z

@@ -7,6 +7,7 @@ import { backupSource, recreation } from './backup.ts';
 import { clusterSpec } from './cluster-file.ts';
 import { rollId } from './fields.ts';
 import { keyKind } from './keys.ts';
+import { login, type Signed } from './login.ts';
 import { type RollRequest, rollRequest } from './request.ts';
 
 /** Sorts by time, and is short enough to type. */
@@ -16,8 +17,9 @@ export function newRollId(): string {
 
 const fields = z.object(rollRequest.shape);
 
-/** Who asked for an operation, and why. Its report repeats these. */
-const origin = fields.pick({ id: true, requestedAt: true, requestedBy: true, reason: true });
+/** Who asked for an operation, and why. Its report repeats these. Only `login` is not the request's own word. */
+const notes = fields.pick({ id: true, requestedAt: true, requestedBy: true, reason: true });
+const origin = notes.extend({ login: login.optional() });
 export type Origin = z.infer<typeof origin>;
 
 /** Which programs the new slot runs. What this leaves out stays as it is. */
@@ -66,20 +68,20 @@ const finalize = origin.extend({ kind: z.literal('finalize'), options });
 const rotate = origin.extend({ kind: z.literal('rotate'), options, of: keyKind, finish: z.boolean() });
 
 export const rotationRequest = z.strictObject({
-  ...origin.shape,
+  ...notes.shape,
   ...options.pick({ force: true, now: true, idleBound: true, watch: true }).shape,
   of: keyKind,
   finish: z.boolean().optional(),
 });
 
-export function rotationFor(request: z.infer<typeof rotationRequest>): OperationOf<'rotate'> {
+export function rotationFor(request: Signed<z.infer<typeof rotationRequest>>): OperationOf<'rotate'> {
   const { of, finish = false } = request;
   return { ...originOf(request), kind: 'rotate', options: options.parse(request), of, finish };
 }
 
 /** What follows a restore whose data is encrypted with a key that has been retired since. */
-export function rekeyingAfter({ id, requestedBy }: Origin, sequel: string): OperationOf<'rotate'> {
-  const asker = { id: sequel, requestedBy, reason: `completes restore ${id}` };
+export function rekeyingAfter({ id, login, requestedBy }: Origin, sequel: string): OperationOf<'rotate'> {
+  const asker = { id: sequel, login, requestedBy, reason: `completes restore ${id}` };
   return rotationFor({ ...asker, of: 'encryption', finish: true, now: true, force: true, watch: '0s' });
 }
 
@@ -118,8 +120,8 @@ export const targetOf = (of: Operation): Target => (of.kind === 'upgrade' ? of.t
 export const fileOf = (of: Operation): WantedFile | undefined =>
   of.kind === 'upgrade' ? of.file : undefined;
 
-export function originOf({ id, requestedAt, requestedBy, reason }: Origin): Origin {
-  return { id, requestedAt, requestedBy, reason };
+export function originOf({ id, login, requestedAt, requestedBy, reason }: Origin): Origin {
+  return { id, login, requestedAt, requestedBy, reason };
 }
 
 /** Whether it starts or stops a whole cluster. The others need a cluster that runs, and claim it first. */
@@ -164,7 +166,7 @@ function conflictIn(request: RollRequest): string | undefined {
 }
 
 /** The operation that a request asks for. It throws `BadRequest` if the request's fields contradict each other. */
-export function operationFor(request: RollRequest): SlotChange | OperationOf<'link'> {
+export function operationFor(request: Signed<RollRequest>): SlotChange | OperationOf<'link'> {
   const conflict = conflictIn(request);
   if (conflict) throw new BatonError('BadRequest', conflict);
   const common = { ...origin.parse(request), options: options.parse(request) };

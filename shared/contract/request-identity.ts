@@ -2,6 +2,7 @@
 
 import { digestOf } from '../system/digest.ts';
 import { BatonError } from '../system/errors.ts';
+import type { Signed } from './login.ts';
 import type { Operation } from './operation.ts';
 import { parseInput } from './parse.ts';
 import type { Report } from './report.ts';
@@ -23,15 +24,22 @@ export function canonicalJson(data: unknown): string {
 }
 
 /** It leaves out who asks, why and when, since a job that is run again sends those anew. */
-export function digestOfRequest(request: RollRequest, file?: object): string {
-  const { id, requestedAt, requestedBy, reason, expiresAt, ...wanted } = request;
+export function digestOfRequest(request: Signed<RollRequest>, file?: object): string {
+  const { id, login, requestedAt, requestedBy, reason, expiresAt, ...wanted } = request;
   // Only for `reversible` does false say more than nothing: it overrides the cluster file.
   const fields = Object.entries(wanted).filter(([name, value]) => value !== false || name === 'reversible');
   return digestOf(canonicalJson([Object.fromEntries(fields), file]));
 }
 
 /** The same for an operation that no request can ask for. */
-export function digestOfOperation({ id, requestedAt, requestedBy, reason, ...wanted }: Operation): string {
+export function digestOfOperation({
+  id,
+  login,
+  requestedAt,
+  requestedBy,
+  reason,
+  ...wanted
+}: Operation): string {
   return digestOf(canonicalJson(wanted));
 }
 

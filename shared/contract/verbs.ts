@@ -12,6 +12,8 @@ export type OutputOf<V extends Verb> = z.output<V['output']>;
 export interface CallContext {
   /** The same for each copy of one call. A caller asks again every second, and any scheduler may be the one to hear it. */
   call?: string;
+  /** Who calls, if NATS has said. */
+  login?: string;
   /** Aborts at the caller's deadline. */
   signal: AbortSignal;
   /** Tells the caller what a long command is doing. */

@@ -31,7 +31,7 @@ export function noteIssued(
   layout: Layout,
   record: ClusterRecord,
   pem: string,
-  holder: Pick<Credential, 'user' | 'groups' | 'requestedBy'>,
+  holder: Pick<Credential, 'user' | 'groups' | 'login' | 'requestedBy'>,
   ca = setOf(slotOf(record), 'ca').issuer,
 ): Credential {
   const { serialNumber, validTo, fingerprint256 } = new X509Certificate(pem);

@@ -46,7 +46,7 @@ async function create(
   { spec, repair, requestedBy }: Input,
   context: CallContext,
 ): Promise<void> {
-  const asker = { id: idFor('create', context), requestedBy, reason: 'baton apply' };
+  const asker = { id: idFor('create', context), login: context.login, requestedBy, reason: 'baton apply' };
   await perform(
     scheduler,
     { cluster: spec.name, host },
@@ -139,7 +139,9 @@ export async function apply(
 
   // A rival may start at any moment. The file's own roll then follows it, and does nothing if there is nothing to do.
   const needsOrder = action === 'roll' || rivals.length > 0 || wanted?.order !== undefined;
-  const order = needsOrder ? await orderFor(scheduler, input, reason) : undefined;
+  const order = needsOrder
+    ? await orderFor(scheduler, { ...input, login: context.login }, reason)
+    : undefined;
   if (state !== 'running')
     await create(scheduler, host, { ...input, spec: { ...serving, hosts: undefined } }, context);
   // A roll keeps to the windows that the host has, so new windows are set without waiting for the roll.
@@ -155,7 +157,7 @@ export async function apply(
   const isNoted = wanted?.served && matches(existing, host, wanted);
   if (order) {
     await want(scheduler, input, order, applying);
-    await callOffRequests(scheduler, input, rivals);
+    await callOffRequests(scheduler, { ...input, login: context.login }, rivals);
     await pursue(scheduler, cluster);
   } else if (!needsOrder && (changes.length > 0 || (state === 'running' && !isNoted))) {
     // If another call has written a generation since, that is the later one and stands.

@@ -1,18 +1,36 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
+import type { Signed } from '../../../shared/contract/login.ts';
 import { isLifeCycle } from '../../../shared/contract/operation.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { timestamp } from '../../../shared/system/time.ts';
 import { hostOf } from '../hosts/census.ts';
 import { hasMoreLegs } from '../operations/legs.ts';
 import { goOn, phaseOf } from '../operations/machine.ts';
-import type { Decision } from '../operations/orders.ts';
+import type { Decision, TakenDecision } from '../operations/orders.ts';
+import { shownOf } from '../operations/orders.ts';
 import type { Roll } from '../operations/state.ts';
 import { steer, waitOf } from '../operations/steer.ts';
 import { withdraw } from '../queue/queue.ts';
 import { queueOf, rollKey, type Scheduler, worldOf } from '../storage.ts';
 
-type Order = InputOf<typeof apiVerbs.abort>;
+type Order = Signed<InputOf<typeof apiVerbs.abort>>;
+
+/** Several schedulers can hear one call, and a login that repeats itself in one wait has decided nothing new. */
+function withDecision(earlier: TakenDecision[] = [], latest: Decision): TakenDecision[] {
+  const isKnown = earlier.some(
+    ({ verb, during, login }) => verb === latest.verb && during === latest.during && login === latest.login,
+  );
+  return isKnown ? earlier : [...earlier, { ...latest, at: timestamp() }];
+}
+
+function reporting(ended: Roll, decisions: TakenDecision[]): Roll {
+  const { position } = ended;
+  if (position.step !== 'done') return ended;
+  const report = { ...position.report, decisions: decisions.map(shownOf) };
+  return { ...ended, position: { ...position, report } };
+}
 
 function refusal(roll: Roll, verb: Decision['verb']): BatonError {
   const what = `roll ${roll.operation.id} is ${roll.reverting || roll.tour?.ending ? 'being rolled back' : phaseOf(roll)}`;
@@ -31,7 +49,7 @@ export async function decide(
   order: Order,
   onlyIn?: Phase[],
 ): Promise<{ id: string }> {
-  const { cluster, requestedBy: by } = order;
+  const { cluster, requestedBy: by, login } = order;
   const entries = await queueOf(scheduler, cluster);
   const entry = entries.find(({ id }) => id === (order.id ?? id));
   const { value: roll, revision } = entry
@@ -52,7 +70,7 @@ export async function decide(
     throw new BatonError('WrongPhase', `roll ${id} has been called off`);
   }
 
-  const decision = { verb, during: waitOf(roll), by, onlyIn };
+  const decision = { verb, during: waitOf(roll), by, login, onlyIn };
   const world = worldOf(scheduler);
   const steered = steer(roll, { decision }, world);
   const appliesLater =
@@ -61,12 +79,18 @@ export async function decide(
     !roll.tour?.ending &&
     (roll.position.step === 'claim' || (roll.tour && !onlyIn) || hasMoreLegs(roll.operation, roll.findings));
   if (!(steered || appliesLater)) throw refusal(roll, verb);
-  if (steered && entry !== entries[0] && (await withdraw(scheduler, goOn(steered, world).roll, revision)))
-    return { id };
+  if (steered && entry !== entries[0]) {
+    const ended = reporting(goOn(steered, world).roll, withDecision(entry.decisions, decision));
+    if (await withdraw(scheduler, ended, revision)) return { id };
+  }
   await scheduler.queues.change(
     cluster,
     (queue) =>
-      queue && { entries: queue.entries.map((each) => (each.id === id ? { ...each, decision } : each)) },
+      queue && {
+        entries: queue.entries.map((each) =>
+          each.id === id ? { ...each, decision, decisions: withDecision(each.decisions, decision) } : each,
+        ),
+      },
   );
   return { id };
 }

@@ -59,7 +59,7 @@ async function deleteAtHome(
   if (!found) return false;
   await noteLineup(scheduler, cluster, found.lineup, host);
   await refuseIfRolling(scheduler, cluster);
-  const asker = { id: idFor('delete', context), requestedBy, reason: 'baton delete' };
+  const asker = { id: idFor('delete', context), login: context.login, requestedBy, reason: 'baton delete' };
   const { incarnation } = found;
   await perform(scheduler, place, { ...asker, kind: 'delete', purge: purge !== false, incarnation }, context);
   return true;

@@ -78,6 +78,7 @@ async function requireSameClusters(
 export async function rollFleet(
   scheduler: Scheduler,
   { dryRun, ...request }: InputOf<typeof apiVerbs.rollFleet>,
+  login: string | undefined,
 ): Promise<FleetSummary> {
   const known = await findFleet(scheduler, request.id);
   if (known) {
@@ -87,6 +88,7 @@ export async function rollFleet(
   const { candidates, unreachable } = await takeStock(scheduler);
   const fleet: Fleet = {
     request,
+    login,
     members: select(request, candidates),
     unreachable,
     wave: 0,
@@ -108,11 +110,17 @@ export async function rollFleet(
 
 export async function steerFleet(
   scheduler: Scheduler,
-  { id, action }: InputOf<typeof apiVerbs.steerFleet>,
+  { id, action, requestedBy }: InputOf<typeof apiVerbs.steerFleet>,
+  login: string | undefined,
 ): Promise<FleetSummary> {
-  const fleet = await scheduler.fleets.change(id, (stored) =>
-    stored && !stored.doneAt ? steerBy(stored, action) : undefined,
-  );
+  const fleet = await scheduler.fleets.change(id, (stored) => {
+    if (!stored || stored.doneAt) return undefined;
+    const steered = steerBy(stored, action);
+    // An order that changes nothing, such as a second copy of this call, is no decision.
+    if (steered.paused === stored.paused && steered.stop === stored.stop) return steered;
+    const decided = { verb: action, at: timestamp(), login, requestedBy };
+    return { ...steered, decisions: [...(stored.decisions ?? []), decided] };
+  });
   if (fleet && !fleet.doneAt) return summaryOf(fleet);
   const [ended] = await listFleets(scheduler, id);
   throw new BatonError('WrongPhase', `fleet roll ${id} has ended: ${ended?.outcome}`);

@@ -3,6 +3,7 @@
 import { read } from '../../../shared/bus/streams.ts';
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { IssuedCredential, ListedCredential, Withdrawn } from '../../../shared/contract/keys.ts';
+import type { Signed } from '../../../shared/contract/login.ts';
 import { rotationFor } from '../../../shared/contract/operation.ts';
 import { report } from '../../../shared/contract/report.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
@@ -24,7 +25,7 @@ const patiently = { timeoutMs: 30_000, patienceMs: 5000 };
 
 export async function issue(
   scheduler: Scheduler,
-  input: InputOf<typeof apiVerbs.issue>,
+  input: Signed<InputOf<typeof apiVerbs.issue>>,
 ): Promise<IssuedCredential> {
   const { cluster } = input;
   const host = await hostOf(scheduler, cluster);
@@ -58,7 +59,7 @@ export async function revoke(
   const survey = await surveyIfSeveral(scheduler, cluster);
   if (survey) await gatherCredentials(scheduler, cluster, survey, host);
   const withdrawn = await askHost(scheduler, host, ['slot-placer', 'revoke'], choice, patiently);
-  const asker = { id: idFor('revoke', context), cluster, requestedBy, reason };
+  const asker = { id: idFor('revoke', context), cluster, login: context.login, requestedBy, reason };
   const ending = { action: 'revoke', outcome: 'succeeded', withdrawn, doneAt: timestamp() } as const;
   await publishReport(scheduler, { ...asker, kind: 'cluster', ...ending });
   if (survey)
@@ -71,7 +72,10 @@ export async function revoke(
   return withdrawn;
 }
 
-export async function rotate(scheduler: Scheduler, input: InputOf<typeof apiVerbs.rotate>): Promise<void> {
+export async function rotate(
+  scheduler: Scheduler,
+  input: Signed<InputOf<typeof apiVerbs.rotate>>,
+): Promise<void> {
   const { cluster } = input;
   const operation = rotationFor(input);
   const host = await hostOf(scheduler, cluster);

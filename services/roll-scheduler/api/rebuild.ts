@@ -39,7 +39,14 @@ export async function rebuild(
     fetchOptions(scheduler, context),
   );
   if (dryRun) return { foreseen };
-  const operation = { id, requestedBy, reason: 'baton rebuild', kind: 'rebuild', from } as const;
+  const operation = {
+    id,
+    login: context.login,
+    requestedBy,
+    reason: 'baton rebuild',
+    kind: 'rebuild',
+    from,
+  } as const;
   await enqueue(scheduler, { cluster, host: from, operation, digest: digestOfOperation(operation) });
   return { foreseen };
 }

@@ -89,7 +89,7 @@ async function recreate(
   context: CallContext,
 ): Promise<Recreated> {
   const verb = source.withData ? 'restore' : 'recover';
-  const asker = { id: idFor(verb, context), requestedBy, reason: `baton ${verb}` };
+  const asker = { id: idFor(verb, context), login: context.login, requestedBy, reason: `baton ${verb}` };
   const withdrawn = await withdrawnFrom(scheduler, cluster);
   // A former front forwards to replicas that no longer run, and it holds the port.
   if (replicaOn(await lineupOf(scheduler, cluster), host)?.state === 'former')
@@ -145,7 +145,7 @@ export async function restore(
   }
   if (!(await isIndexedOn(scheduler, cluster, place.host)))
     await scheduler.index.change(cluster, () => ({ host: place.host }));
-  const operation = restoreInPlace({ id, requestedBy }, cluster, source);
+  const operation = restoreInPlace({ id, login: context.login, requestedBy }, cluster, source);
   await enqueue(scheduler, { cluster, host: place.host, operation, digest: digestOfOperation(operation) });
   return {};
 }

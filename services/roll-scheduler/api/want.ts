@@ -3,6 +3,7 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import { versionFor } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import type { Signed } from '../../../shared/contract/login.ts';
 import { fileOf, operationFor, targetOf } from '../../../shared/contract/operation.ts';
 import { canonicalJson, digestOfRequest } from '../../../shared/contract/request-identity.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
@@ -46,10 +47,10 @@ export function rivalsOf({ spec, allowDowngrade, id }: Input, serving: ClusterSp
 /** The roll that leads to the file, without its generation. It throws if its options or its id cannot be used. */
 export async function orderFor(
   scheduler: Scheduler,
-  input: Input,
+  input: Signed<Input>,
   reason: string,
 ): Promise<Order | undefined> {
-  const { spec, id, repair, force, now, canary, requestedBy } = input;
+  const { spec, id, repair, force, now, canary, login, requestedBy } = input;
   const request = {
     id,
     kind: 'cluster',
@@ -57,6 +58,7 @@ export async function orderFor(
     force,
     now,
     canary,
+    login,
     requestedBy,
     requestedAt: timestamp(),
     reason,
@@ -98,14 +100,14 @@ export async function want(
 /** Calls off those of the rivals that a request has queued. The others give way to a later generation by themselves. */
 export async function callOffRequests(
   scheduler: Scheduler,
-  { spec, requestedBy }: Input,
+  { spec, login, requestedBy }: Signed<Input>,
   rivals: Roll[],
 ): Promise<void> {
   for (const { operation } of rivals.filter((each) => !fileOf(each.operation)))
     await decide(
       scheduler,
       'abort',
-      { cluster: spec.name, id: operation.id, requestedBy },
+      { cluster: spec.name, id: operation.id, login, requestedBy },
       beforeStart,
     ).catch(
       // It has started or ended meanwhile, and the file's own roll will follow it.

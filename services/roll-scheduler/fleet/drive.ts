@@ -1,5 +1,6 @@
 import { lastStored, storeOnce } from '../../../shared/bus/streams.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
+import { ownLogin } from '../../../shared/contract/login.ts';
 import { slotChangeFor } from '../../../shared/contract/operation.ts';
 import { report } from '../../../shared/contract/report.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
@@ -24,6 +25,12 @@ function phasesToWithdraw({ stop, paused }: Fleet): Phase[] | undefined {
   return [...beforeStart, ...(stop?.outcome === 'cancelled' ? (['backingUp', 'placing'] as const) : [])];
 }
 
+/** Who has stopped or paused a fleet. A halt is Baton's own decision. */
+function stopperOf({ stop, decisions = [] }: Fleet): string | undefined {
+  if (stop?.outcome === 'halted') return ownLogin;
+  return decisions.findLast(({ verb }) => verb === (stop ? 'cancel' : 'pause'))?.login;
+}
+
 /** Sees to it that a member's roll is queued, and looks for its report. Each part can be repeated. */
 async function lookAtRoll(scheduler: Scheduler, fleet: Fleet, member: Member): Promise<Sighting | undefined> {
   const { cluster, host, roll = '' } = member;
@@ -37,7 +44,7 @@ async function lookAtRoll(scheduler: Scheduler, fleet: Fleet, member: Member): P
       await decide(
         scheduler,
         'abort',
-        { cluster, id: roll, requestedBy: `fleet ${fleet.request.id}` },
+        { cluster, id: roll, login: stopperOf(fleet), requestedBy: `fleet ${fleet.request.id}` },
         phases,
       );
   } catch (error) {

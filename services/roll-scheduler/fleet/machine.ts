@@ -1,4 +1,5 @@
 import { durationMs } from '../../../shared/contract/duration.ts';
+import type { Signed } from '../../../shared/contract/login.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
@@ -16,7 +17,10 @@ export type Sighting =
   | { of: 'roll'; roll: string; report: Pick<Report, 'outcome' | 'error' | 'errorCode' | 'fromVersion'> }
   | { of: 'health'; error?: string };
 
-export function requestFor({ request }: Fleet, { roll = '', fromVersion, toVersion }: Member): RollRequest {
+export function requestFor(
+  { request, login }: Fleet,
+  { roll = '', fromVersion, toVersion }: Member,
+): Signed<RollRequest> {
   const { id, requestedBy, reason } = request;
   // Another roll may have moved the cluster since, and this would then be a step back.
   return {
@@ -25,6 +29,7 @@ export function requestFor({ request }: Fleet, { roll = '', fromVersion, toVersi
     kind: 'cluster',
     version: toVersion,
     expectVersion: fromVersion,
+    login,
     requestedBy,
     reason: `fleet ${id}${reason ? `: ${reason}` : ''}`,
   };

@@ -5,6 +5,7 @@ import {
   fleetMember,
   fleetRequest,
 } from '../../../shared/contract/fleet.ts';
+import { decided } from '../../../shared/contract/login.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { timestamp } from '../../../shared/system/time.ts';
@@ -21,6 +22,8 @@ export type Member = z.infer<typeof member>;
 
 export const fleetState = z.object({
   request: fleetRequest,
+  login: z.string().optional(),
+  decisions: z.array(decided).optional(),
   members: z.array(member),
   unreachable: z.array(z.string()),
   /** Which wave may roll. */
@@ -76,8 +79,10 @@ export function summaryOf(fleet: Fleet): FleetSummary {
     clusters: members.map((each) => fleetMember.parse(each)),
     unreachable,
     requestDigest: digestOfFleet(fleet.request),
+    login: fleet.login,
     requestedBy,
     reason,
+    decisions: fleet.decisions,
     startedAt,
     doneAt,
   };

@@ -1,6 +1,7 @@
 // Looks after the clusters that have several hosts: a replica that is behind catches up, and all know the same credentials.
 
 import type { Lineup } from '../../../shared/contract/lineup.ts';
+import { ownLogin } from '../../../shared/contract/login.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
@@ -50,6 +51,7 @@ export async function queueCatchUp(
     id: `${series}-${count + 1}`,
     kind: 'catchUp',
     options: {},
+    login: ownLogin,
     requestedBy: 'baton',
     reason: `the replica on ${behind.join(' and ')} has missed a change`,
   } as const;

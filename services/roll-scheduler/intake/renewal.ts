@@ -1,4 +1,6 @@
 import { replicasIn } from '../../../shared/contract/lineup.ts';
+import type { Signed } from '../../../shared/contract/login.ts';
+import { ownLogin } from '../../../shared/contract/login.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import { renewBeforeMs } from '../../../shared/host/certificates.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
@@ -40,12 +42,13 @@ async function renewIfDue(scheduler: Scheduler, cluster: string): Promise<void> 
   const queued = await queueOf(scheduler, cluster);
   // Any roll renews them, but not every roll starts in time.
   if (queued.some((entry) => (repair ? entry.repair : !pressing || entry.pressing))) return;
-  const request: RollRequest = {
+  const request: Signed<RollRequest> = {
     // The id makes it one try a day, however many schedulers look.
     id: `renew-${timestamp().slice(0, 10)}${repair ? '-repair' : pressing ? '-now' : ''}`,
     kind: 'cluster',
     ...(pressing && { now: true, force: true }),
     ...(repair && { repair }),
+    login: ownLogin,
     requestedBy: 'baton',
     reason: `certificates expire at ${expireAt}`,
   };

@@ -43,12 +43,13 @@ function nextTurn(roll: Roll, legs: Leg[] | undefined, changes: Partial<Roll> = 
 
 function afterRevert(roll: Roll, why: Failure, legs: Leg[], report: Report): Report {
   const { cluster } = roll;
-  const { doneAt, frontBackend, id, kind, requestedAt, requestedBy, reason } = report;
+  const { doneAt, frontBackend, id, kind, login, requestedAt, requestedBy, reason } = report;
   const bad = legs.at(-2);
   const common = {
     id,
     kind,
     cluster,
+    login,
     requestedAt,
     requestedBy,
     reason,

@@ -1,6 +1,7 @@
 // What can turn an operation from its course, and the failures with which it then ends.
 
 import * as z from 'zod';
+import type { Decided } from '../../../shared/contract/login.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 
 /** What an operator has said of a roll. A `promote` holds only for the wait during which it was said. */
@@ -8,10 +9,23 @@ export const decision = z.object({
   verb: z.enum(['promote', 'abort']),
   during: z.string(),
   by: z.string().optional(),
+  login: z.string().optional(),
   /** The phases in which an `abort` holds, if not all. */
   onlyIn: z.array(z.string()).optional(),
 });
 export type Decision = z.infer<typeof decision>;
+
+/** A decision that has been taken, with its time. */
+export const takenDecision = decision.extend({ at: z.string() });
+export type TakenDecision = z.infer<typeof takenDecision>;
+
+/** A decision as a report has it. */
+export const shownOf = ({ verb, at, login, by }: TakenDecision): Decided => ({
+  verb,
+  at,
+  login,
+  requestedBy: by,
+});
 
 /** What can turn a roll from its course. */
 export interface Orders {
@@ -26,9 +40,9 @@ export interface Orders {
   nextHost?: string;
 }
 
-export const calledOff = ({ by }: Decision): Failure => ({
+export const calledOff = ({ by, login }: Decision): Failure => ({
   code: 'Cancelled',
-  message: `the roll was called off${by ? ` by ${by}` : ''}`,
+  message: `the roll was called off${by ? ` by ${by}` : ''}${login ? ` (login ${login})` : ''}`,
 });
 
 export const superseded = (generation: number): Failure => ({

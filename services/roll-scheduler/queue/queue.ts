@@ -1,3 +1,4 @@
+import type { Signed } from '../../../shared/contract/login.ts';
 import { isUrgent, type Operation, operationFor } from '../../../shared/contract/operation.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
@@ -89,7 +90,7 @@ export async function enqueue(
 
 export async function enqueueRequest(
   scheduler: Scheduler,
-  { cluster, host, request }: { cluster: string; host: string; request: RollRequest },
+  { cluster, host, request }: { cluster: string; host: string; request: Signed<RollRequest> },
   extras: Extras = {},
 ): Promise<void> {
   const order = { cluster, host, operation: operationFor(request), digest: digestOfRequest(request) };

@@ -41,7 +41,8 @@ async function queueSequel(
   id: string,
 ): Promise<void> {
   const { watch, now, force } = optionsOf(operation);
-  const asker = { id, requestedBy: operation.requestedBy, reason: `completes roll ${operation.id}` };
+  const { login, requestedBy } = operation;
+  const asker = { id, login, requestedBy, reason: `completes roll ${operation.id}` };
   const request = { ...asker, kind: 'cluster', idleBound: '0s', watch, now, force } as const;
   const rekeying = rekeyingAfter(operation, id);
   const queued =

@@ -11,8 +11,9 @@ import { timestamp } from '../../../shared/system/time.ts';
 import { askHost } from '../hosts/calls.ts';
 import { hasMoreLegs, hostRollId } from '../operations/legs.ts';
 import { endAs } from '../operations/moves.ts';
+import { shownOf } from '../operations/orders.ts';
 import type { Roll } from '../operations/state.ts';
-import { type Scheduler, worldOf } from '../storage.ts';
+import { queueOf, type Scheduler, worldOf } from '../storage.ts';
 import { isReported, publishReport } from './publish.ts';
 import { noteEnd } from './wanted.ts';
 
@@ -22,11 +23,11 @@ const mostTurns = 32;
 /** The subject of a taken id is its owner's, so the refusal is stored under an id of its own. */
 export async function refuseTaken(
   scheduler: Scheduler,
-  asker: Pick<Report, 'id' | 'kind' | 'cluster' | 'requestedAt' | 'requestedBy' | 'reason'>,
+  asker: Pick<Report, 'id' | 'kind' | 'cluster' | 'login' | 'requestedAt' | 'requestedBy' | 'reason'>,
   requestDigest: string,
   { code, message }: Failure,
 ): Promise<void> {
-  const { id, kind, cluster, requestedAt, requestedBy, reason } = asker;
+  const { id, kind, cluster, login, requestedAt, requestedBy, reason } = asker;
   const report: Report = {
     id: refusalId(id, requestDigest),
     kind,
@@ -34,6 +35,7 @@ export async function refuseTaken(
     outcome: 'refused',
     error: message,
     errorCode: code,
+    login,
     requestedAt,
     requestedBy,
     reason,
@@ -83,7 +85,11 @@ async function checkRefusal(scheduler: Scheduler, roll: Roll, report: Report): P
 export async function reportRoll(scheduler: Scheduler, roll: Roll, own: Report): Promise<void> {
   const mayHaveRun =
     own.outcome === 'refused' && own.errorCode !== 'BadRequest' && roll.host && !isLifeCycle(roll.operation);
-  const report = mayHaveRun ? await checkRefusal(scheduler, roll, own) : own;
+  const entry = (await queueOf(scheduler, roll.cluster)).find(({ id }) => id === own.id);
+  const report = {
+    ...(mayHaveRun ? await checkRefusal(scheduler, roll, own) : own),
+    decisions: own.decisions ?? entry?.decisions?.map(shownOf),
+  };
   await noteEnd(scheduler, roll, report);
   const { digest } = roll;
   const { requestDigest = digest } = report;
@@ -91,6 +97,6 @@ export async function reportRoll(scheduler: Scheduler, roll: Roll, own: Report):
 
   // NATS had forgotten the id, and the host has answered with the ending of another request.
   await refuseTaken(scheduler, own, digest, failureOf(idTaken(own.id)));
-  const { action, generation, requestedAt, requestedBy, reason, ...ending } = report;
+  const { action, generation, login, decisions, requestedAt, requestedBy, reason, ...ending } = report;
   await publishReport(scheduler, { ...ending, kind: report.service ? 'link' : 'cluster' });
 }

@@ -7,6 +7,7 @@ import {
   type IssuedCredential,
   mastersGroup,
 } from '../../contract/keys.ts';
+import type { Signed } from '../../contract/login.ts';
 import { slotApi } from '../../host/access.ts';
 import { isGuessed, placeholderAddress } from '../../host/addresses.ts';
 import { noteIssued } from '../../host/credentials.ts';
@@ -91,9 +92,9 @@ function serverNameFor(record: ClusterRecord, server: string): string | undefine
 export async function issueCredential(
   layout: Layout,
   record: ClusterRecord,
-  request: CredentialRequest,
+  request: Signed<CredentialRequest>,
 ): Promise<IssuedCredential> {
-  const { signingRequest, breakGlass, requestedBy } = request;
+  const { signingRequest, breakGlass, login, requestedBy } = request;
   const { ttl = breakGlass ? '24h' : '8760h', server = usualServer(record) } = request;
   const { user, groups } = holderOf(request);
   const certificate = await answerRequest(
@@ -102,7 +103,7 @@ export async function issueCredential(
     { commonName: user, group: groups },
     durationMs(ttl),
   );
-  const entry = noteIssued(layout, record, certificate, { user, groups, requestedBy });
+  const entry = noteIssued(layout, record, certificate, { user, groups, login, requestedBy });
   const warnings: string[] = [];
   if (groups.includes(adminGroup))
     await bounded('the call', bindingBoundMs, async (signal) =>
