@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import * as z from 'zod';
+import { backupPeriodOf } from '../../shared/contract/backup.ts';
 import { channelOf } from '../../shared/contract/channel.ts';
 import { linksOf } from '../../shared/contract/cluster.ts';
 import { conditionsFrom, unreadableVerdicts, type Verdict } from '../../shared/contract/conditions.ts';
@@ -80,6 +81,7 @@ export async function statusOf(
 
   const conditions = dated(context, name, seen ? judge(seen) : unreadableVerdicts());
   const activeSlot = seen ? seen.activeSlot : record?.activeSlot;
+  const spec = record && slotOf(record).spec;
   const staleInMs = seen?.lease.staleInMs;
 
   return {
@@ -93,11 +95,14 @@ export async function statusOf(
     activeSlot,
     version: record && slotOf(record, activeSlot).spec.version,
     emulates: record && slotOf(record, activeSlot).emulates,
-    channel: record && channelOf(slotOf(record).spec),
+    channel: spec && channelOf(spec),
+    distribution: spec?.distribution,
+    labels: spec?.labels,
     previousVersion: record?.previous?.spec.version,
     certificates: record && expiryOf(context.layout, record),
     rotations: record && openRotations(slotOf(record)),
     backups: record?.backups,
+    backupEvery: spec && backupPeriodOf(spec.backup),
     storeName: record && storeTitle(slotOf(record).spec, record.shared.programs),
     formerStores: record?.formerStores?.map(({ title }) => title),
     store: record?.store,

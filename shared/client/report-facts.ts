@@ -26,6 +26,7 @@ export function factsOf(report: Report): [label: string, value: string][] {
       report.rebuilt &&
         `from revision ${report.rebuilt.revision}, without ${report.rebuilt.dropped.join(', ')}`,
     ],
+    ['asked for', report.asked?.version !== report.toVersion && report.asked?.version],
     ['slots', from && to && `${from} -> ${to}`],
     ['versions', report.fromVersion && report.toVersion && `${report.fromVersion} -> ${report.toVersion}`],
     ['version', !(report.fromVersion && report.toVersion) && (report.toVersion ?? report.fromVersion)],

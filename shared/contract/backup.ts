@@ -40,9 +40,11 @@ export const backupPolicy = z.strictObject({
   }),
 });
 
+export const backupPeriodOf = (policy: { every?: string } | undefined): string => policy?.every ?? '24h';
+
 /** How often a cluster is backed up. Undefined if its file says `never`. */
 export function backupIntervalMs(policy: { every?: string } | undefined): number | undefined {
-  return tryParseDuration(policy?.every ?? '24h');
+  return tryParseDuration(backupPeriodOf(policy));
 }
 
 export const backupCause = z.enum(['roll', 'manual', 'schedule', 'restore', 'keys']);

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { intent } from './intent.ts';
 
 export type Phase =
   | 'waiting'
@@ -32,5 +33,6 @@ export const rollEvent = z.looseObject({
     ),
   at: z.string().describe('When the event happened.'),
   reason: z.string().optional().describe('Why the operation waits, or what it is doing.'),
+  intent: intent.optional().describe('In the event with which it is queued behind another: what it is for.'),
 });
 export type RollEvent = z.infer<typeof rollEvent>;

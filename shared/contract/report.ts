@@ -4,6 +4,7 @@ import type { Recreated } from './backup.ts';
 import { check } from './check.ts';
 import { requestCounts } from './counts.ts';
 import { failure, slot } from './fields.ts';
+import { aim } from './intent.ts';
 import { rotation, withdrawn } from './keys.ts';
 import { decisions, login } from './login.ts';
 
@@ -240,6 +241,7 @@ export const report = z.looseObject({
     .describe('A note of who asked, copied from the request. Nothing checks it.'),
   decisions: decisions.optional(),
   reason: z.string().optional().describe('Why it was asked for, copied from the request.'),
+  asked: aim.optional().describe('If it did not succeed: what it was to roll to.'),
   takenId: z.string().optional().describe('With `IdTaken`: the id that the refused request had.'),
   ...findings.shape,
   legs: z.array(leg).optional().describe('If the request led to several rolls: the fields of each roll.'),

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { channelHalt } from './channel.ts';
 import { slot } from './fields.ts';
+import { intent } from './intent.ts';
 import { rotation } from './keys.ts';
 import { replicaState } from './lineup.ts';
 import { nodeGroup } from './nodes.ts';
@@ -88,6 +89,8 @@ export const clusterStatus = z.object({
   emulates: z.string().optional().describe('The minor that the server emulates, until a finalize.'),
   channel: z.string().optional().describe('The channel that it follows, such as `1.36` or `k3s/1.36`.'),
   channelHalt: channelHalt.optional().describe('If that channel has halted: why.'),
+  distribution: z.string().optional().describe("The cluster file's `distribution`."),
+  labels: z.record(z.string(), z.string()).optional().describe("The cluster file's `labels`."),
   previousVersion: z.string().optional().describe('The version that a rollback would return to.'),
   certificates: expiry.optional().describe('When the certificates expire.'),
   rotations: z
@@ -101,6 +104,7 @@ export const clusterStatus = z.object({
     })
     .optional()
     .describe('The state of the backups.'),
+  backupEvery: z.string().optional().describe('How often a backup is due: a duration, or `never`.'),
   storeName: z.string().optional().describe('The store that serves, in words, such as `etcd v3.6.18`.'),
   formerStores: z
     .array(z.string())
@@ -174,7 +178,16 @@ export const clusterStatus = z.object({
   roll: z
     .object({
       id: z.string().describe('Its id.'),
+      intent: intent.optional().describe('What it is for, and who asked.'),
       phase: z.string().describe('Its phase.'),
+      newSlot: z
+        .object({
+          name: slot.describe('Which slot that is.'),
+          host: z.string().describe('Its host.'),
+          version: z.string().optional().describe('The version that it is to run.'),
+        })
+        .optional()
+        .describe('The slot that the roll moves to, once that has been planned.'),
       reason: z.string().optional().describe('Why it waits, or what it is doing.'),
       until: z
         .string()

@@ -289,6 +289,7 @@ test('a pause names the host that has the new slot', () => {
     host: 'b',
     operation: request(),
     position: { step: 'paused', kubeconfig: '/preview', deadline: 0 },
+    findings: {},
   };
   expect(progressOf({ ...roll, tour: {} }).previewHost).toBe('b');
   expect(progressOf(roll).previewHost).toBeUndefined();

@@ -12,8 +12,10 @@ import { listHosts } from '../hosts/placement.ts';
 import { lineupOf } from '../hosts/replicas.ts';
 import type { Roster } from '../hosts/roster.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
+import { intentOf } from '../operations/intent.ts';
 import { phaseOf } from '../operations/machine.ts';
 import type { Roll } from '../operations/state.ts';
+import { askedOf } from '../operations/state.ts';
 import { queueOf, rollKey, type Scheduler } from '../storage.ts';
 import { combine, type Sighting } from './replica-status.ts';
 
@@ -24,6 +26,7 @@ export function progressOf(roll: Roll): ClusterStatus['roll'] {
     operation: { id },
     position,
     reason,
+    findings: { to, toVersion },
   } = roll;
   const isTimed = ['awaitIdle', 'paused', 'checkOld', 'soak'].includes(position.step);
   const until =
@@ -34,7 +37,9 @@ export function progressOf(roll: Roll): ClusterStatus['roll'] {
         : undefined;
   return {
     id,
+    intent: intentOf(askedOf(roll)),
     phase: phaseOf(roll),
+    newSlot: to && { name: to, host: roll.host, version: toVersion },
     reason,
     until: until === undefined ? undefined : timestamp(until),
     previewKubeconfig: 'kubeconfig' in position ? position.kubeconfig : undefined,

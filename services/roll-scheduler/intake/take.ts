@@ -50,6 +50,7 @@ function refusal(
     errorCode: code,
     requestedBy: echo(fields.requestedBy),
     reason: echo(fields.reason),
+    ...(typeof fields.version === 'string' && { asked: { version: echo(fields.version) } }),
     doneAt: timestamp(),
   };
 }

@@ -1,16 +1,11 @@
 import { durationMs } from '../../../shared/contract/duration.ts';
 import type { Baseline, Ending } from '../../../shared/contract/host.ts';
-import {
-  fileOf,
-  type Operation,
-  type Options,
-  optionsOf,
-  originOf,
-} from '../../../shared/contract/operation.ts';
+import { fileOf, type Options, optionsOf, originOf } from '../../../shared/contract/operation.ts';
 import type { Findings, Outcome, Report } from '../../../shared/contract/report.ts';
 import { withBound } from '../../../shared/host/bounds.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
+import { actionOf, aimOf } from './intent.ts';
 import { type Position, type Roll, restartFor, type StepName } from './state.ts';
 import type { World } from './step.ts';
 
@@ -22,12 +17,6 @@ export function moveTo(roll: Roll, position: Position, found: Findings = {}): Ro
 export function withWarnings({ findings }: Roll, found: Findings): Findings {
   const warnings = [...new Set([...(findings.warnings ?? []), ...(found.warnings ?? [])])];
   return warnings.length > 0 ? { ...found, warnings } : found;
-}
-
-function actionOf(operation: Operation): Report['action'] {
-  if (operation.kind === 'recreate') return operation.source.withData ? 'restore' : 'recover';
-  const { kind } = operation;
-  return kind === 'upgrade' || kind === 'link' || kind === 'match' ? undefined : kind;
 }
 
 export function withOptions(roll: Roll, changes: Options): Roll {
@@ -55,7 +44,7 @@ export function finish(
     generation: fileOf(operation)?.generation,
     ...roll.findings,
     ...found,
-    ...(outcome !== 'succeeded' && { followedBy: undefined }),
+    ...(outcome !== 'succeeded' && { followedBy: undefined, asked: aimOf(operation) }),
     doneAt: timestamp(now),
   };
   return moveTo(roll, { step: 'done', report });

@@ -1,5 +1,6 @@
 import { lastStored, store, storeOnce } from '../../../shared/bus/streams.ts';
 import type { Phase, RollEvent } from '../../../shared/contract/event.ts';
+import type { Intent } from '../../../shared/contract/intent.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
@@ -13,8 +14,9 @@ export async function publishEvent(
   id: string,
   phase: Phase,
   reason?: string,
+  intent?: Intent,
 ): Promise<void> {
-  const event: RollEvent = { id, cluster, phase, at: timestamp(), reason };
+  const event: RollEvent = { id, cluster, phase, at: timestamp(), reason, intent };
   log.info({ cluster, roll: id, phase, reason }, phase);
   await store(bus, subjects.event(cluster, id), event).catch((error) =>
     log.warn({ cluster, roll: id }, `an event was lost: ${messageOf(error)}`),

@@ -4,6 +4,7 @@ import type { Report } from '../../../shared/contract/report.ts';
 import type { RollRequest } from '../../../shared/contract/request.ts';
 import { digestOfRequest, idTaken } from '../../../shared/contract/request-identity.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { intentOf } from '../operations/intent.ts';
 import { goOn } from '../operations/machine.ts';
 import { type Roll, restartFor } from '../operations/state.ts';
 import { type Queue, queueOf, rollKey, type Scheduler, worldOf } from '../storage.ts';
@@ -83,7 +84,15 @@ export async function enqueue(
   );
   await requireOwn(scheduler, owner, digest);
   // Before the queue is written, so that it cannot follow the roll's own first event.
-  if (queued[0]) await publishEvent(scheduler, cluster, id, 'waiting', `queued behind roll ${queued[0].id}`);
+  if (queued[0])
+    await publishEvent(
+      scheduler,
+      cluster,
+      id,
+      'waiting',
+      `queued behind roll ${queued[0].id}`,
+      intentOf(operation),
+    );
   await addEntry(scheduler, cluster, operation, pressing);
   return false;
 }

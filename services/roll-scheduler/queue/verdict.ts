@@ -97,6 +97,6 @@ export async function reportRoll(scheduler: Scheduler, roll: Roll, own: Report):
 
   // NATS had forgotten the id, and the host has answered with the ending of another request.
   await refuseTaken(scheduler, own, digest, failureOf(idTaken(own.id)));
-  const { action, generation, login, decisions, requestedAt, requestedBy, reason, ...ending } = report;
+  const { action, asked, generation, login, decisions, requestedAt, requestedBy, reason, ...ending } = report;
   await publishReport(scheduler, { ...ending, kind: report.service ? 'link' : 'cluster' });
 }
