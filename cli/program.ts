@@ -59,6 +59,7 @@ const sections: Record<string, Verbs> = {
     rotate: () => import('./commands/rotate.ts'),
   },
   'Rolls:': {
+    versions: () => import('./commands/versions.ts'),
     plan: () => import('./commands/plan.ts'),
     rehearse: () => import('./commands/rehearse.ts'),
     roll: () => import('./commands/roll.ts'),
@@ -74,6 +75,14 @@ const sections: Record<string, Verbs> = {
         pause: () => import('./commands/fleet/pause.ts'),
         resume: () => import('./commands/fleet/resume.ts'),
         cancel: () => import('./commands/fleet/cancel.ts'),
+      },
+    },
+    channel: {
+      summary: 'the patches that clusters take by themselves',
+      verbs: {
+        status: () => import('./commands/channel/status.ts'),
+        halt: () => import('./commands/channel/halt.ts'),
+        resume: () => import('./commands/channel/resume.ts'),
       },
     },
   },

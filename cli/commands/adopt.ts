@@ -1,7 +1,7 @@
 import { Argument, Option } from 'commander';
 import type { Client } from '../../shared/client/client.ts';
 import { withClient } from '../../shared/client/with-client.ts';
-import { clusterSpec } from '../../shared/contract/cluster-file.ts';
+import { clusterFile } from '../../shared/contract/cluster-file.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
 import { readYaml } from '../../shared/contract/yaml.ts';
 import { carryOut } from '../../shared/host/adopt/carry-out.ts';
@@ -51,7 +51,7 @@ async function planFor(layout: Layout, name: string, { pid, file }: Options): Pr
     const plan = await planUpstream(layout, readHostConfig(layout), name, pid ? Number(pid) : undefined);
     return plan.several ? withClient((client) => firstOrFurther(client, layout, plan)) : plan;
   }
-  const spec = readYaml(clusterSpec, file, 'BadSpec');
+  const spec = readYaml(clusterFile, file, 'BadSpec');
   if (spec.name !== name) throw new BatonError('BadSpec', `${file} is for ${spec.name}, not ${name}`);
   return planK3s(spec);
 }

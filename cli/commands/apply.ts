@@ -4,7 +4,7 @@ import { describeStanding } from '../../shared/client/standing.ts';
 import { withClient } from '../../shared/client/with-client.ts';
 import type { SpecChange } from '../../shared/contract/api.ts';
 import type { ClusterSpec } from '../../shared/contract/cluster.ts';
-import { clusterSpec } from '../../shared/contract/cluster-file.ts';
+import { clusterFile } from '../../shared/contract/cluster-file.ts';
 import { newRollId } from '../../shared/contract/operation.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
 import { readYaml } from '../../shared/contract/yaml.ts';
@@ -106,7 +106,7 @@ async function applyOne(client: Client, spec: ClusterSpec, options: Options): Pr
 
 /** Every file is read before any is applied, so that a mistake in the last one changes nothing. */
 function readFiles(files: string[]): ClusterSpec[] {
-  const specs = files.map((file) => readYaml(clusterSpec, file, 'BadSpec'));
+  const specs = files.map((file) => readYaml(clusterFile, file, 'BadSpec'));
   for (const [at, { name }] of specs.entries()) {
     const first = specs.findIndex((each) => each.name === name);
     if (first < at)

@@ -22,6 +22,7 @@ import { localLayout } from '../../shared/host/layout.ts';
 import { callLocally } from '../../shared/host/local-calls.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../terminal/arguments.ts';
+import { haltsAmong } from '../terminal/channel.ts';
 import { localRecord } from '../terminal/local-record.ts';
 import { nodesTable } from '../terminal/nodes.ts';
 import { type JsonOption, print, progress, table } from '../terminal/output.ts';
@@ -71,6 +72,8 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
     [replicas ? 'as seen on host' : 'host', status.host],
     ...(quorum ? [['quorum', describeQuorum(quorum)]] : []),
     ['version', status.emulates ? `${status.version}, emulating ${status.emulates}` : status.version],
+    ...(status.channel ? [['channel', status.channel]] : []),
+    ...haltsAmong([status]).map((each) => ['problem', each]),
     ...(status.wanted ? [['spec', describeWanted(status)]] : []),
     ...(status.previousVersion ? [['previous', status.previousVersion]] : []),
     ['certificates expire', status.certificates?.expireAt],
@@ -172,6 +175,7 @@ async function run(name: string | undefined, options: JsonOption & { local?: boo
       rows.length > 0
         ? table([['CLUSTER', 'HOST', 'VERSION', 'SLOT', 'PORT', 'READY', 'GENERATION', 'OPERATION'], ...rows])
         : `No clusters${stored.length > 0 ? ' in service' : ''}: \`baton apply -f FILE\` creates one.`,
+      ...haltsAmong(clusters),
       ...describeStored(hosts),
       describeHosts(hosts, silent),
       table([['SERVICE', 'HOST', 'PID'], ...services.map((each) => [each.name, each.host, each.pid])]),

@@ -4,7 +4,7 @@ import { withClient } from '../../shared/client/with-client.ts';
 import { apiVerbs } from '../../shared/contract/api.ts';
 import type { FleetMember, FleetSummary } from '../../shared/contract/fleet.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
-import { untilInterrupted } from '../../shared/system/caller.ts';
+import { untilInterrupted, userName } from '../../shared/system/caller.ts';
 import { hasCode } from '../../shared/system/errors.ts';
 import { sleep } from '../../shared/system/time.ts';
 import { type JsonOption, print, progress, table } from './output.ts';
@@ -72,7 +72,11 @@ export async function followFleet(
 
 /** The `run` of `baton fleet pause`, `resume` and `cancel`. */
 export async function steerFleet(id: string, options: JsonOption, command: Command): Promise<void> {
-  const input = parseInput(apiVerbs.steerFleet.input, { id, action: command.name(), requestedBy: userName() }, 'BadRequest');
+  const input = parseInput(
+    apiVerbs.steerFleet.input,
+    { id, action: command.name(), requestedBy: userName() },
+    'BadRequest',
+  );
   const fleet = await withClient(async (client) => {
     const steered = await client.ask('steerFleet', input);
     return input.action === 'cancel' ? followFleet(client, steered, untilInterrupted()) : steered;

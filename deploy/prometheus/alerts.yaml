@@ -75,6 +75,13 @@ groups:
         annotations:
           summary: "A CA of {{ $labels.cluster }} expires within 180 days"
           description: "Run baton rotate {{ $labels.cluster }} ca, and leave time to renew the nodes and kubeconfigs."
+      - alert: BatonChannelHalted
+        expr: max by (channel) (baton_channel_halted) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The channel {{ $labels.channel }} has halted, and its clusters take no patches"
+          description: "See baton channel status, and then run baton channel resume {{ $labels.channel }}."
       - alert: BatonBackupOld
         # Any one replica's backup has all the data.
         expr: >-

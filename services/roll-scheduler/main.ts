@@ -7,6 +7,7 @@ import { connectService, runUntilStopped, type ServiceContext } from '../../shar
 import { BatonError, messageOf } from '../../shared/system/errors.ts';
 import { sleep, within } from '../../shared/system/time.ts';
 import { apiHandlers } from './api/handlers.ts';
+import { followChannels, storedChannels } from './channel/follow.ts';
 import { driveFleets } from './fleet/drive.ts';
 import { keepIndex } from './hosts/census.ts';
 import { keepReplicas } from './intake/catch-up.ts';
@@ -36,7 +37,10 @@ export async function run(context: ServiceContext): Promise<void> {
   const bus = await connectService(context);
   const scheduler = { ...(await openWhenAvailable(context, bus)), meter };
   const dispatcher = new Dispatcher(scheduler);
-  if (meter) meter.queueDepths = () => dispatcher.depths();
+  if (meter) {
+    meter.queueDepths = () => dispatcher.depths();
+    meter.channels = () => storedChannels(scheduler);
+  }
 
   async function inEverySession(what: string, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
     while (!context.signal.aborted) {
@@ -56,6 +60,7 @@ export async function run(context: ServiceContext): Promise<void> {
   );
   void inEverySession('the wanted specs', (signal) => keepPursuing(scheduler, signal));
   void inEverySession('watching the fleets', (signal) => driveFleets(scheduler, signal));
+  void inEverySession('following the channels', (signal) => followChannels(scheduler, signal));
   void inEverySession('renewing certificates', (signal) => keepCertificates(scheduler, signal));
   void inEverySession('keeping the replicas', (signal) => keepReplicas(scheduler, signal));
   // All else that the log has of this is timeouts.

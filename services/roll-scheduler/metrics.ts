@@ -1,9 +1,11 @@
 import { Counter, Histogram } from 'prom-client';
+import type { Entry } from '../../shared/bus/bucket.ts';
 import type { Phase } from '../../shared/contract/event.ts';
 import { type Outcome, outcome } from '../../shared/contract/report.ts';
 import { serveMetrics } from '../../shared/service/metrics.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { within } from '../../shared/system/time.ts';
+import type { Channel } from './channel/state.ts';
 
 const lookMs = 3000;
 
@@ -11,6 +13,7 @@ const lookMs = 3000;
 export class Meter {
   /** Each queue that is not empty. It is set once NATS is there. */
   queueDepths: (() => Promise<[cluster: string, depth: number][]>) | undefined;
+  channels: (() => Promise<Map<string, Entry<Channel>>>) | undefined;
   readonly #rolls = new Counter({
     name: 'baton_rolls_total',
     help: 'Reports stored, by outcome.',
@@ -36,7 +39,13 @@ export class Meter {
         'Operations under way or queued. Absent with none.',
         'cluster',
       );
-      if (!this.queueDepths || !context.isReady?.()) return;
+      const halted = scrape.gauge('baton_channel_halted', '1 while a channel has halted.', 'channel');
+      if (!this.queueDepths || !this.channels || !context.isReady?.()) return;
+      for (const [channel, { value }] of (await within(
+        this.channels().catch(() => undefined),
+        lookMs,
+      )) ?? [])
+        halted.set({ channel }, Number(value?.halt !== undefined));
       for (const [cluster, rolls] of (await within(
         this.queueDepths().catch(() => []),
         lookMs,

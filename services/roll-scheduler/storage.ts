@@ -11,6 +11,8 @@ import { isBetweenFormats } from '../../shared/host/downgrade.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { sleep } from '../../shared/system/time.ts';
+import type { Channel } from './channel/state.ts';
+import { channelState } from './channel/state.ts';
 import { type Fleet, fleetState } from './fleet/state.ts';
 import type { Meter } from './metrics.ts';
 import { rollMigrations } from './operations/migrations.ts';
@@ -75,6 +77,8 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'l
   rolls: Bucket<Roll>;
   /** By id, until the fleet's report is stored. */
   fleets: Bucket<Fleet>;
+  /** By name. */
+  channels: Bucket<Channel>;
   /** How far intake has come. It shares the locks' bucket. */
   places: Bucket<Place>;
 }
@@ -140,6 +144,7 @@ export async function openScheduler(
     cordons: await Bucket.open(bus, 'BATON_HOSTS', cordon, natsReplicas),
     places: await Bucket.open(bus, 'BATON_LOCKS', place, natsReplicas),
     fleets: await Bucket.open(bus, 'BATON_FLEETS', fleetState, natsReplicas),
+    channels: await Bucket.open(bus, 'BATON_CHANNELS', channelState, natsReplicas),
     rolls: (await Bucket.open(bus, 'BATON_ROLLS', rollState, natsReplicas, rollMigrations)).gatedBy(
       outsideUpgrade,
     ),

@@ -10,6 +10,7 @@ import { expiryOf } from '../../shared/host/certificates.ts';
 import { credentialsOf } from '../../shared/host/credentials.ts';
 import { refuseBetweenFormats } from '../../shared/host/downgrade.ts';
 import { checkFence, otherReplicas, requireServing, slotOf } from '../../shared/host/record.ts';
+import { listVersions } from '../../shared/host/versions.ts';
 import { BatonError, type Failure } from '../../shared/system/errors.ts';
 import { availableMemory } from '../../shared/system/memory.ts';
 import { checkBackup } from './backups/open.ts';
@@ -87,7 +88,9 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
       capacity: hostCapacity(host),
       clusters: clusters.names(),
       lineups: clusters.lineups(),
+      followers: clusters.loaded().flatMap(({ name, record }) => (slotOf(record).spec.channel ? name : [])),
     }),
+    versions: ({ distribution, maxAgeMs }) => listVersions(host, distribution, maxAgeMs),
     async describe({ cluster }) {
       const { record, host } = clusters.get(cluster);
       if (record.movedTo) requireServing(record);
@@ -102,6 +105,8 @@ export function handlersFor(host: Host, clusters: Clusters): Handlers<HostVerbs[
         recreatedAt: record.recreatedAt,
         stoppedAt: record.stoppedAt,
         createdAt: record.createdAt,
+        emulates: slotOf(record).emulates,
+        wentBackFrom: record.wentBackFrom,
       };
     },
     async history({ cluster }) {

@@ -17,10 +17,10 @@ const lookAt = (stream: string): string[] => [
   `$JS.API.STREAM.MSG.GET.${stream}`,
 ];
 
-const reader = { ofCluster: ['get', 'status', 'logs', 'backups'], general: ['fleets'] };
+const reader = { ofCluster: ['get', 'status', 'logs', 'backups'], general: ['fleets', 'channels'] };
 const roller = {
   ofCluster: [...reader.ofCluster, 'plan', 'rehearse', 'rehearseRestore', 'promote', 'abort', 'backup'],
-  general: [...reader.general, 'rollFleet', 'steerFleet'],
+  general: [...reader.general, 'rollFleet', 'steerFleet', 'steerChannel'],
 };
 const keyVerbs = ['issue', 'credentials', 'revoke', 'rotate'];
 const operator = {
@@ -33,7 +33,7 @@ function ordersOf({ kind, clusters }: Person): string[] {
   const scope = clusters ?? ['*'];
   const { ofCluster, general } = grantedVerbs[kind];
   // These reach all clusters.
-  const verbs = ['list', 'hosts', ...(clusters ? [] : general)];
+  const verbs = ['list', 'hosts', 'versions', ...(clusters ? [] : general)];
   return [
     ...scope.flatMap((cluster) => ofCluster.map((verb) => `${subjects.api}.${verb}.${cluster}`)),
     ...(kind === 'reader' ? [] : (clusters ?? ['>']).map(subjects.request)),

@@ -3,8 +3,9 @@ import { redact } from '../system/redact.ts';
 import { hostSurvey } from './authority.ts';
 import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
 import { capacity } from './capacity.ts';
+import { channelName, channelStatus } from './channel.ts';
 import { forecast, rehearsal, restoreRehearsal } from './check.ts';
-import { clusterSpec } from './cluster-file.ts';
+import { clusterFile } from './cluster-file.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
 import { recordedSpec } from './host.ts';
@@ -21,6 +22,7 @@ import { rotationRequest } from './operation.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, logQuery, memberLog } from './status.ts';
 import type { Verbs } from './verbs.ts';
+import { listedDistribution, versionList } from './version-list.ts';
 
 /** The scheduler bounds its own work. This only keeps a client from waiting for ever. */
 export const longestCallMs = 6 * 3.6e6;
@@ -98,7 +100,7 @@ export type Revival = z.infer<typeof revival>;
 export const apiVerbs = {
   apply: {
     input: z.object({
-      spec: clusterSpec,
+      spec: clusterFile,
       /** The id of the roll, should one be needed. */
       id: rollId,
       dryRun: z.boolean(),
@@ -182,4 +184,31 @@ export const apiVerbs = {
   },
   /** One by its id, or all that are under way. */
   fleets: { input: z.strictObject({ id: fleetId.optional() }), output: z.array(fleetSummary) },
+  versions: {
+    input: z.strictObject({
+      distribution: listedDistribution
+        .default('kubernetes')
+        .describe('The distribution whose versions to list.'),
+      host: dnsLabel
+        .optional()
+        .describe('The host whose list is wanted. Without it, that is the first by name that answers.'),
+      fetch: z
+        .boolean()
+        .default(true)
+        .describe('With false, the host gives the list that it has kept, and fetches nothing.'),
+    }),
+    output: versionList,
+  },
+  channels: { input: z.strictObject({}), output: z.array(channelStatus) },
+  steerChannel: {
+    input: z.strictObject({
+      channel: channelName.describe("The channel's name, such as `1.36` or `k3s/1.36`."),
+      action: z
+        .enum(['halt', 'resume'])
+        .describe('Whether the channel is to halt, or to go on after a halt.'),
+      requestedBy,
+      reason: z.string().max(400).overwrite(redact).optional().describe('For a halt: why you ask for it.'),
+    }),
+    output: z.object({}),
+  },
 } satisfies Verbs;

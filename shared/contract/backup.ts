@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { longestDurationMs, tryParseDuration } from './duration.ts';
-import { absolutePath, dnsLabel, port, text, version } from './fields.ts';
+import { absolutePath, dnsLabel, port, text, version, versionOrMinor } from './fields.ts';
 import { withdrawn } from './keys.ts';
 
 /** A cluster file's `backup`. */
@@ -83,7 +83,7 @@ export const relocation = z.strictObject({
   port: port.optional(),
   bindAddress: z.ipv4().optional(),
   advertiseAddress: z.ipv4().optional(),
-  version: version.optional(),
+  version: versionOrMinor.optional(),
 });
 
 /** How a cluster that does not run is brought up from a backup. */

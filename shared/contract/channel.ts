@@ -3,6 +3,7 @@
 import * as z from 'zod';
 import type { ClusterSpec } from './cluster.ts';
 import { text } from './fields.ts';
+import { decided } from './login.ts';
 import { compareVersions, isMinor, minorOf, tryParseMinor } from './version.ts';
 
 /** `1.36` for Kubernetes, and `k3s/1.36` for k3s. */
@@ -24,15 +25,6 @@ export function versionFor(
 ): string {
   const isFollowing = [version, running].every((each) => minorOf(each) === channel);
   return isFollowing && compareVersions(version, running) < 0 ? running : version;
-}
-
-/** Why a file's channel is wrong, if it is. A cluster's stored spec may be like that, after a roll to another minor. */
-export function channelProblem({
-  channel,
-  version,
-}: Pick<ClusterSpec, 'channel' | 'version'>): string | undefined {
-  if (!channel || channel === minorOf(version)) return undefined;
-  return `${channel} is not the minor of ${version}, and a channel never changes the minor: write channel: "${minorOf(version)}", or a version of ${channel}`;
 }
 
 export const channelHalt = z.object({
@@ -62,6 +54,7 @@ export const channelStatus = z.object({
     .optional()
     .describe('If the channel has halted: why. It starts no roll until it is resumed.'),
   clusters: z.array(followerStatus).describe('The clusters that follow it, on the hosts that answer.'),
+  decisions: z.array(decided).describe('The last orders to halt or resume it, oldest first.'),
   warnings: z.array(z.string()).describe('Each list of versions that is old or missing, in words.'),
 });
 export type ChannelStatus = z.infer<typeof channelStatus>;

@@ -6,7 +6,7 @@ import { flagAgainstTerminating, frontFor, terminates } from './front.ts';
 import { mostInlineBytes } from './inline-configs.ts';
 import { networkConflictsIn } from './network-rules.ts';
 import { hostConflictsIn } from './several-hosts.ts';
-import { minorsBetween } from './version.ts';
+import { minorOf, minorsBetween } from './version.ts';
 
 /** Fields that cannot go together: whether they do, the field at fault, and why. */
 type Conflict = [found: unknown, field: string, why: string];
@@ -212,4 +212,11 @@ function conflictsIn(spec: ClusterSpec): Conflict[] {
 export const clusterSpec = clusterFields.superRefine((spec, context) => {
   const [, path, message] = conflictsIn(spec).find(([found]) => found) ?? [];
   if (path) context.addIssue({ code: 'custom', path: path.split('.'), message });
+});
+
+/** A file as a user gives it. A stored spec may have another minor than its channel, after a roll or a rollback. */
+export const clusterFile = clusterSpec.superRefine(({ channel, version }, context) => {
+  if (!channel || channel === minorOf(version)) return;
+  const message = `${channel} is not the minor of ${version}, and a channel never changes the minor: write "${minorOf(version)}" here, or a version of ${channel}`;
+  context.addIssue({ code: 'custom', path: ['channel'], message });
 });

@@ -3,7 +3,7 @@ import { redact } from '../system/redact.ts';
 import { duration, text } from './fields.ts';
 import { decisions, login } from './login.ts';
 import { rollRequest } from './request.ts';
-import { tagOf, tryParseVersion } from './version.ts';
+import { tagOf, tryParseMinor, tryParseVersion } from './version.ts';
 
 export const fleetId = text('1 to 48 letters, digits, "_" or "-"', /^[A-Za-z0-9_-]{1,48}$/);
 
@@ -35,10 +35,12 @@ export interface Target {
   minor?: string;
 }
 
-/** Reads `v1.37.3`, `1.36=v1.37.3`, `kcp=v0.28.1` or `k3s/1.36=v1.37.3+k3s1`. */
+/** Reads `v1.37.3`, `1.36=v1.37.3`, `kcp=v0.28.1` or `k3s/1.36=v1.37.3+k3s1`. A minor may stand for the version. */
 export function parseTarget(target: string): Target | undefined {
   const [, named, minor, rest = ''] =
     /^(?:(?!=)(?:([a-z][a-z0-9-]*)(?:\/|(?==)))?(?:v?(\d+\.\d+))?=)?([^=]*)$/.exec(target) ?? [];
+  const wholeMinor = tryParseMinor(rest);
+  if (wholeMinor) return { version: wholeMinor, distribution: named ?? 'kubernetes', minor };
   const version = tryParseVersion(rest);
   return (
     version && {
@@ -66,7 +68,7 @@ export const fleetRequest = z.strictObject({
     .min(1)
     .max(50)
     .describe(
-      "The targets. A plain version is for that distribution's clusters; of several, each cluster takes the version of its own minor, or else the next above. `1.36=v1.37.3` and `k3s/1.36=v1.37.3+k3s1` are for clusters that run that minor, and `kcp=v0.28.1` is for a custom distribution.",
+      "The targets. A plain version is for that distribution's clusters; of several, each cluster takes the version of its own minor, or else the next above. `1.36=v1.37.3` and `k3s/1.36=v1.37.3+k3s1` are for clusters that run that minor, and `kcp=v0.28.1` is for a custom distribution. A minor such as `1.36` in place of a version means its newest patch when the fleet roll begins.",
     ),
   allowMinor: z.boolean().default(false).describe('Allows a cluster to move to the next minor.'),
   canary: count(0)

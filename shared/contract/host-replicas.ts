@@ -1,7 +1,8 @@
 // slot-placer's commands for a cluster with several hosts. Each can be repeated.
+
 import * as z from 'zod';
 import { clusterSpec } from './cluster-file.ts';
-import { dnsLabel, port, version } from './fields.ts';
+import { dnsLabel, minor, port, version } from './fields.ts';
 import { lineup, membership, seat } from './lineup.ts';
 import type { Verbs } from './verbs.ts';
 
@@ -66,7 +67,13 @@ export const replicaVerbs = {
    * then answers on the seat's ports, so that `reach` can try them.
    */
   offer: {
-    input: z.object({ spec: clusterSpec, id: z.string().optional(), port: port.optional() }),
+    /** With `minor`, its newest patch takes the place of the spec's version. */
+    input: z.object({
+      spec: clusterSpec,
+      minor: minor.optional(),
+      id: z.string().optional(),
+      port: port.optional(),
+    }),
     output: seat,
   },
   /** Gives the ports of the seats that this host cannot connect to, each as `ADDRESS:PORT` with the reason. */

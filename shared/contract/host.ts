@@ -24,6 +24,7 @@ import { findings, outcome } from './report.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, expiry, logQuery, memberLog } from './status.ts';
 import type { Verbs } from './verbs.ts';
+import { listedDistribution, versionList } from './version-list.ts';
 
 const nothing = z.object({});
 const named = z.object({ cluster: dnsLabel });
@@ -151,7 +152,14 @@ const slotPlacer = {
       clusters: z.array(dnsLabel),
       /** By cluster, for those that have had several hosts. */
       lineups: z.record(z.string(), lineup).optional(),
+      /** Those that have a channel. */
+      followers: z.array(dnsLabel).optional(),
     }),
+  },
+  /** The list is fetched if it is `maxAgeMs` old, and never without that. */
+  versions: {
+    input: z.object({ distribution: listedDistribution, maxAgeMs: z.number().optional() }),
+    output: versionList,
   },
   describe: {
     input: named,
@@ -167,6 +175,8 @@ const slotPlacer = {
       recreatedAt: z.string().optional(),
       stoppedAt: z.string().optional(),
       createdAt: z.string().optional(),
+      emulates: z.string().optional(),
+      wentBackFrom: z.array(z.string()).optional(),
       /** With one, `spec.hosts` names the full replicas if they are several, and `spec.host` is this host or absent. */
       lineup: lineup.optional(),
     }),

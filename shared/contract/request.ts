@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { BatonError } from '../system/errors.ts';
 import { redact } from '../system/redact.ts';
-import { absolutePath, duration, rollId, text, time, version } from './fields.ts';
+import { absolutePath, duration, rollId, text, time, version, versionOrMinor } from './fields.ts';
 import { parseJson, plainFields } from './json.ts';
 import { decodeText, unreadable, unreadableAdvice } from './text.ts';
 import { describeFault, TextFault } from './text-fault.ts';
@@ -19,10 +19,10 @@ export const rollRequest = z.strictObject({
     .describe(
       '`cluster` rolls the control plane. `link` rolls one of its links, and takes no version and no program but `dumbpipe`.',
     ),
-  version: version
+  version: versionOrMinor
     .optional()
     .describe(
-      'The version to roll to: any patch of the same minor or of the next. Without it, the roll is a restart.',
+      'The version to roll to: any patch of the same minor or of the next. A minor such as `1.36` means its newest patch when the roll starts. Without it, the roll is a restart.',
     ),
   k3s: absolutePath
     .optional()
@@ -96,7 +96,7 @@ export const rollRequest = z.strictObject({
     .optional()
     .describe('Allows a `version` that is several minors ahead. Baton makes one roll for each minor.'),
   via: z
-    .array(version)
+    .array(versionOrMinor)
     .max(10)
     .optional()
     .describe(

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { BatonError } from '../system/errors.ts';
 
 /** The distributions whose makers publish a list of versions. */
 export const listedDistribution = z.enum(['kubernetes', 'k3s']);
@@ -17,12 +18,10 @@ export const versionList = z.object({
     .string()
     .optional()
     .describe('When the list was fetched. It is absent if the host has never had one.'),
-  problem: z
-    .string()
-    .optional()
-    .describe(
-      'Why the last try to fetch the list failed. With this, the list is old, and may lack newer patches.',
-    ),
+  old: z
+    .boolean()
+    .describe('True if the last try to fetch the list has failed, so that it may lack newer patches.'),
+  problem: z.string().optional().describe('Why the last try to fetch the list, or a part of it, has failed.'),
   minors: z
     .array(
       z.object({
@@ -52,9 +51,29 @@ export function newestIn({ minors }: VersionList, minor: string): string | undef
 }
 
 /** What is wrong with a list, in words, if anything is. */
-export function warningOf({ host, fetchedAt, problem }: VersionList): string | undefined {
+export function warningOf({ host, fetchedAt, old, problem }: VersionList): string | undefined {
   if (!problem) return undefined;
-  return fetchedAt
-    ? `the list of versions on host ${host} is old: it is from ${fetchedAt}, and ${problem}`
-    : `host ${host} has no list of versions, and knows only its own programs: ${problem}`;
+  if (!fetchedAt)
+    return `host ${host} has no list of versions, and knows only the programs that it has: ${problem}`;
+  return `the list of versions on host ${host} is ${old ? `old, from ${fetchedAt}` : 'incomplete'}: ${problem}`;
+}
+
+export function requireNewest(list: VersionList, minor: string): string {
+  const newest = newestIn(list, minor);
+  if (newest) return newest;
+  const why = warningOf(list) ?? '`baton versions` lists what can be had';
+  throw new BatonError(
+    'ProgramUnavailable',
+    `host ${list.host} knows no release of ${list.distribution} ${minor}: name a whole version, or another minor (${why})`,
+  );
+}
+
+/** For a minor that is to be looked up. */
+export function requireListed(distribution: string, minor: string): ListedDistribution {
+  const listed = listedDistribution.safeParse(distribution).data;
+  if (listed) return listed;
+  throw new BatonError(
+    'BadRequest',
+    `Baton lists the versions of Kubernetes and k3s alone, so name a whole version in place of ${minor}`,
+  );
 }

@@ -58,6 +58,16 @@ const bounds = z.strictObject({
   ),
   pause: bound('30m', 'scheduler', 'How long a pause may last, unless the request has a `pauseBound`.'),
   renewalCheck: bound('1h', 'scheduler', 'The time between checks for certificates that will soon expire.'),
+  channelCheck: bound(
+    '6h',
+    'scheduler',
+    "How long a channel uses a host's list of versions before the host fetches it again. The clusters are looked at this often too, and at least every minute.",
+  ),
+  channelSoak: bound(
+    '10m',
+    'scheduler',
+    "How long a channel's canary soaks before any other cluster takes the patch. The others soak for as long, or for a minute if that is less.",
+  ),
   fetch: bound('2h', 'scheduler', 'How long fetching or building programs may take.'),
   backup: bound('1h', 'scheduler, host', 'How long a backup may take. A restore may take twice as long.'),
   gate: bound(

@@ -69,6 +69,10 @@ async function goAt(place: Workplace, program: string, own: NodeJS.ProcessEnv): 
   };
 }
 
+export async function moduleVersions(go: Go, module: string): Promise<string[]> {
+  return (await go.run(['list', '-mod=mod', '-m', '-versions', module])).split(/\s+/).slice(1);
+}
+
 /**
  * The versions of a module, if it surely lacks `version`. A proxy's list can be incomplete, so the
  * version itself must be refused too. Undefined if the version exists, or if no list can be had.
@@ -78,9 +82,7 @@ export async function versionsWithout(
   module: string,
   version: string,
 ): Promise<string[] | undefined> {
-  const ask = (...args: string[]): Promise<string | undefined> =>
-    go.run(['list', '-mod=mod', '-m', ...args]).catch(() => undefined);
-  if (await ask(`${module}@${version}`)) return undefined;
-  const known = (await ask('-versions', module))?.split(/\s+/).slice(1) ?? [];
+  if (await go.run(['list', '-mod=mod', '-m', `${module}@${version}`]).catch(() => undefined)) return undefined;
+  const known = await moduleVersions(go, module).catch((): string[] => []);
   return known.length > 0 && !known.includes(version) ? known : undefined;
 }

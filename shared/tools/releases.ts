@@ -69,6 +69,9 @@ async function releaseTags({ name, scratch, signal }: Job, base: string): Promis
   }
 }
 
+/** What goes before a URL of the makers'. */
+export const baseOf = (mirror: string | undefined): string => (mirror ? `${mirror.replace(/\/+$/, '')}/` : 'https://');
+
 export async function installRelease(job: Job, mirror: string | undefined): Promise<void> {
   const arch = process.platform === 'linux' ? architectures[process.arch] : undefined;
   if (!arch)
@@ -76,7 +79,7 @@ export async function installRelease(job: Job, mirror: string | undefined): Prom
   const assets = job.version && catalog[job.name].assets?.(job.version, arch);
   if (!assets) throw new Error('its makers publish no binaries');
 
-  const base = mirror ? `${mirror.replace(/\/+$/, '')}/` : 'https://';
+  const base = baseOf(mirror);
   const bin = join(job.prefix, 'bin');
   await makePublicDir(bin);
   try {

@@ -58,7 +58,10 @@ describe('a wrong call exits with 2 and names the cause', () => {
     [['rol', 'prod'], 'Did you mean roll?'],
     [['roll'], "missing required argument 'name'"],
     [['roll', 'prod', '--watch', '5'], 'watch: expected a duration'],
-    [['roll', 'prod', '--to', 'latest'], 'expected a version such as v1.37.3, got "latest"'],
+    [
+      ['roll', 'prod', '--to', 'latest'],
+      'expected a version such as v1.37.3, or a minor such as 1.37, got "latest"',
+    ],
     [['roll', 'prod.*'], 'expected a DNS label'],
     [['service', 'relay'], 'Allowed choices'],
     [['tools', 'install', 'nginx'], '"nginx" is not a program that Baton runs'],

@@ -39,7 +39,10 @@ test.each([
   [{ watch: 60 }, 'watch: expected a duration such as 90s or 1h30m, up to 336h, got 60'],
   [{ watch: '337h' }, 'watch: expected a duration such as 90s or 1h30m, up to 336h, got "337h"'],
   [{ idleBound: '5 min' }, 'idleBound: expected a duration such as 90s or 1h30m, up to 336h, got "5 min"'],
-  [{ version: 'latest' }, 'version: expected a version such as v1.37.3, got "latest"'],
+  [
+    { version: 'latest' },
+    'version: expected a version such as v1.37.3, or a minor such as 1.37, got "latest"',
+  ],
   [{ kine: 'bin/kine' }, 'kine: expected an absolute path, got "bin/kine"'],
   [{ repair: 'yes' }, 'repair: expected true or false, got "yes"'],
   [{ expiresAt: 'soon' }, 'expiresAt: expected an RFC 3339 time such as 2030-01-31T22:00:00Z, got "soon"'],

@@ -124,6 +124,7 @@ const cases = {
     `${200 * day}x90`,
     `${100 * day}x90`,
   ],
+  BatonChannelHalted: ['baton_channel_halted', '0x90', '1x90'],
   BatonBackupOld: ['baton_backup_timestamp_seconds', '0+60x90', '0x90'],
   BatonBackupFailing: ['baton_backup_failing', '0x90', '1x90'],
   BatonStoreNearQuota: ['baton_store_used_bytes', '70x90', '90x90'],

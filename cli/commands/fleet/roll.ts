@@ -41,7 +41,7 @@ async function run({
     'BadRequest',
   );
   const fleet = await withClient(async (client) => {
-    const started = await client.ask('rollFleet', input);
+    const started = await client.ask('rollFleet', input, progress);
     if (input.dryRun || detach) return started;
     progress(`fleet roll ${input.id}`);
     const signal = untilInterrupted();
@@ -73,7 +73,7 @@ export const verb: Verb = {
     ).makeOptionMandatory(),
     new Option(
       '--to <version...>',
-      'The target versions, one for each minor and distribution: v1.37.3, or 1.36=v1.37.3 for the clusters that run 1.36.',
+      'The target versions, one for each minor and distribution: v1.37.3, or 1.36=v1.37.3 for the clusters that run 1.36. A minor such as 1.37 means its newest patch.',
     ).makeOptionMandatory(),
     new Option('--allow-minor', 'Let a cluster go to the next minor.'),
     new Option(

@@ -1,7 +1,10 @@
 import { Argument } from 'commander';
+import { tryParseMinor } from '../../../shared/contract/version.ts';
+import { listedDistribution } from '../../../shared/contract/version-list.ts';
 import { readHostConfig } from '../../../shared/host/config.ts';
 import { ownLayout } from '../../../shared/host/supervisor/owner.ts';
 import { hostTools } from '../../../shared/host/tools.ts';
+import { resolveVersion } from '../../../shared/host/versions.ts';
 import { untilInterrupted } from '../../../shared/system/caller.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import {
@@ -37,10 +40,18 @@ function parseWants(words: string[]): Want[] {
 
 async function run(words: string[], options: JsonOption): Promise<void> {
   const wants = parseWants(words.length > 0 ? words : usual);
-  const settings = hostTools(readHostConfig(await ownLayout()));
+  const layout = await ownLayout();
+  const config = readHostConfig(layout);
+  const settings = hostTools(config);
   const signal = untilInterrupted();
   const tools: Tool[] = [];
-  for (const want of wants) tools.push(await ensureTool(want, settings, { signal, onProgress: progress }));
+  for (const { name, version: asked } of wants) {
+    const minor = listedDistribution.safeParse(name).success && tryParseMinor(asked ?? '');
+    const version = minor
+      ? await resolveVersion({ layout, config, tools: settings }, { distribution: name }, minor, progress)
+      : asked;
+    tools.push(await ensureTool({ name, version }, settings, { signal, onProgress: progress }));
+  }
   print(options, tools, () => describeTools(tools));
 }
 
@@ -51,7 +62,7 @@ export const verb: Verb = {
   arguments: [
     new Argument(
       '[programs...]',
-      'Each is NAME or NAME@VERSION. By default, all that the demo needs are fetched.',
+      'Each is NAME or NAME@VERSION. For Kubernetes and k3s, a minor such as 1.36 means its newest patch. By default, all that the demo needs are fetched.',
     ),
   ],
   flags: [json],

@@ -8,11 +8,12 @@ import {
 } from '../../../shared/contract/fleet.ts';
 import { idTaken } from '../../../shared/contract/request-identity.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
-import type { InputOf } from '../../../shared/contract/verbs.ts';
+import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
+import { withNewestPatches } from '../channel/lists.ts';
 import { steerBy } from '../fleet/machine.ts';
-import { type Candidate, select } from '../fleet/select.ts';
+import { type Candidate, matches, select } from '../fleet/select.ts';
 import { digestOfFleet, type Fleet, membersIn, summaryOf } from '../fleet/state.ts';
 import { describeOn } from '../hosts/calls.ts';
 import { hindmostHost } from '../hosts/replicas.ts';
@@ -78,7 +79,7 @@ async function requireSameClusters(
 export async function rollFleet(
   scheduler: Scheduler,
   { dryRun, ...request }: InputOf<typeof apiVerbs.rollFleet>,
-  login: string | undefined,
+  context: CallContext,
 ): Promise<FleetSummary> {
   const known = await findFleet(scheduler, request.id);
   if (known) {
@@ -86,10 +87,12 @@ export async function rollFleet(
     return known;
   }
   const { candidates, unreachable } = await takeStock(scheduler);
+  const chosen = candidates.filter(({ spec }) => matches(request.selector, spec.labels));
+  const to = await withNewestPatches(scheduler, request.to, chosen, context);
   const fleet: Fleet = {
     request,
-    login,
-    members: select(request, candidates),
+    login: context.login,
+    members: select({ ...request, to }, chosen),
     unreachable,
     wave: 0,
     startedAt: timestamp(),

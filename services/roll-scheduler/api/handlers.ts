@@ -1,6 +1,7 @@
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import type { Handlers } from '../../../shared/contract/verbs.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { versions } from '../channel/lists.ts';
 import { askHost, describeOn, fetchOptions } from '../hosts/calls.ts';
 import { hostOf } from '../hosts/census.ts';
 import { forgetHost, setCordon } from '../hosts/placement.ts';
@@ -8,6 +9,7 @@ import { Roster } from '../hosts/roster.ts';
 import type { Scheduler } from '../storage.ts';
 import { apply } from './apply.ts';
 import { hostWithBackup, listBackups } from './backups.ts';
+import { listChannels, steerChannel } from './channels.ts';
 import { decide } from './decide.ts';
 import { deleteCluster } from './delete.ts';
 import { listFleets, rollFleet, steerFleet } from './fleet.ts';
@@ -76,8 +78,11 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
     recover: (input, context) => recover(scheduler, input, context),
     move: (input, context) => move(scheduler, input, context),
     rebuild: (input, context) => rebuild(scheduler, input, context),
-    rollFleet: (input, { login }) => rollFleet(scheduler, input, login),
+    rollFleet: (input, context) => rollFleet(scheduler, input, context),
     steerFleet: (input, { login }) => steerFleet(scheduler, input, login),
+    versions: (input, context) => versions(scheduler, input, context),
+    channels: () => listChannels(scheduler),
+    steerChannel: (input, context) => steerChannel(scheduler, input, context).then(() => ({})),
     fleets: ({ id }) => listFleets(scheduler, id),
     status: ({ cluster, nodes }) => (nodes ? statusWithNodes : status)(scheduler, cluster),
     hosts: ({ account }) => surveyHosts(scheduler, roster, account),

@@ -94,6 +94,7 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
   const { value: wanted } = await scheduler.wanted.get(cluster);
   return {
     ...observed,
+    channelHalt: observed.channel ? (await scheduler.channels.get(observed.channel)).value?.halt : undefined,
     wanted: wanted && {
       generation: wanted.generation,
       version: wanted.spec.version,

@@ -19,7 +19,7 @@ export interface Candidate {
   createdAt?: string;
 }
 
-function matches(selector: string, labels: Record<string, string> = {}): boolean {
+export function matches(selector: string, labels: Record<string, string> = {}): boolean {
   return (parseSelector(selector) ?? []).every(
     ({ key, value, negated }) =>
       negated !== (Object.hasOwn(labels, key) && labels[key] === (value ?? labels[key])),

@@ -1,6 +1,7 @@
 import { failure } from '../../../shared/contract/fields.ts';
 import { type Operation, originOf, targetOf } from '../../../shared/contract/operation.ts';
 import { type Findings, type Leg, leg, type Report } from '../../../shared/contract/report.ts';
+import { fits } from '../../../shared/contract/version.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { withOptions } from './moves.ts';
@@ -17,7 +18,7 @@ export function hostRollId({ operation: { id }, turn = 0 }: Pick<Roll, 'operatio
 
 export function hasMoreMinors(operation: Operation, { toVersion }: Findings): boolean {
   const { acrossMinors, via, version } = targetOf(operation);
-  return Boolean(acrossMinors || via) && toVersion !== version;
+  return Boolean(acrossMinors || via) && !(toVersion && version && fits(toVersion, version));
 }
 
 /** The first of the two rolls of a change of store, or of a rotation's first command. */

@@ -1,11 +1,13 @@
 // The commands of a tour: what each sends, and what the tour keeps of its answer.
 
+import { versionFor } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { HostVerbs } from '../../../shared/contract/host.ts';
 import type { Lineup, Seat } from '../../../shared/contract/lineup.ts';
 import { replicaOn } from '../../../shared/contract/lineup.ts';
 import { fileOf } from '../../../shared/contract/operation.ts';
 import type { InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
+import { earliestOf, tryParseMinor } from '../../../shared/contract/version.ts';
 import type { Limits } from '../../../shared/host/bounds.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
@@ -48,10 +50,15 @@ const keepLineup = (tour: Tour, lineup: Lineup | undefined): Partial<Tour> =>
 
 function offered({ agenda: [stage], asked, described }: Tour): ClusterSpec {
   const { spec } = known(described, 'description');
+  if (stage?.kind === 'offer' && stage.spec)
+    return forAnyHost({ ...stage.spec, version: versionFor(stage.spec, spec.version) });
   if (stage?.kind === 'offer')
-    return forAnyHost(stage.spec ?? { ...spec, version: stage.version ?? spec.version });
+    return forAnyHost({ ...spec, version: earliestOf(stage.version ?? spec.version) });
   return specToOffer(spec, asked.kind === 'create' ? asked.spec : fileOf(asked)?.spec);
 }
+
+const offeredMinor = ({ agenda: [stage] }: Tour): string | undefined =>
+  stage?.kind === 'offer' ? tryParseMinor(stage.version ?? '') : undefined;
 
 const kinds: { [Name in VerbName]: Kind<Name> } = {
   examine: {
@@ -67,7 +74,12 @@ const kinds: { [Name in VerbName]: Kind<Name> } = {
   },
   offer: {
     lasts: 'fetch',
-    input: (tour) => ({ spec: offered(tour), id: tour.described?.id, port: tour.described?.port }),
+    input: (tour) => ({
+      spec: offered(tour),
+      minor: offeredMinor(tour),
+      id: tour.described?.id,
+      port: tour.described?.port,
+    }),
     keep(tour, seat, { host }) {
       if (tour.agenda[0]?.kind === 'offer') return {};
       requireDistinct(seat, [...(tour.lineup?.replicas ?? []), ...Object.values(tour.seats ?? {})]);

@@ -18,6 +18,7 @@ import type { Identity } from '../../../shared/host/backup-manifest.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import { type SlotConfig, slotOf } from '../../../shared/host/record.ts';
 import { entriesOf } from '../../../shared/host/removal.ts';
+import { resolveVersion } from '../../../shared/host/versions.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { hindsightFor } from '../keys/hindsight.ts';
@@ -167,7 +168,9 @@ export async function recordFromBackup(
     claimFrom(opened.id, live, (file) => kept.pki[file]),
   );
   const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped, mark);
-  const { spec, emulates } = wantedFrom(host, input, withPlaceOf(stopped, kept), writer);
+  const version =
+    input.version && (await resolveVersion(host, { ...kept.spec, ...writer }, input.version, context.note));
+  const { spec, emulates } = wantedFrom(host, { ...input, version }, withPlaceOf(stopped, kept), writer);
   const chosen = await keysForRestore(
     host,
     opened,

@@ -20,6 +20,7 @@ import { hostName } from '../../../shared/host/name.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { findRecord, isReplicated, ownReplica, peerRoute, slotOf } from '../../../shared/host/record.ts';
 import { anyAddress } from '../../../shared/host/relay/binding.ts';
+import { resolveVersion } from '../../../shared/host/versions.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { readIfPresent } from '../../../shared/system/files.ts';
 import { refuseLeftData } from '../lifecycle/leftovers.ts';
@@ -97,13 +98,14 @@ export function requireUntied(spec: ClusterSpec): void {
 
 export async function offer(
   host: Host,
-  { spec: file, id, port }: InputOf<typeof replicaVerbs.offer>,
+  { spec: file, minor, id, port }: InputOf<typeof replicaVerbs.offer>,
   context: CallContext,
 ): Promise<Seat> {
   refuseBetweenFormats(host.layout);
   requireNoNamesake(host, file.name, id);
   const record = findRecord(host.layout, file.name);
-  const spec = { ...file, front: frontFor(file, record && slotOf(record).spec) };
+  const version = await resolveVersion(host, file, minor ?? file.version, context.note);
+  const spec = { ...file, version, front: frontFor(file, record && slotOf(record).spec) };
   requireUntied(spec);
   const slotConfig = slotConfigFor(host, spec);
   await requireRoomForNetwork(host, spec, record);

@@ -60,7 +60,7 @@ export async function pack(cluster: Cluster, to: string): Promise<string> {
   const slot = new Slot(cluster);
   await syncLineup(slot);
   requireMayServe(cluster.record);
-  const { replica, shared, previous, changedAt, finalizedAt, createdAt, recreatedAt, owner, rekeyed } =
+  const { replica, shared, previous, changedAt, finalizedAt, wentBackFrom, createdAt, recreatedAt, owner, rekeyed } =
     cluster.record;
   const recipient = replicaOn(replica?.lineup, to);
   if (!replica || !recipient)
@@ -72,7 +72,7 @@ export async function pack(cluster: Cluster, to: string): Promise<string> {
     lineup: replica.lineup,
     config: pinnedConfigOf(slotOf(cluster.record)),
     shared: shared.programs,
-    past: { previous: previous && { ...previous, front: undefined }, changedAt, finalizedAt },
+    past: { previous: previous && { ...previous, front: undefined }, changedAt, finalizedAt, wentBackFrom },
     pki: Object.fromEntries(Object.entries(pkiOf(slot)).filter(([file]) => !ownFiles.includes(file))),
     settings: settingsIn(slot.file('')),
     previousSettings: settingsIn(previousDir(cluster)),

@@ -1,9 +1,13 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import type { Target } from '../../../shared/contract/operation.ts';
+import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { compareVersions, minorsBetween, parseVersion } from '../../../shared/contract/version.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
+import { slotOf } from '../../../shared/host/record.ts';
+import { resolveVersion } from '../../../shared/host/versions.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { listTools } from '../../../shared/tools/index.ts';
+import type { Cluster } from '../lifecycle/cluster.ts';
 
 /** The versions that a request goes through, one for each minor, and last its own. */
 export async function versionsTo(
@@ -33,4 +37,18 @@ export async function versionsTo(
     between.push(found);
   }
   return [...between, version];
+}
+
+/** The target, with the newest patch in place of each minor that it names. */
+export async function withPatches(
+  { host, record }: Cluster,
+  target: Target,
+  { note }: CallContext,
+): Promise<Target> {
+  const resolve = (asked: string): Promise<string> => resolveVersion(host, slotOf(record).spec, asked, note);
+  const [version, via] = await Promise.all([
+    target.version && resolve(target.version),
+    target.via && Promise.all(target.via.map(resolve)),
+  ]);
+  return { ...target, version, via };
 }

@@ -48,7 +48,7 @@ import { isChanged } from '../upkeep/strays.ts';
 import { hostChecks } from './capacity.ts';
 import { nextEmulation } from './emulation.ts';
 import { requireSomethingToFinalize } from './finalize.ts';
-import { versionsTo } from './minors.ts';
+import { versionsTo, withPatches } from './minors.ts';
 import { olderControllers } from './new-minor.ts';
 import { settingsDirFor } from './place.ts';
 import { wayBack } from './previous.ts';
@@ -95,7 +95,10 @@ async function wayForward(
   context: CallContext,
 ): Promise<PinnedConfig & { ahead: string[] }> {
   const { host } = cluster;
-  const [target, finalize] = [targetOf(change), change.kind === 'finalize'];
+  const [target, finalize] = [
+    await withPatches(cluster, targetOf(change), context),
+    change.kind === 'finalize',
+  ];
   const given = change.kind === 'upgrade' && change.file?.spec;
   const serving = slotOf(cluster.record);
   if (finalize) requireSomethingToFinalize(cluster.record);

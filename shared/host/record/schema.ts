@@ -137,6 +137,8 @@ export const pastChanges = z.object({
   /** On a replica: when a roll last changed the versions, settings or keys, and when the last finalize ended. */
   changedAt: z.string().optional(),
   finalizedAt: z.string().optional(),
+  /** The last versions that the cluster has left for an older one. A channel does not take it to them again. */
+  wentBackFrom: z.array(z.string()).optional(),
 });
 export type PastChanges = z.infer<typeof pastChanges>;
 
