@@ -1,9 +1,16 @@
+import { soleLoginAt } from '../../shared/bus/address.ts';
 import type { Bus } from '../../shared/bus/connection.ts';
+import { serveLimitedReads } from '../../shared/bus/limited-reads.ts';
 import { serve } from '../../shared/bus/serve.ts';
 import { watchJetStream } from '../../shared/bus/trouble.ts';
-import { apiSubject, apiVerbs, longestCallMs } from '../../shared/contract/api.ts';
+import { apiSubject, apiVerbs, longestCallMs, withClusterOf } from '../../shared/contract/api.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
-import { connectService, runUntilStopped, type ServiceContext } from '../../shared/service/service.ts';
+import {
+  connectService,
+  runUntilStopped,
+  type ServiceContext,
+  serviceAddress,
+} from '../../shared/service/service.ts';
 import { BatonError, messageOf } from '../../shared/system/errors.ts';
 import { sleep, within } from '../../shared/system/time.ts';
 import { apiHandlers } from './api/handlers.ts';
@@ -35,7 +42,8 @@ async function openWhenAvailable(context: ServiceContext, bus: Bus): Promise<Sch
 export async function run(context: ServiceContext): Promise<void> {
   const meter = context.config.metrics && new (await import('./metrics.ts')).Meter(context);
   const bus = await connectService(context);
-  const scheduler = { ...(await openWhenAvailable(context, bus)), meter };
+  const soleLogin = soleLoginAt(context.layout, serviceAddress(context.name, context.layout));
+  const scheduler = { ...(await openWhenAvailable(context, bus)), meter, soleLogin };
   const dispatcher = new Dispatcher(scheduler);
   if (meter) {
     meter.queueDepths = () => dispatcher.depths();
@@ -68,7 +76,10 @@ export async function run(context: ServiceContext): Promise<void> {
   serve(bus, subjects.api, apiVerbs, apiHandlers(scheduler), context.log, {
     subjectOf: apiSubject,
     plainTimeoutMs: longestCallMs,
+    plainInput: withClusterOf,
+    logins: { sole: soleLogin },
   });
+  serveLimitedReads(bus);
 
   await runUntilStopped(context, bus);
   await within(dispatcher.stopped(), handBackMs);

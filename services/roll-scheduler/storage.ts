@@ -64,6 +64,8 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'l
   bus: Bus;
   /** Its name as a lock's owner. */
   self: string;
+  /** The login of a request that NATS has not renamed, if only one can have sent it. */
+  soleLogin?: string;
   /** Absent unless the host's config asks for metrics. */
   meter?: Meter;
   /** By cluster. */

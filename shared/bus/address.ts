@@ -28,6 +28,11 @@ function localAddress({ port, passwords }: LocalNats, user: LocalUser): BusAddre
   return { url: `nats://${loopback}:${port}`, user, password: passwords[user], inboxPrefix };
 }
 
+/** On Baton's own NATS, only the user `operator` can ask the scheduler for anything. */
+export function soleLoginAt(layout: Layout, { password }: BusAddress): LocalUser | undefined {
+  return password && password === readLocalNats(layout)?.passwords.scheduler ? 'operator' : undefined;
+}
+
 export function addressIn(env: NodeJS.ProcessEnv): BusAddress | undefined {
   const settings = Object.entries(busVariables).map(([setting, variable]) => [
     setting,

@@ -119,13 +119,13 @@ export class Bus {
     if (this.#denial) throw new BatonError('BadConfig', messageOf(explainDenial(this.#denial)));
   }
 
-  /** Answers the requests under a prefix. `answer` must not reject. */
-  respond(prefix: string, answer: (rest: string, text: string) => Promise<unknown>): void {
+  /** Answers the requests under a prefix, which may have one wildcard. `answer` must not reject. */
+  respond(prefix: string, answer: (subject: string, text: string) => Promise<unknown>): void {
+    const under = new RegExp(`^${prefix.replaceAll('.', '\\.').replace('*', '[^.]+')}\\.`);
     this.listen(`${prefix}.>`, prefix, (message) => {
       // An answer must not become a report or a command, and a stream's consumer can deliver here under another subject.
-      if (/^(\$|baton\.(?!reply\.))/.test(message.reply ?? '') || !message.subject.startsWith(`${prefix}.`))
-        return;
-      answer(message.subject.slice(prefix.length + 1), message.string())
+      if (/^(\$|baton\.(?!reply\.))/.test(message.reply ?? '') || !under.test(message.subject)) return;
+      answer(message.subject, message.string())
         .then((reply) => message.respond(JSON.stringify(reply)))
         // The connection has closed. The caller asks again.
         .catch(() => {});

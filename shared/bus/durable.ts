@@ -2,7 +2,7 @@ import { AckPolicy, type Consumer, type JsMsg, NatsError, nanos } from 'nats';
 import { BatonError } from '../system/errors.ts';
 import { sleep } from '../system/time.ts';
 import type { Bus } from './connection.ts';
-import { explain, explained, isJetStreamError, jsonIn } from './streams.ts';
+import { explain, explained, isJetStreamError, jsonIn, limitsIn } from './streams.ts';
 
 /** How long the message of a reader that has died waits for the next. */
 const ackWaitMs = 10_000;
@@ -44,7 +44,11 @@ export async function* readDurably(
       consumer ??= await open(bus, bookmark);
       message = await consumer.next({ expires: pullMs });
     } catch (error) {
-      if (error instanceof BatonError || (error instanceof NatsError && error.isPermissionError()))
+      if (
+        error instanceof BatonError ||
+        limitsIn(error) ||
+        (error instanceof NatsError && error.isPermissionError())
+      )
         throw await explained(bus, error);
       // NATS is away, or has come back without the consumer.
       consumer = undefined;

@@ -43,35 +43,32 @@ function ordersOf({ kind, clusters }: Person): string[] {
 
 /** What a person may publish to, by where it goes. */
 export const reachOf = {
-  scheduler: (role: Person): string[] => [...new Set(ordersOf(role)), ...lookAt(streams.requests)],
+  orders: (role: Person): string[] => [...new Set(ordersOf(role))],
+  requests: lookAt(streams.requests),
   discovery: [subjects.ping, '$SRV.>'],
+  /** These show nothing of any cluster. */
+  overview: ['$JS.API.INFO', '$JS.API.STREAM.NAMES', '$JS.API.STREAM.LIST'],
   // Consumers cannot be listed: whoever knows a consumer's name can change what it delivers.
-  results: [
-    '$JS.API.INFO',
-    '$JS.API.STREAM.NAMES',
-    '$JS.API.STREAM.LIST',
-    ...resultStreams.flatMap((stream) => [
-      ...lookAt(stream),
-      `$JS.API.CONSUMER.CREATE.${stream}`,
-      ...['CREATE', 'DURABLE.CREATE', 'INFO', 'DELETE', 'MSG.NEXT'].map(
-        (verb) => `$JS.API.CONSUMER.${verb}.${stream}.>`,
-      ),
-    ]),
-  ],
+  results: resultStreams.flatMap((stream) => [
+    ...lookAt(stream),
+    `$JS.API.CONSUMER.CREATE.${stream}`,
+    ...['CREATE', 'DURABLE.CREATE', 'INFO', 'DELETE', 'MSG.NEXT'].map(
+      (verb) => `$JS.API.CONSUMER.${verb}.${stream}.>`,
+    ),
+  ]),
+  // In their second form these begin with a domain and an account. An ack of that form has at least two more
+  // tokens than one of the first, and counting them keeps the wildcards from matching another stream's acks.
   acknowledgements: resultStreams.flatMap((stream) => [
     `$JS.ACK.${stream}.>`,
-    `$JS.FC.${stream}.>`,
-    // In their second form these begin with a domain and an account. An ack of that form has at least two more
-    // tokens than one of the first, and counting them keeps the wildcards from matching another stream's acks.
     `$JS.ACK.*.*.${stream}.*.*.*.*.*.>`,
-    `$JS.FC.*.*.${stream}.*.>`,
   ]),
+  flowControl: resultStreams.flatMap((stream) => [`$JS.FC.${stream}.>`, `$JS.FC.*.*.${stream}.*.>`]),
 };
 
 function operatorRights(role: Person): { publish: Rights; subscribe: Rights } {
   const { clusters } = role;
-  const { scheduler, discovery, results, acknowledgements } = reachOf;
-  const allow = [...scheduler(role), ...discovery, ...results, ...acknowledgements, healthSubject];
+  const { orders, ...others } = reachOf;
+  const allow = [...orders(role), ...Object.values(others).flat(), healthSubject];
   const subscribe = clusters
     ? { allow: [`${inboxOf(role)}.>`, 'baton.rolls.>', subjects.pong('*')] }
     : {

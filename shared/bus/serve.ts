@@ -3,12 +3,14 @@ import { dispatch } from '../contract/dispatch.ts';
 import { type Answer, callEnvelope, pollMs } from '../contract/envelope.ts';
 import { parseInput } from '../contract/parse.ts';
 import { stamp, unwrapCommand } from '../contract/protocol.ts';
+import { subjects } from '../contract/subjects.ts';
 import type { Handlers, Verbs } from '../contract/verbs.ts';
 import { BatonError, failureOf } from '../system/errors.ts';
 import type { Logger } from '../system/log.ts';
 import { redact } from '../system/redact.ts';
 import { within } from '../system/time.ts';
 import type { Bus } from './connection.ts';
+import { hasAccounts, readSubject } from './logins.ts';
 import { explained } from './streams.ts';
 
 const keepAnswerMs = 30_000;
@@ -23,6 +25,10 @@ interface ServeOptions {
   subjectOf?: (verb: string, input: unknown) => string;
   /** With this deadline, calls without an envelope are taken too. */
   plainTimeoutMs?: number;
+  /** Fills in what the subject says of a call without an envelope. */
+  plainInput?: (subject: string, body: unknown) => unknown;
+  /** With this, calls from people's accounts are taken too. `sole` is the login of any other call, if that is known. */
+  logins?: { sole: string | undefined };
   /** For a host's service: its name and its host's. It then takes only calls of its own protocol. */
   onHost?: string;
 }
@@ -45,7 +51,13 @@ export function serve<V extends Verbs>(
   verbs: V,
   handlers: Handlers<V>,
   log: Logger,
-  { subjectOf = (verb): string => verb, plainTimeoutMs, onHost }: ServeOptions = {},
+  {
+    subjectOf = (verb): string => verb,
+    plainTimeoutMs,
+    plainInput = (_, body): unknown => body,
+    logins,
+    onHost,
+  }: ServeOptions = {},
 ): void {
   const jobs = new Map<string, Job>();
   let running = 0;
@@ -56,11 +68,11 @@ export function serve<V extends Verbs>(
     return { status: 'failed', failure: { code, message: redact(message) } };
   }
 
-  function jobFor(subject: string, verb: string, envelope: unknown): Job {
+  function jobFor(subject: string, verb: string, envelope: unknown, login: string | undefined): Job {
     const { call, timeoutMs, input } = parseInput(callEnvelope, envelope, 'BadRequest');
     if (subject !== subjectOf(verb, input))
       throw new BatonError('NotAllowed', `this call belongs under ${prefix}.${subjectOf(verb, input)}`);
-    const key = `${subject} ${call}`;
+    const key = `${login} ${subject} ${call}`;
     const known = jobs.get(key);
     if (known) return known;
     if (running >= mostRunning)
@@ -75,7 +87,12 @@ export function serve<V extends Verbs>(
     const note = (latest: string): void => {
       progress.note = redact(latest);
     };
-    const answer = dispatch(prefix, verbs, handlers, verb, input, { call, signal: deadline.signal, note })
+    const answer = dispatch(prefix, verbs, handlers, verb, input, {
+      call,
+      login,
+      signal: deadline.signal,
+      note,
+    })
       .then((output): Answer => ({ status: 'done', output }))
       .catch(async (error) => failed(await explained(bus, error), verb))
       .finally(() => {
@@ -87,22 +104,30 @@ export function serve<V extends Verbs>(
     return { answer, progress };
   }
 
-  async function answerTo(subject: string, text: string): Promise<Answer> {
+  async function answerTo(heardAs: string, text: string): Promise<Answer> {
+    const sent = readSubject(heardAs);
+    const subject = sent.subject.slice(prefix.length + 1);
     const [verb = ''] = subject.split('.');
     try {
-      const body = onHost ? unwrapCommand(decode(text), onHost) : decode(text);
+      const body = onHost ? unwrapCommand(decode(text), onHost) : decode(text || '{}');
+      const login = sent.login && (await hasAccounts(bus)) ? sent.login : logins?.sole;
       // A client that sends the input alone gets one answer, when the work is done.
       if (plainTimeoutMs && !Object.hasOwn(Object(body), 'call'))
-        return await jobFor(subject, verb, { call: randomUUID(), timeoutMs: plainTimeoutMs, input: body })
-          .answer;
-      const job = jobFor(subject, verb, body);
+        return await jobFor(
+          subject,
+          verb,
+          { call: randomUUID(), timeoutMs: plainTimeoutMs, input: plainInput(subject, body) },
+          login,
+        ).answer;
+      const job = jobFor(subject, verb, body, login);
       return (await within(job.answer, pollMs)) ?? { status: 'working', ...job.progress };
     } catch (error) {
-      return failed(error, verb);
+      return failed(await explained(bus, error), verb);
     }
   }
 
   bus.respond(prefix, (subject, text) =>
     answerTo(subject, text).then((answer) => (onHost ? stamp(answer) : answer)),
   );
+  if (logins) bus.respond(subjects.from('*', prefix), answerTo);
 }

@@ -1,8 +1,11 @@
-import { type JsMsg, NatsError, nanos, StorageType } from 'nats';
+import { type Consumer, type JsMsg, NatsError, nanos, StorageType, type StoredMsg } from 'nats';
+import * as z from 'zod';
 import { streams, subjects } from '../contract/subjects.ts';
-import { BatonError } from '../system/errors.ts';
+import { BatonError, messageOf } from '../system/errors.ts';
+import { sleep } from '../system/time.ts';
 import type { Bus } from './connection.ts';
 import { explainDenial } from './failures.ts';
+import { hasAccounts } from './logins.ts';
 import { describeCause, jetStreamFailure, jetStreamState } from './trouble.ts';
 
 const jetStreamCodes = {
@@ -27,11 +30,30 @@ export function isConflict(error: unknown): boolean {
   return isJetStreamError(error, 'wrongSequence', 'wrongSequenceInCluster');
 }
 
+/** What the scheduler adds to its refusal of a limited login's read. */
+const limitsRefusal = z.object({ description: z.string(), clusters: z.array(z.string()) });
+
+/** The clusters to which this login is limited, if that is why a read was refused. */
+export function limitsIn(error: unknown): string[] | undefined {
+  const cause = error instanceof BatonError ? error.cause : error;
+  return cause instanceof NatsError ? limitsRefusal.safeParse(cause.api_error).data?.clusters : undefined;
+}
+
+/** Any login can see the streams' names. If the streams are there, what nobody has heard was meant for the scheduler. */
+async function hasStreams(bus: Bus): Promise<boolean> {
+  const names = (await bus.manager()).streams.names().next();
+  return (await names.catch((): string[] => [])).includes(streams.reports);
+}
+
+const schedulerAway = "roll-scheduler does not answer, or is older than NATS's config: run `baton up`";
+
 /** Rewords an error of the NATS library so that it names the part at fault. Any other error comes back as it is. */
 export async function explained(bus: Bus, error: unknown): Promise<unknown> {
   if (!(error instanceof NatsError)) return error;
   const noStreams = new BatonError('NotRunning', "NATS has none of Baton's streams: run `baton up`");
   if (isJetStreamError(error, 'noStream')) return noStreams;
+  if (limitsIn(error))
+    return new BatonError('NotAllowed', error.api_error?.description ?? '', { cause: error });
   if (isJetStreamError(error, 'storeFailed', 'noResources'))
     return jetStreamFailure(describeCause(error.api_error?.description ?? error.message));
   if (error.code !== 'TIMEOUT' && error.code !== '503') return explainDenial(error);
@@ -40,7 +62,8 @@ export async function explained(bus: Bus, error: unknown): Promise<unknown> {
   if (found?.state === 'failed') return jetStreamFailure(describeCause(found.cause));
   if (!found || found.state === 'silent')
     return new BatonError('NotRunning', 'NATS does not answer: run `baton doctor` on its machine');
-  if (error.code === '503') return noStreams;
+  if (error.code === '503')
+    return (await hasStreams(bus)) ? new BatonError('NotRunning', schedulerAway) : noStreams;
   return jetStreamFailure(
     found.state === 'unknown'
       ? 'NATS answers but its JetStream does not, as happens once its disk has been full'
@@ -88,7 +111,7 @@ async function refuseIfLeftBehind(bus: Bus): Promise<void> {
     );
 }
 
-/** Makes the streams that are missing. An existing stream keeps its settings. */
+/** Makes the streams that are missing. An existing stream keeps its settings, but may gain a subject. */
 export async function ensureStreams(bus: Bus, replicas: number): Promise<void> {
   const manager = await bus.manager();
   const wanted = [
@@ -106,6 +129,12 @@ export async function ensureStreams(bus: Bus, replicas: number): Promise<void> {
       return manager.streams.add({ ...config, storage: StorageType.File, num_replicas: replicas });
     });
   }
+  // Without accounts, any client could have a request stored under another's login.
+  if (!(await hasAccounts(bus))) return;
+  const signed = subjects.from('*', subjects.request('>'));
+  const { subjects: present } = (await manager.streams.info(streams.requests)).config;
+  if (!present.includes(signed))
+    await manager.streams.update(streams.requests, { subjects: [...present, signed] });
 }
 
 export async function store(bus: Bus, subject: string, data: unknown): Promise<void> {
@@ -123,14 +152,18 @@ export async function storeOnce(bus: Bus, subject: string, data: unknown): Promi
   }
 }
 
-export async function lastStored(bus: Bus, stream: string, subject: string): Promise<unknown> {
+async function lastMessage(bus: Bus, stream: string, subject: string): Promise<StoredMsg | undefined> {
   try {
     const manager = await bus.manager();
-    return (await manager.streams.getMessage(stream, { last_by_subj: subject })).json();
+    return await manager.streams.getMessage(stream, { last_by_subj: subject });
   } catch (error) {
     if (isJetStreamError(error, 'noMessage')) return undefined;
     throw await explained(bus, error);
   }
+}
+
+export async function lastStored(bus: Bus, stream: string, subject: string): Promise<unknown> {
+  return (await lastMessage(bus, stream, subject))?.json();
 }
 
 async function lastSequence(bus: Bus, stream: string): Promise<number> {
@@ -142,7 +175,7 @@ async function lastSequence(bus: Bus, stream: string): Promise<number> {
 export interface ReadOptions {
   /** `past` ends at the newest message, `live` starts after it, and `all` does neither. */
   range: 'past' | 'live' | 'all';
-  /** With `all`: look no further back than this many of the stream's messages, whatever their subject. */
+  /** With `past` or `all`: look no further back than this many of the stream's messages, whatever their subject. */
   last?: number;
   signal?: AbortSignal;
 }
@@ -156,23 +189,40 @@ export function jsonIn(message: JsMsg): unknown {
   }
 }
 
+/** A consumer for that range, or undefined if there is nothing to read. */
+async function openRange(
+  bus: Bus,
+  stream: string,
+  subject: string,
+  options: ReadOptions,
+): Promise<Consumer | undefined> {
+  const { range, last, signal } = options;
+  try {
+    const back = range === 'live' ? 0 : last;
+    const start = back === undefined ? 1 : Math.max(0, (await lastSequence(bus, stream)) - back) + 1;
+    // This also finds out whether the login may read the subject. The library would ask for a consumer again and again.
+    const newest = await lastMessage(bus, stream, subject);
+    if (range === 'past' && (newest?.seq ?? 0) < start) return undefined;
+    const wanted = { filterSubjects: subject, opt_start_seq: start };
+    return await bus.jetStream().consumers.get(stream, wanted).catch(explain(bus));
+  } catch (error) {
+    // A limited login reads by way of the scheduler. Whoever waits for news waits for that too.
+    if (range === 'past' || messageOf(error) !== schedulerAway) throw error;
+    await sleep(500);
+    return signal?.aborted || bus.nats.isClosed() ? undefined : openRange(bus, stream, subject, options);
+  }
+}
+
 /** A stream's messages on one subject, in order, also across reconnections. */
 export async function* read(
   bus: Bus,
   stream: string,
   subject: string,
-  { range, last, signal }: ReadOptions,
+  options: ReadOptions,
 ): AsyncGenerator<unknown> {
-  if (range === 'past' && (await lastStored(bus, stream, subject)) === undefined) return;
-  const back = { past: undefined, live: 0, all: last }[range];
-  const start = back === undefined ? 1 : Math.max(0, (await lastSequence(bus, stream)) - back) + 1;
-  const consumer = await bus
-    .jetStream()
-    .consumers.get(stream, {
-      filterSubjects: subject,
-      opt_start_seq: start,
-    })
-    .catch(explain(bus));
+  const { range, signal } = options;
+  const consumer = await openRange(bus, stream, subject, options);
+  if (!consumer) return;
   const messages = await consumer.consume({ expires: 5000 });
   const stop = (): void => messages.stop();
   signal?.addEventListener('abort', stop);

@@ -22,6 +22,7 @@ import { Layout, stateDirFrom } from '../host/layout.ts';
 import { BatonError, hasCode, messageOf } from '../system/errors.ts';
 import { becomes } from '../system/time.ts';
 import { followRoll } from './follow.ts';
+import { readClusters } from './read-clusters.ts';
 
 type Api = typeof apiVerbs;
 
@@ -178,33 +179,25 @@ export class Client {
     return found === undefined ? undefined : report.parse(found);
   }
 
-  async *events(
+  events(
     cluster: string | undefined,
     id: string | undefined,
     options: ReadOptions,
   ): AsyncGenerator<RollEvent> {
-    for await (const each of read(
-      this.#bus,
-      streams.events,
-      subjects.event(token(cluster), token(id)),
-      options,
-    ))
-      yield* readable(rollEvent, each);
+    const bus = this.#bus;
+    return readClusters(cluster, options, async function* (name, range) {
+      for await (const each of read(bus, streams.events, subjects.event(token(name), token(id)), range))
+        yield* readable(rollEvent, each);
+    });
   }
 
-  async *reports(
-    cluster: string | undefined,
-    id: string | undefined,
-    options: ReadOptions,
-  ): AsyncGenerator<Report> {
-    // Whoever waits for this one report must not wait for ever.
-    for await (const each of read(
-      this.#bus,
-      streams.reports,
-      subjects.report(token(cluster), token(id)),
-      options,
-    ))
-      yield* id === undefined ? readable(report, each) : [parseInput(report, each, 'DamagedState')];
+  reports(cluster: string | undefined, id: string | undefined, options: ReadOptions): AsyncGenerator<Report> {
+    const bus = this.#bus;
+    return readClusters(cluster, options, async function* (name, range) {
+      // Whoever waits for this one report must not wait for ever.
+      for await (const each of read(bus, streams.reports, subjects.report(token(name), token(id)), range))
+        yield* id === undefined ? readable(report, each) : [parseInput(report, each, 'DamagedState')];
+    });
   }
 
   /** Each report at least once and in order, from where the last reader of this name left off. */

@@ -84,6 +84,12 @@ export function apiSubject(verb: string, input: unknown): string {
   return typeof name === 'string' ? `${verb}.${name}` : verb;
 }
 
+/** A caller need not repeat the cluster that the subject names. */
+export function withClusterOf(subject: string, input: unknown): unknown {
+  const [verb, cluster] = subject.split('.');
+  return verb === 'apply' || !cluster || input?.constructor !== Object ? input : { cluster, ...input };
+}
+
 const strictly = z.strictObject(named.shape);
 const requestedBy = z.string().max(256).overwrite(redact).optional();
 const proposal = strictly.extend(

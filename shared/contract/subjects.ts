@@ -12,6 +12,8 @@ export const subjects = {
   fleetReport: (id: string): string => `baton.fleets.report.${id}`,
   /** Operators' commands, answered by any one scheduler. The verb follows, and then the cluster if it has one. */
   api: 'baton.api',
+  /** The name under which the scheduler hears, and JetStream stores, a request or a call of that login. */
+  from: (login: string, subject: string): string => subject.replace(/^baton/, () => `baton.from.${login}`),
   /** Commands for one service on one host; the verb follows. */
   host: (host: string, service: string): string => `baton.host.${host}.${service}`,
   /** Where a host answers. Each has its own, so that none can answer for another. */

@@ -1,4 +1,4 @@
-import { consume, findStored } from '../../../shared/bus/consumer.ts';
+import { consume, findStored, type Stored } from '../../../shared/bus/consumer.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import type { Scheduler } from '../storage.ts';
@@ -7,6 +7,15 @@ import { take } from './take.ts';
 /** Behind this many requests, the clusters stop waiting for each other's. */
 const longBacklog = 50;
 const lookAheadMs = 1000;
+
+/** The first of a cluster's requests from that place on, whether or not NATS has named its login. */
+async function nextRequest({ bus }: Scheduler, cluster: string, from: number): Promise<Stored | undefined> {
+  const plain = subjects.request(cluster);
+  const found = await Promise.all(
+    [plain, subjects.from('*', plain)].map((subject) => findStored(bus, streams.requests, from, subject)),
+  );
+  return found.flatMap((each) => each ?? []).sort((a, b) => a.sequence - b.sequence)[0];
+}
 
 /**
  * Takes each cluster's requests ahead of the consumer, in their own order. The consumer comes to them
@@ -22,7 +31,7 @@ function lookAhead(scheduler: Scheduler, signal: AbortSignal): (from: number) =>
     lane.busy = true;
     try {
       while (!signal.aborted) {
-        const found = await findStored(scheduler.bus, streams.requests, lane.next, subjects.request(cluster));
+        const found = await nextRequest(scheduler, cluster, lane.next);
         if (!found) return;
         await take(scheduler, found, 1);
         lane.next = Math.max(lane.next, found.sequence + 1);

@@ -1,5 +1,7 @@
 import type { Stored } from '../../../shared/bus/consumer.ts';
+import { readSubject } from '../../../shared/bus/logins.ts';
 import { dnsLabel, rollId } from '../../../shared/contract/fields.ts';
+import type { Signed } from '../../../shared/contract/login.ts';
 import { parseInput } from '../../../shared/contract/parse.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import {
@@ -23,12 +25,15 @@ import { rollKey, type Scheduler } from '../storage.ts';
 const longestEcho = 1024;
 const mostDeliveries = 10;
 
+/** A stored request, under the subject that it was published to. */
+type Received = Signed<Stored>;
+
 const clusterIn = ({ subject }: Stored): string => subject.slice(subjects.request('').length);
 
 /** A report for a request that cannot be queued, with as much of the request as is usable. */
 function refusal(
   { log }: Scheduler,
-  stored: Stored,
+  stored: Received,
   fields: Record<string, unknown>,
   { code, message }: Failure,
 ): Report {
@@ -48,6 +53,7 @@ function refusal(
     outcome: 'refused',
     error: message,
     errorCode: code,
+    login: stored.login,
     requestedBy: echo(fields.requestedBy),
     reason: echo(fields.reason),
     ...(typeof fields.version === 'string' && { asked: { version: echo(fields.version) } }),
@@ -56,7 +62,7 @@ function refusal(
 }
 
 /** Without parsing it, which may be what fails. */
-async function giveUp(scheduler: Scheduler, stored: Stored, deliveries: number): Promise<void> {
+async function giveUp(scheduler: Scheduler, stored: Received, deliveries: number): Promise<void> {
   const report = refusal(scheduler, stored, salvageRequest(stored.data), {
     code: 'Internal',
     message: `${deliveries - 1} tries to queue this request failed or crashed: see roll-scheduler's log`,
@@ -66,7 +72,7 @@ async function giveUp(scheduler: Scheduler, stored: Stored, deliveries: number):
   );
 }
 
-async function queueOrRefuse(scheduler: Scheduler, stored: Stored, asking: Asking): Promise<void> {
+async function queueOrRefuse(scheduler: Scheduler, stored: Received, asking: Asking): Promise<void> {
   const { digest: requestDigest, storedAt } = asking;
   let order: { request: RollRequest; cluster: string };
   try {
@@ -89,7 +95,11 @@ async function queueOrRefuse(scheduler: Scheduler, stored: Stored, asking: Askin
   try {
     await enqueueRequest(
       scheduler,
-      { ...order, host: await hostForRequest(scheduler, cluster) },
+      {
+        cluster,
+        request: { ...request, login: stored.login },
+        host: await hostForRequest(scheduler, cluster),
+      },
       { storedAt },
     );
   } catch (error) {
@@ -103,7 +113,8 @@ async function queueOrRefuse(scheduler: Scheduler, stored: Stored, asking: Askin
 }
 
 /** Queues a request or reports it as refused. It can be repeated, also by two schedulers at once. */
-export async function take(scheduler: Scheduler, stored: Stored, deliveries: number): Promise<void> {
+export async function take(scheduler: Scheduler, message: Stored, deliveries: number): Promise<void> {
+  const stored = { ...message, login: scheduler.soleLogin, ...readSubject(message.subject) };
   // A roller can have a consumer of its own deliver an event or a report here, which keeps its subject.
   if (!stored.subject.startsWith(subjects.request(''))) return;
   if (deliveries > mostDeliveries) return giveUp(scheduler, stored, deliveries);

@@ -47,6 +47,7 @@ function usersOf({ passwords }: LocalNats, host: string): User[] {
   return Object.entries(roles).map(([user, role]) => ({
     role,
     login: { user, password: passwords[user as LocalUser] },
+    isSole: user === 'operator',
   }));
 }
 

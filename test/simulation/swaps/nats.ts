@@ -182,6 +182,8 @@ class Connection {
             config: { retention: 'limits' },
             state: { last_seq: js.stream(name).messages.length },
           })),
+        // This server has no accounts, so the scheduler sees every stream as its own.
+        names: () => ({ next: async () => [...world.nats.jetStream.streams.keys()] }),
         add: ({ name, subjects }) => this.#ask(`makes ${name}`, (js) => js.ensure(name, subjects[0])),
         async getMessage(name, query) {
           const { seq, subject, text, at } = await this.find(name, query);
