@@ -43,7 +43,7 @@ const sections: Record<string, Verbs> = {
     hosts: () => import('./commands/hosts.ts'),
   },
   'Clusters:': {
-    apply: () => import('./commands/apply.ts'),
+    apply: () => import('./commands/apply/apply.ts'),
     adopt: () => import('./commands/adopt.ts'),
     eject: () => import('./commands/eject.ts'),
     move: () => import('./commands/move.ts'),

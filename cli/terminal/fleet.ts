@@ -1,15 +1,40 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { Client } from '../../shared/client/client.ts';
 import { withClient } from '../../shared/client/with-client.ts';
 import { apiVerbs } from '../../shared/contract/api.ts';
 import type { FleetMember, FleetSummary } from '../../shared/contract/fleet.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { untilInterrupted, userName } from '../../shared/system/caller.ts';
-import { hasCode } from '../../shared/system/errors.ts';
+import { BatonError, hasCode } from '../../shared/system/errors.ts';
 import { sleep } from '../../shared/system/time.ts';
 import { type JsonOption, print, progress, table } from './output.ts';
 
 const lookMs = 1000;
+
+export const waveFlags = [
+  new Option('--wave-size <count>', 'How many clusters are in each later wave. The default is 5.'),
+  new Option('--max-parallel <count>', 'How many clusters roll at once. The default is 5.'),
+  new Option('--max-per-host <count>', 'How many clusters roll at once on one host. The default is 1.'),
+  new Option(
+    '--soak <duration>',
+    'How long a wave must stay Ready before the next one starts. The default is 1m.',
+  ),
+  new Option(
+    '--failure-budget <count>',
+    'How many clusters may fail before the fleet roll halts. The default is 0.',
+  ),
+];
+
+/** Flags are text. One that is no count stays text, so that the schema's error can quote it. */
+export function countsIn(flags: Record<string, unknown>): Record<string, unknown> {
+  return Object.fromEntries(
+    Object.entries(flags).map(([name, value]) => [name, /^\d+$/.test(String(value)) ? Number(value) : value]),
+  );
+}
+
+function describeWork({ action, fromVersion, toVersion }: FleetMember): string {
+  return !action || fromVersion !== toVersion ? `${fromVersion} -> ${toVersion}` : `${toVersion} (${action})`;
+}
 
 const describeMember = ({ cluster, state, error }: FleetMember): string =>
   `${cluster}: ${state}${error ? `: ${error}` : ''}`;
@@ -17,6 +42,7 @@ const describeMember = ({ cluster, state, error }: FleetMember): string =>
 export function describeFleet({
   id,
   selector,
+  files,
   phase,
   outcome,
   error,
@@ -27,12 +53,12 @@ export function describeFleet({
     each.cluster,
     each.host,
     each.wave === 0 ? 'canary' : each.wave,
-    `${each.fromVersion} -> ${each.toVersion}`,
+    describeWork(each),
     each.state,
     each.error ?? '',
   ]);
   return [
-    `fleet roll ${id} of ${selector}: ${outcome ?? phase}${error ? `: ${error}` : ''}`,
+    `fleet roll ${id} of ${files ? `${files} ${files === 1 ? 'file' : 'files'}` : selector}: ${outcome ?? phase}${error ? `: ${error}` : ''}`,
     table([['CLUSTER', 'HOST', 'WAVE', 'VERSIONS', 'STATE', ''], ...rows]),
     ...(unreachable.length > 0
       ? [`Left out, since their hosts did not answer: ${unreachable.join(', ')}`]
@@ -68,6 +94,21 @@ export async function followFleet(
       .catch((error) => (hasCode(error, 'NotRunning', 'Internal') ? [] : Promise.reject(error)));
     fleet = latest ?? fleet;
   }
+}
+
+/** Follows a fleet roll that outlives this command: Ctrl-C ends only the wait, and the error says so. */
+export function attendFleet(client: Client, started: FleetSummary): Promise<FleetSummary> {
+  const { id } = started;
+  progress(`fleet roll ${id}`);
+  const signal = untilInterrupted();
+  return followFleet(client, started, signal).catch((error) => {
+    throw signal.aborted
+      ? new BatonError(
+          'Cancelled',
+          `the fleet's roll goes on: see \`baton fleet status ${id}\`, or run \`baton fleet cancel ${id}\``,
+        )
+      : error;
+  });
 }
 
 /** The `run` of `baton fleet pause`, `resume` and `cancel`. */

@@ -53,6 +53,9 @@ const wanted = z.object({
   order: z.object({ operation, digest: z.string() }).optional(),
 });
 export type Wanted = z.infer<typeof wanted>;
+/** Without a spec, the fleet prunes the cluster. Without a fleet, the entry is empty. */
+const staged = z.object({ fleet: z.string().optional(), spec: clusterSpec.optional() });
+
 const cordon = z.object({ cordoned: z.boolean() });
 const lock = z.object({ owner: z.string().optional() });
 
@@ -71,6 +74,7 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'l
   /** By cluster. */
   index: Bucket<Placement>;
   wanted: Bucket<Wanted>;
+  staged: Bucket<z.infer<typeof staged>>;
   queues: Bucket<Queue>;
   locks: Bucket<z.infer<typeof lock>>;
   /** By host. */
@@ -141,6 +145,7 @@ export async function openScheduler(
     self: randomUUID(),
     index: await Bucket.open(bus, 'BATON_CLUSTERS', placement, natsReplicas),
     wanted: (await Bucket.open(bus, 'BATON_WANTED', wanted, natsReplicas)).gatedBy(outsideUpgrade),
+    staged: await Bucket.open(bus, 'BATON_STAGED', staged, natsReplicas),
     queues: await Bucket.open(bus, 'BATON_QUEUES', queue, natsReplicas),
     locks: await Bucket.open(bus, 'BATON_LOCKS', lock, natsReplicas),
     cordons: await Bucket.open(bus, 'BATON_HOSTS', cordon, natsReplicas),

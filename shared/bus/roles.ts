@@ -25,7 +25,7 @@ const roller = {
 const keyVerbs = ['issue', 'credentials', 'revoke', 'rotate'];
 const operator = {
   ofCluster: [...roller.ofCluster, 'apply', 'delete', 'restore', 'recover', 'move', 'rebuild', ...keyVerbs],
-  general: [...roller.general, 'cordon', 'forgetHost'],
+  general: [...roller.general, 'cordon', 'forgetHost', 'planFiles', 'stageFile', 'applyFiles'],
 };
 const grantedVerbs = { reader, roller, operator };
 

@@ -7,6 +7,7 @@ import { channelName, channelStatus } from './channel.ts';
 import { forecast, rehearsal, restoreRehearsal } from './check.ts';
 import { clusterFile } from './cluster-file.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
+import { fileFindings, fileVerbs } from './files.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
 import { recordedSpec } from './host.ts';
 import { rebuilding } from './host-replicas.ts';
@@ -31,6 +32,8 @@ const named = z.object({ cluster: dnsLabel });
 
 export const specChange = z.object({
   field: z.string(),
+  /** The replica that differs in this field, if the others do not. */
+  host: z.string().optional(),
   from: z.unknown().optional(),
   to: z.unknown().optional(),
 });
@@ -115,6 +118,7 @@ export const apiVerbs = {
       force: z.boolean().optional(),
       now: z.boolean().optional(),
       canary: rollRequest.shape.canary,
+      placeOn: dnsLabel.optional().describe('The host for a new cluster whose file names none.'),
       requestedBy,
     }),
     output: z.object({
@@ -124,6 +128,7 @@ export const apiVerbs = {
       replaced: z.array(z.string()).optional(),
       /** In a dry run: why the roll would be refused. */
       refusal: failure.optional(),
+      ...fileFindings,
     }),
   },
   get: { input: named, output: recordedSpec },
@@ -183,6 +188,7 @@ export const apiVerbs = {
     input: strictly.extend({ id: rollId, from: dnsLabel, dryRun: z.boolean(), requestedBy }),
     output: z.object({ foreseen: rebuilding.optional() }),
   },
+  ...fileVerbs,
   rollFleet: { input: fleetRequest.extend({ dryRun: z.boolean().optional() }), output: fleetSummary },
   steerFleet: {
     input: z.strictObject({ id: fleetId, action: z.enum(['pause', 'resume', 'cancel']), requestedBy }),

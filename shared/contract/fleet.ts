@@ -7,6 +7,9 @@ import { tagOf, tryParseMinor, tryParseVersion } from './version.ts';
 
 export const fleetId = text('1 to 48 letters, digits, "_" or "-"', /^[A-Za-z0-9_-]{1,48}$/);
 
+/** With its errors, a fleet's state must fit in one NATS message. */
+export const mostClusters = 1000;
+
 export interface Requirement {
   key: string;
   value?: string;
@@ -109,6 +112,12 @@ export const fleetMember = z.object({
   host: z.string().describe('The host that runs it.'),
   fromVersion: z.string().describe('Its version when the fleet roll began.'),
   toVersion: z.string().describe('Its target.'),
+  action: z
+    .enum(['create', 'start', 'roll', 'update', 'prune'])
+    .optional()
+    .describe(
+      'In a fleet roll of files: what its file was found to need. `update` is a change without a roll, and `prune` stops a cluster that no file lists.',
+    ),
   state: z
     .enum(['skipped', 'fetching', 'pending', 'rolling', 'succeeded', 'failed', 'notRolled'])
     .describe(
@@ -119,16 +128,25 @@ export const fleetMember = z.object({
     .string()
     .optional()
     .describe(
-      'The id of its own roll and report: `fleet-ID`, or `fleet2-ID` if a pause took the first back.',
+      'The id of its own roll and report: `fleet-ID`, or `fleet2-ID` if a pause took the first back. With an `action` other than `roll`, there may be no such report.',
     ),
   error: z.string().optional().describe('Why it failed.'),
+  errorCode: z.string().optional().describe("In a fleet roll of files: the error's code, if it has one."),
 });
 export type FleetMember = z.infer<typeof fleetMember>;
 
 /** How a fleet's roll stands. With an `outcome`, this is its one report. */
 export const fleetSummary = z.looseObject({
   id: z.string().describe("The fleet roll's id."),
-  selector: z.string().describe('The selector, copied from the request.'),
+  selector: z
+    .string()
+    .describe(
+      'The selector, copied from the request. For a fleet roll of files it is empty, unless that prunes.',
+    ),
+  files: z
+    .number()
+    .optional()
+    .describe('For a fleet roll that `baton apply` has started: how many files it was given.'),
   phase: z
     .enum(['fetching', 'rolling', 'soaking', 'paused', 'stopping', 'done'])
     .describe('What the fleet roll is doing.'),
@@ -141,7 +159,9 @@ export const fleetSummary = z.looseObject({
   error: z.string().optional().describe('Why it did not succeed.'),
   wave: z.number().describe('The number of the wave that it has reached.'),
   soakUntil: z.string().optional().describe('When the present wait between waves ends.'),
-  clusters: z.array(fleetMember).describe('Each cluster that the selector matched.'),
+  clusters: z
+    .array(fleetMember)
+    .describe('Each cluster that the selector matched, or that the files change.'),
   unreachable: z
     .array(z.string())
     .describe(

@@ -3,10 +3,9 @@ import { withClient } from '../../../shared/client/with-client.ts';
 import { apiVerbs } from '../../../shared/contract/api.ts';
 import { newRollId } from '../../../shared/contract/operation.ts';
 import { parseInput } from '../../../shared/contract/parse.ts';
-import { untilInterrupted, userName } from '../../../shared/system/caller.ts';
-import { BatonError } from '../../../shared/system/errors.ts';
-import { describeFleet, followFleet } from '../../terminal/fleet.ts';
-import { print, progress } from '../../terminal/output.ts';
+import { userName } from '../../../shared/system/caller.ts';
+import { attendFleet, countsIn, describeFleet, waveFlags } from '../../terminal/fleet.ts';
+import { print } from '../../terminal/output.ts';
 import type { RollFlags } from '../../terminal/request.ts';
 import {
   forceFlag,
@@ -31,28 +30,16 @@ async function run({
   reversible,
   ...flags
 }: RollFlags): Promise<void> {
-  const numbers = counts.flatMap((name) =>
-    /^\d+$/.test(String(flags[name])) ? [[name, Number(flags[name])]] : [],
-  );
+  const numbers = countsIn(Object.fromEntries(counts.map((name) => [name, flags[name]])));
   const roll = { soak: rollSoak, idleBound, watch, now, force, reversible };
   const input = parseInput(
     apiVerbs.rollFleet.input,
-    { id: newRollId(), requestedBy: userName(), ...flags, ...Object.fromEntries(numbers), roll },
+    { id: newRollId(), requestedBy: userName(), ...flags, ...numbers, roll },
     'BadRequest',
   );
   const fleet = await withClient(async (client) => {
     const started = await client.ask('rollFleet', input, progress);
-    if (input.dryRun || detach) return started;
-    progress(`fleet roll ${input.id}`);
-    const signal = untilInterrupted();
-    return followFleet(client, started, signal).catch((error) => {
-      throw signal.aborted
-        ? new BatonError(
-            'Cancelled',
-            `the fleet's roll goes on: see \`baton fleet status ${input.id}\`, or run \`baton fleet cancel ${input.id}\``,
-          )
-        : error;
-    });
+    return input.dryRun || detach ? started : attendFleet(client, started);
   });
   print(
     { json },
@@ -80,17 +67,7 @@ export const verb: Verb = {
       '--canary <count>',
       'How many clusters go first. If one of them fails, the fleet roll halts, whatever its budget. The default is 1.',
     ),
-    new Option('--wave-size <count>', 'How many clusters are in each later wave. The default is 5.'),
-    new Option('--max-parallel <count>', 'How many clusters roll at once. The default is 5.'),
-    new Option('--max-per-host <count>', 'How many clusters roll at once on one host. The default is 1.'),
-    new Option(
-      '--soak <duration>',
-      'How long a wave must stay Ready before the next one starts. The default is 1m.',
-    ),
-    new Option(
-      '--failure-budget <count>',
-      'How many clusters may fail before the fleet roll halts. The default is 0.',
-    ),
+    ...waveFlags,
     new Option('--roll-soak <duration>', "Each roll's own soak. Unlike --soak, it rolls a bad cluster back."),
     idleBoundFlag,
     watchFlag,

@@ -1,6 +1,7 @@
 // `baton apply`: stores a cluster file as the wanted spec, and sets off the work that follows from it.
 
 import type { apiVerbs, SpecChange } from '../../../shared/contract/api.ts';
+import { versionFor } from '../../../shared/contract/channel.ts';
 import { policyOf } from '../../../shared/contract/cluster.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import type { CallContext, OutputOf } from '../../../shared/contract/verbs.ts';
@@ -11,14 +12,20 @@ import { hostForFile } from '../hosts/placement.ts';
 import { noteLineup, surveyReplicas } from '../hosts/replicas.ts';
 import { spreadPolicy } from '../hosts/spread.ts';
 import { vetFirstHosts, vetHosts } from '../hosts/vetting.ts';
-import { changesBetween, hasSeveralHosts, needsRoll, refuseDowngrade } from '../operations/changes.ts';
+import {
+  changesBetween,
+  hasSeveralHosts,
+  hostsOf,
+  needsRoll,
+  refuseDowngrade,
+} from '../operations/changes.ts';
 import type { Roll } from '../operations/state.ts';
 import { pursue } from '../queue/pursue.ts';
 import { matches, nowServing } from '../queue/wanted.ts';
 import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
 import { isHalfStopped, isUnsettled, newest, replicasOf } from '../tour/survey.ts';
-import { previewable, refusalOfRoll, vetOn } from './dry-run.ts';
+import { changesOnReplicas, refusalOfFile, vetOn } from './dry-run.ts';
 import { idFor, perform } from './perform.ts';
 import { callOffRequests, hasStarted, type Input, orderFor, requireLatest, rivalsOf, want } from './want.ts';
 
@@ -86,7 +93,7 @@ export async function apply(
   const { spec, dryRun } = input;
   const cluster = spec.name;
   const applying = { call: idFor('apply', context), seen: (await scheduler.wanted.get(cluster)).value };
-  const host = await hostForFile(scheduler, spec, dryRun);
+  const host = await hostForFile(scheduler, spec, dryRun, input.placeOn);
   // Read before the host is asked, so that a roll which ends meanwhile shows in one of the two.
   const { value: wanted, revision } = await scheduler.wanted.get(cluster);
   if (!dryRun) requireLatest(applying, wanted, spec);
@@ -102,7 +109,9 @@ export async function apply(
     await (dryRun
       ? vetOn(scheduler, host, spec, false, context)
       : create(scheduler, host, { ...input, repair: false }, context));
-    return { action: 'create', changes: [] };
+    const { version, hosts = [host] } = spec;
+    const foreseen = { host, hosts, fromVersion: version, toVersion: version, isNoted: false };
+    return { action: 'create', changes: [], ...(dryRun && { foreseen }) };
   }
 
   const { spec: serving, front, createdAt, lineup } = described;
@@ -126,15 +135,24 @@ export async function apply(
   const action = actionFor(existing, changes, rolls, rivals);
   const replaced = rivals.filter((roll) => !hasStarted(roll)).map(({ operation }) => operation.id);
   const result = { action, changes, ...(replaced.length > 0 && { replaced }) };
+  const { advertiseAddress } = spec;
+  const namesGuess = !serving.advertiseAddress && advertiseAddress === front.advertiseAddress;
+  const isNoted = wanted?.served === true && matches(existing, host, wanted);
   if (dryRun) {
-    const tried = previewable(serving, placed, spec);
-    if (tried)
-      return {
-        ...result,
-        refusal: await refusalOfRoll(scheduler, host, existing, { ...input, spec: tried }, context),
-      };
-    if (changes.length > 0) await vetOn(scheduler, host, spec, true, context);
-    return result;
+    const foreseen = {
+      host,
+      hosts: spec.hosts ?? hostsOf(placed),
+      port: front.port,
+      fromVersion: runs,
+      toVersion: versionFor(spec, runs),
+      isNoted: isNoted && !(namesGuess && !survey),
+    };
+    return {
+      ...result,
+      changes: [...changes, ...(await changesOnReplicas(scheduler, survey, host, spec, changes))],
+      refusal: await refusalOfFile(scheduler, { existing, placed, changes }, input, context),
+      foreseen,
+    };
   }
 
   // A rival may start at any moment. The file's own roll then follows it, and does nothing if there is nothing to do.
@@ -146,15 +164,12 @@ export async function apply(
     await create(scheduler, host, { ...input, spec: { ...serving, hosts: undefined } }, context);
   // A roll keeps to the windows that the host has, so new windows are set without waiting for the roll.
   const policy = rolls ? { ...policyOf(serving), windows: spec.windows } : policyOf(spec);
-  const { advertiseAddress } = spec;
-  const namesGuess = !serving.advertiseAddress && advertiseAddress === front.advertiseAddress;
   const isNewPolicy = canonicalJson(policy) !== canonicalJson(policyOf(serving));
   if (lineup && survey && isNewPolicy)
     await spreadPolicy(scheduler, cluster, await surveyReplicas(scheduler, cluster, lineup), host, policy);
   else if (namesGuess || isNewPolicy)
     await askHost(scheduler, host, ['slot-placer', 'update'], { cluster, ...policy, advertiseAddress });
 
-  const isNoted = wanted?.served && matches(existing, host, wanted);
   if (order) {
     await want(scheduler, input, order, applying);
     await callOffRequests(scheduler, { ...input, login: context.login }, rivals);

@@ -3,7 +3,7 @@ import type { Phase } from '../../../shared/contract/event.ts';
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { askHost, describeOn, type HostCallOptions } from '../hosts/calls.ts';
-import { hostOf } from '../hosts/census.ts';
+import { findHost, hostOf } from '../hosts/census.ts';
 import { isIndexedOn, lineupOf, noteLineup } from '../hosts/replicas.ts';
 import type { Roster } from '../hosts/roster.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
@@ -51,6 +51,7 @@ async function deleteAtHome(
   place: { cluster: string; host: string },
   { purge, requestedBy }: InputOf<Delete>,
   context: CallContext,
+  reason = 'baton delete',
 ): Promise<boolean> {
   const { cluster, host } = place;
   const found = await describeOn(scheduler, host, cluster, patiently(scheduler)).catch((error) =>
@@ -59,7 +60,7 @@ async function deleteAtHome(
   if (!found) return false;
   await noteLineup(scheduler, cluster, found.lineup, host);
   await refuseIfRolling(scheduler, cluster);
-  const asker = { id: idFor('delete', context), login: context.login, requestedBy, reason: 'baton delete' };
+  const asker = { id: idFor('delete', context), login: context.login, requestedBy, reason };
   const { incarnation } = found;
   await perform(scheduler, place, { ...asker, kind: 'delete', purge: purge !== false, incarnation }, context);
   return true;
@@ -94,6 +95,19 @@ async function deleteWhereNamed(
     });
     if (purge && (await isHome())) await forgetCluster(scheduler, cluster);
   }
+}
+
+/** Stops a cluster, unless it is gone already. This has no way to purge. */
+export async function stopCluster(
+  scheduler: Scheduler,
+  input: Omit<InputOf<Delete>, 'purge'>,
+  context: CallContext,
+  reason: string,
+): Promise<void> {
+  const { cluster } = input;
+  if (await awaitOperation(scheduler, cluster, idFor('delete', context), context)) return;
+  const host = await findHost(scheduler, cluster);
+  if (host) await deleteAtHome(scheduler, { cluster, host }, { ...input, purge: false }, context, reason);
 }
 
 /** Stops a cluster, or purges it. */

@@ -1,12 +1,13 @@
 // For `baton apply --diff`: the checks that an apply would meet, made without changing a cluster.
 
-import type { apiVerbs } from '../../../shared/contract/api.ts';
+import type { apiVerbs, SpecChange } from '../../../shared/contract/api.ts';
 import { versionFor } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { slotChangeFor } from '../../../shared/contract/operation.ts';
+import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
-import { askHost, type Description, fetchOptions } from '../hosts/calls.ts';
+import { askHost, type Description, describeOn, fetchOptions } from '../hosts/calls.ts';
 import type { Placed } from '../operations/changes.ts';
 import { changesBetween, hasSeveralHosts, hostsOf, needsSlot } from '../operations/changes.ts';
 import { refusalBy } from '../operations/checks/checks.ts';
@@ -14,6 +15,7 @@ import { serverSkew } from '../operations/checks/skew.ts';
 import { forOneHost } from '../operations/phases/checking.ts';
 import type { Scheduler } from '../storage.ts';
 import { forAnyHost } from '../tour/seats.ts';
+import { replicasOf, type Survey } from '../tour/survey.ts';
 import { foresee } from './plan.ts';
 
 export async function vetOn(
@@ -33,7 +35,7 @@ export async function vetOn(
 }
 
 /** Why the roll to a file would be refused, if it would. */
-export async function refusalOfRoll(
+async function refusalOfRoll(
   scheduler: Scheduler,
   host: string,
   { spec: serving, state }: Description,
@@ -75,4 +77,39 @@ export function previewable(
     ? { ...forAnyHost(file), store: { ...file.store, version } }
     : file;
   return needsSlot(changesBetween(serving, placed, spec)) ? spec : undefined;
+}
+
+/** Why a file for a cluster that exists would be refused. It throws what an apply would throw, before any roll. */
+export async function refusalOfFile(
+  scheduler: Scheduler,
+  { existing, placed, changes }: { existing: Description; placed: Placed; changes: SpecChange[] },
+  input: InputOf<typeof apiVerbs.apply>,
+  context: CallContext,
+): Promise<Failure | undefined> {
+  const tried = previewable(existing.spec, placed, input.spec);
+  const renewsEtcd = hasSeveralHosts(placed.lineup) && changes.some(({ field }) => field === 'store.version');
+  if (renewsEtcd || (!tried && changes.length > 0))
+    await vetOn(scheduler, placed.host, input.spec, true, context);
+  return tried && refusalOfRoll(scheduler, placed.host, existing, { ...input, spec: tried }, context);
+}
+
+/** Replicas can differ after a roll that was cut short. This gives what the file changes on those unlike `asked`, beyond `known`. */
+export async function changesOnReplicas(
+  scheduler: Scheduler,
+  survey: Survey | undefined,
+  asked: string,
+  file: ClusterSpec,
+  known: SpecChange[],
+): Promise<SpecChange[]> {
+  const essence = survey?.seen[asked]?.report?.essence;
+  const unlike = (survey ? replicasOf(survey) : []).filter(
+    ({ report }) => report && report.essence !== essence,
+  );
+  const changesOn = async ({ host }: { host: string }): Promise<SpecChange[]> => {
+    const { spec, front } = await describeOn(scheduler, host, file.name);
+    return changesBetween(spec, { ...front, host, lineup: survey?.lineup }, file)
+      .filter((change) => !known.some((each) => canonicalJson(each) === canonicalJson(change)))
+      .map((change) => ({ ...change, host }));
+  };
+  return (await Promise.all(unlike.map(changesOn))).flat();
 }

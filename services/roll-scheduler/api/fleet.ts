@@ -22,7 +22,10 @@ import type { Scheduler } from '../storage.ts';
 const atOnce = 32;
 
 /** Every running cluster, and the names of those whose host cannot say. */
-async function takeStock(scheduler: Scheduler): Promise<{ candidates: Candidate[]; unreachable: string[] }> {
+export async function takeStock(
+  scheduler: Scheduler,
+  except = new Set<string>(),
+): Promise<{ candidates: Candidate[]; unreachable: string[] }> {
   const stock: Awaited<ReturnType<typeof takeStock>> = { candidates: [], unreachable: [] };
   const look = async (cluster: string): Promise<void> => {
     const host = await hindmostHost(scheduler, cluster);
@@ -32,12 +35,12 @@ async function takeStock(scheduler: Scheduler): Promise<{ candidates: Candidate[
       (error) => hasCode(error, 'UnknownCluster', 'Moved') || stock.unreachable.push(cluster),
     );
   };
-  const names = (await scheduler.index.keys()).sort();
+  const names = (await scheduler.index.keys()).filter((name) => !except.has(name)).sort();
   while (names.length > 0) await Promise.all(names.splice(0, atOnce).map(look));
   return stock;
 }
 
-async function findFleet(scheduler: Scheduler, id: string): Promise<FleetSummary | undefined> {
+export async function findFleet(scheduler: Scheduler, id: string): Promise<FleetSummary | undefined> {
   // In this order, since the state goes only when the report is stored.
   const { value } = await scheduler.fleets.get(id);
   const stored = await lastStored(scheduler.bus, streams.fleetReports, subjects.fleetReport(id));

@@ -7,11 +7,11 @@ import { hostOf } from '../hosts/census.ts';
 import { forgetHost, setCordon } from '../hosts/placement.ts';
 import { Roster } from '../hosts/roster.ts';
 import type { Scheduler } from '../storage.ts';
-import { apply } from './apply.ts';
 import { hostWithBackup, listBackups } from './backups.ts';
 import { listChannels, steerChannel } from './channels.ts';
 import { decide } from './decide.ts';
 import { deleteCluster } from './delete.ts';
+import { applyFiles, applyLatest, planFiles, stageFile } from './files.ts';
 import { listFleets, rollFleet, steerFleet } from './fleet.ts';
 import { issue, listCredentials, revoke, rotate } from './keys.ts';
 import { move } from './move.ts';
@@ -24,7 +24,10 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
   const { index, config } = scheduler;
   const roster = new Roster(scheduler.bus);
   return {
-    apply: (input, context) => apply(scheduler, input, context),
+    apply: (input, context) => applyLatest(scheduler, input, context),
+    planFiles: (input) => planFiles(scheduler, input),
+    stageFile: (input) => stageFile(scheduler, input).then(() => ({})),
+    applyFiles: (input, context) => applyFiles(scheduler, input, context),
     async get({ cluster }) {
       const { spec, state } = await describeOn(scheduler, await hostOf(scheduler, cluster), cluster);
       if (state === 'stopped')

@@ -1,5 +1,6 @@
 import { lastStored, storeOnce } from '../../../shared/bus/streams.ts';
 import type { Phase } from '../../../shared/contract/event.ts';
+import type { FilesRequest } from '../../../shared/contract/files.ts';
 import { ownLogin } from '../../../shared/contract/login.ts';
 import { slotChangeFor } from '../../../shared/contract/operation.ts';
 import { report } from '../../../shared/contract/report.ts';
@@ -15,7 +16,9 @@ import { persevere } from '../queue/dispatcher.ts';
 import { enqueueRequest } from '../queue/queue.ts';
 import type { Scheduler } from '../storage.ts';
 import { advanceFleet, requestFor, type Sighting, soakers } from './machine.ts';
+import { unstage } from './staged.ts';
 import { type Fleet, type Member, membersIn, summaryOf } from './state.ts';
+import { rollOfTurn, takeTurn } from './turn.ts';
 
 const tickMs = 1000;
 
@@ -31,6 +34,15 @@ function stopperOf({ stop, decisions = [] }: Fleet): string | undefined {
   return decisions.findLast(({ verb }) => verb === (stop ? 'cancel' : 'pause'))?.login;
 }
 
+async function withdrawIfHeld(scheduler: Scheduler, fleet: Fleet, { cluster, roll }: Member): Promise<void> {
+  const phases = phasesToWithdraw(fleet);
+  if (!phases) return;
+  const order = { cluster, id: roll, login: stopperOf(fleet), requestedBy: `fleet ${fleet.request.id}` };
+  await decide(scheduler, 'abort', order, phases).catch(
+    (error) => hasCode(error, 'WrongPhase', 'UnknownRoll', 'UnknownCluster') || Promise.reject(error),
+  );
+}
+
 /** Sees to it that a member's roll is queued, and looks for its report. Each part can be repeated. */
 async function lookAtRoll(scheduler: Scheduler, fleet: Fleet, member: Member): Promise<Sighting | undefined> {
   const { cluster, host, roll = '' } = member;
@@ -39,14 +51,7 @@ async function lookAtRoll(scheduler: Scheduler, fleet: Fleet, member: Member): P
     // Also if there is a report, since this finds out whether it is another request's.
     await enqueueRequest(scheduler, { cluster, host, request: requestFor(fleet, member) });
     if (stored) return { of: 'roll', roll, report: report.parse(stored) };
-    const phases = phasesToWithdraw(fleet);
-    if (phases)
-      await decide(
-        scheduler,
-        'abort',
-        { cluster, id: roll, login: stopperOf(fleet), requestedBy: `fleet ${fleet.request.id}` },
-        phases,
-      );
+    await withdrawIfHeld(scheduler, fleet, member);
   } catch (error) {
     if (hasCode(error, 'IdTaken'))
       return {
@@ -54,7 +59,7 @@ async function lookAtRoll(scheduler: Scheduler, fleet: Fleet, member: Member): P
         roll,
         report: { outcome: 'refused', error: messageOf(error), errorCode: 'IdTaken' },
       };
-    if (!hasCode(error, 'Busy', 'WrongPhase', 'UnknownRoll', 'UnknownCluster')) throw error;
+    if (!hasCode(error, 'Busy', 'UnknownCluster')) throw error;
   }
   return undefined;
 }
@@ -119,9 +124,42 @@ async function drive(scheduler: Scheduler, id: string, stopped: AbortSignal): Pr
     return within(fetch.sighting, tickMs);
   }
 
+  /** A create takes a while too. */
+  const turns = new Map<string, ReturnType<typeof takeTurn>>();
+
+  async function lookAtTurn(
+    fleet: Fleet,
+    request: FilesRequest,
+    member: Member,
+  ): Promise<Sighting | undefined> {
+    const { cluster, roll = '' } = member;
+    let found = await rollOfTurn(scheduler, member);
+    if (found === 'none') {
+      const key = `${cluster} ${roll}`;
+      const turn = turns.get(key) ?? takeTurn(scheduler, { ...fleet, request }, member, signal);
+      turns.set(key, turn);
+      const taken = await within(turn, tickMs);
+      if (!taken) return undefined;
+      // The file may need a roll by now although its dry run found none, or the other way round.
+      found = await rollOfTurn(scheduler, member);
+      const { code: errorCode, message: error } = taken.failure ?? {};
+      if (found === 'none')
+        return { of: 'roll', roll, report: { outcome: error ? 'failed' : 'succeeded', error, errorCode } };
+    }
+    if (found !== 'queued') return { of: 'roll', roll, report: found };
+    await withdrawIfHeld(scheduler, fleet, member);
+    return undefined;
+  }
+
+  const lookAt = (fleet: Fleet, member: Member): Promise<Sighting | undefined> =>
+    'files' in fleet.request
+      ? lookAtTurn(fleet, fleet.request, member)
+      : lookAtRoll(scheduler, fleet, member);
+
   try {
     for (let fleet = (await fleets.get(id)).value; fleet && !signal.aborted; ) {
       if (fleet.doneAt) {
+        for (const { cluster, action } of fleet.members) if (action) await unstage(scheduler, id, cluster);
         await storeOnce(bus, subjects.fleetReport(id), summaryOf(fleet));
         return await fleets.delete(id);
       }
@@ -137,15 +175,16 @@ async function drive(scheduler: Scheduler, id: string, stopped: AbortSignal): Pr
       };
       await Promise.all([
         ...[...nextToFetch.values()].map((member) => note(member, lookAtFetch(now, member))),
-        ...membersIn(now, 'rolling').map((member) => note(member, lookAtRoll(scheduler, now, member))),
+        ...membersIn(now, 'rolling').map((member) => note(member, lookAt(now, member))),
         ...soaking.map((member) => note(member, healthOf(scheduler, member, signal))),
       ]);
       fleet = await fleets.change(id, (latest) => {
         const next = latest && advanceFleet(latest, sightings, Date.now());
         return JSON.stringify(next) === JSON.stringify(latest) ? undefined : next;
       });
-      // A look at a fetch has waited already.
-      if (!fleet?.doneAt && nextToFetch.size === 0) await sleep(tickMs, signal);
+      // A look at a fetch has waited already, and the end of one roll makes room for the next.
+      const hasEnded = [...sightings.values()].some(({ of }) => of === 'roll');
+      if (!fleet?.doneAt && nextToFetch.size === 0 && !hasEnded) await sleep(tickMs, signal);
     }
   } finally {
     ended.abort();

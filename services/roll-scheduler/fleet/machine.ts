@@ -17,11 +17,13 @@ export type Sighting =
   | { of: 'roll'; roll: string; report: Pick<Report, 'outcome' | 'error' | 'errorCode' | 'fromVersion'> }
   | { of: 'health'; error?: string };
 
+export const reasonOf = ({ id, reason }: Fleet['request']): string =>
+  `fleet ${id}${reason ? `: ${reason}` : ''}`;
+
 export function requestFor(
   { request, login }: Fleet,
   { roll = '', fromVersion, toVersion }: Member,
 ): Signed<RollRequest> {
-  const { id, requestedBy, reason } = request;
   // Another roll may have moved the cluster since, and this would then be a step back.
   return {
     ...request.roll,
@@ -30,8 +32,8 @@ export function requestFor(
     version: toVersion,
     expectVersion: fromVersion,
     login,
-    requestedBy,
-    reason: `fleet ${id}${reason ? `: ${reason}` : ''}`,
+    requestedBy: request.requestedBy,
+    reason: reasonOf(request),
   };
 }
 
@@ -53,11 +55,15 @@ function absorb(fleet: Fleet, member: Member, seen: Sighting | undefined): Membe
   if (seen?.of !== 'roll' || member.state !== 'rolling' || seen.roll !== member.roll) return member;
   const { outcome, error, errorCode, fromVersion = member.fromVersion } = seen.report;
   if (outcome === 'succeeded') return { ...member, state: 'succeeded' };
-  // Another roll has brought it there meanwhile.
-  if (errorCode === 'UnexpectedVersion' && compareVersions(fromVersion, member.toVersion) >= 0)
+  // Another roll has brought it there meanwhile. A file asks for more than a version.
+  if (
+    !member.action &&
+    errorCode === 'UnexpectedVersion' &&
+    compareVersions(fromVersion, member.toVersion) >= 0
+  )
     return { ...member, state: 'skipped' };
   if (errorCode !== 'Cancelled' || !(fleet.stop || member.withdrawn) || outcome === 'failed')
-    return failed(member, `${outcome}: ${error}`);
+    return { ...failed(member, `${outcome}: ${error}`), ...(member.action && { errorCode }) };
   return { ...member, state: 'pending', withdrawn: undefined, tries: (member.tries ?? 0) + 1 };
 }
 
@@ -89,11 +95,21 @@ function startRolls(fleet: Fleet): Fleet {
   return { ...fleet, members };
 }
 
+/** A cluster that has failed may be the one that was to replace a pruned one, so nothing is pruned after a failure. */
+function spareUnlisted(members: Member[]): Member[] {
+  if (!members.some(({ state, action }) => state === 'failed' && action !== 'prune')) return members;
+  return members.map((each) =>
+    each.action === 'prune' && each.state === 'pending' ? { ...each, state: 'notRolled' } : each,
+  );
+}
+
 export function advanceFleet(before: Fleet, sightings: Map<string, Sighting>, now: number): Fleet {
   if (before.doneAt) return before;
   const seen = {
     ...before,
-    members: before.members.map((member) => absorb(before, member, sightings.get(member.cluster))),
+    members: spareUnlisted(
+      before.members.map((member) => absorb(before, member, sightings.get(member.cluster))),
+    ),
   };
   const fleet = { ...seen, stop: seen.stop ?? haltFor(seen) };
   const left = membersIn(
@@ -119,9 +135,11 @@ export function advanceFleet(before: Fleet, sightings: Map<string, Sighting>, no
   return startRolls({ ...fleet, soakUntil: undefined, wave: Math.min(...left.map(({ wave = 0 }) => wave)) });
 }
 
-/** The clusters that the soak after the present wave watches. */
+/** The clusters that the soak after the present wave watches. A file that took no roll gives it nothing to watch. */
 export const soakers = (fleet: Fleet): Member[] =>
-  membersIn(fleet, 'succeeded').filter(({ wave }) => wave === fleet.wave);
+  membersIn(fleet, 'succeeded').filter(
+    ({ wave, action = 'roll' }) => wave === fleet.wave && action === 'roll',
+  );
 
 export function steerBy(fleet: Fleet, action: 'pause' | 'resume' | 'cancel'): Fleet {
   if (action === 'cancel')

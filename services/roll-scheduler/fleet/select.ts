@@ -2,6 +2,7 @@ import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { quote } from '../../../shared/contract/fields.ts';
 import {
   type FleetRequest,
+  mostClusters,
   parseSelector,
   parseTarget,
   type Target,
@@ -9,9 +10,7 @@ import {
 import { compareVersions, minorOf, minorsBetween } from '../../../shared/contract/version.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import type { Member } from './state.ts';
-
-/** With its errors, a fleet's state must fit in one NATS message. */
-const mostClusters = 1000;
+import { waveAt } from './waves.ts';
 
 export interface Candidate {
   host: string;
@@ -70,7 +69,7 @@ function parseTargets(to: string[]): Target[] {
 
 /** The clusters that a request selects, each with its target and its wave. It throws if any cannot be placed. */
 export function select(request: FleetRequest, candidates: Candidate[]): Member[] {
-  const { selector, allowMinor, canary, waveSize } = request;
+  const { selector, allowMinor } = request;
   const targets = parseTargets(request.to);
   const chosen = candidates
     .filter(({ spec }) => matches(selector, spec.labels))
@@ -94,11 +93,6 @@ export function select(request: FleetRequest, candidates: Candidate[]): Member[]
     const toVersion = targetFor(spec, targets) ?? spec.version;
     const member = { cluster: spec.name, host, fromVersion: spec.version, toVersion };
     if (compareVersions(toVersion, spec.version) <= 0) return { ...member, state: 'skipped' };
-    const behindCanaries = place++ - canary;
-    return {
-      ...member,
-      state: 'fetching',
-      wave: behindCanaries < 0 ? 0 : 1 + Math.floor(behindCanaries / waveSize),
-    };
+    return { ...member, state: 'fetching', wave: waveAt(place++, request) };
   });
 }

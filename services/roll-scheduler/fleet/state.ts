@@ -1,10 +1,6 @@
 import * as z from 'zod';
-import {
-  type FleetRequest,
-  type FleetSummary,
-  fleetMember,
-  fleetRequest,
-} from '../../../shared/contract/fleet.ts';
+import { filesRequest } from '../../../shared/contract/files.ts';
+import { type FleetSummary, fleetMember, fleetRequest } from '../../../shared/contract/fleet.ts';
 import { decided } from '../../../shared/contract/login.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
@@ -21,7 +17,7 @@ const member = fleetMember.extend({
 export type Member = z.infer<typeof member>;
 
 export const fleetState = z.object({
-  request: fleetRequest,
+  request: z.union([fleetRequest, filesRequest]),
   login: z.string().optional(),
   decisions: z.array(decided).optional(),
   members: z.array(member),
@@ -48,21 +44,13 @@ function phaseOf(fleet: Fleet): FleetSummary['phase'] {
   return fleet.soakUntil === undefined ? 'rolling' : 'soaking';
 }
 
-export function digestOfFleet({ id, requestedBy, reason, ...wanted }: FleetRequest): string {
+export function digestOfFleet({ id, requestedBy, reason, ...wanted }: Fleet['request']): string {
   return digestOf(canonicalJson(wanted));
 }
 
 export function summaryOf(fleet: Fleet): FleetSummary {
-  const {
-    request: { id, selector, requestedBy, reason },
-    members,
-    unreachable,
-    wave,
-    soakUntil,
-    stop,
-    startedAt,
-    doneAt,
-  } = fleet;
+  const { request, members, unreachable, wave, soakUntil, stop, startedAt, doneAt } = fleet;
+  const { id, selector = '', requestedBy, reason } = request;
   const failed = membersIn(fleet, 'failed').map(({ cluster }) => cluster);
   const gaps = [
     failed.length > 0 && `${failed.join(', ')} failed, which the budget allows`,
@@ -71,6 +59,7 @@ export function summaryOf(fleet: Fleet): FleetSummary {
   return {
     id,
     selector,
+    files: 'files' in request ? request.files : undefined,
     phase: phaseOf(fleet),
     outcome: doneAt ? (stop?.outcome ?? (gaps.length > 0 ? 'partial' : 'succeeded')) : undefined,
     error: stop?.error ?? (gaps.join('; ') || undefined),
@@ -78,7 +67,7 @@ export function summaryOf(fleet: Fleet): FleetSummary {
     soakUntil: soakUntil === undefined ? undefined : timestamp(soakUntil),
     clusters: members.map((each) => fleetMember.parse(each)),
     unreachable,
-    requestDigest: digestOfFleet(fleet.request),
+    requestDigest: digestOfFleet(request),
     login: fleet.login,
     requestedBy,
     reason,

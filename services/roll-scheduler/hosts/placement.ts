@@ -101,6 +101,7 @@ export async function hostForFile(
   scheduler: Scheduler,
   { name, hosts, host: named = hosts?.[0], resources }: ClusterSpec,
   dryRun: boolean,
+  planned?: string,
 ): Promise<string> {
   const { value: placed } = await scheduler.index.get(name);
   if (placed && !placed.recalled)
@@ -109,7 +110,7 @@ export async function hostForFile(
   const host =
     (await answeringHost(scheduler, name)) ??
     (await findOwner(scheduler, services, name, named)) ??
-    (await chooseHost(scheduler, named, services, resources));
+    (await chooseHost(scheduler, named ?? planned, services, resources));
   if (dryRun) return host;
   const first = await scheduler.index.change(name, (known) => (known ? undefined : { host }));
   await writeCopies(scheduler, await readCopies(scheduler, services));

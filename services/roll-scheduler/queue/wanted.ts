@@ -55,6 +55,9 @@ function overrules({ operation: { kind } }: Roll, report: Report, { requestedAt 
 export async function noteEnd(scheduler: Scheduler, roll: Roll, report: Report): Promise<void> {
   const { cluster, host, operation } = roll;
   const succeeded = report.outcome === 'succeeded';
+  // A file that still waits for its turn in a fleet roll would undo these.
+  if (succeeded && ['delete', 'rollback', 'restore', 'recreate', 'rebuild'].includes(operation.kind))
+    await scheduler.staged.change(cluster, (known) => (known?.spec ? {} : undefined));
   const file = fileOf(operation);
   if (file) {
     await scheduler.wanted.change(cluster, (known) => {

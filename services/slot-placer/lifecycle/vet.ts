@@ -2,17 +2,19 @@
 
 import { versionFor } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import { hasOwnEtcd } from '../../../shared/contract/cluster.ts';
 import { frontFor } from '../../../shared/contract/front.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { readPrograms } from '../../../shared/control-plane/members/programs.ts';
-import { findRecord, slotOf } from '../../../shared/host/record.ts';
+import { findRecord, isReplicated, slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { requireListenable, wantedFront } from '../addresses/wanted.ts';
 import { checkBackupPolicy } from '../backups/targets.ts';
 import { closeBeacons } from '../replicas/peers.ts';
+import { etcdPrograms } from '../replicas/renew-store.ts';
 import { requireFreeStore } from './create.ts';
 import { requireRoomForNetwork } from './network.ts';
 import { slotConfigFor, versionOf } from './slot-config.ts';
@@ -25,6 +27,9 @@ export async function vet(
 ): Promise<void> {
   const record = findRecord(host.layout, file.name);
   const serving = record && slotOf(record).spec;
+  // With several hosts, etcd changes without a slot, so no preview of a roll checks its version.
+  if (serving && isReplicated(record) && hasOwnEtcd(serving) && hasOwnEtcd(file))
+    await etcdPrograms(host, record, file.store.version, context);
   if (policyOnly) return checkBackupPolicy(host, file, serving);
   const spec = {
     ...file,

@@ -3,6 +3,7 @@
 import { hasOwnEtcd } from '../../../shared/contract/cluster.ts';
 import type { replicaVerbs } from '../../../shared/contract/host-replicas.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
+import type { Host } from '../../../shared/control-plane/host.ts';
 import { syncLineup } from '../../../shared/control-plane/lineup.ts';
 import { toolPrograms } from '../../../shared/control-plane/members/programs.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
@@ -11,7 +12,7 @@ import { stopMembers } from '../../../shared/control-plane/members/stop.ts';
 import { etcdMember } from '../../../shared/control-plane/stores/etcd.ts';
 import { quotaFlags, quotaIn } from '../../../shared/control-plane/stores/etcd-quota.ts';
 import { withBound } from '../../../shared/host/bounds.ts';
-import type { Programs } from '../../../shared/host/record.ts';
+import type { ClusterRecord, Programs } from '../../../shared/host/record.ts';
 import { isReplicated, mayServe, memberOf, slotOf } from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { lastingProblem } from '../../../shared/system/time.ts';
@@ -42,6 +43,22 @@ async function restartWith(slot: Slot, programs: Programs, signal: AbortSignal):
     throw new BatonError('GateFailed', withBound(`etcd did not rejoin the others: ${problem}`, 'gate'));
 }
 
+/** The programs of the version of etcd that a file names. It throws if the replica's member cannot go there. */
+export async function etcdPrograms(
+  host: Host,
+  { name, shared: { programs } }: ClusterRecord,
+  version: string | undefined,
+  context: CallContext,
+): Promise<Programs> {
+  const problem = versionProblem({ kind: 'etcd', version }, programs.etcd?.version);
+  if (problem)
+    throw new BatonError(
+      'VersionSkew',
+      `store.version: ${name} runs etcd ${programs.etcd?.version}, and cannot go to ${version}: ${problem}`,
+    );
+  return version ? toolPrograms(host, 'etcd', context, { version }) : programs;
+}
+
 export async function renewStore(
   cluster: Cluster,
   { version, storeQuota }: InputOf<typeof replicaVerbs.renewStore>,
@@ -53,13 +70,7 @@ export async function renewStore(
     throw new BatonError('BadRequest', `${name} does not run Baton's own etcd on several hosts`);
   requireSteady(cluster);
   const before = cluster.record.shared.programs;
-  const problem = versionProblem({ kind: 'etcd', version }, before.etcd?.version);
-  if (problem)
-    throw new BatonError(
-      'VersionSkew',
-      `store.version: ${name} runs etcd ${before.etcd?.version}, and cannot go to ${version}: ${problem}`,
-    );
-  const programs = version ? await toolPrograms(host, 'etcd', context, { version }) : before;
+  const programs = await etcdPrograms(host, cluster.record, version, context);
   cluster.update((draft) => Object.assign(slotOf(draft).spec, { storeQuota }));
   const running = memberOf(cluster.record, 'etcd', undefined);
   if (
