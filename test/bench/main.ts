@@ -14,6 +14,7 @@ const groups = [
   'chart',
   'scale',
   'scheduler',
+  'apply',
   'fleet',
   'failures',
   'changes',

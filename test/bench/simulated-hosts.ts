@@ -1,20 +1,39 @@
 // Hosts that answer every command at once, on a real NATS.
 import { announce } from '../../shared/bus/discovery.ts';
 import { serve } from '../../shared/bus/serve.ts';
+import { policyOf } from '../../shared/contract/cluster.ts';
 import { clusterSpec } from '../../shared/contract/cluster-file.ts';
+import { frontFor } from '../../shared/contract/front.ts';
 import { hostVerbs } from '../../shared/contract/host.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { createLogger } from '../../shared/system/log.ts';
-import { healthyHost } from '../rolls/support.ts';
+import { endingOf, healthyHost, idle, inspectionOf, planOf } from '../rolls/support.ts';
 
 const front = { port: 6443, bindAddress: '127.0.0.1', advertiseAddress: '127.0.0.1' };
 const log = createLogger('simulated-host');
 
-export async function simulateHost(bus, host, clusters) {
-  const answers = {
-    ...healthyHost,
+/** `answers` has an output or a function for each verb, and `own` those of one service alone. */
+async function answerAs(bus, host, answers, own = {}) {
+  const handlerOf = (answer) => async (input) =>
+    typeof answer === 'function' ? answer(input, { now: Date.now() }) : answer;
+  for (const [service, verbs] of Object.entries(hostVerbs)) {
+    const all = Object.entries({
+      ...healthyHost,
+      claim: { fence: 1, known: false },
+      ...answers,
+      ...own[service],
+    });
+    const handlers = Object.fromEntries(all.map(([verb, answer]) => [verb, handlerOf(answer)]));
+    serve(bus, subjects.host(host, service), verbs, handlers, log, { onHost: `${service} on host ${host}` });
+  }
+  await announce(bus, { name: 'slot-placer', host, pid: process.pid });
+}
+
+/** A host whose clusters never change. */
+export function simulateHost(bus, host, clusters) {
+  return answerAs(bus, host, {
     room: { availableBytes: 0, clusters },
-    claim: { fence: 1, known: false },
     describe: ({ cluster }) => ({
       spec: clusterSpec.parse({
         name: cluster,
@@ -24,14 +43,77 @@ export async function simulateHost(bus, host, clusters) {
       }),
       state: 'running',
       front,
+      id: cluster,
+      incarnation: 'first',
     }),
+  });
+}
+
+/**
+ * A host that creates, changes and stops clusters, and keeps each in `records`. It awaits `before(verb, spec)` before
+ * it vets or places a spec, so that a caller can make that fail or wait.
+ */
+export function simulateKeepingHost(bus, host, records, before = () => {}) {
+  function recordOf(cluster) {
+    if (records.get(cluster)?.host === host) return records.get(cluster);
+    throw new BatonError('UnknownCluster', `there is no cluster "${cluster}"`);
+  }
+  const change = (cluster, fields) => {
+    Object.assign(recordOf(cluster), fields);
+    return {};
   };
-  const handlerOf = (answer) => async (input) =>
-    typeof answer === 'function' ? answer(input, { now: Date.now() }) : answer;
-  const handlers = Object.fromEntries(
-    Object.entries(answers).map(([verb, answer]) => [verb, handlerOf(answer)]),
-  );
-  for (const [service, verbs] of Object.entries(hostVerbs))
-    serve(bus, subjects.host(host, service), verbs, handlers, log, { onHost: `${service} on host ${host}` });
-  await announce(bus, { name: 'slot-placer', host, pid: process.pid });
+  const asServed = (spec) => ({ ...spec, front: frontFor(spec) });
+  async function preview({ cluster, operation: { file } }) {
+    await before('vet', file.spec);
+    const { version, windows } = recordOf(cluster).spec;
+    return planOf(version, file.spec.version, { windows });
+  }
+  const answers = {
+    room: () => ({
+      availableBytes: 2 ** 40,
+      clusters: [...records].filter(([, each]) => each.host === host).map(([name]) => name),
+    }),
+    describe: ({ cluster }) => ({ ...recordOf(cluster), id: cluster, incarnation: 'first' }),
+    vet: async ({ spec }) => (await before('vet', spec)) ?? {},
+    async create({ spec }) {
+      await before('place', spec);
+      const port = spec.port ?? records.get(spec.name)?.front.port ?? 20_000 + records.size;
+      records.set(spec.name, { host, spec: asServed(spec), state: 'running', front: { ...front, port } });
+      return {};
+    },
+    update: ({ cluster, ...policy }) =>
+      change(cluster, { spec: { ...recordOf(cluster).spec, ...policyOf(policy) } }),
+    delete({ cluster, purge }) {
+      change(cluster, { state: 'stopped' });
+      if (purge) records.delete(cluster);
+      return {};
+    },
+    preview,
+    survey: { ...inspectionOf([]), ...idle },
+    plan(input) {
+      change(input.cluster, { next: input.operation.file.spec });
+      return preview(input);
+    },
+    place: async ({ cluster }) => (await before('place', recordOf(cluster).next)) ?? healthyHost.place,
+    commit(input, world) {
+      change(input.cluster, { spec: asServed(recordOf(input.cluster).next) });
+      return healthyHost.commit(input, world);
+    },
+    abort: ({ failure }) => endingOf('aborted', failure),
+    history: [],
+  };
+  function observe({ cluster: name }) {
+    const { spec, front: own } = recordOf(name);
+    return {
+      name,
+      host,
+      ready: true,
+      message: '',
+      version: spec.version,
+      port: own.port,
+      conditions: [],
+      members: [],
+    };
+  }
+  return answerAs(bus, host, answers, { 'host-authority': { observe } });
 }

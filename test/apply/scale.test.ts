@@ -1,0 +1,52 @@
+// @module-tag real
+
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { allAtOnce, namesOf, Rig, specOf } from './rig.ts';
+
+let rig;
+beforeAll(async () => {
+  rig = await Rig.start();
+});
+afterAll(() => rig?.destroy());
+
+/** Together, 200 files with this policy are larger than a NATS message may be. */
+const audit = { policy: { rules: [{ level: 'Metadata', users: namesOf('someone', 400) }] } };
+
+async function costOfSecondApply(size) {
+  const specs = namesOf(`of-${size}`, size).map((name) => specOf(name, { audit }));
+  const dir = rig.write(`${size}`, specs);
+  const first = await rig.apply(dir, ...allAtOnce);
+  expect(first).toMatchObject({
+    exitCode: 0,
+    results: specs.map(({ name }) => ({ name, action: 'create' })),
+  });
+
+  const before = structuredClone(rig.records);
+  const costs = [];
+  // The scheduler's own upkeep makes requests now and then. It can only add to a count, so the lowest is the apply's own.
+  for (let round = 0; round < 3; round++) {
+    const requests = await rig.requestsDuring(async () => {
+      const { exitCode, results } = await rig.apply(dir);
+      expect([exitCode, results.map(({ action }) => action)]).toEqual([0, specs.map(() => 'none')]);
+    });
+    const reads =
+      /^(\$JS\.API\.|baton\.api\.(planFiles|apply\.|status\.)|baton\.host\..*\.(describe|observe|room)$)/;
+    expect(requests.filter((subject) => !reads.test(subject))).toEqual([]);
+    costs.push(requests.length);
+  }
+  expect(rig.records).toEqual(before);
+  return Math.min(...costs);
+}
+
+it('a second apply of 200 files changes nothing, and makes at most ten times the requests of 20', async () => {
+  expect(200 * JSON.stringify(audit).length).toBeGreaterThan(rig.bus.nats.info.max_payload);
+  const [few, many] = [await costOfSecondApply(20), await costOfSecondApply(200)];
+  console.log(`requests: ${few} for 20 files, and ${many} for 200`);
+  expect(few).toBeGreaterThan(20);
+  expect(many).toBeLessThanOrEqual(10 * few);
+
+  const perHost = ['north', 'south', 'east'].map(
+    (host) => [...rig.records.values()].filter((each) => each.host === host).length,
+  );
+  expect(Math.max(...perHost) - Math.min(...perHost)).toBeLessThanOrEqual(1);
+});
