@@ -191,7 +191,7 @@ describe('rolling out', () => {
     const {
       results: { id },
     } = await rig.apply(
-      write({ version: newer, windows: [{ days: [day], from: '02:00', to: '03:00' }] }),
+      write({ version: newer, windows: [{ days: [day], from: '02:00', to: '03:00', timeZone: 'UTC' }] }),
       '--detach',
     );
     const rollOf = async () => (await rig.client.ask('status', { cluster: 'window-1' })).roll?.id;

@@ -30,7 +30,7 @@ async function costOfSecondApply(size) {
       expect([exitCode, results.map(({ action }) => action)]).toEqual([0, specs.map(() => 'none')]);
     });
     const reads =
-      /^(\$JS\.API\.|baton\.api\.(planFiles|apply\.|status\.)|baton\.host\..*\.(describe|observe|room)$)/;
+      /^(\$JS\.API\.|baton\.api\.(planFiles|apply\.|status\.)|baton\.host\..*\.(describe|observe|room|\w+IndexCopy)$)/;
     expect(requests.filter((subject) => !reads.test(subject))).toEqual([]);
     costs.push(requests.length);
   }
