@@ -1,6 +1,6 @@
 // The calls with which `baton apply` makes one fleet roll of many cluster files. No message holds more than one file.
 import * as z from 'zod';
-import { clusterSpec } from './cluster-file.ts';
+import { clusterFile } from './cluster-file.ts';
 import { dnsLabel } from './fields.ts';
 import { fleetId, fleetMember, fleetRequest, fleetSummary, mostClusters } from './fleet.ts';
 import { rollRequest } from './request.ts';
@@ -91,7 +91,7 @@ export const fileVerbs = {
   stageFile: {
     input: z.strictObject({
       id: fleetId.describe("The fleet roll's id."),
-      spec: clusterSpec.describe('The cluster file.'),
+      spec: clusterFile.describe('The cluster file.'),
     }),
     output: z.object({}),
   },

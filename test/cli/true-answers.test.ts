@@ -49,7 +49,7 @@ describe('baton apply', () => {
       expect(parse((await baton.run(verb, 'no')).stdout, { version: '1.1' })[field]).toBe('no');
   });
 
-  it('stops at the first file that fails, and names those that it left out', async () => {
+  it('applies no file if one is refused, and names those that it left out', async () => {
     const files = [
       fileAs('bad', { name: 'bad', host: 'elsewhere' }),
       fileAs('later', { ...prod, labels: {} }),

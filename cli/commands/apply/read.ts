@@ -1,9 +1,8 @@
 // Finds and reads the cluster files. All are read before any is applied, so that a mistake in the last one changes nothing.
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { channelProblem } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
+import { clusterFile } from '../../../shared/contract/cluster-file.ts';
 import { mostClusters } from '../../../shared/contract/fleet.ts';
 import { readYamlDocuments } from '../../../shared/contract/yaml.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
@@ -28,11 +27,6 @@ export function listOf(problems: string[]): string {
     .map((each) => `\n  ${each}`)
     .join('');
 }
-
-const writtenSpec = clusterSpec.superRefine((spec, context) => {
-  const message = channelProblem(spec);
-  if (message) context.addIssue({ code: 'custom', path: ['channel'], message });
-});
 
 export function isDirectory(path: string): boolean {
   try {
@@ -73,7 +67,7 @@ function filesAt(path: string): string[] {
 }
 
 function documentsOf(path: string): ClusterFile[] {
-  return readYamlDocuments(writtenSpec, path, 'BadSpec').map(({ value: spec, lineOf }) => ({
+  return readYamlDocuments(clusterFile, path, 'BadSpec').map(({ value: spec, lineOf }) => ({
     spec,
     path,
     lineOf(field = 'name') {

@@ -5,7 +5,7 @@ import { newRollId } from '../../../shared/contract/operation.ts';
 import { parseInput } from '../../../shared/contract/parse.ts';
 import { userName } from '../../../shared/system/caller.ts';
 import { attendFleet, countsIn, describeFleet, waveFlags } from '../../terminal/fleet.ts';
-import { print } from '../../terminal/output.ts';
+import { print, progress } from '../../terminal/output.ts';
 import type { RollFlags } from '../../terminal/request.ts';
 import {
   forceFlag,
