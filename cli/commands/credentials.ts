@@ -35,13 +35,14 @@ async function run(name: string, options: JsonOption): Promise<void> {
     each.user,
     each.groups.join(',') || undefined,
     each.requestedBy,
+    each.login,
     each.issuedAt,
     each.expiresAt,
     states[each.state],
   ]);
   print(options, all, () =>
     rows.length > 0
-      ? table([['ID', 'USER', 'GROUPS', 'ASKED BY', 'ISSUED', 'EXPIRES', 'STATE'], ...rows])
+      ? table([['ID', 'USER', 'GROUPS', 'ASKED BY', 'LOGIN', 'ISSUED', 'EXPIRES', 'STATE'], ...rows])
       : `${cluster} has no unexpired credential: \`baton kubeconfig ${cluster}\` issues one.`,
   );
 }

@@ -13,6 +13,11 @@ export function factsOf(report: Report): [label: string, value: string][] {
     value === undefined ? undefined : `${value.toFixed(2)}s`;
   const rows: [string, string | number | undefined | false][] = [
     ['error', report.error && `${report.error} (${report.errorCode})`],
+    ['login', report.login],
+    ...(report.decisions ?? []).map(({ verb, at, login = 'an unknown login' }): [string, string] => [
+      verb,
+      `by ${login}, at ${at}`,
+    ]),
     ['generation', report.generation],
     ['without a roll', report.withoutRoll && 'the cluster needed no new slot to match its file'],
     ['hosts', report.hosts?.join(', ')],

@@ -2,6 +2,7 @@
 import { compose } from '../support/host/docker.ts';
 import { kubectlProgram } from '../support/host/kubectl.ts';
 import { oldestVersion, versions } from '../support/installation.ts';
+import { installNatsPy } from '../support/python.ts';
 import { installNatsCli } from '../support/nats.ts';
 import { cacheDependencies } from '../support/package.ts';
 import { etcdMinors, oldEtcd, oldNats, postgresMajors, programsOf } from '../support/programs.ts';
@@ -26,7 +27,7 @@ async function build(): Promise<void> {
 
 const installers = {
   real: () => Promise.all([download(), build()]),
-  offline: () => Promise.all([compose.install(), cacheDependencies(), installNatsCli()]),
+  offline: () => Promise.all([compose.install(), cacheDependencies(), installNatsCli(), installNatsPy()]),
   async 'slow-build'() {
     for (const name of ['external-secrets', 'dumbpipe']) await install(name);
     await install('etcd', etcdMinors[2]);
