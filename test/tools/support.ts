@@ -93,7 +93,7 @@ export interface Mirror {
   requests: IncomingMessage[];
 }
 
-export async function startMirror(): Promise<Mirror> {
+export async function startMirror(atEnd: (close: () => void) => void = onTestFinished): Promise<Mirror> {
   const files = new Map<string, Reply>();
   const requests: IncomingMessage[] = [];
   const server = createServer((request, response) => {
@@ -103,7 +103,7 @@ export async function startMirror(): Promise<Mirror> {
     else response.writeHead(reply === undefined ? 404 : 200).end(reply);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => {
+  atEnd(() => {
     server.close().closeAllConnections();
   });
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, files, requests };
