@@ -143,6 +143,10 @@ export const fleetSummary = z.looseObject({
     .describe(
       'The selector, copied from the request. For a fleet roll of files it is empty, unless that prunes.',
     ),
+  asked: z
+    .object(fleetRequest.omit({ id: true, selector: true, requestedBy: true, reason: true }).shape)
+    .optional()
+    .describe("The request's targets, waves and budget. It is absent for a fleet roll of files."),
   files: z
     .number()
     .optional()

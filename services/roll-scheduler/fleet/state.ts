@@ -1,6 +1,11 @@
 import * as z from 'zod';
 import { filesRequest } from '../../../shared/contract/files.ts';
-import { type FleetSummary, fleetMember, fleetRequest } from '../../../shared/contract/fleet.ts';
+import {
+  type FleetSummary,
+  fleetMember,
+  fleetRequest,
+  fleetSummary,
+} from '../../../shared/contract/fleet.ts';
 import { decided } from '../../../shared/contract/login.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
@@ -59,6 +64,7 @@ export function summaryOf(fleet: Fleet): FleetSummary {
   return {
     id,
     selector,
+    asked: 'files' in request ? undefined : fleetSummary.shape.asked.parse(request),
     files: 'files' in request ? request.files : undefined,
     phase: phaseOf(fleet),
     outcome: doneAt ? (stop?.outcome ?? (gaps.length > 0 ? 'partial' : 'succeeded')) : undefined,
