@@ -1,16 +1,24 @@
 import type { Client } from '../shared/client/client.ts';
 import { dnsLabel } from '../shared/contract/fields.ts';
 import type { ClusterStatus } from '../shared/contract/status.ts';
+import { listedDistribution } from '../shared/contract/version-list.ts';
 import { hasCode, messageOf } from '../shared/system/errors.ts';
 import { sleep } from '../shared/system/time.ts';
-import { keptFleets, keptReports, type News, pulseMs, type Timeline } from './news.ts';
+import { keptFleets, keptReports, type News, type Timeline } from './news.ts';
 
 /** Conditions and connections change with no event, so the feed polls for them. */
-const everyMs = { cluster: 10_000, rollingCluster: 400, fleet: 2000, stored: 30_000 };
+const everyMs = { cluster: 10_000, rollingCluster: 400, fleet: 2000, host: 30_000 };
 
-/** Sends one viewer all that there is to see, and then each change. It rejects if a stream cannot be read. */
-export async function feed(client: Client, send: (news: News) => void, signal: AbortSignal): Promise<void> {
-  const problems = new Map<string, string>();
+export const retryMs = 1000;
+
+export interface Listener {
+  send(news: News): void;
+  /** Why each part of the feed is out of date, for as long as it is. */
+  problems: Map<string, string>;
+}
+
+/** Sends all that there is to see, and then each change. It rejects if a stream cannot be read. */
+export async function feed(client: Client, { send, problems }: Listener, signal: AbortSignal): Promise<void> {
   /** Clusters that are in a roll, or have had an event since they were last asked. */
   const rolling = new Set<string>();
   /** Clusters that have been asked singly since the last full list was requested. That list may have older news of them. */
@@ -27,16 +35,8 @@ export async function feed(client: Client, send: (news: News) => void, signal: A
         () => problems.delete(what),
         (error) => problems.set(what, messageOf(error)),
       );
-      await sleep(problems.has(what) ? Math.min(pauseMs, pulseMs) : pauseMs, signal).catch(() => {});
+      await sleep(problems.has(what) ? Math.min(pauseMs, retryMs) : pauseMs, signal).catch(() => {});
     }
-  }
-
-  async function sendPulse(): Promise<void> {
-    send({
-      type: 'pulse',
-      now: Date.now(),
-      problem: client.connected ? [...problems.values()][0] : 'NATS does not answer',
-    });
   }
 
   async function sendClusters(): Promise<void> {
@@ -62,50 +62,74 @@ export async function feed(client: Client, send: (news: News) => void, signal: A
   }
 
   async function sendStored(): Promise<void> {
-    send({ type: 'stored', stored: (await client.ask('hosts', {})).flatMap((host) => host.stored ?? []) });
+    const hosts = await client.ask('hosts', {});
+    send({
+      type: 'stored',
+      stored: hosts.flatMap((host) => host.stored ?? []),
+      silent: hosts.filter((host) => !host.stored).map((host) => host.name),
+    });
   }
 
-  async function sendFleets(): Promise<void> {
-    for (const fleet of await client.ask('fleets', {}).catch(unlessForbidden)) send({ type: 'fleet', fleet });
-  }
-
-  async function passEvents(): Promise<void> {
-    for await (const event of client.events(undefined, undefined, { range: 'live', signal })) {
-      if (dnsLabel.safeParse(event.cluster).success) rolling.add(event.cluster);
-      send({ type: 'event', event });
+  /** Without a list, the page shows the newest patch as unknown, and all else is still up to date. */
+  async function sendVersions(): Promise<void> {
+    for (const distribution of listedDistribution.options) {
+      const list = await client.ask('versions', { distribution, fetch: false }).catch(() => undefined);
+      if (list) send({ type: 'versions', list });
     }
   }
 
-  async function passReports(): Promise<void> {
-    for await (const report of client.reports(undefined, undefined, {
-      range: 'all',
-      last: keptReports,
-      signal,
-    }))
+  async function passEvents(): Promise<void> {
+    for await (const { cluster } of client.events(undefined, undefined, { range: 'live', signal })) {
+      if (dnsLabel.safeParse(cluster).success) rolling.add(cluster);
+      send({ type: 'event', cluster });
+    }
+  }
+
+  async function passReports(range: 'past' | 'all'): Promise<void> {
+    for await (const report of client.reports(undefined, undefined, { range, last: keptReports, signal }))
       send({ type: 'report', report });
   }
 
-  async function passFleetReports(): Promise<void> {
-    for await (const fleet of client.fleetReports({ range: 'all', last: keptFleets, signal }))
+  async function passFleetReports(range: 'past' | 'all'): Promise<void> {
+    for await (const fleet of client.fleetReports({ range, last: keptFleets, signal }))
       send({ type: 'fleet', fleet });
   }
 
-  await Promise.race([
+  async function sendFleets(): Promise<void> {
+    for (const fleet of await client.ask('fleets', {})) send({ type: 'fleet', fleet });
+  }
+
+  // Only a read of the past has an end, which shows that nothing is missing. The read that follows it begins
+  // as far back, so that no report falls between the two.
+  async function followReports(): Promise<void> {
+    await passReports('past');
+    send({ type: 'reportsRead' });
+    await passReports('all');
+  }
+
+  async function followFleets(): Promise<void> {
+    // A login for some clusters may not ask about fleets. Any other failure comes again below.
+    const isAllowed = await client.ask('fleets', {}).then(
+      () => true,
+      (error) => !hasCode(error, 'NotAllowed'),
+    );
+    if (!isAllowed) return send({ type: 'fleetsRead', isAllowed });
+    await passFleetReports('past');
+    await Promise.all([
+      passFleetReports('all'),
+      repeat('fleets', everyMs.fleet, () => sendFleets().then(() => send({ type: 'fleetsRead', isAllowed }))),
+    ]);
+  }
+
+  await Promise.all([
     passEvents(),
-    passReports(),
-    passFleetReports(),
-    repeat('pulse', pulseMs, sendPulse),
+    followReports(),
+    followFleets(),
     repeat('clusters', everyMs.cluster, sendClusters),
     repeat('rolling', everyMs.rollingCluster, sendRolling),
-    repeat('stored', everyMs.stored, sendStored),
-    repeat('fleets', everyMs.fleet, sendFleets),
+    repeat('stored', everyMs.host, sendStored),
+    repeat('versions', everyMs.host, sendVersions),
   ]);
-}
-
-/** A login for some clusters may not ask about fleets. */
-function unlessForbidden(error: unknown): never[] {
-  if (hasCode(error, 'NotAllowed')) return [];
-  throw error;
 }
 
 export async function timelineOf(

@@ -1,11 +1,11 @@
-import { once, setMaxListeners } from 'node:events';
+import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Client } from '../shared/client/client.ts';
 import { BatonError, hasCode, messageOf } from '../shared/system/errors.ts';
-import { feed, timelineOf } from './feed.ts';
+import { timelineOf } from './feed.ts';
 import { foreignness, hasToken } from './guard.ts';
-import type { News } from './news.ts';
+import { SharedFeed } from './shared-feed.ts';
 
 interface Settings {
   port: number;
@@ -15,9 +15,6 @@ interface Settings {
   token: string;
   script: Buffer;
 }
-
-const mostViewers = 32;
-const mostUnsentBytes = 32 * 2 ** 20;
 
 /** The page and its script hold no data, so they alone need no token. */
 const page = `<!doctype html>
@@ -44,26 +41,12 @@ function begin(response: ServerResponse, status: number, type = 'text/plain'): S
   return response.writeHead(status, { ...everyAnswer, 'content-type': `${type}; charset=utf-8` });
 }
 
-async function stream(client: Client, response: ServerResponse, closed: AbortSignal): Promise<void> {
-  function send(news: News): void {
-    if (closed.aborted || response.writableEnded) return;
-    // A viewer that has stopped reading is sent everything again when it comes back.
-    if (response.writableLength > mostUnsentBytes) response.destroy();
-    else response.write(`${JSON.stringify(news)}\n`);
-  }
-  begin(response, 200, 'application/x-ndjson');
-  await feed(client, send, closed).catch((error) =>
-    send({ type: 'pulse', now: Date.now(), problem: messageOf(error) }),
-  );
-  response.end();
-}
-
 export async function serveDashboard(
   client: Client,
   settings: Settings,
 ): Promise<{ port: number; close(): void }> {
   const { port, bindAddress: host, names, token, script } = settings;
-  let viewers = 0;
+  let feed: SharedFeed | undefined;
 
   async function answer(
     { method, url = '', headers }: IncomingMessage,
@@ -81,24 +64,19 @@ export async function serveDashboard(
         'the token is missing or wrong',
       );
 
-    const closed = new AbortController();
-    setMaxListeners(0, closed.signal);
-    response.on('close', () => closed.abort());
-    if (path === '/timeline') {
-      const asked = new URLSearchParams(query);
-      const timeline = await timelineOf(
-        client,
-        asked.get('cluster') ?? '',
-        asked.get('id') ?? '',
-        closed.signal,
-      );
-      return begin(response, 200, 'application/json').end(JSON.stringify(timeline));
+    const asked = new URLSearchParams(query);
+    const json = (body: unknown): unknown =>
+      begin(response, 200, 'application/json').end(JSON.stringify(body));
+    // A browser opens six connections to one server at most, so no answer may wait for news.
+    if (path === '/feed') {
+      if (!feed || feed.hasStopped) feed = new SharedFeed(client);
+      return json(feed.since(asked.get('since') ?? ''));
     }
-    if (path !== '/feed') return begin(response, 404).end('there is no such page');
-    if (viewers >= mostViewers)
-      return begin(response, 503).end(`the dashboard has its ${mostViewers} viewers`);
-    viewers++;
-    return stream(client, response, closed.signal).finally(() => viewers--);
+    if (path !== '/timeline') return begin(response, 404).end('there is no such page');
+    if (!client.connected) return begin(response, 502).end('NATS does not answer');
+    const closed = new AbortController();
+    response.on('close', () => closed.abort());
+    return json(await timelineOf(client, asked.get('cluster') ?? '', asked.get('id') ?? '', closed.signal));
   }
 
   const server = createServer((request, response) => {
@@ -115,6 +93,9 @@ export async function serveDashboard(
   });
   return {
     port: (server.address() as AddressInfo).port,
-    close: () => server.close().closeAllConnections(),
+    close() {
+      feed?.stop();
+      server.close().closeAllConnections();
+    },
   };
 }

@@ -2,11 +2,13 @@ import type { VNode } from 'preact';
 import type { Model } from './model.ts';
 import { links, partsOf } from './routes.ts';
 import { moment } from './time.ts';
+import { forgetToken } from './token.ts';
 import { Cluster } from './views/cluster.tsx';
 import { Clusters } from './views/clusters.tsx';
 import { Fleets } from './views/fleets.tsx';
 import { History } from './views/history.tsx';
 import { Roll } from './views/roll.tsx';
+import { Prose } from './words.tsx';
 
 interface Props {
   model: Model;
@@ -16,16 +18,22 @@ interface Props {
 
 const sections = { Clusters: links.clusters, History: links.history, 'Fleet rolls': links.fleets };
 
-function TokenForm({ onToken }: Pick<Props, 'onToken'>): VNode {
+function TokenForm({ model, onToken }: Omit<Props, 'hash'>): VNode {
   function submit(event: SubmitEvent): void {
     event.preventDefault();
-    onToken(String(new FormData(event.target as HTMLFormElement).get('token')).trim());
+    const form = event.target as HTMLFormElement;
+    onToken(String(new FormData(form).get('token')).trim());
+    form.reset();
   }
   return (
     <form onSubmit={submit}>
+      {model.lock === 'refused' && (
+        <p role="alert" class="problem">
+          The token is wrong. <code>baton dashboard</code> makes a new one each time it starts.
+        </p>
+      )}
       <p>
-        The token is missing or wrong. Open the address that <code>baton dashboard</code> printed, or give the
-        token here.
+        Open the address that <code>baton dashboard</code> printed, or give the token here.
       </p>
       <label>
         Token <input name="token" type="password" autocomplete="off" required />
@@ -40,7 +48,7 @@ function viewOf({ model, hash, onToken }: Props): {
   section?: keyof typeof sections;
   view: VNode;
 } {
-  if (model.needsToken) return { title: 'A token is needed', view: <TokenForm onToken={onToken} /> };
+  if (model.lock) return { title: 'A token is needed', view: <TokenForm model={model} onToken={onToken} /> };
   const [first, cluster, id] = partsOf(hash);
   if (first === 'history') return { title: 'History', section: 'History', view: <History model={model} /> };
   if (first === 'fleets')
@@ -53,8 +61,9 @@ function viewOf({ model, hash, onToken }: Props): {
 
 export function App(props: Props): VNode {
   const { title, section, view } = viewOf(props);
-  const stale = props.model.needsToken ? undefined : props.model.stale;
-  document.title = `${stale ? '(no feed) ' : ''}${title} · Baton`;
+  const { lock, clusters } = props.model;
+  const outage = lock ? undefined : props.model.outage;
+  document.title = `${outage ? '(no feed) ' : ''}${title} · Baton`;
   return (
     <>
       <header>
@@ -66,11 +75,17 @@ export function App(props: Props): VNode {
             </a>
           ))}
         </nav>
+        {!lock && (
+          <button type="button" class="forget" onClick={forgetToken}>
+            Forget the token
+          </button>
+        )}
       </header>
       <main>
-        {stale && (
+        {outage && (
           <p role="alert" class="problem lost">
-            The feed is lost: {stale.why}. This is how things stood at {moment(stale.since)}. Trying again.
+            The feed is lost: <Prose text={outage.why} />.{' '}
+            {clusters && `This is how things stood at ${moment(outage.since)}. `}Trying again.
           </p>
         )}
         <h1 tabIndex={-1}>{title}</h1>

@@ -1,27 +1,21 @@
 import { render } from 'preact';
 import { App } from './app.tsx';
-import { follow, keepToken } from './connection.ts';
+import { follow } from './connection.ts';
 import { Model } from './model.ts';
 import css from './page.css';
+import { partsOf } from './routes.ts';
+import { offerToken } from './token.ts';
 
 const model = new Model();
-let drawing = false;
 
 function draw(): void {
-  drawing = false;
-  render(<App model={model} hash={location.hash} onToken={open} />, document.body);
+  render(<App model={model} hash={location.hash} onToken={unlock} />, document.body);
 }
 
-function drawSoon(): void {
-  if (!drawing) requestAnimationFrame(draw);
-  drawing = true;
-}
-
-function open(token: string): void {
-  keepToken(token);
-  if (!model.needsToken) return;
-  Object.assign(model, { needsToken: false, stale: undefined });
-  void follow(model, drawSoon);
+/** Without a token, the one that another tab has stored is tried. */
+function unlock(token?: string): void {
+  offerToken(token);
+  model.lock = undefined;
 }
 
 /** The token leaves the address bar at once, so that it is not passed on with a link. */
@@ -29,19 +23,22 @@ function takeToken(): void {
   const [, token] = /^#token=(.*)/.exec(location.hash) ?? [];
   if (token === undefined) return;
   history.replaceState(null, '', '#/');
-  open(token);
+  unlock(token);
 }
 
 const sheet = new CSSStyleSheet();
 sheet.replaceSync(css);
 document.adoptedStyleSheets = [sheet];
 
-addEventListener('hashchange', () => {
+addEventListener('storage', () => unlock());
+addEventListener('hashchange', ({ oldURL }) => {
   takeToken();
   draw();
-  document.querySelector('h1')?.focus();
+  // A change of filter stays on the page, and leaves the focus where it is.
+  if (partsOf(new URL(oldURL).hash).join() !== partsOf(location.hash).join())
+    document.querySelector('h1')?.focus();
 });
 
 takeToken();
 draw();
-void follow(model, drawSoon);
+void follow(model, draw);

@@ -2,40 +2,57 @@ import type { Leftover } from '../../shared/contract/api.ts';
 import type { FleetSummary } from '../../shared/contract/fleet.ts';
 import type { Report } from '../../shared/contract/report.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
-import { keptReports, type News } from '../news.ts';
-
-export const rollKey = ({ cluster, id }: { cluster: string; id: string }): string => `${cluster}/${id}`;
+import type { VersionList } from '../../shared/contract/version-list.ts';
+import { keptReports, type News, type Outage, rollKey, type Update } from '../news.ts';
 
 /** What the page knows. */
 export class Model {
   /** Absent until the first list has come. */
   clusters: Map<string, ClusterStatus> | undefined;
   stored: Leftover[] = [];
-  /** By `rollKey`, oldest first. */
-  readonly reports = new Map<string, Report>();
+  /** The hosts that have not said what they store. */
+  silentHosts: string[] = [];
+  /** By distribution. */
+  readonly versions = new Map<string, VersionList>();
+  /** Newest first. */
+  reports: Report[] = [];
+  hasReadReports = false;
   readonly fleets = new Map<string, FleetSummary>();
-  /** Why what is shown may be out of date, and since when. */
-  stale: { why: string; since: number } | undefined;
-  needsToken = false;
-  /** By cluster: a number that grows with each event and report, and with each new feed. */
+  /** Absent until the fleet rolls have been read, or refused to this login. */
+  mayReadFleets: boolean | undefined;
+  outage: Outage | undefined;
+  /** Why the page needs a token, if it does. */
+  lock: 'missing' | 'refused' | undefined;
+  cursor = '';
+  /** By cluster: a number that grows with each event and report. */
   readonly #changes = new Map<string, number>();
-  #feeds = 0;
+  #recoveries = 0;
   #clockOffsetMs = 0;
 
-  /** By the server's clock. */
+  /** By the server's clock. In an outage it stands still, as does all else on the page. */
   get now(): number {
-    return Date.now() + this.#clockOffsetMs;
+    return this.outage?.since ?? Date.now() + this.#clockOffsetMs;
   }
 
+  /** It grows whenever a timeline of that cluster may have changed. */
   revisionOf(cluster: string): number {
-    return this.#feeds + (this.#changes.get(cluster) ?? 0);
+    return this.#recoveries + (this.#changes.get(cluster) ?? 0);
   }
 
   lose(why: string): void {
-    this.stale = { why, since: this.stale?.since ?? this.now };
+    this.outage = { why, since: this.now };
   }
 
-  take(news: News): void {
+  update({ news, cursor, now, outage }: Update): void {
+    for (const each of news) this.#take(each);
+    this.#addReports(news.flatMap((each) => (each.type === 'report' ? [each.report] : [])));
+    if (this.outage && !outage) this.#recoveries++;
+    this.outage = outage;
+    this.cursor = cursor;
+    this.#clockOffsetMs = now - Date.now();
+  }
+
+  #take(news: News): void {
     switch (news.type) {
       case 'clusters':
         this.clusters = new Map(news.clusters.map((each) => [each.name, each]));
@@ -45,30 +62,32 @@ export class Model {
         return;
       case 'stored':
         this.stored = news.stored;
+        this.silentHosts = news.silent;
+        return;
+      case 'versions':
+        this.versions.set(news.list.distribution, news.list);
         return;
       case 'event':
-        this.#count(news.event.cluster);
+        this.#count(news.cluster);
         return;
       case 'report':
-        this.reports.set(rollKey(news.report), news.report);
-        for (const key of this.reports.keys()) {
-          if (this.reports.size <= keptReports) break;
-          this.reports.delete(key);
-        }
         this.#count(news.report.cluster);
         return;
       case 'fleet':
-        // A summary that was read before the fleet roll ended may arrive after its report.
-        if (!this.fleets.get(news.fleet.id)?.outcome) this.fleets.set(news.fleet.id, news.fleet);
+        this.fleets.set(news.fleet.id, news.fleet);
         return;
-      case 'pulse':
-        this.#clockOffsetMs = news.now - Date.now();
-        if (news.problem) this.lose(news.problem);
-        else if (this.stale) {
-          this.stale = undefined;
-          this.#feeds++;
-        }
+      case 'reportsRead':
+        this.hasReadReports = true;
+        return;
+      case 'fleetsRead':
+        this.mayReadFleets = news.isAllowed;
     }
+  }
+
+  #addReports(added: Report[]): void {
+    if (added.length === 0) return;
+    const byKey = new Map([...added.reverse(), ...this.reports].map((each) => [rollKey(each), each]));
+    this.reports = [...byKey.values()].sort((a, b) => b.doneAt.localeCompare(a.doneAt)).slice(0, keptReports);
   }
 
   #count(cluster: string): void {

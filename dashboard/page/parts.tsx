@@ -1,10 +1,12 @@
 // The small pieces that several views use.
-import type { ComponentChildren, VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { type ComponentChildren, Fragment, type VNode } from 'preact';
 import { outlivedAbort } from '../../shared/client/standing.ts';
 import type { Report } from '../../shared/contract/report.ts';
-import type { Advice } from './advice.ts';
-import { daysUntil, moment } from './time.ts';
+import { expiryWarningDays } from './concerns.ts';
+import type { Model } from './model.ts';
+import { filterOf, withFilter } from './routes.ts';
+import { ago, daysUntil, moment } from './time.ts';
+import { counted, Prose, wordsOf } from './words.tsx';
 
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'plain';
 
@@ -20,7 +22,7 @@ const tones = new Map<string, Tone>([
 
 /** A state in words, with a colour that only repeats them. */
 export function Badge({ text, tone = tones.get(text) ?? 'busy' }: { text: string; tone?: Tone }): VNode {
-  return <span class={`badge ${tone}`}>{text}</span>;
+  return <span class={`badge ${tone}`}>{wordsOf(text)}</span>;
 }
 
 export function Outcome({ report }: { report: Report }): VNode {
@@ -31,27 +33,102 @@ export function Outcome({ report }: { report: Report }): VNode {
   );
 }
 
-export function Expiry({ at, now }: { at: string | undefined; now: number }): VNode {
-  if (!at) return <span>unknown</span>;
-  const days = daysUntil(at, now);
-  const text = days < 0 ? 'expired' : `${days} ${days === 1 ? 'day' : 'days'} left`;
+export function Problem({ text }: { text: string }): VNode {
+  return (
+    <p class="problem">
+      <Prose text={text} />
+    </p>
+  );
+}
+
+/** Stands in for a list that has not been read, which must not pass for an empty one. */
+export function Unread({ model, what }: { model: Model; what: string }): VNode {
+  return <p class="quiet">{model.outage ? `Unknown: ${what} cannot be read now.` : `Reading ${what}…`}</p>;
+}
+
+/** A link in a table, whose text may be too long for its column. */
+export function Name({ href, text }: { href: string; text: string }): VNode {
+  return (
+    <a class="name" href={href} title={text}>
+      {text}
+    </a>
+  );
+}
+
+/** Only `login` says who asked. A request can put any name into `requestedBy`. */
+export function Author({
+  of: { login, requestedBy },
+}: {
+  of: { login?: string; requestedBy?: string };
+}): VNode {
+  return (
+    <>
+      {login ?? 'unknown'} {requestedBy && <span class="note">(note: {requestedBy})</span>}
+    </>
+  );
+}
+
+export function Ago({ at, now }: { at: string; now: number }): VNode {
   return (
     <time dateTime={at} title={moment(at)}>
-      {days < 30 ? <Badge text={text} tone={days < 7 ? 'bad' : 'warn'} /> : text}
+      {ago(at, now)}
     </time>
   );
 }
 
-/** On a narrow screen each row becomes a card, whose cells carry their column's name. */
-export function Table({
-  columns,
-  rows,
-}: {
-  columns: string[];
-  rows: { key: string; cells: ComponentChildren[] }[];
-}): VNode {
+export function Expiry({ at, now }: { at: string | undefined; now: number }): VNode {
+  if (!at) return <span>unknown</span>;
+  const days = daysUntil(at, now);
+  const text = days < 0 ? 'expired' : `${counted(days, 'day')} left`;
   return (
-    <table>
+    <time dateTime={at} title={moment(at)}>
+      {days < expiryWarningDays ? <Badge text={text} tone={days < 7 ? 'bad' : 'warn'} /> : text}
+    </time>
+  );
+}
+
+/** The field of a filter. With `choices` it is a list, and otherwise it takes any text. */
+export function Filter({ name, label, choices }: { name: string; label: string; choices?: string[] }): VNode {
+  const value = filterOf(name);
+  const onInput = ({ target }: Event): void =>
+    location.replace(withFilter(name, (target as HTMLInputElement).value));
+  const id = `filter-${name}`;
+  return (
+    <div class="filter">
+      <label for={id}>{label}</label>
+      {choices ? (
+        <select id={id} value={value} onInput={onInput}>
+          {[...new Set(['', ...choices, value])].sort().map((each) => (
+            <option key={each} value={each}>
+              {each || 'all'}
+            </option>
+          ))}
+        </select>
+      ) : (
+        <input id={id} type="search" value={value} onInput={onInput} />
+      )}
+    </div>
+  );
+}
+
+/** Whether each word of the filter `find` is in one of the texts. */
+export function isFound(texts: (string | undefined)[]): boolean {
+  const whole = texts.join(' ').toLowerCase();
+  return filterOf('find')
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => whole.includes(word));
+}
+
+export interface Row {
+  key: string;
+  cells: ComponentChildren[];
+}
+
+/** On a narrow screen each row becomes a card, whose cells carry their column's name. */
+export function Table({ label, columns, rows }: { label: string; columns: string[]; rows: Row[] }): VNode {
+  return (
+    <table aria-label={label}>
       <thead>
         <tr>
           {columns.map((name) => (
@@ -81,43 +158,12 @@ export function Facts({ facts }: { facts: [label: string, value: ComponentChildr
     <dl>
       {facts
         .filter(([, value]) => value)
-        .flatMap(([label, value]) => [<dt key={label}>{label}</dt>, <dd key={`${label}:`}>{value}</dd>])}
+        .map(([label, value], at) => (
+          <Fragment key={at}>
+            <dt>{label}</dt>
+            <dd>{value}</dd>
+          </Fragment>
+        ))}
     </dl>
-  );
-}
-
-function CommandLine({ to, command }: Advice): VNode {
-  const [copied, setCopied] = useState(false);
-  const copy = (): Promise<void> =>
-    navigator.clipboard.writeText(command).then(
-      () => setCopied(true),
-      () => {},
-    );
-  return (
-    <li>
-      <span>{to}</span>
-      <code>{command}</code>
-      {navigator.clipboard && (
-        <button
-          type="button"
-          aria-label={`${copied ? 'Copied' : 'Copy'} ${command}`}
-          onClick={copy}
-          onBlur={() => setCopied(false)}
-        >
-          {copied ? 'Copied' : 'Copy'}
-        </button>
-      )}
-    </li>
-  );
-}
-
-export function Commands({ advice }: { advice: Advice[] }): VNode | null {
-  if (advice.length === 0) return null;
-  return (
-    <ul class="commands" aria-label="Commands for the next step">
-      {advice.map((each) => (
-        <CommandLine key={each.command} {...each} />
-      ))}
-    </ul>
   );
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { adviceOnCluster } from '../../dashboard/page/advice.ts';
+import { adviceOnCluster } from '../../dashboard/page/advice/cluster.ts';
 import { combine } from '../../services/roll-scheduler/api/replica-status.ts';
 import { leftoversOn } from '../../services/roll-scheduler/api/status.ts';
 import { hostsOf, isDegraded, replicaCells } from '../../shared/client/replicas.ts';

@@ -82,6 +82,14 @@ describe.skipIf(cannotRun(noChromium))('its page', () => {
   const main = () => textOf('main');
   const connectionsOn = async (slot) =>
     Number(/(\d+) connection/.exec(await textOf('region', `Slot ${slot}`))?.[1]);
+  const commands = () => page.locator('.commands code').allInnerTexts();
+  const runOffered = async (verb) =>
+    baton.run(
+      ...(await commands())
+        .find((each) => each.startsWith(`baton ${verb} `))
+        .split(' ')
+        .slice(1),
+    );
   const visit = (hash) => page.goto(`${url.origin}/${hash}`);
 
   /** Light and wide, then dark and narrow. */
@@ -110,10 +118,12 @@ describe.skipIf(cannotRun(noChromium))('its page', () => {
     await visit('');
     await page.getByLabel('Token').fill('wrong');
     await page.keyboard.press('Enter');
-    await expect.poll(main).toContain('The token is missing or wrong');
+    await expect.poll(main).toContain('The token is wrong');
     expect(await main()).not.toContain('prod');
     await visit(url.hash);
-    await expect.poll(main).toMatch(/prod\s+north\s+v1\.33\.4\s+a\s+Ready\s+36\d days left/);
+    await expect
+      .poll(main)
+      .toMatch(/prod\s+env=prod\s+Ready\s+v1\.33\.4\s+out of support\s+1 of 1\s+north\s+none\s+create/);
     expect(page.url()).not.toContain('token');
     await inspect('clusters');
   });
@@ -121,7 +131,9 @@ describe.skipIf(cannotRun(noChromium))('its page', () => {
   test('is worked by keyboard', { tags: 'ci' }, async () => {
     await page.reload();
     await expect.poll(main).toContain('north');
-    for (let presses = 0; presses < 4; presses++) await page.keyboard.press('Tab');
+    const focused = () => page.evaluate(() => document.activeElement.title);
+    for (let presses = 0; presses < 20 && (await focused()) !== 'prod'; presses++)
+      await page.keyboard.press('Tab');
     await page.keyboard.press('Enter');
     await expect.poll(() => page.evaluate(() => document.activeElement.outerHTML)).toMatch(/^<h1.*>prod</);
   });
@@ -130,7 +142,9 @@ describe.skipIf(cannotRun(noChromium))('its page', () => {
     stops = Array.from({ length: 12 }, () => pulse(baton.endpoint('prod'), 250));
     await expect.poll(() => connectionsOn('a')).toBeGreaterThanOrEqual(12);
     const report = baton.client.roll('prod', { id: 'restart', pause: true, reason: markup });
-    await expect.poll(main).toContain('baton promote prod');
+    await expect.poll(main).toContain('baton promote prod --id restart');
+    expect(await main()).toMatch(/to version\s+v1\.33\.4\s+author\s+operator\S*.*reason\s+<img/s);
+    expect(await textOf('region', 'Slot b')).toContain('ready');
     expect(await connectionsOn('b')).toBe(0);
     await expect.poll(() => page.locator('[aria-current=step]').innerText()).toContain('paused');
     await inspect('paused');
@@ -157,7 +171,45 @@ describe.skipIf(cannotRun(noChromium))('its page', () => {
     await expect.poll(main).toMatch(/mistaken.*refused.*restart.*succeeded/s);
     await inspect('history');
     await page.getByRole('link', { name: 'mistaken' }).click();
-    await expect.poll(main).toMatch(/UnexpectedVersion: .*v1\.30\.0.*baton plan prod/s);
+    await expect.poll(main).toMatch(/UnexpectedVersion: .*v1\.30\.0.*baton status prod/s);
+    expect(await main()).not.toContain('baton plan');
+  });
+
+  test('offers a command that is refused as the roll on the page was', async () => {
+    const { error } = await baton.client.roll('prod', { id: 'backwards', version: 'v1.32.3' });
+    await visit('#/clusters/prod/backwards');
+    await expect.poll(commands).toContain('baton plan prod --to v1.32.3');
+    const { exitCode, stdout, stderr } = await runOffered('plan');
+    expect([exitCode, stdout + stderr]).toEqual([1, expect.stringContaining(error)]);
+  });
+
+  test("takes a queued roll back, and reads an aborted roll's logs, by the commands that it offers", async () => {
+    const paused = baton.client.roll('prod', { id: 'doubtful', pause: true });
+    await expect.poll(async () => (await baton.status('prod')).roll?.phase).toBe('paused');
+    const queued = baton.client.roll('prod', { id: 'next', version: versions.new, reason: 'it is time' });
+    await visit('#/clusters/prod/next');
+    await expect.poll(main).toMatch(/queued on prod, behind doubtful.*v1\.34\.3.*it is time/s);
+    await runOffered('abort');
+    expect((await queued).errorCode).toBe('Cancelled');
+
+    await visit('#/clusters/prod/doubtful');
+    await expect.poll(commands).toContain('baton abort prod --id doubtful');
+    await runOffered('abort');
+    expect(await paused).toMatchObject({ outcome: 'aborted', to: 'a' });
+    await expect.poll(commands).toContain('baton logs prod --slot a');
+    expect((await runOffered('logs')).stdout).toContain('kube-apiserver (slot a)');
+  });
+
+  test('shows the cluster as unknown while host-authority is frozen', async () => {
+    await visit('#/clusters/prod');
+    baton.signal('host-authority', 'SIGSTOP');
+    try {
+      await expect.poll(main).toMatch(/it is unknown where new connections go.*last backup\s+unknown/s);
+      expect(await commands()).toEqual(['baton hosts', 'baton doctor']);
+    } finally {
+      baton.signal('host-authority', 'SIGCONT');
+    }
+    await expect.poll(main).toContain('new connections go to slot b');
   });
 
   test("shows a fleet's waves", async () => {
@@ -172,6 +224,8 @@ describe.skipIf(cannotRun(noChromium))('its page', () => {
       '0s',
       '--id',
       'spring',
+      '--reason',
+      'the spring upgrade',
       '--detach',
     ];
     await baton.json('fleet', 'roll', ...flags);

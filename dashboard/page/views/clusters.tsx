@@ -1,96 +1,176 @@
 import type { VNode } from 'preact';
-import { hostsOf, isDegraded } from '../../../shared/client/replicas.ts';
-import { nounFor, purgeCommand, whyStored } from '../../../shared/client/standing.ts';
+import { hostsOf } from '../../../shared/client/replicas.ts';
+import { actionOf } from '../../../shared/client/standing.ts';
 import { standingOf } from '../../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
+import { advise } from '../advice/command.ts';
+import { Commands } from '../commands.tsx';
+import { concernsOf, urgencyOf } from '../concerns.ts';
 import type { Model } from '../model.ts';
-import { Badge, Commands, Expiry, Table, type Tone } from '../parts.tsx';
-import { links } from '../routes.ts';
+import { Ago, Badge, Filter, isFound, Name, Outcome, type Row, Table, type Tone, Unread } from '../parts.tsx';
+import { filterOf, links, withFilter } from '../routes.ts';
+import { wordsOf } from '../words.tsx';
+import { countReplicas } from './replicas.tsx';
+import { targetOf } from './roll.tsx';
+import { Conditions, LastBackup, versionOf } from './standing.tsx';
+import { Stored } from './stored.tsx';
+import { minorKeyOf, supportFor, Versions } from './versions.tsx';
 
-const standings: Record<ReturnType<typeof standingOf>, { text: string; tone: Tone }> = {
-  ready: { text: 'Ready', tone: 'good' },
-  switching: { text: 'Serving', tone: 'good' },
-  unknown: { text: 'Unknown', tone: 'warn' },
-  notReady: { text: 'Not Ready', tone: 'bad' },
+interface Group {
+  label: string;
+  tone: Tone;
+  has(cluster: ClusterStatus, now: number): boolean;
+}
+
+/** By the value of the filter `show`. */
+const groups: Record<string, Group> = {
+  serving: {
+    label: 'serving',
+    tone: 'good',
+    has: (each) => ['ready', 'switching'].includes(standingOf(each)),
+  },
+  down: { label: 'not Ready', tone: 'bad', has: (each) => standingOf(each) === 'notReady' },
+  unknown: { label: 'unknown', tone: 'warn', has: (each) => standingOf(each) === 'unknown' },
+  attention: { label: 'need attention', tone: 'warn', has: (each, now) => urgencyOf(each, now) > 0 },
+  busy: { label: 'in an operation', tone: 'busy', has: ({ roll }) => roll !== undefined },
+  unsupported: {
+    label: 'out of support',
+    tone: 'bad',
+    has: (each, now) => supportFor(each, now).supported === false,
+  },
 };
 
-export function Conditions({ cluster }: { cluster: ClusterStatus }): VNode {
-  const others = cluster.conditions.filter(({ type, status }) => type !== 'Ready' && status === 'True');
+function Counts({ clusters, now }: { clusters: ClusterStatus[]; now: number }): VNode {
   return (
-    <span class="badges">
-      <Badge {...standings[standingOf(cluster)]} />
-      {isDegraded(cluster) && <Badge text="Degraded" tone="warn" />}
-      {others.map(({ type }) => (
-        <Badge key={type} text={type} tone={type === 'Rolling' ? 'busy' : 'warn'} />
-      ))}
-    </span>
+    <ul class="counts" aria-label="Counts">
+      {Object.entries(groups).map(([key, { label, tone, has }]) => {
+        const count = clusters.filter((each) => has(each, now)).length;
+        const isChosen = filterOf('show') === key;
+        return (
+          <li key={key}>
+            <a href={withFilter('show', isChosen ? '' : key)} aria-current={isChosen ? 'true' : undefined}>
+              <strong class={count > 0 ? tone : 'quiet'}>{count}</strong> {label}
+            </a>
+          </li>
+        );
+      })}
+    </ul>
   );
 }
 
-export const versionOf = ({ version = 'unknown', emulates }: ClusterStatus): string =>
-  emulates ? `${version}, emulating ${emulates}` : version;
-
-function Stored({ model: { stored } }: { model: Model }): VNode | null {
-  if (stored.length === 0) return null;
-  const rows = stored.map((each) => ({
-    key: `${each.host}/${each.cluster}`,
-    cells: [each.cluster, each.host, whyStored(each), <code key="purge">{purgeCommand(each)}</code>],
-  }));
+/** The operation under way, or else the last one that has ended. */
+function Operation({ model, cluster }: { model: Model; cluster: ClusterStatus }): VNode | null {
+  const { name, roll, queued = [] } = cluster;
+  if (roll) {
+    const target = targetOf(roll);
+    return (
+      <>
+        <a class="plain" href={links.roll(name, roll.id)}>
+          <Badge text={roll.phase} />
+        </a>{' '}
+        {target && `to ${target}`}
+        <div class="note">
+          by {roll.intent?.login ?? 'unknown'}
+          {queued.length > 0 && `, ${queued.length} queued`}
+        </div>
+      </>
+    );
+  }
+  const last = model.reports.find((each) => each.cluster === name);
+  if (!last) return model.hasReadReports ? null : <span>unknown</span>;
   return (
     <>
-      <h2>Still stored</h2>
-      <Table columns={['Name', 'Host', 'Why', 'To remove it']} rows={rows} />
+      <a href={links.roll(name, last.id)}>{wordsOf(actionOf(last))}</a>{' '}
+      {last.outcome !== 'succeeded' && <Outcome report={last} />}
+      <div class="note">
+        <Ago at={last.doneAt} now={model.now} />, by {last.login ?? 'unknown'}
+      </div>
     </>
   );
 }
 
+const columns = ['Cluster', 'State', 'Version', 'Replicas', 'Last backup', 'Needs attention', 'Operation'];
+
+const labelsOf = ({ labels = {} }: ClusterStatus): string[] =>
+  Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+
+const concernLabels = (cluster: ClusterStatus, now: number): string[] => [
+  ...new Set(concernsOf(cluster, now).map(({ label }) => label)),
+];
+
+function rowOf(model: Model, cluster: ClusterStatus): Row {
+  const { name, channel } = cluster;
+  const concerns = concernLabels(cluster, model.now);
+  const cells = [
+    <>
+      <Name href={links.cluster(name)} text={name} />
+      <div class="note">{labelsOf(cluster).join(' ')}</div>
+    </>,
+    <Conditions key="state" cluster={cluster} />,
+    <>
+      {versionOf(cluster)}
+      {supportFor(cluster, model.now).supported === false && <div class="note bad">out of support</div>}
+      {channel && <div class="note">follows {channel}</div>}
+    </>,
+    <>
+      {countReplicas(cluster)}
+      <div class="note">{hostsOf(cluster).join(', ')}</div>
+    </>,
+    <LastBackup key="backup" cluster={cluster} now={model.now} />,
+    concerns.length > 0 ? (
+      <span key="concerns" class="badges">
+        {concerns.map((label) => (
+          <Badge key={label} text={label} tone="warn" />
+        ))}
+      </span>
+    ) : (
+      standingOf(cluster) === 'unknown' && 'unknown'
+    ),
+    <Operation key="operation" model={model} cluster={cluster} />,
+  ];
+  return { key: name, cells };
+}
+
+function isShown(cluster: ClusterStatus, now: number): boolean {
+  const { name, version } = cluster;
+  return (
+    (groups[filterOf('show')]?.has?.(cluster, now) ?? true) &&
+    ['', minorKeyOf(cluster)].includes(filterOf('minor')) &&
+    isFound([name, version, ...hostsOf(cluster), ...labelsOf(cluster), ...concernLabels(cluster, now)])
+  );
+}
+
 export function Clusters({ model }: { model: Model }): VNode {
-  if (!model.clusters) return <p>Asking for the clusters…</p>;
-  const all = [...model.clusters.values()].sort((a, b) => a.name.localeCompare(b.name));
-  if (all.length === 0)
+  if (!model.clusters) return <Unread model={model} what="the clusters" />;
+  const { now } = model;
+  const all = [...model.clusters.values()];
+  if (all.length === 0) {
+    const to = `There are no clusters${model.stored.length > 0 ? ' in service' : ''}. Create one`;
     return (
       <>
-        <Commands
-          advice={[
-            {
-              to: `There are no clusters${model.stored.length > 0 ? ' in service' : ''}. Create one`,
-              command: 'baton apply -f FILE',
-            },
-          ]}
-        />
+        <Commands advice={[advise(to, 'apply', '-f', 'FILE')]} />
         <Stored model={model} />
       </>
     );
-  const rows = all.map((each) => ({
-    key: each.name,
-    cells: [
-      <a key="name" href={links.cluster(each.name)}>
-        {each.name}
-      </a>,
-      hostsOf(each).join(', '),
-      versionOf(each),
-      each.activeSlot ?? (standingOf(each) === 'unknown' ? 'unknown' : 'none'),
-      <Conditions key="conditions" cluster={each} />,
-      <Expiry key="expiry" at={each.certificates?.expireAt} now={model.now} />,
-      each.roll ? (
-        <a key="roll" href={links.roll(each.name, each.roll.id)}>
-          {each.roll.phase}
-        </a>
-      ) : (
-        'none'
-      ),
-    ],
-  }));
+  }
+  const shown = all
+    .filter((each) => isShown(each, now))
+    .sort(
+      (a, b) =>
+        urgencyOf(b, now) - urgencyOf(a, now) || a.name.localeCompare(b.name, 'en', { numeric: true }),
+    );
   return (
     <>
-      <p class="quiet">
-        {all.filter(({ ready }) => ready).length} of {all.length} Ready,{' '}
-        {all.filter(({ roll }) => roll && nounFor(roll.phase) === 'roll').length} in a roll
-      </p>
-      <Table
-        columns={['Cluster', 'Host', 'Version', 'Slot', 'Conditions', 'Certificates', 'Operation']}
-        rows={rows}
-      />
+      <Counts clusters={all} now={now} />
+      <Versions model={model} clusters={all} />
+      <div class="tools">
+        <h2>{shown.length < all.length ? `${shown.length} of ${all.length} clusters` : 'All clusters'}</h2>
+        {shown.length < all.length && <a href={links.clusters}>Show all</a>}
+        <Filter name="find" label="Find" />
+      </div>
+      {shown.length > 0 && (
+        <Table label="Clusters" columns={columns} rows={shown.map((each) => rowOf(model, each))} />
+      )}
       <Stored model={model} />
     </>
   );

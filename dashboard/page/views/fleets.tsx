@@ -1,10 +1,19 @@
 import type { VNode } from 'preact';
 import type { FleetMember, FleetSummary } from '../../../shared/contract/fleet.ts';
-import { adviceOnFleet } from '../advice.ts';
+import { advise } from '../advice/command.ts';
+import { adviceOnFleet } from '../advice/fleet.ts';
+import { Commands } from '../commands.tsx';
 import type { Model } from '../model.ts';
-import { Badge, Commands } from '../parts.tsx';
+import { Author, Badge, Facts, Problem, Unread } from '../parts.tsx';
 import { links } from '../routes.ts';
 import { moment } from '../time.ts';
+import { Prose } from '../words.tsx';
+
+/** Only a cluster whose roll has begun has a page for that roll. */
+function linkOf({ cluster, roll, state, action = 'roll' }: FleetMember): string {
+  const hasBegun = action === 'roll' && ['rolling', 'succeeded', 'failed'].includes(state);
+  return roll && hasBegun ? links.roll(cluster, roll) : links.cluster(cluster);
+}
 
 function Wave({
   wave,
@@ -18,12 +27,12 @@ function Wave({
   return (
     <li aria-current={present ? 'step' : undefined}>
       <h3>{wave === undefined ? 'Left out' : wave === 0 ? 'Canary' : `Wave ${wave}`}</h3>
-      {members.map(({ cluster, roll, state, toVersion, error }) => (
-        <p key={cluster}>
-          <a href={roll && state !== 'pending' ? links.roll(cluster, roll) : links.cluster(cluster)}>
-            {cluster}
-          </a>{' '}
-          <Badge text={state} /> <span class="quiet">{error ?? toVersion}</span>
+      {members.map((member) => (
+        <p key={member.cluster}>
+          <a href={linkOf(member)}>{member.cluster}</a> <Badge text={member.state} />{' '}
+          <span class="quiet">
+            <Prose text={member.error ?? member.toVersion} />
+          </span>
         </p>
       ))}
     </li>
@@ -38,17 +47,23 @@ function Fleet({ fleet }: { fleet: FleetSummary }): VNode {
       <h2>
         {id} <Badge text={outcome ?? phase} />
       </h2>
-      <p class="quiet">
-        {[
-          selector,
-          `started ${moment(fleet.startedAt)}`,
-          phase === 'soaking' && soakUntil && `soaking until ${moment(soakUntil)}`,
-          reason,
-        ]
-          .filter(Boolean)
-          .join(' · ')}
-      </p>
-      {error && <p class="problem">{error}</p>}
+      <Facts
+        facts={[
+          ['selector', selector],
+          ['files', fleet.files],
+          ['started', moment(fleet.startedAt)],
+          ['soaking until', phase === 'soaking' && soakUntil && moment(soakUntil)],
+          ['author', <Author key="author" of={fleet} />],
+          ['reason', reason && <Prose key="reason" text={reason} />],
+          ...(fleet.decisions ?? []).map((each): [string, VNode] => [
+            each.verb,
+            <>
+              {moment(each.at)}, by <Author of={each} />
+            </>,
+          ]),
+        ]}
+      />
+      {error && <Problem text={error} />}
       {unreachable.length > 0 && <p class="problem">Their hosts did not answer: {unreachable.join(', ')}</p>}
       <ol class="waves">
         {waves.map((wave) => (
@@ -67,17 +82,13 @@ function Fleet({ fleet }: { fleet: FleetSummary }): VNode {
 
 export function Fleets({ model }: { model: Model }): VNode {
   const fleets = [...model.fleets.values()].sort((a, b) => b.startedAt.localeCompare(a.startedAt));
-  if (fleets.length === 0)
-    return (
-      <Commands
-        advice={[
-          {
-            to: 'No fleet has been rolled. See its waves first',
-            command: 'baton fleet roll -l env=prod --to VERSION --dry-run',
-          },
-        ]}
-      />
-    );
+  if (model.mayReadFleets === false)
+    return <p>This login is limited to some clusters, so it may not read fleet rolls.</p>;
+  if (fleets.length === 0 && !model.mayReadFleets) return <Unread model={model} what="the fleet rolls" />;
+  if (fleets.length === 0) {
+    const dryRun = ['fleet', 'roll', '-l', 'env=prod', '--to', 'VERSION', '--dry-run'];
+    return <Commands advice={[advise('No fleet has been rolled. See its waves first', ...dryRun)]} />;
+  }
   return (
     <>
       {fleets.map((fleet) => (

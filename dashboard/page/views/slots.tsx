@@ -5,17 +5,32 @@ import { Badge, type Tone } from '../parts.tsx';
 
 const tones: Record<string, Tone> = { serving: 'good', active: 'warn', empty: 'plain', unknown: 'plain' };
 
-function Slot({ name, cluster }: { name: 'a' | 'b'; cluster: ClusterStatus }): VNode {
-  const { slots = [], activeSlot, members, roll } = cluster;
-  const slot = slots.find((each) => each.name === name);
-  const running = members.filter((each) => each.slot === name && !each.link).map((each) => each.name);
-  const total = slots.reduce((sum, each) => sum + each.connections, 0);
-  const leaving = ['committing', 'retiring', 'aborting'].includes(roll?.phase ?? '');
-  const beside = leaving ? 'leaving' : slot?.ready ? 'ready' : 'starting';
+type SlotName = 'a' | 'b';
+
+const membersIn = (name: SlotName, { members }: ClusterStatus): string[] =>
+  members.filter((each) => each.slot === name && !each.link).map((each) => each.name);
+
+/**
+ * The host is asked before the scheduler, so around the commit a roll's phase can be ahead of the active slot.
+ * Only the roll's plan tells the slot that comes from the slot that goes.
+ */
+function stateOf(name: SlotName, cluster: ClusterStatus): string {
+  const { slots = [], activeSlot, roll, host } = cluster;
   const standing = standingOf(cluster);
-  const active = standing === 'notReady' ? 'active' : 'serving';
-  const seen = name === activeSlot ? active : slot || running.length > 0 ? beside : 'empty';
-  const state = standing === 'unknown' ? standing : seen;
+  const slot = slots.find((each) => each.name === name);
+  if (standing === 'unknown') return 'unknown';
+  if (name === activeSlot) return standing === 'notReady' ? 'active' : 'serving';
+  if (!slot && membersIn(name, cluster).length === 0) return 'empty';
+  if (roll?.newSlot?.host !== host) return 'running';
+  if (name !== roll.newSlot.name || roll.phase === 'aborting') return 'leaving';
+  return slot?.ready ? 'ready' : 'starting';
+}
+
+function Slot({ name, cluster }: { name: SlotName; cluster: ClusterStatus }): VNode {
+  const { slots = [] } = cluster;
+  const slot = slots.find((each) => each.name === name);
+  const total = slots.reduce((sum, each) => sum + each.connections, 0);
+  const state = stateOf(name, cluster);
   return (
     <section class={`slot ${state}`} aria-label={`Slot ${name}`}>
       <h3>
@@ -32,7 +47,8 @@ function Slot({ name, cluster }: { name: 'a' | 'b'; cluster: ClusterStatus }): V
           </div>
         </>
       )}
-      <p class="quiet">{running.join(', ')}</p>
+      {!cluster.slots && state !== 'empty' && <p>Its connections are unknown.</p>}
+      <p class="quiet">{membersIn(name, cluster).join(', ')}</p>
     </section>
   );
 }
@@ -42,7 +58,7 @@ export function Slots({ cluster }: { cluster: ClusterStatus }): VNode {
   return (
     <div class="slots">
       <p class="front">
-        Front on port {cluster.port ?? 'unknown'}:{' '}
+        {cluster.port ? `Front on port ${cluster.port}` : 'Front'}:{' '}
         {standingOf(cluster) === 'unknown'
           ? 'it is unknown where new connections go'
           : `new connections go ${cluster.frontBackend ? `to slot ${cluster.activeSlot}` : 'nowhere'}`}

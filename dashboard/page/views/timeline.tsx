@@ -5,6 +5,7 @@ import type { Timeline } from '../../news.ts';
 import { fetchTimeline } from '../connection.ts';
 import type { Model } from '../model.ts';
 import { span } from '../time.ts';
+import { Prose, wordsOf } from '../words.tsx';
 
 interface Stretch {
   phase: string;
@@ -59,14 +60,18 @@ export function Phases({
     <ol class="phases" aria-label="Phases">
       {stretches.map(({ phase, from, until, reasons }, at) => (
         <li key={from + phase} aria-current={!report && at === stretches.length - 1 ? 'step' : undefined}>
-          <strong>{phase}</strong>
+          <strong>{wordsOf(phase)}</strong>
           <div class="bar">
             <div
               style={{ marginLeft: `min(${share(from - start)}, 100% - 3px)`, width: share(until - from) }}
             />
           </div>
           <span class="span">{span(until - from)}</span>
-          {reasons.length > 0 && <p class="quiet">{reasons.slice(-5).join(' · ')}</p>}
+          {reasons.length > 0 && (
+            <p class="quiet">
+              <Prose text={reasons.slice(-5).join(' · ')} />
+            </p>
+          )}
         </li>
       ))}
     </ol>
