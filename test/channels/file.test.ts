@@ -7,6 +7,7 @@ import {
 } from '../../services/roll-scheduler/operations/changes.ts';
 import { hasMoreMinors } from '../../services/roll-scheduler/operations/legs.ts';
 import { clusterFile, clusterSpec } from '../../shared/contract/cluster-file.ts';
+import { parseTarget } from '../../shared/contract/fleet.ts';
 import { slotChangeFor } from '../../shared/contract/operation.ts';
 import { askedIn } from '../../shared/contract/request-identity.ts';
 import { parseYaml } from '../../shared/contract/yaml.ts';
@@ -76,6 +77,16 @@ describe('a file with a channel', () => {
 
   it('does not call off a queued roll to the next minor', () => {
     expect(thrownBy(() => rivalsOf({ spec: file, id: 'a' }, serving, queued('1.34'))).code).toBe('Downgrade');
+  });
+});
+
+describe("a fleet's target", () => {
+  it.each([
+    ['1.30', { version: '1.30', distribution: 'kubernetes' }],
+    ['1.35=v1.36', { version: '1.36', distribution: 'kubernetes', minor: '1.35' }],
+    ['k3s=1.36', { version: '1.36', distribution: 'k3s' }],
+  ])('may be the minor in %s', (text, target) => {
+    expect(parseTarget(text)).toEqual(target);
   });
 });
 

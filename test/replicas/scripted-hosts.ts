@@ -158,7 +158,7 @@ export class Hosts {
     const changedAt = iso(this.now);
     const version = target?.acrossMinors
       ? runs.spec.version.replace(/\.(\d+)\./, (_, minor) => `.${Number(minor) + 1}.`)
-      : (target?.version ?? runs.spec.version);
+      : (target?.version?.replace(/^1\.\d+$/, 'v$&.7') ?? runs.spec.version);
     const forward = {
       spec: { ...(file?.spec ?? runs.spec), version },
       keys: runs.keys + Number(kind === 'rotate'),

@@ -1,6 +1,7 @@
 // A change of slot, carried over three replicas.
 
 import { expect, test } from 'vitest';
+import { replicaVerbs } from '../../shared/contract/host-replicas.ts';
 import { fails } from '../rolls/support.ts';
 import { applying, Hosts, request } from './scripted-hosts.ts';
 
@@ -32,6 +33,28 @@ test('an upgrade rolls each replica under its own id, the leading one last, with
     .map(({ input }) => `${input.id} ${input.operation.kind}`);
   expect(plans).toEqual(['r1 upgrade', 'r1--2 match', 'r1--3 match']);
   expect(hosts.log('backUp')).toEqual(['backUp b']);
+});
+
+test('for a minor, each host fetches its newest patch first, and all follow the replica that leads', () => {
+  const hosts = three();
+  expect(legsOf(hosts.run(request({ version: '1.37' })))).toEqual(
+    ['b', 'c', 'a'].map((host) => `${host} v1.37.7 succeeded`),
+  );
+  const offers = hosts.sent.filter(({ verb }) => verb === 'offer');
+  expect(offers.map(({ input }) => replicaVerbs.offer.input.parse(input).minor)).toEqual([
+    '1.37',
+    '1.37',
+    '1.37',
+  ]);
+});
+
+test('no host fetches the older patch that a file with a channel names', () => {
+  const hosts = three();
+  expect(hosts.run(applying({ version: 'v1.36.0', channel: '1.36', sans: ['a.test'] })).toVersion).toBe(
+    'v1.36.1',
+  );
+  const offers = hosts.sent.filter(({ verb }) => verb === 'offer');
+  expect(offers.map(({ input }) => input.spec.version)).toEqual(['v1.36.1', 'v1.36.1', 'v1.36.1']);
 });
 
 test('a restart visits every replica, although none differs', () => {
