@@ -1,6 +1,4 @@
-import type { Client } from '../../shared/client/client.ts';
 import { withClient } from '../../shared/client/with-client.ts';
-import { credentialsPerPage, type ListedCredential } from '../../shared/contract/keys.ts';
 import { credentialsOf } from '../../shared/host/credentials.ts';
 import { localLayout } from '../../shared/host/layout.ts';
 import { clusterName } from '../terminal/arguments.ts';
@@ -15,21 +13,12 @@ const states = {
   revoked: 'revoked',
 };
 
-async function allPages(client: Client, cluster: string): Promise<ListedCredential[]> {
-  const all: ListedCredential[] = [];
-  for (;;) {
-    const page = await client.ask('credentials', { cluster, offset: all.length });
-    all.push(...page);
-    if (page.length < credentialsPerPage) return all;
-  }
-}
-
 async function run(name: string, options: JsonOption): Promise<void> {
   const [cluster, layout] = [clusterName(name), localLayout()];
   const record = recordHere(layout, cluster);
   const all = record
     ? credentialsOf(layout, record)
-    : await withClient((client) => allPages(client, cluster));
+    : await withClient((client) => client.credentials(cluster));
   const rows = all.map((each) => [
     each.id,
     each.user,

@@ -39,7 +39,9 @@ async function run(name: string | undefined, options: Flags): Promise<void> {
     const fleets =
       cluster || options.json
         ? []
-        : await fleetsOf(client).catch((error) => (hasCode(error, 'NotAllowed') ? [] : Promise.reject(error)));
+        : await fleetsOf(client).catch((error) =>
+            hasCode(error, 'NotAllowed') ? [] : Promise.reject(error),
+          );
     print(options, reports, () => trailTable(reports, fleets.filter(passes)));
   });
 }
@@ -54,7 +56,7 @@ export const verb: Verb = {
   flags: [
     new Option(
       '--author <login...>',
-      'Only what these logins asked for, such as roller-ci, or ci for short. Baton itself is baton.',
+      'Only what these logins asked for, such as roller-ci, or ci for short. Baton itself is baton, and unknown gives the reports without a login.',
     ),
     new Option('--outcome <outcome...>', 'Only what ended in one of these ways.').choices([...outcomes]),
     new Option(

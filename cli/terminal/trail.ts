@@ -1,8 +1,10 @@
 // The audit trail that `baton reports` shows: which reports pass its filters, and a row for each.
+
 import { actionOf } from '../../shared/client/standing.ts';
 import { tryParseDuration } from '../../shared/contract/duration.ts';
 import { quote, time } from '../../shared/contract/fields.ts';
 import type { FleetSummary } from '../../shared/contract/fleet.ts';
+import { ownLogin } from '../../shared/contract/login.ts';
 import type { Report } from '../../shared/contract/report.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { table } from './output.ts';
@@ -28,16 +30,20 @@ function instantOf(flag: string, text: string, now: number): number {
 }
 
 /** It throws if a filter cannot be read. An author is matched by login alone, since anyone can write any note. */
-export function filterOf({ author, outcome, since, until }: Filters, now = Date.now()): (entry: Entry) => boolean {
+export function filterOf(
+  { author, outcome, since, until }: Filters,
+  now = Date.now(),
+): (entry: Entry) => boolean {
   const from = since === undefined ? Number.NEGATIVE_INFINITY : instantOf('--since', since, now);
   const to = until === undefined ? Number.POSITIVE_INFINITY : instantOf('--until', until, now);
   if (from >= to) throw new BatonError('BadRequest', '--since must be earlier than --until');
-  const isAuthor = (login: string): boolean =>
-    [login, login.replace(/^(operator|roller)-/, '')].some((name) => author?.includes(name));
+  const logins = author?.flatMap((name) =>
+    name === ownLogin ? name : [name, `operator-${name}`, `roller-${name}`],
+  );
   return (entry) => {
     const doneAt = Date.parse(entry.doneAt ?? '');
     return (
-      (!author || (entry.login !== undefined && isAuthor(entry.login))) &&
+      (!logins || logins.includes(entry.login ?? 'unknown')) &&
       (!outcome || outcome.includes(entry.outcome ?? '')) &&
       doneAt >= from &&
       doneAt < to
@@ -56,12 +62,34 @@ function peopleIn({ login, requestedBy, decisions }: Entry): Row {
 
 function reportRow(each: Report): Row {
   const { doneAt, cluster, id, generation, outcome, fromVersion, toVersion, error } = each;
-  return [doneAt, cluster, id, actionOf(each), generation, outcome, fromVersion, toVersion, ...peopleIn(each), error];
+  return [
+    doneAt,
+    cluster,
+    id,
+    actionOf(each),
+    generation,
+    outcome,
+    fromVersion,
+    toVersion,
+    ...peopleIn(each),
+    error,
+  ];
 }
 
 function fleetRow(each: FleetSummary): Row {
   const { doneAt, clusters, id, outcome, error } = each;
-  return [doneAt, `(${clusters.length})`, id, 'fleet', undefined, outcome, undefined, undefined, ...peopleIn(each), error];
+  return [
+    doneAt,
+    `(${clusters.length})`,
+    id,
+    'fleet',
+    undefined,
+    outcome,
+    undefined,
+    undefined,
+    ...peopleIn(each),
+    error,
+  ];
 }
 
 /** A note with a line break could otherwise pass for a row of its own. */

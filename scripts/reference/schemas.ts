@@ -1,9 +1,12 @@
 // The JSON Schemas and the AsyncAPI document, made from the zod schemas.
+
 import * as z from 'zod';
 import manifest from '../../package.json' with { type: 'json' };
 import { hostStatus } from '../../shared/contract/api.ts';
+import { clusterFile } from '../../shared/contract/cluster-file.ts';
 import { hostConfig } from '../../shared/host/config.ts';
 import * as contract from '../../shared/index.ts';
+import { describeCalls } from './calls.ts';
 
 type Json = Record<string, unknown>;
 
@@ -65,23 +68,38 @@ const channels = [
 const byChannel = (describe: (channel: (typeof channels)[number]) => Json): Json =>
   Object.fromEntries(channels.map((channel) => [channel.name, describe(channel)]));
 
+/** The schemas that have files of their own. */
+const calls = describeCalls([
+  [clusterFile, 'cluster'],
+  [contract.clusterSpec, 'cluster'],
+  [contract.clusterStatus, 'status'],
+  [hostStatus, 'host-status'],
+  [contract.fleetSummary, 'fleet-report'],
+]);
+
 const asyncApi = {
   asyncapi: '3.0.0',
   info: { title: 'Baton', version: manifest.version, description: manifest.description },
   defaultContentType: 'application/json',
-  channels: byChannel(({ name, address, stream }) => ({
-    address,
-    description: `A NATS subject, kept in the JetStream stream ${stream}.`,
-    parameters: Object.fromEntries(
-      Object.entries(parameters).filter(([key]) => address.includes(`{${key}}`)),
-    ),
-    messages: { [name]: { payload: { $ref: `./${name}.json` } } },
-  })),
-  operations: byChannel(({ name, action, summary }) => ({
-    action,
-    summary,
-    channel: { $ref: `#/channels/${name}` },
-  })),
+  channels: {
+    ...byChannel(({ name, address, stream }) => ({
+      address,
+      description: `A NATS subject, kept in the JetStream stream ${stream}.`,
+      parameters: Object.fromEntries(
+        Object.entries(parameters).filter(([key]) => address.includes(`{${key}}`)),
+      ),
+      messages: { [name]: { payload: { $ref: `./${name}.json` } } },
+    })),
+    ...calls.channels,
+  },
+  operations: {
+    ...byChannel(({ name, action, summary }) => ({
+      action,
+      summary,
+      channel: { $ref: `#/channels/${name}` },
+    })),
+    ...calls.operations,
+  },
 };
 
 /** The text of each file in docs/schemas/. */

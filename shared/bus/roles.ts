@@ -33,7 +33,7 @@ function ordersOf({ kind, clusters }: Person): string[] {
   const scope = clusters ?? ['*'];
   const { ofCluster, general } = grantedVerbs[kind];
   // These reach all clusters.
-  const verbs = ['list', 'hosts', 'versions', ...(clusters ? [] : general)];
+  const verbs = ['whoami', 'list', 'hosts', 'versions', ...(clusters ? [] : general)];
   return [
     ...scope.flatMap((cluster) => ofCluster.map((verb) => `${subjects.api}.${verb}.${cluster}`)),
     ...(kind === 'reader' ? [] : (clusters ?? ['>']).map(subjects.request)),

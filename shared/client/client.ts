@@ -6,10 +6,13 @@ import { discover } from '../bus/discovery.ts';
 import { readDurably } from '../bus/durable.ts';
 import type { BusAddress } from '../bus/options.ts';
 import { lastStored, type ReadOptions, read, store } from '../bus/streams.ts';
-import { apiSubject, apiVerbs, type HostStatus, longestCallMs } from '../contract/api.ts';
+import type { CallInput, CallName, CallOutput } from '../contract/api.ts';
+import { apiSubject, apiVerbs, type HostStatus, longestCallMs, withId } from '../contract/api.ts';
 import { type RollEvent, rollEvent } from '../contract/event.ts';
 import { dnsLabel, quote, rollId } from '../contract/fields.ts';
 import { type FleetSummary, fleetSummary } from '../contract/fleet.ts';
+import type { KeyKind, ListedCredential } from '../contract/keys.ts';
+import { credentialsPerPage } from '../contract/keys.ts';
 import { newRollId } from '../contract/operation.ts';
 import { parseInput } from '../contract/parse.ts';
 import { type Report, report } from '../contract/report.ts';
@@ -17,14 +20,11 @@ import { type RollRequest, rollRequest } from '../contract/request.ts';
 import { type Asked, askedIn, isBare } from '../contract/request-identity.ts';
 import type { ClusterStatus, ServiceInfo } from '../contract/status.ts';
 import { serviceNames, streams, subjects } from '../contract/subjects.ts';
-import type { InputOf, OutputOf } from '../contract/verbs.ts';
 import { Layout, stateDirFrom } from '../host/layout.ts';
 import { BatonError, hasCode, messageOf } from '../system/errors.ts';
 import { becomes } from '../system/time.ts';
 import { followRoll } from './follow.ts';
 import { readClusters } from './read-clusters.ts';
-
-type Api = typeof apiVerbs;
 
 const statusesAtOnce = 32;
 const mostRemembered = 10_000;
@@ -51,6 +51,9 @@ export interface RollOptions {
   signal?: AbortSignal;
 }
 
+/** A call's input, without what a method takes as its own arguments. */
+export type Fields<Name extends CallName> = Omit<CallInput<Name>, 'cluster' | 'spec' | 'of'>;
+
 /** What an operator can do over NATS. */
 export class Client {
   readonly #bus: Bus;
@@ -72,11 +75,11 @@ export class Client {
     return this.#bus.connected;
   }
 
-  async ask<Name extends keyof Api>(
+  async ask<Name extends CallName>(
     name: Name,
-    input: InputOf<Api[Name]>,
+    input: CallInput<Name>,
     onNote?: (note: string) => void,
-  ): Promise<OutputOf<Api[Name]>> {
+  ): Promise<CallOutput<Name>> {
     const [, cluster] = /\.(.*)/s.exec(apiSubject(name, input)) ?? [];
     if (cluster !== undefined) token(cluster);
     const target = {
@@ -85,13 +88,70 @@ export class Client {
       verb: apiVerbs[name],
     };
     try {
-      return await call(this.#bus, target, input, { timeoutMs: longestCallMs, patienceMs: 1000, onNote });
+      const options = { timeoutMs: longestCallMs, patienceMs: 1000, onNote };
+      return await call(this.#bus, target, withId(name, input) as never, options);
     } catch (error) {
       // The scheduler gives the same code when a host is silent, and then it is not the one at fault.
       if (!hasCode(error, 'Unreachable') || !messageOf(error).startsWith(target.who)) throw error;
       const silent = this.connected ? target.who : 'NATS';
       throw new BatonError('NotRunning', `${silent} does not answer: run \`baton up\``, { cause: error });
     }
+  }
+
+  /** Creates a cluster, or brings it to a file. If that takes a roll, this also waits for the roll's report. */
+  async apply(
+    spec: CallInput<'apply'>['spec'],
+    fields: Fields<'apply'> = {},
+    { onEvent, signal }: RollOptions = {},
+  ): Promise<CallOutput<'apply'> & { report?: Report }> {
+    signal?.throwIfAborted();
+    const applied = await this.ask('apply', { ...fields, spec });
+    if (!applied.id) return applied;
+    return { ...applied, report: await this.follow(Object(spec).name, applied.id, onEvent, signal) };
+  }
+
+  get(cluster: string): Promise<CallOutput<'get'>> {
+    return this.ask('get', { cluster });
+  }
+
+  status(cluster: string, fields: Fields<'status'> = {}): Promise<ClusterStatus> {
+    return this.ask('status', { ...fields, cluster });
+  }
+
+  /** Stops a cluster. Its data stays unless `purge` is given. */
+  delete(cluster: string, fields: Fields<'delete'> = {}): Promise<CallOutput<'delete'>> {
+    return this.ask('delete', { ...fields, cluster });
+  }
+
+  /** Those that have not expired, oldest first. */
+  async credentials(cluster: string): Promise<ListedCredential[]> {
+    const all: ListedCredential[] = [];
+    for (;;) {
+      const page = await this.ask('credentials', { cluster, offset: all.length });
+      all.push(...page);
+      if (page.length < credentialsPerPage) return all;
+    }
+  }
+
+  async rotate(
+    cluster: string,
+    of: KeyKind,
+    { id = newRollId(), ...fields }: Fields<'rotate'> = {},
+    { onEvent, signal }: RollOptions = {},
+  ): Promise<Report> {
+    signal?.throwIfAborted();
+    await this.ask('rotate', { ...fields, cluster, of, id });
+    return this.follow(cluster, id, onEvent, signal);
+  }
+
+  async move(
+    cluster: string,
+    { id = newRollId(), ...fields }: Fields<'move'> = {},
+    { onEvent, signal }: RollOptions = {},
+  ): Promise<Report> {
+    signal?.throwIfAborted();
+    await this.ask('move', { ...fields, cluster, id });
+    return this.follow(cluster, id, onEvent, signal);
   }
 
   /** Of those named, or of all. One that is gone, or that the login may not see, is left out. */

@@ -19,7 +19,8 @@ import {
   listedCredential,
   withdrawn,
 } from './keys.ts';
-import { rotationRequest } from './operation.ts';
+import { login } from './login.ts';
+import { newRollId, rotationRequest } from './operation.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, logQuery, memberLog } from './status.ts';
 import type { Verbs } from './verbs.ts';
@@ -28,14 +29,15 @@ import { listedDistribution, versionList } from './version-list.ts';
 /** The scheduler bounds its own work. This only keeps a client from waiting for ever. */
 export const longestCallMs = 6 * 3.6e6;
 
-const named = z.object({ cluster: dnsLabel });
+const named = z.object({
+  cluster: dnsLabel.describe("The cluster's name. A plain call may leave it out, since the subject has it."),
+});
 
 export const specChange = z.object({
-  field: z.string(),
-  /** The replica that differs in this field, if the others do not. */
-  host: z.string().optional(),
-  from: z.unknown().optional(),
-  to: z.unknown().optional(),
+  field: z.string().describe('The field of the cluster file.'),
+  host: z.string().optional().describe('The replica that differs in this field, if the others do not.'),
+  from: z.unknown().optional().describe('Its present value.'),
+  to: z.unknown().optional().describe('Its value in the file.'),
 });
 export type SpecChange = z.infer<typeof specChange>;
 
@@ -94,13 +96,28 @@ export function withClusterOf(subject: string, input: unknown): unknown {
 }
 
 const strictly = z.strictObject(named.shape);
-const requestedBy = z.string().max(256).overwrite(redact).optional();
+const requestedBy = z
+  .string()
+  .max(256)
+  .overwrite(redact)
+  .optional()
+  .describe('A note of who asks. It is copied to the report.');
+const flag = (meaning: string): z.ZodDefault<z.ZodBoolean> => z.boolean().default(false).describe(meaning);
+/** A default would put a random value into the JSON Schemas. */
+const freshId = rollId
+  .optional()
+  .transform((id) => id ?? newRollId())
+  .describe('The id of the operation and its report. Without it, Baton makes one.');
+const reportId = z.string().optional().describe('The id under which a report follows, if one does.');
 const proposal = strictly.extend(
   rollRequest.omit({ id: true, kind: true, service: true, dumbpipe: true }).shape,
 );
 const decision = {
-  input: strictly.extend({ id: rollId.optional(), requestedBy }),
-  output: z.object({ id: z.string() }),
+  input: strictly.extend({
+    id: rollId.optional().describe('The roll. Without it, that is the roll under way.'),
+    requestedBy,
+  }),
+  output: z.object({ id: z.string().describe("The roll's id. Its report says what came of the call.") }),
 };
 const revival = strictly.extend({ ...backupSource.shape, ...relocation.shape, host: dnsLabel.optional() });
 export type Revival = z.infer<typeof revival>;
@@ -108,43 +125,68 @@ export type Revival = z.infer<typeof revival>;
 /** What an operator can ask of the scheduler. */
 export const apiVerbs = {
   apply: {
-    input: z.object({
-      spec: clusterFile,
-      /** The id of the roll, should one be needed. */
-      id: rollId,
-      dryRun: z.boolean(),
-      allowDowngrade: z.boolean(),
-      repair: z.boolean(),
-      force: z.boolean().optional(),
-      now: z.boolean().optional(),
-      canary: rollRequest.shape.canary,
+    input: z.strictObject({
+      spec: clusterFile.describe('The cluster file, as JSON.'),
+      id: freshId,
+      dryRun: flag('Says what would change, and changes nothing.'),
+      allowDowngrade: flag('Allows a lower patch version than the one that serves.'),
+      repair: flag('Rolls a broken cluster, as in a request.'),
+      ...rollRequest.pick({ force: true, now: true, canary: true }).shape,
       placeOn: dnsLabel.optional().describe('The host for a new cluster whose file names none.'),
       requestedBy,
     }),
     output: z.object({
-      action: z.enum(['create', 'start', 'roll', 'update', 'none']),
-      changes: z.array(specChange),
-      /** The rolls that had not started, and that this file has called off. */
-      replaced: z.array(z.string()).optional(),
-      /** In a dry run: why the roll would be refused. */
-      refusal: failure.optional(),
+      action: z
+        .enum(['create', 'start', 'roll', 'update', 'none'])
+        .describe('What the file leads to. Only a `roll` is still under way when the answer comes.'),
+      id: reportId,
+      changes: z.array(specChange).describe('How the file differs from what serves.'),
+      replaced: z
+        .array(z.string())
+        .optional()
+        .describe('The rolls that had not started, and that this file has called off.'),
+      refusal: failure.optional().describe('In a dry run: why the roll would be refused.'),
       ...fileFindings,
     }),
   },
-  get: { input: named, output: recordedSpec },
+  get: { input: strictly, output: recordedSpec },
   delete: {
-    input: named.extend({ purge: z.union([z.boolean(), z.strictObject({ host: dnsLabel })]), requestedBy }),
-    /** After a purge: what other hosts still have under that name. */
-    output: z.object({ stored: z.array(leftover).optional() }),
+    input: strictly.extend({
+      purge: z
+        .union([z.boolean(), z.strictObject({ host: dnsLabel })])
+        .default(false)
+        .describe(
+          'Also removes its data, keys and backups. With a `host`, it removes only what that host stores.',
+        ),
+      requestedBy,
+    }),
+    output: z.object({
+      stored: z
+        .array(leftover)
+        .optional()
+        .describe('After a purge: what other hosts still have under that name.'),
+    }),
   },
-  /** With `nodes`, it also lists the cluster's nodes, which costs more. */
-  status: { input: named.extend({ nodes: z.boolean().optional() }), output: clusterStatus },
+  status: {
+    input: strictly.extend({
+      nodes: z.boolean().optional().describe('Also lists its nodes, which costs more.'),
+    }),
+    output: clusterStatus,
+  },
+  whoami: { input: z.strictObject({}), output: z.object({ login: login.optional() }) },
   list: { input: z.object({}), output: z.array(z.string()) },
   hosts: { input: z.object({ account: z.string().optional() }), output: z.array(hostStatus) },
   cordon: { input: z.object({ host: dnsLabel, cordoned: z.boolean() }), output: z.object({}) },
   /** Gives the clusters whose names are free again. */
   forgetHost: { input: z.strictObject({ host: dnsLabel }), output: z.array(z.string()) },
-  logs: { input: named.extend({ ...logQuery.shape, host: dnsLabel.optional() }), output: z.array(memberLog) },
+  logs: {
+    input: named.extend({
+      ...logQuery.shape,
+      lines: logQuery.shape.lines.default(50),
+      host: dnsLabel.optional(),
+    }),
+    output: z.array(memberLog),
+  },
   plan: { input: proposal, output: forecast },
   rehearse: {
     input: proposal.pick({ cluster: true, version: true, kine: true, reversible: true, finalize: true }),
@@ -162,31 +204,36 @@ export const apiVerbs = {
     input: strictly.extend({ ...credentialChoice.shape, requestedBy, reason: rollRequest.shape.reason }),
     output: withdrawn,
   },
-  /** A report follows under the id. */
-  rotate: { input: strictly.extend(rotationRequest.shape), output: z.object({}) },
+  rotate: {
+    input: strictly.extend({ ...rotationRequest.shape, id: freshId }),
+    output: z.object({ id: reportId }),
+  },
   backup: { input: strictly, output: backupInfo },
   backups: { input: strictly, output: z.array(backupInfo) },
   /** A cluster that runs is restored by a roll of that id. Of any other, the result comes here. */
   restore: {
-    input: revival.extend({ id: rollId, requestedBy, abandonNewer: z.boolean().optional() }),
-    output: z.object({ recreated: recreated.optional() }),
+    input: revival.extend({ id: freshId, requestedBy, abandonNewer: z.boolean().optional() }),
+    output: z.object({ id: reportId, recreated: recreated.optional() }),
   },
   recover: { input: revival.extend({ requestedBy }), output: recreated },
-  /** A report follows under the id. Without `to`, the scheduler chooses the host. */
   move: {
     input: strictly.extend({
-      id: rollId,
-      from: dnsLabel.optional(),
-      to: dnsLabel.optional(),
-      force: z.boolean().optional(),
+      id: freshId,
+      from: dnsLabel.optional().describe('For a cluster with several hosts: the host to leave.'),
+      to: dnsLabel.optional().describe('The host to move to. Without it, the scheduler chooses one.'),
+      force: rollRequest.shape.force,
       requestedBy,
     }),
-    output: z.object({ hosts: z.array(z.string()) }),
+    output: z.object({ id: reportId, hosts: z.array(z.string()).describe('The hosts after the move.') }),
   },
-  /** Unless it is a dry run, a report follows under the id. */
   rebuild: {
-    input: strictly.extend({ id: rollId, from: dnsLabel, dryRun: z.boolean(), requestedBy }),
-    output: z.object({ foreseen: rebuilding.optional() }),
+    input: strictly.extend({
+      id: freshId,
+      from: dnsLabel.describe('The host whose data is kept.'),
+      dryRun: flag('Says what would be kept, and changes nothing.'),
+      requestedBy,
+    }),
+    output: z.object({ id: reportId, foreseen: rebuilding.optional() }),
   },
   ...fileVerbs,
   rollFleet: { input: fleetRequest.extend({ dryRun: z.boolean().optional() }), output: fleetSummary },
@@ -224,3 +271,14 @@ export const apiVerbs = {
     output: z.object({}),
   },
 } satisfies Verbs;
+
+export type CallName = keyof typeof apiVerbs;
+/** As a caller writes it, without the fields that have defaults. */
+export type CallInput<Name extends CallName> = z.input<(typeof apiVerbs)[Name]['input']>;
+export type CallOutput<Name extends CallName> = z.output<(typeof apiVerbs)[Name]['output']>;
+
+/** Several schedulers can hear a call that is repeated while it runs, and each would make up another id. */
+export function withId(name: CallName, input: object): object {
+  const { id } = apiVerbs[name].input.shape as { id?: unknown };
+  return id === freshId ? { ...input, id: Object(input).id ?? newRollId() } : input;
+}

@@ -33,19 +33,24 @@ const credentialId = text("a credential's id, which has 16 hexadecimal digits", 
 export const longestTtlMs = 8760 * 3.6e6;
 
 export const credentialRequest = z.strictObject({
-  /** PKCS #10, in PEM. Only its public key is used. */
-  signingRequest: z.string().max(8192),
-  user: subjectName.optional(),
-  groups: z.array(subjectName).min(1).max(20).optional(),
+  signingRequest: z.string().max(8192).describe('PKCS #10, in PEM. Only its public key is used.'),
+  user: subjectName
+    .optional()
+    .describe('The user that it is for. Without a user or groups, it is for an admin.'),
+  groups: z.array(subjectName).min(1).max(20).optional().describe('Its groups.'),
   ttl: text('a duration from 1s to 8760h, such as 90m or 720h', (value) => {
     const ms = tryParseDuration(value) ?? 0;
     return ms >= 1000 && ms <= longestTtlMs;
-  }).optional(),
-  breakGlass: z.boolean().optional(),
+  })
+    .optional()
+    .describe('How long it lasts. Without it, that is 8760h, or 24h with `breakGlass`.'),
+  breakGlass: z.boolean().optional().describe('Puts it in a group that bypasses all authorization.'),
   server: text('a URL such as https://prod.example.com:6443', (value) => {
     const url = URL.parse(value);
     return url?.protocol === 'https:' && !url.username && !url.password && !/[\s?#]/.test(value);
-  }).optional(),
+  })
+    .optional()
+    .describe("The URL by which you reach the cluster's front."),
   requestedBy: z.string().max(256).optional(),
 });
 export type CredentialRequest = z.infer<typeof credentialRequest>;
@@ -75,7 +80,9 @@ export type ListedCredential = z.infer<typeof listedCredential>;
 
 /** A list comes in pages, since each answer must fit in one message. */
 export const credentialsPerPage = 500;
-export const credentialPage = z.object({ offset: z.int().min(0).optional() });
+export const credentialPage = z.object({
+  offset: z.int().min(0).optional().describe('How many credentials to pass over.'),
+});
 
 /** All that a kubeconfig needs besides the key. */
 export const issuedCredential = credential.extend({
@@ -90,10 +97,9 @@ export type IssuedCredential = z.infer<typeof issuedCredential>;
 
 /** Credentials by their ids, or all those of a user. */
 export const credentialChoice = z.object({
-  ids: z.array(credentialId).max(1000).optional(),
-  user: subjectName.optional(),
-  /** Also takes ids that the list lacks. */
-  unlisted: z.boolean().optional(),
+  ids: z.array(credentialId).max(1000).optional().describe("The credentials' ids."),
+  user: subjectName.optional().describe('In place of `ids`: the user whose credentials are all meant.'),
+  unlisted: z.boolean().optional().describe('Also takes ids that the list lacks.'),
 });
 export type CredentialChoice = z.infer<typeof credentialChoice>;
 

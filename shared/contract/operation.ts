@@ -70,8 +70,8 @@ const rotate = origin.extend({ kind: z.literal('rotate'), options, of: keyKind, 
 export const rotationRequest = z.strictObject({
   ...notes.shape,
   ...options.pick({ force: true, now: true, idleBound: true, watch: true }).shape,
-  of: keyKind,
-  finish: z.boolean().optional(),
+  of: keyKind.describe('Which keys to replace.'),
+  finish: z.boolean().optional().describe('Drops the old key.'),
 });
 
 export function rotationFor(request: Signed<z.infer<typeof rotationRequest>>): OperationOf<'rotate'> {

@@ -119,7 +119,11 @@ export const rollRequest = z.strictObject({
     .describe('Refuses the roll unless the cluster runs this version when the roll starts.'),
   expiresAt: time.optional().describe('Refuses the roll unless it starts before this time.'),
   requestedAt: time.optional().describe('When you asked. It is copied to the report.'),
-  requestedBy: z.string().overwrite(redact).optional().describe('Who asks. It is copied to the report.'),
+  requestedBy: z
+    .string()
+    .overwrite(redact)
+    .optional()
+    .describe('A note of who asks. It is copied to the report.'),
   reason: z.string().overwrite(redact).optional().describe('Why you ask. It is copied to the report.'),
 });
 

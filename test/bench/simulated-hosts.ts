@@ -31,8 +31,9 @@ async function answerAs(bus, host, answers, own = {}) {
 }
 
 /** A host whose clusters never change. */
-export function simulateHost(bus, host, clusters) {
+export function simulateHost(bus, host, clusters, answers = {}) {
   return answerAs(bus, host, {
+    ...answers,
     room: { availableBytes: 0, clusters },
     describe: ({ cluster }) => ({
       spec: clusterSpec.parse({

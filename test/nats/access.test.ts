@@ -4,13 +4,18 @@
 
 import { cpSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { execa } from 'execa';
 import { connect, Events } from 'nats';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { connectionOptions } from '../../shared/bus/options.ts';
+import { Client } from '../../shared/client/client.ts';
+import { newSigningRequest } from '../../shared/control-plane/pki/certificates.ts';
 import { findLogin } from '../../shared/host/login.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
-import { Installation } from '../support/installation.ts';
+import { Installation, versions } from '../support/installation.ts';
 import { startNats } from '../support/nats.ts';
+import { checkout } from '../support/package.ts';
+import { natsPy } from '../support/python.ts';
 
 const [desk, scheduler, north] = [new Installation(), new Installation(), new Installation()];
 const out = desk.layout.path('nats-config');
@@ -136,8 +141,38 @@ describe('with the config from baton nats-config', () => {
   it('a roller rolls its cluster', async () => {
     expect(await as('roller-ci', 'roll', 'prod')).toMatchObject({
       exitCode: 0,
-      stdout: expect.stringContaining('succeeded'),
+      stdout: expect.stringMatching(/succeeded.*login +roller-ci/s),
     });
+  });
+
+  it('the Python example creates a cluster, rolls it and reads its reports, with a login for that cluster alone', async () => {
+    const env = { ...JSON.parse((await as('operator-team', 'env', '--json')).stdout), PYTHONPATH: natsPy };
+    const example = join(checkout, 'deploy', 'examples', 'create-and-roll.py');
+    const { stdout } = await execa('python3', [example, 'other', versions.old, versions.new], { env });
+    expect(stdout.split('\n')).toEqual([
+      'apply: create',
+      `roll: succeeded, and other serves ${versions.new}`,
+      'create by operator-team: succeeded',
+      'roll by operator-team: succeeded',
+    ]);
+  });
+
+  it("a credential, its revocation and a delete each have their caller's login", async () => {
+    const client = await Client.connect(
+      findLogin(desk.layout, { BATON_NATS_LOGIN: join(out, 'operator-team') }).address,
+    );
+    onTestFinished(() => client.close());
+    const { signingRequest } = await newSigningRequest();
+    const { id } = await client.ask('issue', { cluster: 'other', signingRequest, requestedBy: 'someone' });
+    expect(await client.credentials('other')).toMatchObject([
+      { id, login: 'operator-team', requestedBy: 'someone' },
+    ]);
+    await client.ask('revoke', { cluster: 'other', ids: [id] });
+    await client.delete('other');
+    const trail = JSON.parse((await as('reader-viewer', 'reports', '--author', 'team', '--json')).stdout);
+    expect(trail.map(({ action, login }) => [action, login])).toEqual(
+      ['create', undefined, 'revoke', 'delete'].map((action) => [action, 'operator-team']),
+    );
   });
 
   it.each([

@@ -30,6 +30,10 @@ const schedulers = [
   'baton.host.south.slot-placer.aimed',
   'baton.reply.north.aimed',
   '_BATON.scheduler.aimed',
+  'baton.from.aimed.rolls.request.other',
+  'baton.from.aimed.api.list',
+  'baton.limited.aimed',
+  'baton.pull.BATON_REPORTS.aimed',
   '$JS.ACK.BATON_REQUESTS.aimed.1.1.1.1.0',
   '$JS.API.STREAM.PURGE.BATON_REPORTS',
 ];
@@ -96,7 +100,7 @@ async function harmDone(nats, targets, { scheduler, witnesses }) {
   const after = await stored();
   // The login's own requests are refused with reports.
   const own =
-    /^(BATON_REQUESTS has baton.rolls.request|BATON_(REPORTS|EVENTS) has [\w.]+|KV_BATON_QUEUES has \S+)\.prod\b/;
+    /^(BATON_REQUESTS has baton(.from.[\w-]+)?.rolls.request|BATON_(REPORTS|EVENTS) has [\w.]+|KV_BATON_QUEUES has \S+)\.prod\b/;
   return [
     ...heard,
     ...after.filter((each) => !before.includes(each) && !own.test(each)),
@@ -158,11 +162,13 @@ describe.each(natsVersions)('on %s nats-server', (_, version) => {
       await aimAt(await logins.connect('roller-ci'), 'baton.rolls.request.prod');
       await sleep(500);
       await client.roll('prod', { id: 'behind' });
+      const admin = await Client.connect(logins.address('operator-admin'));
+      onTestFinished(() => admin.close());
       const clusters = new Set();
-      for await (const { cluster } of client.reports(undefined, undefined, { range: 'past' }))
+      for await (const { cluster } of admin.reports(undefined, undefined, { range: 'past' }))
         clusters.add(cluster);
       expect([...clusters]).toEqual(['known', 'prod']);
-      expect(await client.findReport('known', 'r2')).toBeUndefined();
+      expect(await admin.findReport('known', 'r2')).toBeUndefined();
     });
 
     it('a plain client hears a report live, and reads it through a push consumer', async () => {
@@ -219,7 +225,7 @@ describe.each(natsVersions)('on %s nats-server', (_, version) => {
         streams.requests,
       );
       const last = (stream, subject) => nats('stream', 'get', stream, '--last-for', subject);
-      expect(await last(streams.requests, 'baton.rolls.request.prod')).toContain('"cli"');
+      expect(await last(streams.requests, 'baton.from.operator-admin.rolls.request.prod')).toContain('"cli"');
       await expect.poll(() => last(streams.reports, 'baton.rolls.report.prod.cli')).toContain('refused');
       await nats('consumer', 'add', streams.reports, 'mine', '--pull', '--defaults');
       await nats('consumer', 'rm', streams.reports, 'mine', '--force');

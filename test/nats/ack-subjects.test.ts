@@ -4,6 +4,8 @@
 
 import { AckPolicy, connect, consumerOpts, Events } from 'nats';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { Bus } from '../../shared/bus/connection.ts';
+import { serveLimitedReads } from '../../shared/bus/limited-reads.ts';
 import { serverSettings } from '../../shared/bus/server-config.ts';
 import { inboxOf } from '../../shared/contract/role.ts';
 import { streams, subjects } from '../../shared/contract/subjects.ts';
@@ -11,11 +13,11 @@ import { findFreePort } from '../../shared/system/ports.ts';
 import { tempDir } from '../support/basics.ts';
 import { startNats } from '../support/nats.ts';
 
-const reader = { kind: 'reader', name: 'viewer', clusters: ['prod'] };
+const viewer = { kind: 'reader', name: 'viewer' };
 const report = subjects.report('prod', 'r1');
 
 /** A server with Baton's accounts and streams, and the scheduler's client beside a reader's. */
-async function start(secondForm, domain) {
+async function start(secondForm, domain, reader = viewer) {
   const [dir, port] = [tempDir(), await findFreePort()];
   const users = [{ kind: 'scheduler' }, reader].map((role) => ({
     role,
@@ -34,6 +36,13 @@ async function start(secondForm, domain) {
     ),
   );
   onTestFinished(() => Promise.all([admin.close(), nats.close()]));
+  const scheduler = await Bus.connect(
+    { url: `127.0.0.1:${port}`, user: 'scheduler', password: 'test' },
+    'test',
+  );
+  onTestFinished(() => scheduler.close());
+  serveLimitedReads(scheduler);
+  await scheduler.confirmSubscriptions();
   const manager = await admin.jetstreamManager();
   await manager.streams.add({ name: streams.reports, subjects: [report] });
   await manager.streams.add({ name: streams.requests, subjects: ['request'] });
@@ -52,17 +61,20 @@ describe.each([
 ])('with ack subjects of the form: %s', (_, secondForm, domain, tokens) => {
   const durable = { durable_name: 'mine', ack_policy: AckPolicy.Explicit };
 
-  it('a reader acknowledges a report', async () => {
-    const { admin, nats } = await start(secondForm, domain);
+  it.each([undefined, ['prod']])('a reader with the limit %j acknowledges a report', async (clusters) => {
+    const { admin, nats } = await start(secondForm, domain, { ...viewer, clusters });
     await admin.jetstream().publish(report, '{}');
-    await (await nats.jetstreamManager()).consumers.add(streams.reports, durable);
+    await (await nats.jetstreamManager()).consumers.add(streams.reports, {
+      ...durable,
+      filter_subject: report,
+    });
     const message = await (await nats.jetstream().consumers.get(streams.reports, 'mine')).next();
     expect(message.msg.reply.split('.')).toHaveLength(tokens);
     expect(await message.ackAck()).toBe(true);
   });
 
   it("a reader answers the server's flow control, and so gets a long history", async () => {
-    const { admin, nats, denied } = await start(secondForm, domain);
+    const { admin, nats, denied } = await start(secondForm, domain, { ...viewer, clusters: ['prod'] });
     for (let count = 0; count < 100; count++) await admin.jetstream().publish(report, Buffer.alloc(100_000));
     const options = consumerOpts().orderedConsumer().bindStream(streams.reports);
     let count = 0;

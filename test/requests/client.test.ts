@@ -93,6 +93,7 @@ test("the CI job's exit code is the roll's, and a second run attaches", async ()
   expect(JSON.parse(first.stdout)).toMatchObject({
     id: 'build-7',
     errorCode: 'UnknownCluster',
+    login: 'operator',
     requestedBy: 'ci',
   });
   expect((await runExample('roll-and-wait', ['absent', 'v1.34.3', 'build-7'])).stdout).toBe(first.stdout);

@@ -24,7 +24,10 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
   const { index, config } = scheduler;
   const roster = new Roster(scheduler.bus);
   return {
-    apply: (input, context) => applyLatest(scheduler, input, context),
+    async apply(input, context) {
+      const applied = await applyLatest(scheduler, input, context);
+      return { ...applied, id: applied.action === 'roll' && !input.dryRun ? input.id : undefined };
+    },
     planFiles: (input) => planFiles(scheduler, input),
     stageFile: (input) => stageFile(scheduler, input).then(() => ({})),
     applyFiles: (input, context) => applyFiles(scheduler, input, context),
@@ -69,7 +72,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
     issue: (input, { login }) => issue(scheduler, { ...input, login }),
     credentials: (input) => listCredentials(scheduler, input),
     revoke: (input, context) => revoke(scheduler, input, context),
-    rotate: (input, { login }) => rotate(scheduler, { ...input, login }).then(() => ({})),
+    rotate: (input, { login }) => rotate(scheduler, { ...input, login }).then(() => ({ id: input.id })),
     backup: async (input, context) =>
       askHost(scheduler, await hostOf(scheduler, input.cluster), ['slot-placer', 'takeBackup'], input, {
         ...fetchOptions(scheduler, context),
@@ -79,7 +82,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
     backups: ({ cluster }) => listBackups(scheduler, cluster),
     restore: (input, context) => restore(scheduler, input, context),
     recover: (input, context) => recover(scheduler, input, context),
-    move: (input, context) => move(scheduler, input, context),
+    move: async (input, context) => ({ id: input.id, ...(await move(scheduler, input, context)) }),
     rebuild: (input, context) => rebuild(scheduler, input, context),
     rollFleet: (input, context) => rollFleet(scheduler, input, context),
     steerFleet: (input, { login }) => steerFleet(scheduler, input, login),
@@ -91,6 +94,7 @@ export function apiHandlers(scheduler: Scheduler): Handlers<typeof apiVerbs> {
     hosts: ({ account }) => surveyHosts(scheduler, roster, account),
     cordon: ({ host, cordoned }) => setCordon(scheduler, host, cordoned).then(() => ({})),
     forgetHost: ({ host }) => forgetHost(scheduler, host),
+    whoami: async (_, { login }) => ({ login }),
     list: async () => (await index.keys()).sort(),
     logs: async ({ host, ...query }) =>
       askHost(scheduler, host ?? (await hostOf(scheduler, query.cluster)), ['slot-placer', 'logs'], query),

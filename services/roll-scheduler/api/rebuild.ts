@@ -21,7 +21,7 @@ export async function rebuild(
   context: CallContext,
 ): Promise<OutputOf<Rebuild>> {
   const isBegun = (await queueOf(scheduler, cluster)).some((entry) => entry.id === id);
-  if (isBegun || (await isReported(scheduler, cluster, id))) return {};
+  if (isBegun || (await isReported(scheduler, cluster, id))) return { id };
   const host = await hostOf(scheduler, cluster);
   const hosts = hostsOf({ host, lineup: await lineupOf(scheduler, cluster) });
   if (!(await isIndexedOn(scheduler, cluster, from)))
@@ -48,5 +48,5 @@ export async function rebuild(
     from,
   } as const;
   await enqueue(scheduler, { cluster, host: from, operation, digest: digestOfOperation(operation) });
-  return { foreseen };
+  return { id, foreseen };
 }

@@ -7,7 +7,7 @@ import { restoreInPlace } from '../../../shared/contract/operation.ts';
 import { recreatedIn, report } from '../../../shared/contract/report.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
-import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
+import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { askHost, describeOn, fetchOptions } from '../hosts/calls.ts';
 import { freshCensus } from '../hosts/census.ts';
@@ -126,7 +126,7 @@ export async function restore(
   scheduler: Scheduler,
   input: InputOf<typeof apiVerbs.restore>,
   context: CallContext,
-): Promise<{ recreated?: Recreated }> {
+): Promise<OutputOf<typeof apiVerbs.restore>> {
   const { id, requestedBy, cluster, host: _, abandonNewer, ...source } = input;
   const place = await destination(scheduler, input, false);
   // Only now, since the cluster may run because another scheduler has just carried out this very call.
@@ -147,7 +147,7 @@ export async function restore(
     await scheduler.index.change(cluster, () => ({ host: place.host }));
   const operation = restoreInPlace({ id, login: context.login, requestedBy }, cluster, source);
   await enqueue(scheduler, { cluster, host: place.host, operation, digest: digestOfOperation(operation) });
-  return {};
+  return { id };
 }
 
 export async function recover(

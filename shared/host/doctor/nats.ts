@@ -2,11 +2,13 @@ import { busAddress, readLocalNats } from '../../bus/address.ts';
 import { Bus } from '../../bus/connection.ts';
 import { discover } from '../../bus/discovery.ts';
 import { type StreamHealth, serverVersion, streamHealth } from '../../bus/health.ts';
+import type { BusAddress } from '../../bus/options.ts';
 import { healthSubject } from '../../bus/roles.ts';
 import { explain, requireJetStream } from '../../bus/streams.ts';
 import { describeCause, type JetStreamState, jetStreamFailure, jetStreamState } from '../../bus/trouble.ts';
+import { withClient } from '../../client/with-client.ts';
 import { serviceNames, streams } from '../../contract/subjects.ts';
-import { messageOf } from '../../system/errors.ts';
+import { hasCode, messageOf } from '../../system/errors.ts';
 import { readIfPresent } from '../../system/files.ts';
 import { loopback } from '../../system/ports.ts';
 import type { Layout } from '../layout.ts';
@@ -35,6 +37,20 @@ async function services(bus: Bus, host: string | undefined): Promise<Verdict> {
   return silent.length > 0
     ? problem(`no answer from ${silent.join(', ')}`, 'run `baton up` where it belongs')
     : ok(`${answers.length} services answer`);
+}
+
+/** Undefined if no scheduler answers, which another check tells. */
+async function login(address: BusAddress): Promise<Verdict | undefined> {
+  try {
+    const { login: name } = await withClient((client) => client.ask('whoami', {}), address);
+    if (name) return ok(`reports name this login as ${name}`);
+  } catch (error) {
+    if (!hasCode(error, 'NotAllowed')) return undefined;
+  }
+  return warning(
+    "NATS does not tell Baton who asks, so reports have no login, and any login can read every cluster's reports",
+    'run `baton nats-config` with this release, and restart the server with the accounts that it writes',
+  );
 }
 
 function jetStream(found: StreamHealth[], { state }: JetStreamState): Verdict {
@@ -104,8 +120,11 @@ export async function natsFindings(layout: Layout): Promise<Finding[]> {
       throw jetStreamFailure(`JetStream has no room in ${layout.path('nats')}`);
     await requireJetStream(bus).catch(explain(bus));
     const found = await streamHealth(bus).catch(explain(bus));
+    // The scheduler's login is no person's, and has no name in reports.
+    const named = role?.kind === 'scheduler' ? undefined : await login(address);
     return [
       ...findings,
+      ...(named ? [{ check: 'login', ...named }] : []),
       { check: 'jetstream', ...jetStream(found, health) },
       { check: 'sync', ...sync(layout, own, found) },
       { check: 'clock', ...clock(found) },
