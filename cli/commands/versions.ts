@@ -10,6 +10,7 @@ import { ownLayout } from '../../shared/host/supervisor/owner.ts';
 import { hostTools } from '../../shared/host/tools.ts';
 import { listVersions } from '../../shared/host/versions.ts';
 import { BatonError, hasCode } from '../../shared/system/errors.ts';
+import { toolNamed } from '../../shared/tools/index.ts';
 import type { JsonOption } from '../terminal/output.ts';
 import { print, progress, table } from '../terminal/output.ts';
 import { json, type Verb } from '../terminal/verb.ts';
@@ -55,8 +56,9 @@ async function listHere(distribution: ListedDistribution): Promise<VersionList> 
   return listVersions({ layout, config, tools: hostTools(config) }, distribution, 0);
 }
 
-async function run(distribution: string | undefined, { host, local, ...flags }: Flags): Promise<void> {
+async function run(name: string | undefined, { host, local, ...flags }: Flags): Promise<void> {
   if (local && host) throw new BatonError('BadRequest', '--local works on this host, so it takes no --host');
+  const distribution = name && (toolNamed(name) ?? name);
   const input = parseInput(apiVerbs.versions.input, { distribution, host }, 'BadRequest');
   const list = local
     ? await listHere(input.distribution)
