@@ -12,6 +12,8 @@ import { simulateKeepingHost } from '../bench/simulated-hosts.ts';
 import { batonPath } from '../support/installation.ts';
 import { startNats } from '../support/nats.ts';
 
+export const hosts = ['north', 'south', 'east'];
+
 export const specOf = (name, fields = {}) => ({
   name,
   distribution: 'kubernetes',
@@ -32,7 +34,7 @@ export class Rig {
   /** The hosts call this before they vet or place a spec. */
   before = () => {};
 
-  static async start(hosts = ['north', 'south', 'east']) {
+  static async start() {
     const rig = new Rig();
     const port = await findFreePort();
     rig.stopNats = await startNats(join(rig.dir, 'nats'), port, { jetstream: { store_dir: 'data' } });
@@ -83,7 +85,9 @@ export class Rig {
   async requestsDuring(work) {
     const seen = [];
     const stop = this.bus.listen('>', undefined, ({ subject, reply }) => {
-      if (reply && /^(baton\.(api|host|rolls)|\$JS\.API|\$KV)\./.test(subject)) seen.push(subject);
+      // What JetStream delivers has a reply subject too, for its acknowledgement.
+      if (reply && !reply.startsWith('$JS.') && /^(baton\.(api|host|rolls)|\$JS\.API|\$KV)\./.test(subject))
+        seen.push(subject);
     });
     await this.bus.confirmSubscriptions();
     await work();

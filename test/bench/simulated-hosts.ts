@@ -50,6 +50,15 @@ export function simulateHost(bus, host, clusters, answers = {}) {
   });
 }
 
+const asServed = (spec) => ({ ...spec, front: frontFor(spec) });
+
+export const recordOn = (host, spec, port) => ({
+  host,
+  spec: asServed(spec),
+  state: 'running',
+  front: { ...front, port },
+});
+
 /**
  * A host that creates, changes and stops clusters, and keeps each in `records`. It awaits `before(verb, spec)` before
  * it vets or places a spec, so that a caller can make that fail or wait.
@@ -63,7 +72,6 @@ export function simulateKeepingHost(bus, host, records, before = () => {}) {
     Object.assign(recordOf(cluster), fields);
     return {};
   };
-  const asServed = (spec) => ({ ...spec, front: frontFor(spec) });
   async function preview({ cluster, operation: { file } }) {
     await before('vet', file.spec);
     const { version, windows } = recordOf(cluster).spec;
@@ -79,7 +87,7 @@ export function simulateKeepingHost(bus, host, records, before = () => {}) {
     async create({ spec }) {
       await before('place', spec);
       const port = spec.port ?? records.get(spec.name)?.front.port ?? 20_000 + records.size;
-      records.set(spec.name, { host, spec: asServed(spec), state: 'running', front: { ...front, port } });
+      records.set(spec.name, recordOn(host, spec, port));
       return {};
     },
     update: ({ cluster, ...policy }) =>

@@ -68,8 +68,8 @@ test.each([
   ['a lost value', `${file}  dsnFile:\n`, 'line 6: store.dsnFile: it is empty'],
   [
     'a missing inner field',
-    `${file}audit:\n  logDir: /logs\n`,
-    'line 6: audit.policyFile: expected an absolute path, got nothing',
+    `${file}encryption: {}\n`,
+    'line 6: encryption.configFile: expected an absolute path, got nothing',
   ],
   [
     'yes for true',

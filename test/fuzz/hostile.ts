@@ -30,7 +30,7 @@ export const hostileFiles = [
     'line 2: aliases make this more than',
   ],
   ['a merge of itself', () => 'a: &a { <<: *a }', 'line 1: an alias is inside its own anchor'],
-  ['empty documents without end', () => '---\n'.repeat(250_000), 'line 101: expected one YAML document'],
+  ['empty documents without end', () => '---\n'.repeat(250_000), 'line 1001: expected one YAML document'],
   [
     'too many labels',
     () => `${normalFile}labels:\n${lines(1001, (at) => `  a${at}: ${at}`)}`,

@@ -333,7 +333,12 @@ export class Guarantees {
 
   #judgeFiles(reports) {
     if (!this.lastFile) return;
-    const { id, action, sans, port } = this.lastFile;
+    const { id, action, sans, port, fleet } = this.lastFile;
+    const summary =
+      fleet && stored(streams.fleetReports).find(({ subject }) => subject.endsWith(`.${fleet}`));
+    const { state = 'succeeded', errorCode } = summary ? JSON.parse(summary.text).clusters[0] : {};
+    if (errorCode === 'Superseded') violate('the last file is what serves', `fleet ${fleet} was superseded`);
+    if (state !== 'succeeded') return;
     const report = reports.find((each) => each.id === id);
     if (action === 'roll' && !report) violate('a request has one report', `${id} has none`);
     if (report?.errorCode === 'Superseded') violate('the last file is what serves', `${id} was superseded`);

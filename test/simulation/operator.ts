@@ -1,5 +1,6 @@
 // What the operator of one seed asks for.
 
+import { hasCode } from '../../shared/system/errors.ts';
 import { cluster } from './guarantees.ts';
 import { pathOf } from './swaps/kubernetes.ts';
 import { frontPorts } from './world/host.ts';
@@ -98,6 +99,23 @@ export async function askForSomething(client, number, persistently) {
   if (id && random.chance(pause || soak ? 0.3 : 0.08)) void askLater(client, 'abort', { cluster, id });
 }
 
+/** Leaves a file to a fleet roll. The next file may come before or after its turn. */
+async function applyAsFleet(client, id, spec, persistently) {
+  const { guarantees } = world;
+  const change = { cluster, action: 'roll', fromVersion: spec.version, toVersion: spec.version };
+  const known = await askLater(client, 'status', { cluster });
+  if (!known) return;
+  await persistently(async () => {
+    // The id is taken if only the answer to an earlier try was lost.
+    await client
+      .ask('stageFile', { id, spec })
+      .catch((error) => hasCode(error, 'IdTaken') || Promise.reject(error));
+    await client.ask('applyFiles', { id, files: 1, changes: [{ ...change, host: known.host }] });
+  });
+  guarantees.fleets.push(id);
+  guarantees.lastFile = { id: `fleet-${id}`, fleet: id, sans: spec.sans, port: spec.port };
+}
+
 /** Applies a file, often one that was applied before, so that changes are made and taken back. */
 export async function applyAFile(client, number, persistently, spec) {
   const { random, guarantees } = world;
@@ -114,6 +132,7 @@ export async function applyAFile(client, number, persistently, spec) {
     allowDowngrade: false,
     repair: false,
   };
+  if (random.chance(0.25)) return applyAsFleet(client, `f${number}`, input.spec, persistently);
   await persistently(async () => {
     guarantees.lastFile = { id, sans, port, action: (await client.ask('apply', input)).action };
   });
