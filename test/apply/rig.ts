@@ -24,8 +24,8 @@ export const specOf = (name, fields = {}) => ({
 
 export const namesOf = (prefix, count) => Array.from({ length: count }, (_, at) => `${prefix}-${at + 1}`);
 
-/** Flags with which a fleet roll holds nothing back. */
-export const allAtOnce = ['--wave-size=1000', '--max-parallel=50', '--max-per-host=50', '--soak=0s'];
+/** Flags with which a fleet roll has no soak, and only one wave after its canary. */
+export const allAtOnce = ['--wave-size=1000', '--max-parallel=10', '--max-per-host=10', '--soak=0s'];
 
 export class Rig {
   dir = mkdtempSync(join(tmpdir(), 'baton-apply-'));

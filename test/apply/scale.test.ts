@@ -11,18 +11,21 @@ beforeAll(async () => {
 afterAll(() => rig?.destroy());
 
 /** Together, 200 files with this policy are larger than a NATS message may be. */
-const audit = { policy: { rules: [{ level: 'Metadata', users: namesOf('someone', 400) }] } };
+const audit = { policy: { rules: [{ level: 'Metadata', users: namesOf('x'.repeat(1100), 5) }] } };
 
+/** The first apply rolls every tenth cluster, and changes a label of each other. */
 async function costOfSecondApply(size) {
-  const specs = namesOf(`of-${size}`, size).map((name) => specOf(name, { audit }));
-  for (const [at, { name }] of specs.entries())
-    rig.records.set(name, recordOn(hosts[at % hosts.length], specOf(name), 20_000 + rig.records.size));
+  const names = namesOf(`of-${size}`, size);
+  for (const [at, name] of names.entries())
+    rig.records.set(name, recordOn(hosts[at % hosts.length], specOf(name, { audit }), 20_000 + rig.records.size));
+  const actions = names.map((_, at) => (at % 10 === 0 ? 'roll' : 'update'));
+  const changes = { roll: { version: 'v1.33.5' }, update: { labels: { env: 'prod' } } };
+  const specs = names.map((name, at) => specOf(name, { audit, ...changes[actions[at]] }));
   const dir = rig.write(`${size}`, specs);
   const first = await rig.apply(dir, ...allAtOnce);
-  expect(first).toMatchObject({
-    exitCode: 0,
-    results: specs.map(({ name }) => ({ name, action: 'roll' })),
-  });
+  expect(first.exitCode, first.stderr.slice(-1000)).toBe(0);
+  expect(first.results.map(({ action }) => action)).toEqual(actions);
+  expect(names.map((name) => rig.records.get(name).spec)).toMatchObject(specs);
 
   const before = structuredClone(rig.records);
   const costs = [];

@@ -82,7 +82,7 @@ export async function script(struck) {
   await persistently(() =>
     client.ask('apply', {
       spec: file,
-      id: 'apply',
+      id: 'file-first',
       dryRun: false,
       allowDowngrade: false,
       repair: false,
