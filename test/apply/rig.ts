@@ -8,11 +8,11 @@ import { Bus } from '../../shared/bus/connection.ts';
 import { Client } from '../../shared/client/client.ts';
 import { findFreePort, loopback } from '../../shared/system/ports.ts';
 import { lastingProblem } from '../../shared/system/time.ts';
-import { simulateKeepingHost } from '../bench/simulated-hosts.ts';
+import { recordOn, simulateKeepingHost } from '../bench/simulated-hosts.ts';
 import { batonPath } from '../support/installation.ts';
 import { startNats } from '../support/nats.ts';
 
-export const hosts = ['north', 'south', 'east'];
+const hosts = ['north', 'south', 'east'];
 
 export const specOf = (name, fields = {}) => ({
   name,
@@ -71,6 +71,14 @@ export class Rig {
   async apply(path, ...flags) {
     const { exitCode, stdout, stderr } = await this.run(['apply', '-f', path, '--json', ...flags]);
     return { exitCode, stderr, results: JSON.parse(stdout) };
+  }
+
+  /** Has the hosts run these clusters already, which is much quicker than creating hundreds. */
+  own(specs) {
+    for (const spec of specs) {
+      const { size } = this.records;
+      this.records.set(spec.name, recordOn(hosts[size % hosts.length], spec, 20_000 + size));
+    }
   }
 
   /** Makes the directory hold one file for each spec, and no other. */

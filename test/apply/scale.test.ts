@@ -1,8 +1,7 @@
 // @module-tag real
 
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { recordOn } from '../bench/simulated-hosts.ts';
-import { allAtOnce, hosts, namesOf, Rig, specOf } from './rig.ts';
+import { allAtOnce, namesOf, Rig, specOf } from './rig.ts';
 
 let rig;
 beforeAll(async () => {
@@ -16,8 +15,7 @@ const audit = { policy: { rules: [{ level: 'Metadata', users: namesOf('x'.repeat
 /** The first apply rolls every tenth cluster, and changes a label of each other. */
 async function costOfSecondApply(size) {
   const names = namesOf(`of-${size}`, size);
-  for (const [at, name] of names.entries())
-    rig.records.set(name, recordOn(hosts[at % hosts.length], specOf(name, { audit }), 20_000 + rig.records.size));
+  rig.own(names.map((name) => specOf(name, { audit })));
   const actions = names.map((_, at) => (at % 10 === 0 ? 'roll' : 'update'));
   const changes = { roll: { version: 'v1.33.5' }, update: { labels: { env: 'prod' } } };
   const specs = names.map((name, at) => specOf(name, { audit, ...changes[actions[at]] }));

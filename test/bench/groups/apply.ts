@@ -2,19 +2,18 @@
 import { allAtOnce, namesOf, Rig, specOf } from '../../apply/rig.ts';
 import { alternate, ratioRow, timed } from '../ratio.ts';
 
-/** Creates the clusters, and returns a function that times the same apply again. */
+/** Applies the files once, and returns a function that times the same apply again. */
 async function open(stage, size) {
   const rig = await Rig.start();
   stage.defer(() => rig.destroy());
-  const dir = rig.write(
-    'clusters',
-    namesOf('tenant', size).map((name) => specOf(name)),
-  );
+  const specs = (fields) => namesOf('tenant', size).map((name) => specOf(name, fields));
+  rig.own(specs());
+  const dir = rig.write('clusters', specs({ labels: { env: 'prod' } }));
   async function apply(expected) {
     const { exitCode, results, stderr } = await rig.apply(dir, ...allAtOnce);
     if (exitCode !== 0 || results.some(({ action }) => action !== expected)) throw new Error(stderr);
   }
-  console.error(`creating ${size} clusters took ${await timed(() => apply('create'))} ms`);
+  console.error(`the first apply of ${size} files took ${await timed(() => apply('update'))} ms`);
   return () => timed(() => apply('none'));
 }
 
