@@ -1,12 +1,20 @@
+import { soleLoginAt } from '../../shared/bus/address.ts';
 import type { Bus } from '../../shared/bus/connection.ts';
+import { serveLimitedReads } from '../../shared/bus/limited-reads.ts';
 import { serve } from '../../shared/bus/serve.ts';
 import { watchJetStream } from '../../shared/bus/trouble.ts';
-import { apiSubject, apiVerbs, longestCallMs } from '../../shared/contract/api.ts';
+import { apiSubject, apiVerbs, longestCallMs, withClusterOf } from '../../shared/contract/api.ts';
 import { subjects } from '../../shared/contract/subjects.ts';
-import { connectService, runUntilStopped, type ServiceContext } from '../../shared/service/service.ts';
+import {
+  connectService,
+  runUntilStopped,
+  type ServiceContext,
+  serviceAddress,
+} from '../../shared/service/service.ts';
 import { BatonError, messageOf } from '../../shared/system/errors.ts';
 import { sleep, within } from '../../shared/system/time.ts';
 import { apiHandlers } from './api/handlers.ts';
+import { followChannels, storedChannels } from './channel/follow.ts';
 import { driveFleets } from './fleet/drive.ts';
 import { keepIndex } from './hosts/census.ts';
 import { keepReplicas } from './intake/catch-up.ts';
@@ -34,9 +42,13 @@ async function openWhenAvailable(context: ServiceContext, bus: Bus): Promise<Sch
 export async function run(context: ServiceContext): Promise<void> {
   const meter = context.config.metrics && new (await import('./metrics.ts')).Meter(context);
   const bus = await connectService(context);
-  const scheduler = { ...(await openWhenAvailable(context, bus)), meter };
+  const soleLogin = soleLoginAt(context.layout, serviceAddress(context.name, context.layout));
+  const scheduler = { ...(await openWhenAvailable(context, bus)), meter, soleLogin };
   const dispatcher = new Dispatcher(scheduler);
-  if (meter) meter.queueDepths = () => dispatcher.depths();
+  if (meter) {
+    meter.queueDepths = () => dispatcher.depths();
+    meter.channels = () => storedChannels(scheduler);
+  }
 
   async function inEverySession(what: string, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
     while (!context.signal.aborted) {
@@ -56,6 +68,7 @@ export async function run(context: ServiceContext): Promise<void> {
   );
   void inEverySession('the wanted specs', (signal) => keepPursuing(scheduler, signal));
   void inEverySession('watching the fleets', (signal) => driveFleets(scheduler, signal));
+  void inEverySession('following the channels', (signal) => followChannels(scheduler, signal));
   void inEverySession('renewing certificates', (signal) => keepCertificates(scheduler, signal));
   void inEverySession('keeping the replicas', (signal) => keepReplicas(scheduler, signal));
   // All else that the log has of this is timeouts.
@@ -63,7 +76,10 @@ export async function run(context: ServiceContext): Promise<void> {
   serve(bus, subjects.api, apiVerbs, apiHandlers(scheduler), context.log, {
     subjectOf: apiSubject,
     plainTimeoutMs: longestCallMs,
+    plainInput: withClusterOf,
+    logins: { sole: soleLogin },
   });
+  serveLimitedReads(bus);
 
   await runUntilStopped(context, bus);
   await within(dispatcher.stopped(), handBackMs);

@@ -11,10 +11,12 @@ import { isBetweenFormats } from '../../shared/host/downgrade.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { sleep } from '../../shared/system/time.ts';
+import type { Channel } from './channel/state.ts';
+import { channelState } from './channel/state.ts';
 import { type Fleet, fleetState } from './fleet/state.ts';
 import type { Meter } from './metrics.ts';
 import { rollMigrations } from './operations/migrations.ts';
-import { decision } from './operations/orders.ts';
+import { decision, takenDecision } from './operations/orders.ts';
 import { askedOf, type Roll, rollState } from './operations/state.ts';
 import type { World } from './operations/step.ts';
 
@@ -36,6 +38,8 @@ const queue = z.object({
       /** It goes ahead of a roll that waits for a window. */
       pressing: z.boolean().optional(),
       decision: decision.optional(),
+      /** Every decision so far, for the report. */
+      decisions: z.array(takenDecision).optional(),
     }),
   ),
 });
@@ -49,6 +53,9 @@ const wanted = z.object({
   order: z.object({ operation, digest: z.string() }).optional(),
 });
 export type Wanted = z.infer<typeof wanted>;
+/** Without a spec, the fleet prunes the cluster. Without a fleet, the entry is empty. */
+const staged = z.object({ fleet: z.string().optional(), spec: clusterSpec.optional() });
+
 const cordon = z.object({ cordoned: z.boolean() });
 const lock = z.object({ owner: z.string().optional() });
 
@@ -60,11 +67,14 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'l
   bus: Bus;
   /** Its name as a lock's owner. */
   self: string;
+  /** The login of a request that NATS has not renamed, if only one can have sent it. */
+  soleLogin?: string;
   /** Absent unless the host's config asks for metrics. */
   meter?: Meter;
   /** By cluster. */
   index: Bucket<Placement>;
   wanted: Bucket<Wanted>;
+  staged: Bucket<z.infer<typeof staged>>;
   queues: Bucket<Queue>;
   locks: Bucket<z.infer<typeof lock>>;
   /** By host. */
@@ -73,6 +83,8 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'l
   rolls: Bucket<Roll>;
   /** By id, until the fleet's report is stored. */
   fleets: Bucket<Fleet>;
+  /** By name. */
+  channels: Bucket<Channel>;
   /** How far intake has come. It shares the locks' bucket. */
   places: Bucket<Place>;
 }
@@ -133,11 +145,13 @@ export async function openScheduler(
     self: randomUUID(),
     index: await Bucket.open(bus, 'BATON_CLUSTERS', placement, natsReplicas),
     wanted: (await Bucket.open(bus, 'BATON_WANTED', wanted, natsReplicas)).gatedBy(outsideUpgrade),
+    staged: await Bucket.open(bus, 'BATON_STAGED', staged, natsReplicas),
     queues: await Bucket.open(bus, 'BATON_QUEUES', queue, natsReplicas),
     locks: await Bucket.open(bus, 'BATON_LOCKS', lock, natsReplicas),
     cordons: await Bucket.open(bus, 'BATON_HOSTS', cordon, natsReplicas),
     places: await Bucket.open(bus, 'BATON_LOCKS', place, natsReplicas),
     fleets: await Bucket.open(bus, 'BATON_FLEETS', fleetState, natsReplicas),
+    channels: await Bucket.open(bus, 'BATON_CHANNELS', channelState, natsReplicas),
     rolls: (await Bucket.open(bus, 'BATON_ROLLS', rollState, natsReplicas, rollMigrations)).gatedBy(
       outsideUpgrade,
     ),

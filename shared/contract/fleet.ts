@@ -1,10 +1,14 @@
 import * as z from 'zod';
 import { redact } from '../system/redact.ts';
 import { duration, text } from './fields.ts';
+import { decisions, login } from './login.ts';
 import { rollRequest } from './request.ts';
-import { tagOf, tryParseVersion } from './version.ts';
+import { tagOf, tryParseMinor, tryParseVersion } from './version.ts';
 
 export const fleetId = text('1 to 48 letters, digits, "_" or "-"', /^[A-Za-z0-9_-]{1,48}$/);
+
+/** With its errors, a fleet's state must fit in one NATS message. */
+export const mostClusters = 1000;
 
 export interface Requirement {
   key: string;
@@ -34,10 +38,12 @@ export interface Target {
   minor?: string;
 }
 
-/** Reads `v1.37.3`, `1.36=v1.37.3`, `kcp=v0.28.1` or `k3s/1.36=v1.37.3+k3s1`. */
+/** Reads `v1.37.3`, `1.36=v1.37.3`, `kcp=v0.28.1` or `k3s/1.36=v1.37.3+k3s1`. A minor may stand for the version. */
 export function parseTarget(target: string): Target | undefined {
   const [, named, minor, rest = ''] =
     /^(?:(?!=)(?:([a-z][a-z0-9-]*)(?:\/|(?==)))?(?:v?(\d+\.\d+))?=)?([^=]*)$/.exec(target) ?? [];
+  const wholeMinor = tryParseMinor(rest);
+  if (wholeMinor) return { version: wholeMinor, distribution: named ?? 'kubernetes', minor };
   const version = tryParseVersion(rest);
   return (
     version && {
@@ -65,7 +71,7 @@ export const fleetRequest = z.strictObject({
     .min(1)
     .max(50)
     .describe(
-      "The targets. A plain version is for that distribution's clusters; of several, each cluster takes the version of its own minor, or else the next above. `1.36=v1.37.3` and `k3s/1.36=v1.37.3+k3s1` are for clusters that run that minor, and `kcp=v0.28.1` is for a custom distribution.",
+      "The targets. A plain version is for that distribution's clusters; of several, each cluster takes the version of its own minor, or else the next above. `1.36=v1.37.3` and `k3s/1.36=v1.37.3+k3s1` are for clusters that run that minor, and `kcp=v0.28.1` is for a custom distribution. A minor such as `1.36` in place of a version means its newest patch when the fleet roll begins.",
     ),
   allowMinor: z.boolean().default(false).describe('Allows a cluster to move to the next minor.'),
   canary: count(0)
@@ -106,6 +112,12 @@ export const fleetMember = z.object({
   host: z.string().describe('The host that runs it.'),
   fromVersion: z.string().describe('Its version when the fleet roll began.'),
   toVersion: z.string().describe('Its target.'),
+  action: z
+    .enum(['create', 'start', 'roll', 'update', 'prune'])
+    .optional()
+    .describe(
+      'In a fleet roll of files: what its file was found to need. `update` is a change without a roll, and `prune` stops a cluster that no file lists.',
+    ),
   state: z
     .enum(['skipped', 'fetching', 'pending', 'rolling', 'succeeded', 'failed', 'notRolled'])
     .describe(
@@ -116,16 +128,29 @@ export const fleetMember = z.object({
     .string()
     .optional()
     .describe(
-      'The id of its own roll and report: `fleet-ID`, or `fleet2-ID` if a pause took the first back.',
+      'The id of its own roll and report: `fleet-ID`, or `fleet2-ID` if a pause took the first back. With an `action` other than `roll`, there may be no such report.',
     ),
   error: z.string().optional().describe('Why it failed.'),
+  errorCode: z.string().optional().describe("In a fleet roll of files: the error's code, if it has one."),
 });
 export type FleetMember = z.infer<typeof fleetMember>;
 
 /** How a fleet's roll stands. With an `outcome`, this is its one report. */
 export const fleetSummary = z.looseObject({
   id: z.string().describe("The fleet roll's id."),
-  selector: z.string().describe('The selector, copied from the request.'),
+  selector: z
+    .string()
+    .describe(
+      'The selector, copied from the request. For a fleet roll of files it is empty, unless that prunes.',
+    ),
+  asked: z
+    .object(fleetRequest.omit({ id: true, selector: true, requestedBy: true, reason: true }).shape)
+    .optional()
+    .describe("The request's targets, waves and budget. It is absent for a fleet roll of files."),
+  files: z
+    .number()
+    .optional()
+    .describe('For a fleet roll that `baton apply` has started: how many files it was given.'),
   phase: z
     .enum(['fetching', 'rolling', 'soaking', 'paused', 'stopping', 'done'])
     .describe('What the fleet roll is doing.'),
@@ -138,7 +163,9 @@ export const fleetSummary = z.looseObject({
   error: z.string().optional().describe('Why it did not succeed.'),
   wave: z.number().describe('The number of the wave that it has reached.'),
   soakUntil: z.string().optional().describe('When the present wait between waves ends.'),
-  clusters: z.array(fleetMember).describe('Each cluster that the selector matched.'),
+  clusters: z
+    .array(fleetMember)
+    .describe('Each cluster that the selector matched, or that the files change.'),
   unreachable: z
     .array(z.string())
     .describe(
@@ -148,7 +175,12 @@ export const fleetSummary = z.looseObject({
     .string()
     .optional()
     .describe('A digest of the request, so that another request cannot use its id.'),
-  requestedBy: z.string().optional().describe('Who asked, copied from the request.'),
+  login: login.optional(),
+  requestedBy: z
+    .string()
+    .optional()
+    .describe('A note of who asked, copied from the request. Nothing checks it.'),
+  decisions: decisions.optional(),
   reason: z.string().optional().describe('Why it was asked for, copied from the request.'),
   startedAt: z.string().describe('When the fleet roll began.'),
   doneAt: z.string().optional().describe('When it ended.'),

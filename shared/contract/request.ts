@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { BatonError } from '../system/errors.ts';
 import { redact } from '../system/redact.ts';
-import { absolutePath, duration, rollId, text, time, version } from './fields.ts';
+import { absolutePath, duration, rollId, text, time, version, versionOrMinor } from './fields.ts';
 import { parseJson, plainFields } from './json.ts';
 import { decodeText, unreadable, unreadableAdvice } from './text.ts';
 import { describeFault, TextFault } from './text-fault.ts';
@@ -19,10 +19,10 @@ export const rollRequest = z.strictObject({
     .describe(
       '`cluster` rolls the control plane. `link` rolls one of its links, and takes no version and no program but `dumbpipe`.',
     ),
-  version: version
+  version: versionOrMinor
     .optional()
     .describe(
-      'The version to roll to: any patch of the same minor or of the next. Without it, the roll is a restart.',
+      'The version to roll to: any patch of the same minor or of the next. A minor such as `1.36` means its newest patch when the roll starts. Without it, the roll is a restart.',
     ),
   k3s: absolutePath
     .optional()
@@ -96,7 +96,7 @@ export const rollRequest = z.strictObject({
     .optional()
     .describe('Allows a `version` that is several minors ahead. Baton makes one roll for each minor.'),
   via: z
-    .array(version)
+    .array(versionOrMinor)
     .max(10)
     .optional()
     .describe(
@@ -119,7 +119,11 @@ export const rollRequest = z.strictObject({
     .describe('Refuses the roll unless the cluster runs this version when the roll starts.'),
   expiresAt: time.optional().describe('Refuses the roll unless it starts before this time.'),
   requestedAt: time.optional().describe('When you asked. It is copied to the report.'),
-  requestedBy: z.string().overwrite(redact).optional().describe('Who asks. It is copied to the report.'),
+  requestedBy: z
+    .string()
+    .overwrite(redact)
+    .optional()
+    .describe('A note of who asks. It is copied to the report.'),
   reason: z.string().overwrite(redact).optional().describe('Why you ask. It is copied to the report.'),
 });
 

@@ -8,11 +8,12 @@ import {
 } from '../../../shared/contract/fleet.ts';
 import { idTaken } from '../../../shared/contract/request-identity.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
-import type { InputOf } from '../../../shared/contract/verbs.ts';
+import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
+import { withNewestPatches } from '../channel/lists.ts';
 import { steerBy } from '../fleet/machine.ts';
-import { type Candidate, select } from '../fleet/select.ts';
+import { type Candidate, matches, select } from '../fleet/select.ts';
 import { digestOfFleet, type Fleet, membersIn, summaryOf } from '../fleet/state.ts';
 import { describeOn } from '../hosts/calls.ts';
 import { hindmostHost } from '../hosts/replicas.ts';
@@ -21,7 +22,10 @@ import type { Scheduler } from '../storage.ts';
 const atOnce = 32;
 
 /** Every running cluster, and the names of those whose host cannot say. */
-async function takeStock(scheduler: Scheduler): Promise<{ candidates: Candidate[]; unreachable: string[] }> {
+export async function takeStock(
+  scheduler: Scheduler,
+  except = new Set<string>(),
+): Promise<{ candidates: Candidate[]; unreachable: string[] }> {
   const stock: Awaited<ReturnType<typeof takeStock>> = { candidates: [], unreachable: [] };
   const look = async (cluster: string): Promise<void> => {
     const host = await hindmostHost(scheduler, cluster);
@@ -31,12 +35,12 @@ async function takeStock(scheduler: Scheduler): Promise<{ candidates: Candidate[
       (error) => hasCode(error, 'UnknownCluster', 'Moved') || stock.unreachable.push(cluster),
     );
   };
-  const names = (await scheduler.index.keys()).sort();
+  const names = (await scheduler.index.keys()).filter((name) => !except.has(name)).sort();
   while (names.length > 0) await Promise.all(names.splice(0, atOnce).map(look));
   return stock;
 }
 
-async function findFleet(scheduler: Scheduler, id: string): Promise<FleetSummary | undefined> {
+export async function findFleet(scheduler: Scheduler, id: string): Promise<FleetSummary | undefined> {
   // In this order, since the state goes only when the report is stored.
   const { value } = await scheduler.fleets.get(id);
   const stored = await lastStored(scheduler.bus, streams.fleetReports, subjects.fleetReport(id));
@@ -78,6 +82,7 @@ async function requireSameClusters(
 export async function rollFleet(
   scheduler: Scheduler,
   { dryRun, ...request }: InputOf<typeof apiVerbs.rollFleet>,
+  context: CallContext,
 ): Promise<FleetSummary> {
   const known = await findFleet(scheduler, request.id);
   if (known) {
@@ -85,9 +90,12 @@ export async function rollFleet(
     return known;
   }
   const { candidates, unreachable } = await takeStock(scheduler);
+  const chosen = candidates.filter(({ spec }) => matches(request.selector, spec.labels));
+  const to = await withNewestPatches(scheduler, request.to, chosen, context);
   const fleet: Fleet = {
     request,
-    members: select(request, candidates),
+    login: context.login,
+    members: select({ ...request, to }, chosen),
     unreachable,
     wave: 0,
     startedAt: timestamp(),
@@ -108,11 +116,17 @@ export async function rollFleet(
 
 export async function steerFleet(
   scheduler: Scheduler,
-  { id, action }: InputOf<typeof apiVerbs.steerFleet>,
+  { id, action, requestedBy }: InputOf<typeof apiVerbs.steerFleet>,
+  login: string | undefined,
 ): Promise<FleetSummary> {
-  const fleet = await scheduler.fleets.change(id, (stored) =>
-    stored && !stored.doneAt ? steerBy(stored, action) : undefined,
-  );
+  const fleet = await scheduler.fleets.change(id, (stored) => {
+    if (!stored || stored.doneAt) return undefined;
+    const steered = steerBy(stored, action);
+    // An order that changes nothing, such as a second copy of this call, is no decision.
+    if (steered.paused === stored.paused && steered.stop === stored.stop) return steered;
+    const decided = { verb: action, at: timestamp(), login, requestedBy };
+    return { ...steered, decisions: [...(stored.decisions ?? []), decided] };
+  });
   if (fleet && !fleet.doneAt) return summaryOf(fleet);
   const [ended] = await listFleets(scheduler, id);
   throw new BatonError('WrongPhase', `fleet roll ${id} has ended: ${ended?.outcome}`);

@@ -21,7 +21,7 @@ export async function rebuild(
   context: CallContext,
 ): Promise<OutputOf<Rebuild>> {
   const isBegun = (await queueOf(scheduler, cluster)).some((entry) => entry.id === id);
-  if (isBegun || (await isReported(scheduler, cluster, id))) return {};
+  if (isBegun || (await isReported(scheduler, cluster, id))) return { id };
   const host = await hostOf(scheduler, cluster);
   const hosts = hostsOf({ host, lineup: await lineupOf(scheduler, cluster) });
   if (!(await isIndexedOn(scheduler, cluster, from)))
@@ -39,7 +39,14 @@ export async function rebuild(
     fetchOptions(scheduler, context),
   );
   if (dryRun) return { foreseen };
-  const operation = { id, requestedBy, reason: 'baton rebuild', kind: 'rebuild', from } as const;
+  const operation = {
+    id,
+    login: context.login,
+    requestedBy,
+    reason: 'baton rebuild',
+    kind: 'rebuild',
+    from,
+  } as const;
   await enqueue(scheduler, { cluster, host: from, operation, digest: digestOfOperation(operation) });
-  return { foreseen };
+  return { id, foreseen };
 }

@@ -1,5 +1,6 @@
 import type { HostStatus, Leftover } from '../../../shared/contract/api.ts';
 import type { StoredCluster } from '../../../shared/contract/authority.ts';
+import { versionFor } from '../../../shared/contract/channel.ts';
 import { conditionsFrom, unreadableVerdicts } from '../../../shared/contract/conditions.ts';
 import { frontAt, type Lineup, type Replica } from '../../../shared/contract/lineup.ts';
 import type { ClusterStatus } from '../../../shared/contract/status.ts';
@@ -11,8 +12,10 @@ import { listHosts } from '../hosts/placement.ts';
 import { lineupOf } from '../hosts/replicas.ts';
 import type { Roster } from '../hosts/roster.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
+import { intentOf } from '../operations/intent.ts';
 import { phaseOf } from '../operations/machine.ts';
 import type { Roll } from '../operations/state.ts';
+import { askedOf } from '../operations/state.ts';
 import { queueOf, rollKey, type Scheduler } from '../storage.ts';
 import { combine, type Sighting } from './replica-status.ts';
 
@@ -23,6 +26,7 @@ export function progressOf(roll: Roll): ClusterStatus['roll'] {
     operation: { id },
     position,
     reason,
+    findings: { to, toVersion },
   } = roll;
   const isTimed = ['awaitIdle', 'paused', 'checkOld', 'soak'].includes(position.step);
   const until =
@@ -33,7 +37,9 @@ export function progressOf(roll: Roll): ClusterStatus['roll'] {
         : undefined;
   return {
     id,
+    intent: intentOf(askedOf(roll)),
     phase: phaseOf(roll),
+    newSlot: to && { name: to, host: roll.host, version: toVersion },
     reason,
     until: until === undefined ? undefined : timestamp(until),
     previewKubeconfig: 'kubeconfig' in position ? position.kubeconfig : undefined,
@@ -88,11 +94,14 @@ export async function status(scheduler: Scheduler, cluster: string): Promise<Clu
   const { value: wanted } = await scheduler.wanted.get(cluster);
   return {
     ...observed,
+    channelHalt: observed.channel ? (await scheduler.channels.get(observed.channel)).value?.halt : undefined,
     wanted: wanted && {
       generation: wanted.generation,
       version: wanted.spec.version,
       // A rollback with --local changes the version behind the scheduler's back.
-      served: wanted.served && wanted.spec.version === (observed.version ?? wanted.spec.version),
+      served:
+        wanted.served &&
+        (!observed.version || versionFor(wanted.spec, observed.version) === observed.version),
     },
     roll: roll && progressOf(roll),
     queued,

@@ -1,11 +1,13 @@
 // Makes a cluster file the wanted spec, in place of whatever the queue was about to make of the cluster.
 
 import type { apiVerbs } from '../../../shared/contract/api.ts';
+import { versionFor } from '../../../shared/contract/channel.ts';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
+import type { Signed } from '../../../shared/contract/login.ts';
 import { fileOf, operationFor, targetOf } from '../../../shared/contract/operation.ts';
 import { canonicalJson, digestOfRequest } from '../../../shared/contract/request-identity.ts';
 import type { InputOf } from '../../../shared/contract/verbs.ts';
-import { compareVersions } from '../../../shared/contract/version.ts';
+import { compareVersions, earliestOf, fits } from '../../../shared/contract/version.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { refuseDowngrade } from '../operations/changes.ts';
@@ -28,23 +30,27 @@ export function rivalsOf({ spec, allowDowngrade, id }: Input, serving: ClusterSp
     const { operation } = roll;
     const file = fileOf(operation);
     if (operation.id === id || (file && canonicalJson(file.spec) === canonicalJson(spec))) return false;
-    const version = file?.spec.version ?? targetOf(operation).version ?? spec.version;
+    const asked = file?.spec.version ?? targetOf(operation).version ?? spec.version;
+    // Which patch a minor stands for is not known until its roll starts.
+    const version = fits(spec.version, asked) ? spec.version : earliestOf(asked);
     // A file that is out of date must not call off a newer version which someone has asked for by other means.
     if (!allowDowngrade && (!file || hasStarted(roll)))
       refuseDowngrade(spec, version, `is being taken by roll ${operation.id} to`);
     // A roll to an older version than the file's may be a step on the way, unless the file's version serves already.
-    const order = compareVersions(spec.version, version);
-    return file !== undefined || order < 0 || (order > 0 && spec.version === serving.version);
+    const order = compareVersions(versionFor(spec, version), version);
+    return (
+      file !== undefined || order < 0 || (order > 0 && versionFor(spec, serving.version) === serving.version)
+    );
   });
 }
 
 /** The roll that leads to the file, without its generation. It throws if its options or its id cannot be used. */
 export async function orderFor(
   scheduler: Scheduler,
-  input: Input,
+  input: Signed<Input>,
   reason: string,
 ): Promise<Order | undefined> {
-  const { spec, id, repair, force, now, canary, requestedBy } = input;
+  const { spec, id, repair, force, now, canary, login, requestedBy } = input;
   const request = {
     id,
     kind: 'cluster',
@@ -52,6 +58,7 @@ export async function orderFor(
     force,
     now,
     canary,
+    login,
     requestedBy,
     requestedAt: timestamp(),
     reason,
@@ -93,14 +100,14 @@ export async function want(
 /** Calls off those of the rivals that a request has queued. The others give way to a later generation by themselves. */
 export async function callOffRequests(
   scheduler: Scheduler,
-  { spec, requestedBy }: Input,
+  { spec, login, requestedBy }: Signed<Input>,
   rivals: Roll[],
 ): Promise<void> {
   for (const { operation } of rivals.filter((each) => !fileOf(each.operation)))
     await decide(
       scheduler,
       'abort',
-      { cluster: spec.name, id: operation.id, requestedBy },
+      { cluster: spec.name, id: operation.id, login, requestedBy },
       beforeStart,
     ).catch(
       // It has started or ended meanwhile, and the file's own roll will follow it.

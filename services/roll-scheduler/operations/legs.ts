@@ -1,6 +1,7 @@
 import { failure } from '../../../shared/contract/fields.ts';
 import { type Operation, originOf, targetOf } from '../../../shared/contract/operation.ts';
 import { type Findings, type Leg, leg, type Report } from '../../../shared/contract/report.ts';
+import { fits } from '../../../shared/contract/version.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import type { Failure } from '../../../shared/system/errors.ts';
 import { withOptions } from './moves.ts';
@@ -17,7 +18,7 @@ export function hostRollId({ operation: { id }, turn = 0 }: Pick<Roll, 'operatio
 
 export function hasMoreMinors(operation: Operation, { toVersion }: Findings): boolean {
   const { acrossMinors, via, version } = targetOf(operation);
-  return Boolean(acrossMinors || via) && toVersion !== version;
+  return Boolean(acrossMinors || via) && !(toVersion && version && fits(toVersion, version));
 }
 
 /** The first of the two rolls of a change of store, or of a rotation's first command. */
@@ -43,12 +44,13 @@ function nextTurn(roll: Roll, legs: Leg[] | undefined, changes: Partial<Roll> = 
 
 function afterRevert(roll: Roll, why: Failure, legs: Leg[], report: Report): Report {
   const { cluster } = roll;
-  const { doneAt, frontBackend, id, kind, requestedAt, requestedBy, reason } = report;
+  const { doneAt, frontBackend, id, kind, login, requestedAt, requestedBy, reason } = report;
   const bad = legs.at(-2);
   const common = {
     id,
     kind,
     cluster,
+    login,
     requestedAt,
     requestedBy,
     reason,
