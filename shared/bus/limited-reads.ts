@@ -20,6 +20,8 @@ export const passedPull = (stream: string, consumer: string): string => `baton.p
 
 /** As long as the clients' libraries wait. */
 const answerMs = 5000;
+/** A call's subjects and names go into subjects of the scheduler's, which the server disconnects for a line that is too long. */
+const longestName = 1024;
 
 interface Call {
   subject: string;
@@ -42,7 +44,7 @@ function bodiesFor(clusters: string[]): Record<'info' | 'get', z.ZodType> & {
   create: z.ZodType<{ config: { name?: string; durable_name?: string } }>;
 } {
   const filter = z.string().refine((value) => isWithin(clusters, value));
-  const name = z.string().optional();
+  const name = z.string().max(longestName).optional();
   // nats-server 2.9 would ignore a list of filters, and deliver everything.
   const config = z.looseObject({
     name,
@@ -126,6 +128,7 @@ async function pass(bus: Bus, message: Msg): Promise<void> {
   const { reply } = message;
   // The answer is sent with the scheduler's rights, so it could otherwise be aimed at any subject.
   const isToInbox = !reply || reply.startsWith(`${inboxOf({ kind, name } as Person)}.`);
+  if (`${call.subject}${reply}`.length > longestName) return;
   if (!message.subject.startsWith(`${root}.`) || !isToInbox || !(await hasAccounts(bus))) return;
   const [, stream = '', consumer] =
     /^\$JS\.API\.CONSUMER\.MSG\.NEXT\.([^.]+)\.([^.]+)$/.exec(call.subject) ?? [];

@@ -58,6 +58,7 @@ describe('baton doctor', () => {
         'namespaces',
         'nats',
         'services',
+        'login',
         'jetstream',
         'sync',
         'clock',

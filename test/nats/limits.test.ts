@@ -115,7 +115,9 @@ describe.each(natsVersions)('on %s nats-server', (_, version) => {
     "another login's consumer": [`$JS.API.CONSUMER.MSG.NEXT.${reports}.audit`, { batch: 3 }],
   };
 
-  it('no call shows it another cluster, although each of them shows that to a login without limits', async () => {
+  it('no call shows it another cluster, although each of them shows that to a login without limits', {
+    tags: ['ci'],
+  }, async () => {
     const ask = (login) =>
       Promise.all(
         Object.entries(routes).map(async ([name, call]) => ({ name, ...(await answersTo(login, ...call)) })),
@@ -151,6 +153,12 @@ describe.each(natsVersions)('on %s nats-server', (_, version) => {
     await expect
       .poll((await answersTo('reader-viewer', ...next)).heard)
       .toContain(subjects.report('prod', 'r1'));
+  });
+
+  it('a name that is too long is refused, and does not cost the scheduler its connection', async () => {
+    const config = { filter_subject: own, name: 'n'.repeat(5000) };
+    const { heard } = await answersTo('roller-ci', ...push(`CREATE.${reports}`, config));
+    await expect.poll(heard).toContain('"code":403');
   });
 
   it('it cannot get a message directly, even from a stream that allows that', async () => {
