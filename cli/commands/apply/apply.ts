@@ -26,11 +26,12 @@ function checkFlags({ diff, exitCode, prune, selector, detach }: Options): void 
 async function run(options: Options): Promise<void> {
   checkFlags(options);
   const files = readClusterFiles(options.file);
-  const request = requestFor(files, options);
   const [only, second] = files;
   // A script gets the same kind of output for a directory, however many files that has.
-  if (!only || second || options.prune || options.detach || options.file.some(isDirectory))
+  if (!only || second || options.prune || options.detach || options.file.some(isDirectory)) {
+    const request = requestFor(files, options);
     return withClient((client) => applyMany(client, files, request, options));
+  }
   const { data, text, failed, differs } = await withClient((client) => applyOne(client, only.spec, options));
   print(options, data, () => text);
   if (failed) process.exitCode = 1;

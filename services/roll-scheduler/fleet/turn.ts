@@ -5,7 +5,8 @@ import type { FilesRequest } from '../../../shared/contract/files.ts';
 import { type Report, report } from '../../../shared/contract/report.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { BatonError, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
+import { BatonError, type Failure, hasCode } from '../../../shared/system/errors.ts';
+import { redact } from '../../../shared/system/redact.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { apply } from '../api/apply.ts';
 import { stopCluster } from '../api/delete.ts';
@@ -58,7 +59,7 @@ export async function takeTurn(
       if (!scheduler.bus.connected || !(error instanceof BatonError)) throw error;
       // A host gets as long to come back as it does in a roll.
       if (!hasCode(error, 'Unreachable') || performance.now() > deadline)
-        return { failure: failureOf(error) };
+        return { failure: { code: error.code, message: redact(error.message) } };
       await sleep(retryMs, signal);
     }
   }

@@ -28,8 +28,9 @@ export async function vet(
   const record = findRecord(host.layout, file.name);
   const serving = record && slotOf(record).spec;
   // With several hosts, etcd changes without a slot, so no preview of a roll checks its version.
-  if (serving && isReplicated(record) && hasOwnEtcd(serving) && hasOwnEtcd(file))
-    await etcdPrograms(host, record, file.store.version, context);
+  const renewsEtcd =
+    serving && [serving, file].every(hasOwnEtcd) && file.store.version !== serving.store.version;
+  if (renewsEtcd && isReplicated(record)) await etcdPrograms(host, record, file.store.version, context);
   if (policyOnly) return checkBackupPolicy(host, file, serving);
   const spec = {
     ...file,
