@@ -56,6 +56,8 @@ export type Fields<Name extends CallName> = Omit<CallInput<Name>, 'cluster' | 's
 
 /** What an operator can do over NATS. */
 export class Client {
+  /** How long the scheduler may be silent before a call fails with `NotRunning`. */
+  patienceMs = 1000;
   readonly #bus: Bus;
   /** What this client has asked for, by the subject of the report, so that `follow` gives no other request's. */
   readonly #asked = new Map<string, Asked>();
@@ -88,7 +90,7 @@ export class Client {
       verb: apiVerbs[name],
     };
     try {
-      const options = { timeoutMs: longestCallMs, patienceMs: 1000, onNote };
+      const options = { timeoutMs: longestCallMs, patienceMs: this.patienceMs, onNote };
       return await call(this.#bus, target, withId(name, input) as never, options);
     } catch (error) {
       // The scheduler gives the same code when a host is silent, and then it is not the one at fault.

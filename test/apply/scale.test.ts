@@ -30,8 +30,9 @@ async function costOfSecondApply(size) {
   // The scheduler's own upkeep makes requests now and then. It can only add to a count, so the lowest is the apply's own.
   for (let round = 0; round < 3; round++) {
     const requests = await rig.requestsDuring(async () => {
-      const { exitCode, results } = await rig.apply(dir);
-      expect([exitCode, results.map(({ action }) => action)]).toEqual([0, specs.map(() => 'none')]);
+      const { exitCode, results, stderr } = await rig.apply(dir);
+      expect(exitCode, stderr).toBe(0);
+      expect(results.map(({ action }) => action)).toEqual(specs.map(() => 'none'));
     });
     const reads =
       /^(\$JS\.API\.|baton\.api\.(planFiles|apply\.|status\.)|baton\.host\..*\.(describe|observe|room|\w+IndexCopy)$)/;

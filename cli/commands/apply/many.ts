@@ -15,6 +15,8 @@ import { applyOne, describeChanges, type Options, type Result } from './one.ts';
 import { notApplied, printResults, showDiff, showOutcome, showRefusals } from './outcome.ts';
 import type { ClusterFile } from './read.ts';
 
+const patienceMs = 30_000;
+
 /** The id ends in a digest of the files and the options, by which the same command knows its own fleet roll again. */
 export function requestFor(files: ClusterFile[], options: Options): FilesRequest {
   const { canaries, waveSize, maxParallel, maxPerHost, failureBudget, soak, selector } = options;
@@ -117,6 +119,8 @@ export async function applyMany(
   options: Options,
 ): Promise<void> {
   const plan = await planFor(client, files, options);
+  // Hundreds of calls follow, and a scheduler that is busy or restarts for one of them must not end the run.
+  client.patienceMs = patienceMs;
   const checked = await checkAll(client, files, plan, options);
   if (options.diff) {
     const changed = checked.filter((each) => !each.refusal && needsTurn(each));

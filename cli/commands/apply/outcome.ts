@@ -2,7 +2,7 @@
 import type { Client } from '../../../shared/client/client.ts';
 import { failure } from '../../../shared/contract/fields.ts';
 import type { FleetMember, FleetSummary } from '../../../shared/contract/fleet.ts';
-import { BatonError, type Failure, failureOf } from '../../../shared/system/errors.ts';
+import { BatonError, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { exitCodeFor, print, progress } from '../../terminal/output.ts';
 import { type Checked, lineAtFault, mapSome } from './check.ts';
@@ -135,7 +135,8 @@ export async function showOutcome(
     if (problem) return notApplied(name, problem, data);
     return awaitReady(client, name, deadline).then(
       (status): Result => ({ data: { ...data, status }, text: describeReady(result.action, status, report) }),
-      (error) => notApplied(name, failureOf(error), data),
+      (error) =>
+        hasCode(error, 'NotRunning') ? Promise.reject(error) : notApplied(name, failureOf(error), data),
     );
   });
   const pruned = prunedBy(fleet).map((member): Result => {
