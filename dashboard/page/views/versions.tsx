@@ -65,11 +65,12 @@ function Patches({ clusters, newest }: { clusters: ClusterStatus[]; newest: stri
 
 function describeList(list: VersionList): string {
   const { distribution, fetchedAt } = list;
+  const flag = distribution === 'kubernetes' ? '' : ` --distribution ${distribution}`;
   const warning = warningOf(list);
   if (warning) return `Newer patches may exist, since ${warning}.`;
   return fetchedAt
     ? `The newest patches of ${distribution} are as of ${fetchedAt}.`
-    : `No list of ${distribution}'s patches has been fetched yet: \`baton versions\` fetches one.`;
+    : `The newest patches of ${distribution} are unknown until \`baton versions${flag}\` fetches them.`;
 }
 
 /** The fleet by minor. Each minor is a link that narrows the list of clusters. */
