@@ -82,9 +82,9 @@ describe.skipIf(cannotRun(!chromiumPath && 'Chromium is not installed'))('the pa
     await open('#/', {
       clusters: thirtyClusters(),
       reports: [report('r1', { cluster: 'shop', login: 'roller-ci', requestedBy: 'the-boss' })],
-      versions: [{ ...list, problem: 'the mirror does not answer' }],
+      versions: [{ ...list, old: true, problem: 'the mirror does not answer' }],
     });
-    await expect.poll(main).toMatch(/list of versions on host north is old: it is from 13 Jan 2027.*mirror/);
+    await expect.poll(main).toMatch(/list of versions on host north is old, from 13 Jan 2027.*mirror/);
     expect(await textOf('list', 'Counts')).toMatch(
       /28\s+serving\s+1\s+not Ready\s+1\s+unknown\s+7\s+need attention\s+1\s+in an operation\s+1\s+out of support/,
     );

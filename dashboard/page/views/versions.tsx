@@ -65,12 +65,11 @@ function Patches({ clusters, newest }: { clusters: ClusterStatus[]; newest: stri
 
 function describeList(list: VersionList): string {
   const { distribution, fetchedAt } = list;
-  const flag = distribution === 'kubernetes' ? '' : ` --distribution ${distribution}`;
   const warning = warningOf(list);
   if (warning) return `Newer patches may exist, since ${warning}.`;
   return fetchedAt
     ? `The newest patches of ${distribution} are as of ${fetchedAt}.`
-    : `The newest patches of ${distribution} are unknown until \`baton versions${flag}\` fetches them.`;
+    : `The newest patches of ${distribution} are unknown until \`baton versions ${distribution}\` fetches them.`;
 }
 
 /** The fleet by minor. Each minor is a link that narrows the list of clusters. */
