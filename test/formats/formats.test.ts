@@ -160,8 +160,10 @@ function schedulerOn(text, written = []) {
     get: async () => ({ operation: 'PUT', revision: 1, string: () => text }),
     put: async (_, value) => written.push(value),
   };
+  const streams = { info: async () => ({}), names: () => ({ next: async () => ['BATON_REPORTS'] }) };
   const bus = {
-    manager: async () => ({ getAccountInfo: async () => ({}), streams: { info: async () => ({}) } }),
+    session: new AbortController().signal,
+    manager: async () => ({ getAccountInfo: async () => ({}), streams }),
     jetStream: () => ({ views: { kv: async () => kv } }),
   };
   return openScheduler({ config: {}, layout: new Layout(tempDir()) }, bus);
