@@ -69,7 +69,7 @@ function describeList(list: VersionList): string {
   if (warning) return `Newer patches may exist, since ${warning}.`;
   return fetchedAt
     ? `The newest patches of ${distribution} are as of ${fetchedAt}.`
-    : `No list of ${distribution}'s patches has been fetched yet: \`baton versions\` fetches one.`;
+    : `The newest patches of ${distribution} are unknown until \`baton versions ${distribution}\` fetches them.`;
 }
 
 /** The fleet by minor. Each minor is a link that narrows the list of clusters. */
