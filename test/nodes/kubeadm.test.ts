@@ -79,6 +79,12 @@ describe.skipIf(cannotRun(obstacle))('two hosts with kubeadm', () => {
       expect(await rig.kubectl('exec', name, '--', 'hostname')).toBe(name);
   });
 
+  it("are told the front's address for the keys that sign their pods' tokens", async () => {
+    const discovery = JSON.parse(await rig.kubectl('get', '--raw=/.well-known/openid-configuration'));
+    const { port } = rig.baton.record(cluster).front;
+    expect(discovery.jwks_uri).toBe(`https://${rig.address}:${port}/openid/v1/jwks`);
+  });
+
   it('get the new kube-proxy after an upgrade', async () => {
     expect(await rig.kubeProxyVersions()).toEqual([versions.old, versions.old]);
     const report = await rig.baton.json('roll', cluster, '--to', versions.new, '--now');

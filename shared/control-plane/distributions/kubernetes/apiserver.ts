@@ -134,6 +134,8 @@ export const apiserver: Member = {
       'storage-initialization-timeout': cacheWait(slot),
       'service-cluster-ip-range': serviceRange(slot.spec),
       'service-account-issuer': 'https://kubernetes.default.svc.cluster.local',
+      // The server would publish its own port, which is closed to other hosts and changes with each roll.
+      'service-account-jwks-uri': `https://${slot.front.advertiseAddress}:${slot.front.port}/openid/v1/jwks`,
       'authorization-mode': valueIn(slot.spec.args?.apiserver, 'authorization-config')
         ? undefined
         : 'Node,RBAC',
