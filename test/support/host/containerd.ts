@@ -18,6 +18,7 @@ sandbox_image = "${image}"
 restrict_oom_score_adj = true
 # A profile would be loaded into the machine's kernel.
 disable_apparmor = true
+registry.config_path = "/etc/containerd/certs.d"
 `;
 
 /** Loads an archive that `buildImage` made. */

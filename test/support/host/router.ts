@@ -1,4 +1,7 @@
+import { existsSync } from 'node:fs';
 import { TestHost } from './host.ts';
+
+export const missingForIpv6 = () => (existsSync('/proc/sys/net/ipv6') ? [] : ['a kernel with IPv6']);
 
 const familyOf = (address) => (address.includes(':') ? '-6' : '-4');
 
