@@ -1,6 +1,6 @@
 import { coreDnsVersion } from '../../shared/contract/network.ts';
 import { newestTested, testedReleases } from '../../shared/contract/support.ts';
-import { konnectivityBuild, toolNamed } from '../../shared/tools/catalog.ts';
+import { catalog, konnectivityBuild } from '../../shared/tools/catalog.ts';
 import { prepareModule } from '../../shared/tools/go-module.ts';
 import { prepareKubernetesModule } from '../../shared/tools/index.ts';
 import { goProgram } from './go-program.ts';
@@ -41,7 +41,7 @@ export const nodeVersions = supportedVersions.slice(-2);
 export const builtNodeProgram = (version, name) =>
   fromKubernetes(version, name, `k8s.io/kubernetes/cmd/${name}`);
 
-export const konnectivityVersion = toolNamed('konnectivity').defaultVersion;
+export const konnectivityVersion = catalog.konnectivity.defaultVersion;
 export const proxyAgent = fromModules(
   'proxy-agent',
   konnectivityVersion,
