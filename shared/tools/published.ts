@@ -8,7 +8,7 @@ import { newestTested } from '../contract/support.ts';
 import { isMinor, parseVersion, tagOf, tryParseVersion } from '../contract/version.ts';
 import type { ListedDistribution, VersionList } from '../contract/version-list.ts';
 import { messageOf } from '../system/errors.ts';
-import { catalog, kubernetesBuild } from './catalog.ts';
+import { catalog, kubernetesModule } from './catalog.ts';
 import { download, NotFound, withoutCredentials } from './download.ts';
 import { findGo, moduleVersions } from './go.ts';
 import type { Watch, Workplace } from './job.ts';
@@ -79,7 +79,7 @@ async function kubernetesPackages(place: Workplace): Promise<Published> {
     return [];
   };
   const fromGo = async (): Promise<string[]> =>
-    moduleVersions(await findGo(place), kubernetesBuild.modules[0]);
+    moduleVersions(await findGo(place), kubernetesModule);
   const versions = [
     ...(await prebuiltVersions('kubernetes', place).catch(unless)),
     ...(await fromGo().catch(unless)),
