@@ -78,6 +78,7 @@ export async function run(context: ServiceContext): Promise<void> {
     plainTimeoutMs: longestCallMs,
     plainInput: withClusterOf,
     logins: { sole: soleLogin },
+    onlyFresh: true,
   });
   serveLimitedReads(bus);
 

@@ -10,6 +10,7 @@ import type { Logger } from '../system/log.ts';
 import { redact } from '../system/redact.ts';
 import { within } from '../system/time.ts';
 import type { Bus } from './connection.ts';
+import { Freshness } from './freshness.ts';
 import { hasAccounts, readSubject } from './logins.ts';
 import { explained } from './streams.ts';
 
@@ -29,6 +30,8 @@ interface ServeOptions {
   plainInput?: (subject: string, body: unknown) => unknown;
   /** With this, calls from people's accounts are taken too. `sole` is the login of any other call, if that is known. */
   logins?: { sole: string | undefined };
+  /** For calls that no fence guards: none starts from a message that may be older than its caller's patience. */
+  onlyFresh?: boolean;
   /** For a host's service: its name and its host's. It then takes only calls of its own protocol. */
   onHost?: string;
 }
@@ -56,10 +59,12 @@ export function serve<V extends Verbs>(
     plainTimeoutMs,
     plainInput = (_, body): unknown => body,
     logins,
+    onlyFresh,
     onHost,
   }: ServeOptions = {},
 ): void {
   const jobs = new Map<string, Job>();
+  const freshness = new Freshness(bus);
   let running = 0;
 
   function failed(error: unknown, verb: string): Answer {
@@ -68,13 +73,21 @@ export function serve<V extends Verbs>(
     return { status: 'failed', failure: { code, message: redact(message) } };
   }
 
-  function jobFor(subject: string, verb: string, envelope: unknown, login: string | undefined): Job {
+  function jobFor(
+    subject: string,
+    verb: string,
+    envelope: unknown,
+    login: string | undefined,
+    isFresh = true,
+  ): Job {
     const { call, timeoutMs, input } = parseInput(callEnvelope, envelope, 'BadRequest');
     if (subject !== subjectOf(verb, input))
       throw new BatonError('NotAllowed', `this call belongs under ${prefix}.${subjectOf(verb, input)}`);
     const key = `${login} ${subject} ${call}`;
     const known = jobs.get(key);
     if (known) return known;
+    // A caller that still waits asks again at once.
+    if (!isFresh) return { answer: freshness.renew().then(() => ({ status: 'working' })), progress: {} };
     if (running >= mostRunning)
       throw new BatonError('Busy', `${prefix} has ${mostRunning} calls in progress`);
     running++;
@@ -105,6 +118,7 @@ export function serve<V extends Verbs>(
   }
 
   async function answerTo(heardAs: string, text: string): Promise<Answer> {
+    const isFresh = !onlyFresh || freshness.isFresh();
     const sent = readSubject(heardAs);
     const subject = sent.subject.slice(prefix.length + 1);
     const [verb = ''] = subject.split('.');
@@ -119,7 +133,7 @@ export function serve<V extends Verbs>(
           { call: randomUUID(), timeoutMs: plainTimeoutMs, input: plainInput(subject, body) },
           login,
         ).answer;
-      const job = jobFor(subject, verb, body, login);
+      const job = jobFor(subject, verb, body, login, isFresh);
       return (await within(job.answer, pollMs)) ?? { status: 'working', ...job.progress };
     } catch (error) {
       return failed(await explained(bus, error), verb);

@@ -5,6 +5,7 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { Bucket } from '../../shared/bus/bucket.ts';
+import { call } from '../../shared/bus/call.ts';
 import { Bus } from '../../shared/bus/connection.ts';
 import { consume, findStored, place } from '../../shared/bus/consumer.ts';
 import { serve } from '../../shared/bus/serve.ts';
@@ -95,13 +96,37 @@ it('a service with 10,000 calls in progress refuses the next, until they have en
     return {};
   }
   serve(bus, 'service', { wait: { input: z.object({}), output: z.object({}) } }, { wait }, console);
-  const envelope = (call) => ({ call, timeoutMs: 60_000, input: {} });
-  for (let call = 0; call < 10_000; call++)
-    bus.nats.publish('service.wait', JSON.stringify(envelope(`${call}`)));
+  const envelope = (id) => ({ call: id, timeoutMs: 60_000, input: {} });
+  for (let id = 0; id < 10_000; id++) bus.nats.publish('service.wait', JSON.stringify(envelope(`${id}`)));
   await expect.poll(() => started).toBe(10_000);
 
   const ask = async () => (await bus.request('service.wait', envelope('one more'), 30_000)).data;
   expect(await ask()).toMatchObject({ failure: { code: 'Busy' } });
   finish();
   expect(await ask()).toMatchObject({ status: 'done' });
+});
+
+it('a service that wakes from a pause starts no call whose caller has gone, and serves one that still waits', async () => {
+  const bus = await connect();
+  const started = [];
+  const verbs = { note: { input: z.object({ word: z.string() }), output: z.object({}) } };
+  async function note({ word }) {
+    started.push(word);
+    return {};
+  }
+  serve(bus, 'service', verbs, { note }, console, { onlyFresh: true });
+  const target = { subject: 'service.note', who: 'the service', verb: verbs.note };
+  const ask = (word) => call(bus, target, { word }, { timeoutMs: 60_000, patienceMs: 30_000 });
+  await ask('before');
+
+  for (const _ of ['the call', 'its repeat'])
+    bus.nats.publish(
+      'service.note',
+      JSON.stringify({ call: 'gone', timeoutMs: 60_000, input: { word: 'gone' } }),
+    );
+  const waiting = ask('waiting');
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);
+  await waiting;
+  await ask('after');
+  expect(started).toEqual(['before', 'waiting', 'after']);
 });

@@ -82,7 +82,7 @@ export async function script(struck) {
   await persistently(() =>
     client.ask('apply', {
       spec: file,
-      id: 'file-first',
+      id: 'apply',
       dryRun: false,
       allowDowngrade: false,
       repair: false,

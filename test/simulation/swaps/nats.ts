@@ -110,7 +110,9 @@ class Connection {
     return { unsubscribe: () => this.subscriptions.delete(subscription) };
   }
 
-  async flush() {}
+  flush() {
+    return this.#exchange('pings', apiTimeoutMs, (answer) => answer());
+  }
 
   isClosed() {
     return false;
