@@ -58,4 +58,9 @@ export class Position {
     this.#repeats = this.#deletions;
     return this.#deletions > 0 ? String(BigInt(this.#version ?? 0) - 1n) : this.#version;
   }
+
+  /** The former server goes on after all, so nothing comes again. */
+  stay(): void {
+    this.#repeats = 0;
+  }
 }

@@ -10,6 +10,7 @@ import type { Router } from '../router.ts';
 import type { Target } from '../target.ts';
 import { bookmarkFilter } from './bookmarks.ts';
 import { type Channel, overHttp } from './channel.ts';
+import { Feed } from './feed.ts';
 import { Position } from './position.ts';
 import { overWebSocket } from './websocket.ts';
 
@@ -27,6 +28,15 @@ interface Manner {
   mayRefuse?: boolean;
   accepted?: () => void;
   untilBookmark?: boolean;
+  /** The source times out in a few seconds, so it is not worth keeping. */
+  isBrief?: boolean;
+}
+
+/** A request to a server, and the events of its answer once they are being read. */
+interface Source {
+  request: ClientRequest;
+  backend: Backend;
+  feed?: Feed;
 }
 
 interface Reading {
@@ -38,6 +48,7 @@ interface Reading {
  * A client's watch, which outlives its server. The front opens it again on the new server, from the last version
  * that the client has. The new server refuses a version from before its own start. The old server
  * is then asked for a bookmark, which confirms that it has delivered every event up to a later version.
+ * Even the old server may no longer know the version of a quiet watch, so the request that it was serving stays open meanwhile.
  */
 export class Watch implements Passage {
   readonly kind = 'watch';
@@ -50,9 +61,9 @@ export class Watch implements Passage {
   readonly #endsAt: number;
   /** The last backend that accepted this watch. It is kept until another backend accepts the watch. */
   #home: Backend;
-  #source: ClientRequest | undefined;
-  /** The backend that the source leads to. */
-  #asked: Backend;
+  #source: Source | undefined;
+  /** The source that the watch has left. It is good until another one accepts the watch. */
+  #kept: Source | undefined;
   #position: Position | undefined;
   #mustMove = false;
   #isOver = false;
@@ -63,7 +74,6 @@ export class Watch implements Passage {
     this.#router = router;
     this.#limits = limits;
     this.#home = router.active;
-    this.#asked = router.active;
     this.#filter = target.isSet('allowWatchBookmarks') ? (_, event) => event : bookmarkFilter();
     this.#endsAt =
       performance.now() + 1000 * (Number(target.get('timeoutSeconds')) || Number.POSITIVE_INFINITY);
@@ -71,12 +81,15 @@ export class Watch implements Passage {
 
   move(): void {
     this.#mustMove = true;
-    if (this.#position?.isKnown) this.#hangUp();
+    if (!this.#position?.isKnown) return;
+    if (this.#source?.feed) this.#source.feed.interrupt();
+    else this.#hangUp();
   }
 
   withdraw(): void {
     this.#mustMove = true;
     this.#hangUp();
+    this.#dropKept();
   }
 
   abandon(): void {
@@ -86,6 +99,7 @@ export class Watch implements Passage {
   cut(): void {
     this.#isOver = true;
     this.#hangUp();
+    this.#dropKept();
   }
 
   /** It throws `Unanswered` if the server gives no first answer. */
@@ -132,7 +146,6 @@ export class Watch implements Passage {
   async #follow(first: IncomingMessage, channel: Channel): Promise<void> {
     const reading = { channel, position: new Position(this.#target, channel.reader) };
     this.#position = reading.position;
-    if (this.#mustMove) this.move();
     let outcome = await this.#read(first, reading, {
       mayRefuse: !reading.position.isKnown && !this.#target.isSet('allowWatchBookmarks'),
     });
@@ -147,15 +160,25 @@ export class Watch implements Passage {
     this.#hangUp();
     const path = this.#target.with({ allowWatchBookmarks: 'true', ...changes });
     const headers = headersWhere(this.#call, (name) => name !== 'accept-encoding');
-    this.#asked = backend;
-    this.#source = backend.ask(this.#router.questionFor({ ...this.#call, headers }, backend, path));
-    return this.#source;
+    const request = backend.ask(this.#router.questionFor({ ...this.#call, headers }, backend, path));
+    this.#source = { request, backend };
+    return request;
+  }
+
+  #close(source: Source | undefined): void {
+    source?.request.destroy();
+    // After a switch of protocols, the request no longer owns its connection.
+    if (this.#call.upgrade) source?.request.socket?.destroy();
   }
 
   #hangUp(): void {
-    this.#source?.destroy();
-    // After a switch of protocols, the request no longer owns its connection.
-    if (this.#call.upgrade) this.#source?.socket?.destroy();
+    this.#close(this.#source);
+    this.#source = undefined;
+  }
+
+  #dropKept(): void {
+    this.#close(this.#kept);
+    this.#kept = undefined;
   }
 
   /**
@@ -185,14 +208,26 @@ export class Watch implements Passage {
       () => this.#continueOn(next),
     );
     if (outcome !== 'later') return outcome;
-    if (this.#home === next || this.#router.failover.hasFailed(this.#home)) return 'never';
-    const proof = await this.#resume(this.#home, reading, bookmarkSeconds);
+    if (this.#router.failover.hasFailed(this.#home)) return 'never';
+    let proof = this.#home === next ? outcome : await this.#resume(this.#home, reading, bookmarkSeconds);
+    if (proof === 'later') proof = await this.#readKept(reading);
     if (proof === 'later' || proof === 'never') return 'never';
     await sleep(retryMs);
     return 'later';
   }
 
+  /** Its next bookmark may be a minute away, but its events go on meanwhile. */
+  async #readKept(reading: Reading): Promise<Outcome> {
+    if (this.#isOver) return 'ended';
+    const source = this.#kept;
+    if (!source?.feed) return 'never';
+    [this.#source, this.#kept, this.#mustMove] = [source, undefined, false];
+    reading.position.stay();
+    return this.#relay(source, source.feed, reading, { mayRefuse: true, untilBookmark: true });
+  }
+
   #continueOn(backend: Backend): void {
+    this.#dropKept();
     if (backend === this.#home || this.#isOver) return;
     this.#router.fates.watchesMoved++;
     this.#home.passages.delete(this);
@@ -224,38 +259,60 @@ export class Watch implements Passage {
       const status = answer?.statusCode ?? 503;
       if (!answer || status === 410 || status === 429 || status >= 500) return 'later';
       if (accepted) timer = setTimeout(accepted, acceptedAfterMs);
-      return await this.#read(answer, reading, { mayRefuse: true, accepted, untilBookmark: !accepted });
+      return await this.#read(answer, reading, {
+        mayRefuse: true,
+        accepted,
+        untilBookmark: !accepted,
+        isBrief: !accepted,
+      });
     } finally {
       clearTimeout(timer);
       this.#hangUp();
     }
   }
 
-  async #read(
-    answer: IncomingMessage,
-    { channel, position }: Reading,
-    { mayRefuse, accepted, untilBookmark }: Manner,
-  ): Promise<Outcome> {
-    const events = channel.eventsIn(answer);
+  async #read(answer: IncomingMessage, reading: Reading, manner: Manner): Promise<Outcome> {
+    const source = this.#source;
+    if (!source) return this.#isOver ? 'ended' : 'left';
+    const events = reading.channel.eventsIn(answer);
     if (!events) return 'never';
-    const from = this.#asked;
+    source.feed = new Feed(events);
+    return this.#relay(source, source.feed, reading, manner);
+  }
+
+  async #relay(
+    source: Source,
+    feed: Feed,
+    { channel, position }: Reading,
+    { mayRefuse, accepted, untilBookmark, isBrief }: Manner,
+  ): Promise<Outcome> {
+    const leave = (): Outcome => {
+      if (!isBrief && !this.#kept && source === this.#source && source.backend === this.#home)
+        [this.#kept, this.#source] = [source, undefined];
+      return 'left';
+    };
+    if (this.#mustMove && position.isKnown) return leave();
     let isFirst = true;
     try {
-      for await (const event of events) {
+      for (let event = await feed.next(); event !== 'ended'; event = await feed.next()) {
+        if (event === 'interrupted') return leave();
         const type = channel.reader.typeOf(event);
         if (mayRefuse && isFirst && type === 'ERROR') return 'later';
-        if (isFirst) accepted?.();
+        if (isFirst) {
+          this.#dropKept();
+          accepted?.();
+        }
         isFirst = false;
         const passed = position.advance(type, event) && this.#filter(type, event);
         const full = passed && channel.send(passed);
         if (full) await full;
         if (type === 'ERROR' || this.#isOver) return 'ended';
-        if ((this.#mustMove && position.isKnown) || (untilBookmark && type === 'BOOKMARK')) return 'left';
+        if ((this.#mustMove && position.isKnown) || (untilBookmark && type === 'BOOKMARK')) return leave();
       }
     } catch {
       // Only whole events have been passed on, so the client can be told that its watch has ended.
       if (!this.#mustMove && !this.#isOver && !untilBookmark)
-        return (await this.#router.isReplaced(from)) ? 'left' : 'never';
+        return (await this.#router.isReplaced(source.backend)) ? 'left' : 'never';
     }
     return this.#mustMove && !this.#isOver ? 'left' : 'ended';
   }
