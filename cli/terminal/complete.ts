@@ -7,7 +7,7 @@ const optionNamed = (command: Command, word: string): Option | undefined =>
   command.options.find(({ long, short }) => word === long || word === short);
 
 function choicesOf({ argChoices, flags }: Option): readonly string[] {
-  return argChoices ?? (/<(file|dir|path)>/.test(flags) ? [files] : []);
+  return argChoices ?? (/<(file|dir|path)(\.{3})?>/.test(flags) ? [files] : []);
 }
 
 async function candidates(

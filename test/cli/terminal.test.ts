@@ -16,10 +16,11 @@ test.each(leavesOf(await program()))(
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
     const examples = help.split('Examples:\n')[1].trim().split('\n');
     for (const line of examples) {
-      const baton = await program(line.trim().split(' ').slice(1));
+      const [, ...words] = line.match(/"[^"]*"|\S+/g);
+      const baton = await program(words);
       const called = [];
       for (const [path, leaf] of leavesOf(baton)) leaf.action(() => void called.push(path));
-      await baton.parseAsync(line.trim().split(' ').slice(1), { from: 'user' });
+      await baton.parseAsync(words, { from: 'user' });
       expect(called).toEqual([name]);
     }
   },

@@ -3,10 +3,10 @@ import { compose } from '../support/host/docker.ts';
 import { kubectlProgram } from '../support/host/kubectl.ts';
 import { packagedCoreDns } from '../support/host/node-images.ts';
 import { oldestVersion, versions } from '../support/installation.ts';
-import { installNatsPy } from '../support/python.ts';
 import { installNatsCli } from '../support/nats.ts';
 import { cacheDependencies } from '../support/package.ts';
 import { etcdMinors, oldEtcd, oldNats, postgresMajors, programsOf } from '../support/programs.ts';
+import { installNatsPy } from '../support/python.ts';
 import { supportedVersions, upstreamPrograms } from '../support/upstream.ts';
 
 const install = (name: string, version?: string) => programsOf(name, version, console.log);
@@ -30,7 +30,7 @@ const installers = {
   real: () => Promise.all([download(), build()]),
   offline: () => Promise.all([compose.install(), cacheDependencies(), installNatsCli(), installNatsPy()]),
   async 'slow-build'() {
-    for (const name of ['external-secrets', 'dumbpipe']) await install(name);
+    for (const name of ['external-secrets', 'dumbpipe', 'konnectivity']) await install(name);
     await install('etcd', etcdMinors[2]);
   },
   async upstream() {

@@ -87,7 +87,12 @@ test.each([
     spec: { ...minimalSpec, links: ['apiserver'] },
     programs: { k3s: {}, kine: {}, 'link-apiserver-a': {} },
   };
-  const record = { activeSlot: 'a', slots: { a: slot }, front: { advertiseAddress: '192.0.2.1' } };
+  const record = {
+    activeSlot: 'a',
+    slots: { a: slot },
+    members: [],
+    front: { advertiseAddress: '192.0.2.1' },
+  };
   const cluster = { host, roll: { stage: 'claimed' }, record };
   for (const path of ['bin/link', 'bin/dir/program', 'bin/../outside/program']) {
     expect(await refusal(run(cluster, { [field]: at(path) }))).toMatchObject({

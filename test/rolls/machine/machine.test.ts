@@ -113,7 +113,7 @@ describe('a roll that goes wrong', () => {
 
   test('reports no field of a step that did not happen', () => {
     const fieldsOf = (answers) => Object.keys(new Run(answers).report()).sort();
-    const always = ['cluster', 'doneAt', 'error', 'errorCode', 'id', 'kind', 'outcome', 'startedAt'];
+    const always = ['asked', 'cluster', 'doneAt', 'error', 'errorCode', 'id', 'kind', 'outcome', 'startedAt'];
     const checked = ['from', 'to', 'fromVersion', 'toVersion', 'digests', 'nodes'];
     expect(fieldsOf({ plan: fails('NotAllowed') })).toEqual(always);
     expect(fieldsOf({ place: fails('GateFailed') })).toEqual(
