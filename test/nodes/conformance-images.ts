@@ -34,17 +34,13 @@ const accounts = {
 /** The shell of Debian's busybox prefers its own commands to those on PATH, and drops variables with odd names. */
 const shell = { '/usr/local/bin/sh': onPath('bash', process.env) };
 
-function addShellAndAccounts(root) {
-  for (const name of ['sh', 'bash']) symlinkSync('/usr/local/bin/sh', join(root, 'bin', name));
-  writeIn(root, accounts);
-}
-
 function agnhostImage(names, Cmd) {
   const programs = { ...shell, '/agnhost': agnhost.program, '/coredns': coreDns.program };
   for (const [name, local] of Object.entries(tools))
     programs[`/usr/local/bin/${name}`] = onPath(local, process.env);
   async function finish(root) {
-    addShellAndAccounts(root);
+    for (const name of ['sh', 'bash']) symlinkSync('/usr/local/bin/sh', join(root, 'bin', name));
+    writeIn(root, accounts);
     symlinkSync('agnhost', join(root, 'agnhost-2'));
     mkdirSync(join(root, 'uploads'));
     writeIn(root, { 'data.json': '{"image": "nautilus.jpg"}' });
@@ -63,7 +59,16 @@ export async function conformanceImages() {
   return [
     agnhostImage(named('agnhost', 'glibc-dns-testing'), ['pause']),
     agnhostImage(named('nautilus', 'kitten'), ['test-webserver']),
-    { names: named('busybox'), programs: shell, finish: addShellAndAccounts, config: { Cmd: ['sh'] } },
+    {
+      names: named('busybox'),
+      programs: shell,
+      finish(root) {
+        // A test that runs /bin/sh expects the words of busybox's own error.
+        symlinkSync('busybox', join(root, 'bin/sh'));
+        writeIn(root, accounts);
+      },
+      config: { Cmd: ['sh'] },
+    },
     {
       names: named('pause'),
       finish: (root) => writeIn(root, { pause }, 0o755),
