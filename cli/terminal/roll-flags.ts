@@ -109,7 +109,10 @@ export const requestFlags = [
 export const revivalFlags = [
   new Option('--key-file <path>', 'The age key that opens an encrypted backup: a path on the host.'),
   new Option('--host <name>', 'The host to bring the cluster up on.'),
-  new Option('--to <version>', 'On a new host: the version to run, or a minor for its newest patch, if it is not the one last known.'),
+  new Option(
+    '--to <version>',
+    'On a new host: the version to run, or a minor for its newest patch, if it is not the one last known.',
+  ),
   new Option(
     '--dsn-file <path>',
     "On a new host: the file that holds your Postgres's URL, in place of the backup's.",

@@ -16,7 +16,9 @@ export type Signed<T> = T & { login?: string };
 export const decided = z.object({
   verb: z
     .string()
-    .describe('`promote` or `abort` for a roll, `pause`, `resume` or `cancel` for a fleet roll, and `halt` or `resume` for a channel.'),
+    .describe(
+      '`promote` or `abort` for a roll, `pause`, `resume` or `cancel` for a fleet roll, and `halt` or `resume` for a channel.',
+    ),
   at: z.string().describe('When the scheduler took the order.'),
   login: login.optional(),
   requestedBy: z.string().optional().describe('A note of who asked, copied from the order.'),

@@ -82,7 +82,8 @@ export async function versionsWithout(
   module: string,
   version: string,
 ): Promise<string[] | undefined> {
-  if (await go.run(['list', '-mod=mod', '-m', `${module}@${version}`]).catch(() => undefined)) return undefined;
+  if (await go.run(['list', '-mod=mod', '-m', `${module}@${version}`]).catch(() => undefined))
+    return undefined;
   const known = await moduleVersions(go, module).catch((): string[] => []);
   return known.length > 0 && !known.includes(version) ? known : undefined;
 }

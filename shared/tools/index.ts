@@ -5,5 +5,5 @@ export { prepareKubernetesModule } from './kubernetes-module.ts';
 export { ensureTool, listTools, type Want } from './lookup.ts';
 export { prebuiltVersions } from './prebuilt.ts';
 export { programVersion } from './probe.ts';
-export { type ToolSettings, toolSettings } from './settings.ts';
 export { listSourceOf, publishedVersions } from './published.ts';
+export { type ToolSettings, toolSettings } from './settings.ts';

@@ -60,7 +60,10 @@ export async function ensureTool(want: Want, settings: ToolSettings, options: Wa
 }
 
 /** What the user's directories and the cache hold, by tool and in the order of lookup. */
-export async function listTools(settings: ToolSettings, names: readonly ToolName[] = toolNames): Promise<Tool[]> {
+export async function listTools(
+  settings: ToolSettings,
+  names: readonly ToolName[] = toolNames,
+): Promise<Tool[]> {
   const tools: Tool[] = [];
   for (const name of names) {
     for (const dir of settings.ownDirs) tools.push(...ranked(await ownTools(name, dir, {})));

@@ -78,8 +78,7 @@ async function kubernetesPackages(place: Workplace): Promise<Published> {
     problems.push(messageOf(error));
     return [];
   };
-  const fromGo = async (): Promise<string[]> =>
-    moduleVersions(await findGo(place), kubernetesModule);
+  const fromGo = async (): Promise<string[]> => moduleVersions(await findGo(place), kubernetesModule);
   const versions = [
     ...(await prebuiltVersions('kubernetes', place).catch(unless)),
     ...(await fromGo().catch(unless)),

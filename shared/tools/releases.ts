@@ -70,7 +70,8 @@ async function releaseTags({ name, scratch, signal }: Job, base: string): Promis
 }
 
 /** What goes before a URL of the makers'. */
-export const baseOf = (mirror: string | undefined): string => (mirror ? `${mirror.replace(/\/+$/, '')}/` : 'https://');
+export const baseOf = (mirror: string | undefined): string =>
+  mirror ? `${mirror.replace(/\/+$/, '')}/` : 'https://';
 
 export async function installRelease(job: Job, mirror: string | undefined): Promise<void> {
   const arch = process.platform === 'linux' ? architectures[process.arch] : undefined;

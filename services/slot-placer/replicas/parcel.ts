@@ -62,8 +62,18 @@ export async function pack(cluster: Cluster, to: string): Promise<string> {
   const slot = new Slot(cluster);
   await syncLineup(slot);
   requireMayServe(cluster.record);
-  const { replica, shared, previous, changedAt, finalizedAt, wentBackFrom, createdAt, recreatedAt, owner, rekeyed } =
-    cluster.record;
+  const {
+    replica,
+    shared,
+    previous,
+    changedAt,
+    finalizedAt,
+    wentBackFrom,
+    createdAt,
+    recreatedAt,
+    owner,
+    rekeyed,
+  } = cluster.record;
   const recipient = replicaOn(replica?.lineup, to);
   if (!replica || !recipient)
     throw new BatonError(

@@ -55,7 +55,9 @@ function objectsOf(document: Document.Parsed, source: string): ManifestObject[] 
   const lineOf = (node: unknown): number => lineAt(source, offsetOf(node) ?? 0);
   if (errors[0]) {
     const why = errors[0].code.toLowerCase().replaceAll('_', ' ');
-    throw new Error(describeFault(source, syntaxFault(source, errors[0].pos[0], `this is not YAML (${why})`)));
+    throw new Error(
+      describeFault(source, syntaxFault(source, errors[0].pos[0], `this is not YAML (${why})`)),
+    );
   }
   if (contents === null || (isScalar(contents) && ['', 'null'].includes(String(contents.value)))) return [];
   const items = isMap(contents) && /List$/.test(String(contents.get('kind'))) && contents.get('items');
