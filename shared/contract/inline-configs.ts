@@ -139,7 +139,7 @@ const extender = z.strictObject({
   ignorable: flag,
 });
 
-const fixed = (value: string | true): z.ZodOptional<z.ZodLiteral> =>
+const fixed = (value: string | true): z.ZodOptional<z.ZodLiteral<string | true>> =>
   z
     .literal(value, {
       error: `must be ${value} or left out, since a roll hands over the lease kube-system/kube-scheduler`,
