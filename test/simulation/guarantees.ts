@@ -135,7 +135,9 @@ export class Guarantees {
 
   #committed(roll, record) {
     const oldest = Math.min(...world.host.objects.minors);
-    if (actsAs(record.slots[roll.to]) > oldest + 1 && !this.#isUnchecked(roll))
+    // A roll that stays in a minor is not to blame for the repair that entered it unchecked.
+    const entersMinor = actsAs(record.slots[roll.to]) > actsAs(record.slots[roll.from]);
+    if (entersMinor && actsAs(record.slots[roll.to]) > oldest + 1 && !this.#isUnchecked(roll))
       violate('no minor meets objects from two minors before', `${roll.id} meets those of 1.${oldest}`);
     if (actsAs(record.slots[roll.to]) < actsAs(record.slots[roll.from]))
       violate('no minor goes down without a restore', roll.id);
