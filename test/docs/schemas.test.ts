@@ -33,6 +33,12 @@ test('the schemas take a config, a request and a report', () => {
 
 test('each payload of the AsyncAPI document is one of the schemas', () => {
   const payloads = [...documents['asyncapi.json'].matchAll(/"\$ref": "\.\/(.*)"/g)].map(([, name]) => name);
-  expect(payloads).toHaveLength(4);
+  expect(new Set(payloads)).toEqual(
+    new Set(
+      ['request', 'event', 'report', 'fleet-report', 'cluster', 'status', 'host-status'].map(
+        (name) => `${name}.json`,
+      ),
+    ),
+  );
   expect(Object.keys(documents)).toEqual(expect.arrayContaining(payloads));
 });
