@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { redact } from '../system/redact.ts';
 import { duration, text } from './fields.ts';
-import { decisions, login } from './login.ts';
+import { authorship } from './login.ts';
 import { rollRequest } from './request.ts';
 import { tagOf, tryParseMinor, tryParseVersion } from './version.ts';
 
@@ -175,13 +175,7 @@ export const fleetSummary = z.looseObject({
     .string()
     .optional()
     .describe('A digest of the request, so that another request cannot use its id.'),
-  login: login.optional(),
-  requestedBy: z
-    .string()
-    .optional()
-    .describe('A note of who asked, copied from the request. Nothing checks it.'),
-  decisions: decisions.optional(),
-  reason: z.string().optional().describe('Why it was asked for, copied from the request.'),
+  ...authorship.shape,
   startedAt: z.string().describe('When the fleet roll began.'),
   doneAt: z.string().optional().describe('When it ended.'),
 });

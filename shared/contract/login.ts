@@ -25,6 +25,17 @@ export const decided = z.object({
 });
 export type Decided = z.infer<typeof decided>;
 
-export const decisions = z
+const decisions = z
   .array(decided)
   .describe('The orders that it was given while it was queued or under way, oldest first.');
+
+/** What a roll's report and a fleet roll's say of the people behind them. */
+export const authorship = z.object({
+  login: login.optional(),
+  requestedBy: z
+    .string()
+    .optional()
+    .describe('A note of who asked, copied from the request. Nothing checks it.'),
+  decisions: decisions.optional(),
+  reason: z.string().optional().describe('Why it was asked for, copied from the request.'),
+});

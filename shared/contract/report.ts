@@ -6,7 +6,7 @@ import { requestCounts } from './counts.ts';
 import { failure, slot } from './fields.ts';
 import { aim } from './intent.ts';
 import { rotation, withdrawn } from './keys.ts';
-import { decisions, login } from './login.ts';
+import { authorship } from './login.ts';
 
 export const outcome = z.enum(['succeeded', 'refused', 'aborted', 'rolledBack', 'failed']);
 export type Outcome = z.infer<typeof outcome>;
@@ -234,13 +234,7 @@ export const report = z.looseObject({
     ),
   errorCode: z.string().optional().describe('The code of that error.'),
   requestedAt: z.string().optional().describe('When the request was made, copied from the request.'),
-  login: login.optional(),
-  requestedBy: z
-    .string()
-    .optional()
-    .describe('A note of who asked, copied from the request. Nothing checks it.'),
-  decisions: decisions.optional(),
-  reason: z.string().optional().describe('Why it was asked for, copied from the request.'),
+  ...authorship.shape,
   asked: aim.optional().describe('If it did not succeed: what it was to roll to.'),
   takenId: z.string().optional().describe('With `IdTaken`: the id that the refused request had.'),
   ...findings.shape,
