@@ -2,6 +2,7 @@ import { Argument, Option } from 'commander';
 import { withClient } from '../../shared/client/with-client.ts';
 import { apiVerbs } from '../../shared/contract/api.ts';
 import type { CredentialChoice, Withdrawn } from '../../shared/contract/keys.ts';
+import { nodePrefix } from '../../shared/contract/nodes.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { callLocally } from '../../shared/host/local-calls.ts';
 import { userName } from '../../shared/system/caller.ts';
@@ -27,7 +28,7 @@ async function run(name: string, ids: string[], { json, local, ...flags }: Flags
   );
   const { revoked } = await (local ? revokeHere(input) : withClient((client) => client.ask('revoke', input)));
   print({ json }, revoked, () => revoked.map(({ id, user }) => `${id} of ${user} is revoked`).join('\n'));
-  if (revoked.some(({ user }) => user.startsWith('system:node:')))
+  if (revoked.some(({ user }) => user.startsWith(nodePrefix)))
     progress(
       `warning: a certificate that a kubelet has renewed for itself is another one, and only \`baton rotate ${name} ca\` ends that`,
     );

@@ -1,4 +1,4 @@
-// The versions that run on a cluster's nodes, and how they stand to its server's.
+// Who the nodes of a cluster are, which versions run on them, and how those stand to the server's.
 import * as z from 'zod';
 import { parseVersion, tryParseVersion } from './version.ts';
 
@@ -37,3 +37,7 @@ export function withBlocked(groups: NodeGroup[], server: string): NodeGroup[] {
 export function describeNodes({ count, nodes }: NodeGroup): string {
   return `${nodes.join(', ')}${count > nodes.length ? ` and ${count - nodes.length} more` : ''}`;
 }
+
+/** Kubernetes knows a node as a user whose name has this prefix, and who is in this group. */
+export const nodePrefix = 'system:node:';
+export const nodesGroup = 'system:nodes';

@@ -1,6 +1,8 @@
 // Finds what would stop working if the old key of a rotation were dropped.
+
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import type { Check } from '../../../shared/contract/check.ts';
+import { nodePrefix } from '../../../shared/contract/nodes.ts';
 import type { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { certificatesIn } from '../../../shared/host/certificates.ts';
 import { credentialsOf } from '../../../shared/host/credentials.ts';
@@ -12,7 +14,6 @@ import { timestamp } from '../../../shared/system/time.ts';
 import { secretsWithOldTokens } from './token-secrets.ts';
 
 const mostNamed = 20;
-const nodePrefix = 'system:node:';
 
 /** Each sort of dependent that there is, with the first few names and what to do. */
 function listed(what: string, names: string[], remedy: string): string[] {

@@ -4,6 +4,7 @@
 import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import type { V1CertificateSigningRequest, V1Node } from '@kubernetes/client-node';
+import { nodePrefix, nodesGroup } from '../../../shared/contract/nodes.ts';
 import { certificatesIn } from '../../../shared/host/certificates.ts';
 import { entryFile, idOfSerial, idsIn } from '../../../shared/host/credential-files.ts';
 import { noteIssued } from '../../../shared/host/credentials.ts';
@@ -21,8 +22,6 @@ import { servingObjection } from './serving-names.ts';
 type Request = V1CertificateSigningRequest;
 
 const collection = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
-const nodePrefix = 'system:node:';
-const nodesGroup = 'system:nodes';
 /** A request that has to wait is judged again this often, since its node's addresses may have changed. */
 const againMs = 5000;
 /** The list goes to other replicas in one message, so nodes that come and go must not lengthen it without end. */

@@ -1,5 +1,6 @@
 import type { ClusterSpec } from '../../contract/cluster.ts';
 import { stackOf } from '../../contract/cluster.ts';
+import { nodePrefix, nodesGroup } from '../../contract/nodes.ts';
 import { dnsSettings, kubeletAccess } from '../../control-plane/addons/inside/kubeadm.ts';
 import { issue } from '../../control-plane/pki/certificates.ts';
 import { kubeconfigOf } from '../../kube/kubeconfig.ts';
@@ -31,8 +32,8 @@ function servesByRequest(spec: ClusterSpec, { name, ip, addresses }: Node): bool
 
 export async function kubeletBundle(layout: Layout, record: ClusterRecord, node: Node): Promise<Bundle> {
   const { hosts, warnings } = servingNames(record, node);
-  const user = `system:node:${node.name}`;
-  const subject = { commonName: user, group: 'system:nodes' };
+  const user = `${nodePrefix}${node.name}`;
+  const subject = { commonName: user, group: nodesGroup };
   const client = await issue(issuerOf(layout, record, caNames.client), subject);
   const { spec } = slotOf(record);
   // Only an admin can vouch for a name that the server has too.

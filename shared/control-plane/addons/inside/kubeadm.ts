@@ -10,6 +10,7 @@ import {
   podRange,
   serviceRange,
 } from '../../../contract/network-rules.ts';
+import { nodesGroup } from '../../../contract/nodes.ts';
 import { caNames, lastingTrustOf } from '../../../host/keys.ts';
 import type { Layout } from '../../../host/layout.ts';
 import type { ClusterRecord } from '../../../host/record.ts';
@@ -22,7 +23,7 @@ export const joiningGroup = 'system:bootstrappers:kubeadm:default-node-token';
 export const clusterInfoPath = '/api/v1/namespaces/kube-public/configmaps/cluster-info';
 
 const csrRole = (what: string): string => `system:certificates.k8s.io:certificatesigningrequests:${what}`;
-const nodes = { kind: 'Group', name: 'system:nodes' } as const;
+const nodes = { kind: 'Group', name: nodesGroup } as const;
 const joiners = { kind: 'Group', name: joiningGroup } as const;
 
 /** With it, the controller-manager approves a node's request for a new certificate in its own name. */
