@@ -23,19 +23,18 @@ export async function startRelay(stage, backend) {
   return { pid, port };
 }
 
-export async function startHaproxy(stage, backend, connections = 1000) {
+/** `lines` gives the rest of the proxy's section, for the address to listen on. */
+async function runHaproxy(stage, connections, lines) {
   const [config, port] = [join(stage.directory(), 'haproxy.cfg'), await findFreePort()];
   writeFileSync(
     config,
     `global
   maxconn ${connections + 100}
 listen bench
-  mode tcp
-  bind ${loopback}:${port}
   timeout connect 3s
   timeout client 1h
   timeout server 1h
-  server slot ${loopback}:${backend}
+  ${lines(`${loopback}:${port}`).join('\n  ')}
 `,
   );
   const { pid } = stage.spawn('haproxy', ['-db', '-f', config], {
@@ -44,3 +43,23 @@ listen bench
   await started('HAProxy', () => acceptsConnections(port));
   return { pid, port };
 }
+
+export const startHaproxy = (stage, backend, connections = 1000) =>
+  runHaproxy(stage, connections, (address) => [
+    'mode tcp',
+    `bind ${address}`,
+    `server slot ${loopback}:${backend}`,
+  ]);
+
+/** It does a terminator's job with that terminator's keys: it checks each client's certificate, and names the user to the server. */
+export const startHttpHaproxy = (stage, { active, keys }) =>
+  runHaproxy(stage, 2000, (address) => [
+    'mode http',
+    `bind ${address} ssl crt ${keys.serving} ca-file ${keys.clientCa} verify required alpn h2,http/1.1`,
+    'option forwardfor',
+    'http-reuse always',
+    'http-request del-header x-remote- -m beg',
+    'http-request set-header x-remote-user %[ssl_c_s_dn(CN)]',
+    'http-request set-header x-remote-group %[ssl_c_s_dn(O)]',
+    `server slot ${active.backend} ssl crt ${keys.proxy} ca-file ${keys.serverCa}`,
+  ]);

@@ -1,6 +1,7 @@
 // What processes use, as the kernel counts it.
 import { readdirSync, readFileSync } from 'node:fs';
 import { serviceNames } from '../../shared/contract/subjects.ts';
+import { terminatorName } from '../../shared/host/terminator/client.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
 import { sum } from './ratio.ts';
 
@@ -18,3 +19,5 @@ export function pssMegabytes(processes) {
 }
 
 export const servicesAndRelay = (baton) => baton.processes(...serviceNames, 'relay');
+
+export const frontOf = (baton, cluster) => baton.processes('relay', terminatorName(cluster));

@@ -1,41 +1,76 @@
-// The terminating front's CPU, beside the server's for the same requests.
-import { text } from 'node:stream/consumers';
-import { terminatorsOf } from '../../../shared/host/terminator/client.ts';
-import { http2 } from '../../../shared/kube/load/transports.ts';
-import { ratioRow } from '../ratio.ts';
-import { cluster, interrupted } from '../stage.ts';
-import { cpuMs } from '../usage.ts';
-
-const [streams, requests] = [16, 6400];
+// The terminating front's CPU and throughput, beside the server's own and beside HAProxy in HTTP mode.
+import { serverPort } from '../../../shared/host/record.ts';
+import { courseOf } from '../../../shared/host/terminator/course.ts';
+import { startHttpHaproxy } from '../proxies.ts';
+import { alternate, ratioRow, timed } from '../ratio.ts';
+import { cluster } from '../stage.ts';
+import { createObjects, openSession, openWatches, paths, read } from '../traffic.ts';
+import { cpuMs, frontOf } from '../usage.ts';
 
 export async function run(stage, { rounds }) {
-  const baton = await stage.baton({ front: 'terminate' });
-  const transport = http2(baton.endpoint(cluster), () => {});
-  stage.defer(transport.close);
-  const front = [...baton.processes('relay'), ...terminatorsOf(baton.layout, cluster).map(({ id }) => id)];
+  const baton = await stage.baton({});
+  const record = baton.record(cluster);
+  const haproxy = await startHttpHaproxy(stage, courseOf(baton.layout, record));
   const server = [baton.member(cluster, 'kube-apiserver').instance];
+  const way = (port, processes) => ({ endpoint: { ...baton.endpoint(cluster), port }, processes });
+  const direct = way(serverPort(record), []);
+  const front = way(record.front.port, frontOf(baton, cluster));
+  await createObjects(direct.endpoint);
 
-  async function read() {
-    for (let count = 0; count < requests / streams; count++) {
-      interrupted.throwIfAborted();
-      const { status, body } = await transport.send({ method: 'GET', path: '/api/v1/namespaces/default' });
-      const answer = await text(body);
-      if (status !== 200) throw new Error(answer);
-    }
+  /** For each of the things that `work` counts, the microseconds that the proxy and the server have used. */
+  async function measure({ processes }, work) {
+    const before = [cpuMs(processes), cpuMs(server)];
+    let count;
+    const ms = await timed(async () => {
+      count = await work();
+    });
+    const each = (used) => (1000 * used) / count;
+    return {
+      proxy: each(cpuMs(processes) - before[0]),
+      server: each(cpuMs(server) - before[1]),
+      rate: (1000 * count) / ms,
+    };
   }
-  const burst = () => Promise.all(Array.from({ length: streams }, read));
+  const reading = (path, times) => async (through) => {
+    const session = await openSession(through.endpoint);
+    return measure(through, () => read(session, path, times)).finally(() => session.destroy());
+  };
+  async function watching(through) {
+    const watches = await openWatches(through.endpoint, 200, direct.endpoint);
+    return measure(through, () => watches.change(50)).finally(watches.close);
+  }
+  /** The first two rounds only warm up. */
+  async function compare(traffic, baseline, count = rounds) {
+    const sides = { ours: () => traffic(front), theirs: () => traffic(baseline) };
+    await alternate(2, sides);
+    const { ours, theirs } = await alternate(count, sides);
+    const pick = (key, other = key, from = theirs) => ({
+      ours: ours.map((each) => each[key]),
+      theirs: from.map((each) => each[other]),
+    });
+    return { proxies: pick('proxy'), rates: pick('rate'), own: pick('proxy', 'server', ours) };
+  }
 
-  await burst();
-  await burst();
-  const [ours, theirs] = [[], []];
-  for (let round = 0; round < rounds; round++) {
-    const before = [cpuMs(front), cpuMs(server)];
-    await burst();
-    ours.push((1000 * (cpuMs(front) - before[0])) / requests);
-    theirs.push((1000 * (cpuMs(server) - before[1])) / requests);
-  }
-  const what = "Terminating front's CPU per small request";
+  const other = way(haproxy.port, [haproxy]);
+  const small = await compare(reading(paths.small, 400), other);
+  const list = await compare(reading(paths.list, 15), other);
+  const event = await compare(watching, other);
+  const { rates } = await compare(reading(paths.small, 250), direct, 2 * rounds + 1);
+  const cpuRow = (what, baseline, target, goal, figures) =>
+    ratioRow({ what: `Front's CPU for ${what}`, baseline, unit: 'µs', target, goal, ...figures });
   return [
-    ratioRow({ what, baseline: "the apiserver's own", unit: 'µs', ours, theirs, target: 0.5, goal: 0.25 }),
+    cpuRow('a small request', "the apiserver's own", 0.35, 0.2, small.own),
+    cpuRow('a small request', 'HAProxy in HTTP mode', 2, 1, small.proxies),
+    cpuRow('a list of 1 MB', 'HAProxy in HTTP mode', 2, 1, list.proxies),
+    cpuRow('a watch event', 'HAProxy in HTTP mode', 2, 1, event.proxies),
+    ratioRow({
+      what: 'API throughput through the front',
+      baseline: 'direct to the slot',
+      unit: 'a second',
+      atLeast: true,
+      target: 0.85,
+      goal: 0.98,
+      ...rates,
+    }),
   ];
 }
