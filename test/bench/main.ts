@@ -1,34 +1,25 @@
 // Measures Baton against real baselines. docs/design/performance.md has the method.
-import { cpus, totalmem } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { table } from '../../cli/terminal/output.ts';
-import { staged } from './stage.ts';
-
-const groups = [
-  'relay',
-  'terminator',
-  'idle',
-  'start',
-  'pauses',
-  'latency',
-  'chart',
-  'scale',
-  'scheduler',
-  'apply',
-  'fleet',
-  'failures',
-  'changes',
-];
-const fronts = ['terminate', 'passthrough'];
+import { groups, readResults, resultsDir, saveResult, thisMachine } from './results.ts';
+import { limitTo, staged, stopped } from './stage.ts';
+import { writeTable } from './table.ts';
 
 function positive(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('expected a whole number above 0');
   return Number(text);
 }
 
+const fronts = ['terminate', 'passthrough'];
+
 const options = new Command('npm run bench --')
-  .addOption(new Option('--only <group...>', 'the groups of rows to measure').choices(groups).default(groups))
+  .addOption(
+    new Option('--only <group...>', 'the groups of rows to measure').choices(groups).default(groups, 'all'),
+  )
+  .option('--trial', 'print the rows, but leave the saved results and the docs as they are')
+  .option('--table', "measure nothing, and write the docs' table from the saved results")
   .option('--rounds <count>', 'pairs of measurements in each row', positive, 5)
+  .option('--minutes <count>', 'the time after which a group is stopped', positive, 15)
   .option('--rolls <count>', 'rolls for each store and front, in the group failures', positive, 20)
   .addOption(new Option('--fronts <front...>', 'the fronts of that group').choices(fronts).default(fronts))
   .option(
@@ -44,15 +35,35 @@ const columns = ['what', 'baseline', 'medians', 'result', 'target', 'verdict'];
 const show = (rows) =>
   table([columns.map((name) => name.toUpperCase()), ...rows.map((row) => columns.map((name) => row[name]))]);
 
-const rows = [];
-for (const group of options.only) {
+/** A group that goes on over several runs gets its earlier `progress`, and calls `save` as it goes. */
+async function measure(group) {
   const { run } = await import(`./groups/${group}.ts`);
-  const measured = await staged((stage) => run(stage, options));
-  console.error(`${show(measured)}\n`);
-  rows.push(...measured);
+  let progress = options.trial
+    ? undefined
+    : readResults(resultsDir).find((each) => each.group === group)?.progress;
+  function save(rows, reached = progress) {
+    if (options.trial) return;
+    progress = reached;
+    saveResult(resultsDir, group, rows, progress);
+    writeTable();
+  }
+  const start = Date.now();
+  const endsAt = start + options.minutes * 60_000;
+  limitTo(endsAt);
+  const rows = await staged((stage) => run(stage, { ...options, endsAt, progress, save }));
+  save(rows);
+  console.log(`\n${group}, in ${Math.round((Date.now() - start) / 1000)} s:\n${show(rows)}\n`);
+  return rows.every(({ verdict }) => verdict !== 'MISSED');
 }
-console.log(
-  `${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`,
-);
-console.log(show(rows));
-process.exit(rows.some(({ verdict }) => verdict === 'MISSED') ? 1 : 0);
+
+if (options.table) {
+  writeTable();
+} else {
+  console.log(`${thisMachine()}, Node ${process.version}`);
+  for (const group of options.only) {
+    if (stopped.aborted) break;
+    const met = await measure(group).catch((error) => console.error(`${group} did not finish:`, error));
+    if (!met) process.exitCode = 1;
+  }
+}
+process.exit();

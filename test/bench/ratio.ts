@@ -18,6 +18,7 @@ export async function alternate(rounds, sides) {
   return results;
 }
 
+const rounded = (value) => Number(value.toPrecision(5));
 const digits = (value) => `${Number(value.toPrecision(3))}`;
 
 export const styles = {
@@ -47,6 +48,7 @@ export function ratioRow({
     result: `${style(median(ratios))} (${style(Math.min(...ratios))} to ${style(Math.max(...ratios))})`,
     target: `${style(target)}; ${style(goal)}`,
     verdict: reaches(target) ? (reaches(goal) ? 'goal' : 'met') : 'MISSED',
+    rounds: { ours: ours.map(rounded), theirs: theirs.map(rounded) },
   };
 }
 

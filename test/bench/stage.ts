@@ -4,13 +4,25 @@ import { copyFileSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
+import { newestTested } from '../../shared/contract/support.ts';
 import { Installation } from '../support/installation.ts';
 
 export const cluster = 'bench';
 
 const interruption = new AbortController();
-process.on('SIGINT', () => interruption.abort());
-export const interrupted = interruption.signal;
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interruption.abort());
+export const stopped = interruption.signal;
+
+/** Aborts when the user stops the run, or when the current group's time is up. */
+export let interrupted = stopped;
+
+export function limitTo(endsAt) {
+  const limit = new AbortController();
+  setTimeout(() => limit.abort(new Error('the time is up: see --minutes')), endsAt - Date.now());
+  stopped.addEventListener('abort', () => limit.abort(stopped.reason));
+  interrupted = limit.signal;
+}
+
 // For every signal, of which some hundred rolls or watches may wait on one.
 setMaxListeners(0);
 
@@ -54,7 +66,7 @@ class Stage {
     baton.configure(config);
     this.defer(() => baton.destroy());
     await baton.up();
-    if (spec) await baton.apply({ name: cluster, ...spec });
+    if (spec) await baton.apply({ name: cluster, version: newestTested, ...spec });
     return baton;
   }
 }
