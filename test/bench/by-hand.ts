@@ -1,48 +1,57 @@
-// The baselines: the same programs, flags, store and front, with the work done by hand.
+// The baselines: the same programs, flags and store, with the work done by hand.
 import { spawn } from 'node:child_process';
 import { serverPort } from '../../shared/host/record.ts';
+import { stopUnits } from '../../shared/host/supervisor/units.ts';
 import { Api, using } from '../../shared/kube/api.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
 import { identify } from '../../shared/system/procfs.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
 import { becomes } from '../../shared/system/time.ts';
 import { timed } from './ratio.ts';
+import { interrupted } from './stage.ts';
 
 /** A cluster's server and controllers. `running` holds those that have not been stopped. */
 function programsOf(installation, cluster, running) {
   const { members } = installation.record(cluster);
   const endpoint = installation.endpoint(cluster);
+  // Like a member, each gets a share of the CPU of its own: by its session, or by its unit.
+  const launcher =
+    installation.runner === 'systemd' ? ['systemd-run', '--quiet', '--scope', '--collect'] : [];
 
-  async function start({ name, program, args }, port, path, ...more) {
-    running.add(
-      identify(
-        spawn(program, [...args, `--secure-port=${port}`, ...more], { stdio: 'ignore', detached: true }).pid,
-      ),
-    );
+  async function start({ name, program, args }, port, path, flags) {
+    const [first, ...rest] = [...launcher, program, ...args, `--secure-port=${port}`, ...flags];
+    const instance = identify(spawn(first, rest, { stdio: 'ignore', detached: true }).pid);
+    running.add(instance);
     const answers = (api) =>
       api.fetch(path).then(
         ({ status }) => status === 200,
         () => false,
       );
-    if (!(await using(new Api({ ...endpoint, port }), (api) => becomes(() => answers(api), 60_000))))
+    if (
+      !(await using(new Api({ ...endpoint, port }), (api) =>
+        becomes(() => answers(api), 120_000, interrupted),
+      ))
+    )
       throw new Error(`${name}, started by hand, did not become ready`);
+    return instance;
   }
 
+  const server = members.find(({ role }) => role === 'server');
+  const startServer = (port, flags = [], program = server.program) =>
+    start({ ...server, program }, port, '/readyz', flags);
+  const startControllers = (port) =>
+    Promise.all(
+      members
+        .filter(({ role }) => role === 'controller')
+        .map(async (each) =>
+          start(each, await findFreePort(), '/healthz', [`--master=https://127.0.0.1:${port}`]),
+        ),
+    );
+
   return {
-    async start(port) {
-      await start(
-        members.find(({ role }) => role === 'server'),
-        port,
-        '/readyz',
-      );
-      await Promise.all(
-        members
-          .filter(({ role }) => role === 'controller')
-          .map(async (each) =>
-            start(each, await findFreePort(), '/healthz', `--master=https://127.0.0.1:${port}`),
-          ),
-      );
-    },
+    startServer,
+    startControllers,
+    start: (port) => startServer(port).then(() => startControllers(port)),
     async stop(instances = [...running], graceMs = 90_000) {
       for (const instance of instances) signalProcess(instance, 'SIGTERM');
       await Promise.all(instances.map((instance) => awaitExit(instance, graceMs)));
@@ -60,7 +69,9 @@ export async function timeStart(installation, cluster) {
 
 /** Stops Baton's services, and gives the swaps that an operator would make without them. */
 export async function takeOver(installation, cluster) {
-  await installation.kill('slot-placer', 'front-agent', 'tenant-watcher');
+  const services = ['slot-placer', 'front-agent', 'tenant-watcher'];
+  if (installation.runner === 'systemd') await stopUnits(installation.layout, services);
+  else await installation.kill(...services);
   const record = installation.record(cluster);
   const running = new Set(
     record.members
@@ -70,6 +81,7 @@ export async function takeOver(installation, cluster) {
   const programs = programsOf(installation, cluster, running);
   let port = serverPort(record);
   return {
+    programs,
     async restartInPlace() {
       await programs.stop();
       await programs.start(port);
@@ -81,6 +93,12 @@ export async function takeOver(installation, cluster) {
       await installation.relay.send('set', { route: cluster, backend: `127.0.0.1:${port}` });
       await programs.stop(old);
     },
-    stop: () => programs.stop(),
+    async freeLeases() {
+      const leases = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases';
+      for (const { name, role } of record.members)
+        if (role === 'controller')
+          await installation.kube(cluster, `${leases}/${name}`, { method: 'DELETE' });
+    },
+    stop: () => programs.stop(undefined, 0),
   };
 }

@@ -1,6 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { http2 } from '../../shared/kube/load/transports.ts';
 import { sleep } from '../../shared/system/time.ts';
+import { interrupted } from './stage.ts';
 
 const collection = '/apis/apps/v1/namespaces/default/deployments';
 const labels = { app: 'probe' };
@@ -55,7 +56,7 @@ export async function probeControllers(endpoint) {
   return {
     /** Waits for the controller to act again, and returns the longest interval since the last call. */
     async take() {
-      for (const before = acts; acts < before + 2; ) await sleep(50);
+      for (const before = acts; acts < before + 2; ) await sleep(50, interrupted);
       const taken = Math.round(longestMs);
       longestMs = 0;
       return taken;

@@ -18,7 +18,11 @@ const options = new Command('npm run bench --')
   )
   .option('--trial', 'print the rows, but leave the saved results and the docs as they are')
   .option('--table', "measure nothing, and write the docs' table from the saved results")
-  .option('--rounds <count>', 'pairs of measurements in each row', positive, 5)
+  .option(
+    '--rounds <count>',
+    'pairs of measurements in each row (default: 5, or 3 in the slow groups)',
+    positive,
+  )
   .option('--minutes <count>', 'the time after which a group is stopped', positive, 15)
   .option('--rolls <count>', 'rolls for each store and front, in the group failures', positive, 20)
   .addOption(new Option('--fronts <front...>', 'the fronts of that group').choices(fronts).default(fronts))
@@ -37,7 +41,7 @@ const show = (rows) =>
 
 /** A group that goes on over several runs gets its earlier `progress`, and calls `save` as it goes. */
 async function measure(group) {
-  const { run } = await import(`./groups/${group}.ts`);
+  const { run, rounds = 5 } = await import(`./groups/${group}.ts`);
   let progress = options.trial
     ? undefined
     : readResults(resultsDir).find((each) => each.group === group)?.progress;
@@ -50,7 +54,7 @@ async function measure(group) {
   const start = Date.now();
   const endsAt = start + options.minutes * 60_000;
   limitTo(endsAt);
-  const rows = await staged((stage) => run(stage, { ...options, endsAt, progress, save }));
+  const rows = await staged((stage) => run(stage, { rounds, ...options, endsAt, progress, save }));
   save(rows);
   console.log(`\n${group}, in ${Math.round((Date.now() - start) / 1000)} s:\n${show(rows)}\n`);
   return rows.every(({ verdict }) => verdict !== 'MISSED');

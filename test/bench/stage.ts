@@ -28,6 +28,11 @@ setMaxListeners(0);
 
 class Stage {
   #endings = [];
+  #runner;
+
+  constructor(runner) {
+    this.#runner = runner;
+  }
 
   defer(ending) {
     this.#endings.unshift(ending);
@@ -62,18 +67,21 @@ class Stage {
 
   /** An installation, with one cluster if there is a `spec`. */
   async baton(spec, { node = process.execPath, config = {} } = {}) {
-    const baton = Object.assign(new Installation(), { node });
+    const baton = Object.assign(new Installation(), { node, runner: this.#runner });
     baton.configure(config);
     this.defer(() => baton.destroy());
+    if (this.#runner === 'systemd')
+      await baton.json('host', 'install', '--runner', 'systemd', '--account', 'root');
     await baton.up();
     if (spec) await baton.apply({ name: cluster, version: newestTested, ...spec });
     return baton;
   }
 }
 
-export async function staged(work) {
+/** Only a test host may ask for the runner `systemd`, since that installs units. */
+export async function staged(work, runner = 'process') {
   interrupted.throwIfAborted();
-  const stage = new Stage();
+  const stage = new Stage(runner);
   try {
     return await work(stage);
   } finally {

@@ -1,57 +1,52 @@
-import { Load } from '../../shared/kube/load/load.ts';
-import { sleep } from '../../shared/system/time.ts';
-import { probeControllers } from './controller-probe.ts';
+// What clients notice while a control plane is swapped.
+import { Load, standardMix } from '../../shared/kube/load/load.ts';
+import { sleep, unlessAborted } from '../../shared/system/time.ts';
 import { cluster, interrupted } from './stage.ts';
 
-const marginMs = 1500;
+/** New clients and a server that has just started are slow at first, which is no part of a swap. */
+export const settleMs = 2000;
+/** What a swap sets off goes on for a moment after it. */
+const aftermathMs = 1500;
+const sampleMs = 25;
 
-/** Does `swap` a number of times under one load, and returns the totals and each swap's times. */
-export async function measure(installation, method, mix, times, swap) {
-  const endpoint = installation.endpoint(cluster);
-  const load = await Load.start(endpoint, mix);
-  const swaps = [];
-  try {
-    const controllers = await probeControllers(endpoint);
-    await controllers.take();
-    for (let index = 0; index < times; index++) {
-      await sleep(marginMs, interrupted);
-      await swap(index);
-      await sleep(marginMs);
-      const controllersMs = await controllers.take();
-      const counts = load.tally.take();
-      swaps.push({ ...counts, controllersMs });
-      console.error(
-        `${method} ${index + 1}/${times}: ${counts.failures} of ${counts.requests} failed, gap ${counts.longestGapMs} ms, no controllers for ${controllersMs} ms`,
-        ...counts.errors.slice(0, 2),
-      );
-    }
-    await controllers.stop();
-    const all = [...swaps, await load.finish()];
-    const total = (key) => all.reduce((sum, counts) => sum + counts[key], 0);
-    const totals = [
-      'requests',
-      'failures',
-      'lostWrites',
-      'events',
-      'missedEvents',
-      'relists',
-      'crossedGoaway',
-    ].map((key) => [key, total(key)]);
-    return {
-      method,
-      times,
-      ...Object.fromEntries(totals),
-      gaps: swaps.map((each) => each.longestGapMs),
-      controllers: swaps.map((each) => each.controllersMs),
-    };
-  } finally {
-    load.abandon();
+/** Starts the standard load, which runs until the stage is cleared. */
+export async function startLoad(stage, baton) {
+  const load = await Load.start(baton.endpoint(cluster), standardMix);
+  stage.defer(() => load.abandon());
+  return load;
+}
+
+/** Does `swap` under a load that runs. Returns the busy clients' longest gap, and their waits with the time at which each ended. */
+export async function gapsDuring({ tally }, swap) {
+  await sleep(settleMs, interrupted);
+  const waits = [];
+  function sample() {
+    waits.push({ at: Date.now(), ms: tally.counts.longestGapMs });
+    tally.counts.longestGapMs = 0;
   }
+  tally.counts.longestGapMs = 0;
+  const timer = setInterval(sample, sampleMs);
+  try {
+    await swap();
+    await sleep(aftermathMs, interrupted);
+  } finally {
+    clearInterval(timer);
+  }
+  sample();
+  return { gapMs: Math.max(...waits.map(({ ms }) => ms)), waits };
+}
+
+/** A time says nothing of Baton if it was bought with a failure. */
+export function requireNoHarm({ failures, lostWrites, missedEvents, errors }) {
+  if (failures + lostWrites + missedEvents > 0)
+    throw new Error(
+      `the clients came to harm: ${JSON.stringify({ failures, lostWrites, missedEvents, errors })}`,
+    );
 }
 
 export function roller(installation) {
-  return async (version) => {
-    const report = await installation.roll(cluster, { version });
+  return async (onEvent) => {
+    const report = await unlessAborted(installation.roll(cluster, {}, onEvent), interrupted);
     if (report.outcome !== 'succeeded') throw new Error(`a roll was ${report.outcome}: ${report.error}`);
     return report;
   };

@@ -1,34 +1,34 @@
-// How long a roll takes to reach its switch, beside starting the same programs by hand.
+// How long a roll under load takes to reach its switch, beside starting the same programs by hand under that load.
 import { sleep } from '../../../shared/system/time.ts';
 import { timeStart } from '../by-hand.ts';
 import { alternate, ratioRow } from '../ratio.ts';
 import { cluster, interrupted } from '../stage.ts';
-import { roller } from '../swaps.ts';
-
-const restMs = 2000;
+import { requireNoHarm, roller, settleMs, startLoad } from '../swaps.ts';
 
 export async function run(stage, { rounds }) {
-  const baton = await stage.baton({ front: 'passthrough' });
+  const baton = await stage.baton({});
+  const load = await startLoad(stage, baton);
   const times = await alternate(rounds, {
     async ours() {
-      await sleep(restMs, interrupted);
+      await sleep(settleMs, interrupted);
       const publishedAt = Date.now();
-      return Date.parse((await roller(baton)()).flippedAt) - publishedAt;
+      const since = (at) => Date.parse(at) - publishedAt;
+      const phases = [];
+      const { flippedAt } = await roller(baton)(({ phase, at }) => phases.push(`${phase} ${since(at)}`));
+      console.error(`a roll: ${since(flippedAt)} ms (${phases.join(', ')})`);
+      return since(flippedAt);
     },
     async theirs() {
-      await sleep(restMs, interrupted);
-      return timeStart(baton, cluster);
+      await sleep(settleMs, interrupted);
+      const ms = await timeStart(baton, cluster);
+      console.error(`by hand: ${ms} ms`);
+      return ms;
     },
   });
-  const what = 'Request published to front switched';
-  return [
-    ratioRow({
-      what,
-      baseline: 'the same programs started by hand',
-      unit: 'ms',
-      target: 1.4,
-      goal: 1.1,
-      ...times,
-    }),
+  requireNoHarm(await load.finish());
+  const [what, baseline] = [
+    'Request to switch, under load',
+    'the same programs started by hand, under that load',
   ];
+  return [ratioRow({ what, baseline, unit: 'ms', target: 1.3, goal: 1.1, ...times })];
 }
