@@ -1,48 +1,55 @@
-// Draws request latency over time as SVG, in panels that share their scales.
+// Draws request latency and ended watches over time as SVG, in two columns of panels.
 
-const [panelWidth, height, left, top, bottom, gap] = [250, 180, 62, 46, 44, 22];
+const [width, height, left, gap] = [390, 150, 62, 26];
+/** A panel has two lines of text, a lane for the ended watches, the plot and the seconds. */
+const [laneTop, plotTop, panelHeight] = [48, 62, 246];
 const decades = [1, 10, 100, 1000];
 const style = `
   text { font: 12px system-ui, sans-serif; fill: #57606a }
   .title { font-weight: 600; font-size: 13px; fill: #1f2328 }
   .grid { stroke: #d8dee4 }
   .answered { stroke: #0969da; stroke-width: 3; stroke-linecap: round; opacity: 0.7 }
-  .failed { stroke: #cf222e; stroke-width: 1.5 }`;
+  .failed { stroke: #cf222e; stroke-width: 1.5 }
+  .ended { fill: #bc4c00 }`;
 
 /** A logarithmic scale, with room above the last decade. */
-const yOf = (ms) => top + height - (Math.min(Math.max(Math.log10(ms), 0), 3.7) / 3.7) * height;
+const yOf = (ms) =>
+  (plotTop + height - (Math.min(Math.max(Math.log10(ms), 0), 3.7) / 3.7) * height).toFixed(1);
 
-function panel({ title, samples }, index, seconds) {
-  const origin = left + index * (panelWidth + gap);
-  const xOf = (ms) => (origin + (ms / 1000 / seconds) * panelWidth).toFixed(1);
+function panel({ title, samples, ends }, index) {
+  const seconds = samples.at(-1).atMs / 1000;
+  const xOf = (ms) => ((ms / 1000 / seconds) * width).toFixed(1);
   const [failed, answered] = [true, false].map((which) => samples.filter((each) => each.failed === which));
   const slowest = Math.round(Math.max(...answered.map(({ ms }) => ms)));
-  const ticks = Array.from({ length: Math.floor(seconds / 2) + 1 }, (_, step) => 2 * step);
+  const step = seconds > 20 ? 10 : 2;
+  const ticks = Array.from({ length: Math.floor(seconds / step) + 1 }, (_, count) => step * count);
+  const isLeft = index % 2 === 0;
+  const labels = decades.map((ms) => `<text x="-8" y="${yOf(ms)}" dy="4" text-anchor="end">${ms} ms</text>`);
   return [
-    `<text class="title" x="${origin}" y="18">${title}</text>`,
-    `<text x="${origin}" y="35">${failed.length} of ${samples.length} failed; slowest answer ${slowest} ms</text>`,
-    `<path class="grid" d="${decades.map((ms) => `M${origin} ${yOf(ms).toFixed(1)}h${panelWidth}`).join('')}"/>`,
-    `<path class="failed" d="${failed.map(({ atMs }) => `M${xOf(atMs)} ${top}v${height}`).join('')}"/>`,
-    `<path class="answered" d="${answered.map(({ atMs, ms }) => `M${xOf(atMs)} ${yOf(ms).toFixed(1)}h0`).join('')}"/>`,
+    `<g transform="translate(${left + (isLeft ? 0 : width + gap)} ${Math.floor(index / 2) * panelHeight})">`,
+    `<text class="title" y="18">${title}</text>`,
+    `<text y="35">${failed.length} of ${samples.length} failed; ${ends.length} watches ended; slowest answer ${slowest} ms</text>`,
+    ...(isLeft ? labels : []),
+    `<path class="grid" d="${decades.map((ms) => `M0 ${yOf(ms)}h${width}`).join('')}"/>`,
+    `<path class="failed" d="${failed.map(({ atMs }) => `M${xOf(atMs)} ${plotTop}v${height}`).join('')}"/>`,
+    `<path class="answered" d="${answered.map(({ atMs, ms }) => `M${xOf(atMs)} ${yOf(ms)}h0`).join('')}"/>`,
+    `<path class="ended" d="${ends.map((atMs) => `M${xOf(atMs)} ${laneTop}h5l-5 10l-5 -10z`).join('')}"/>`,
     ...ticks.map(
-      (at) => `<text x="${xOf(at * 1000)}" y="${top + height + 17}" text-anchor="middle">${at}</text>`,
+      (at) => `<text x="${xOf(at * 1000)}" y="${plotTop + height + 17}" text-anchor="middle">${at} s</text>`,
     ),
+    '</g>',
   ];
 }
 
-export function chart(panels) {
-  const seconds = Math.max(...panels.map(({ samples }) => samples.at(-1).atMs)) / 1000;
-  const [width, total] = [left + panels.length * (panelWidth + gap), top + height + bottom];
+export function chart(panels, watches) {
+  const [across, down] = [left + 2 * (width + gap), Math.ceil(panels.length / 2) * panelHeight + 20];
   return [
-    `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${total}" role="img">`,
-    '<title>Request latency through a restart and through a roll</title>',
+    `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${across} ${down}" role="img">`,
+    '<title>Request latency and ended watches through restarts and through rolls</title>',
     `<style>${style}</style>`,
-    `<rect width="${width}" height="${total}" fill="#fff"/>`,
-    ...decades.map(
-      (ms) => `<text x="${left - 8}" y="${(yOf(ms) + 4).toFixed(1)}" text-anchor="end">${ms} ms</text>`,
-    ),
-    ...panels.flatMap((each, index) => panel(each, index, seconds)),
-    `<text x="${left}" y="${total - 7}">Seconds. A dot is an answered request, and a red line a failed one.</text>`,
+    `<rect width="${across}" height="${down}" fill="#fff"/>`,
+    ...panels.flatMap(panel),
+    `<text x="${left}" y="${down - 9}">A dot is an answered request, and a red line a failed one. A triangle is the end of one of ${watches} watches, which is then opened again.</text>`,
     '</svg>',
     '',
   ].join('\n');

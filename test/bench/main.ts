@@ -10,6 +10,7 @@ function positive(text) {
   return Number(text);
 }
 
+const sides = ['one-host', 'three-hosts', 'haproxy'];
 const fronts = ['terminate', 'passthrough'];
 
 const options = new Command('npm run bench --')
@@ -24,14 +25,17 @@ const options = new Command('npm run bench --')
     positive,
   )
   .option('--minutes <count>', 'the time after which a group is stopped', positive, 15)
-  .option('--rolls <count>', 'rolls for each store and front, in the group failures', positive, 20)
-  .addOption(new Option('--fronts <front...>', 'the fronts of that group').choices(fronts).default(fronts))
+  .option('--upgrades <count>', 'failures: the count at which a side stops (default: 100)', positive)
+  .addOption(new Option('--sides <side...>', 'failures: what to upgrade (default: all)').choices(sides))
+  .option('--together', 'failures: upgrade the sides at the same time, and not in turn')
+  .addOption(new Option('--store <kind>', 'failures: the store').choices(['etcd', 'kine']).default('etcd'))
+  .addOption(new Option('--front <front>', "failures: Baton's front").choices(fronts).default('terminate'))
   .option(
     '--clusters <count>',
-    'the size of the fleet (default: as many as fit in memory, but ten to a core)',
+    'fleet: its size (default: as many as fit in memory, but five to a core)',
     positive,
   )
-  .option('--chart <file>', 'where to draw the chart', 'docs/design/latency.svg')
+  .option('--chart <file>', 'chart: where to draw it (default: in the docs, or nowhere in a trial)')
   .parse()
   .opts();
 

@@ -27,7 +27,7 @@ export const styles = {
   percent: (ratio) => `${digits(100 * ratio)}%`,
 };
 
-/** A row whose median ratio must be at most its target, or with `atLeast` at least. */
+/** A row whose median ratio must be at most its target, if it has one, or with `atLeast` at least. */
 export function ratioRow({
   what,
   baseline,
@@ -46,8 +46,10 @@ export function ratioRow({
     baseline,
     medians: `${digits(median(ours))} / ${digits(median(theirs))} ${unit}`,
     result: `${style(median(ratios))} (${style(Math.min(...ratios))} to ${style(Math.max(...ratios))})`,
-    target: `${style(target)}; ${style(goal)}`,
-    verdict: reaches(target) ? (reaches(goal) ? 'goal' : 'met') : 'MISSED',
+    ...(target !== undefined && {
+      target: `${style(target)}; ${style(goal)}`,
+      verdict: reaches(target) ? (reaches(goal) ? 'goal' : 'met') : 'MISSED',
+    }),
     rounds: { ours: ours.map(rounded), theirs: theirs.map(rounded) },
   };
 }

@@ -66,8 +66,8 @@ class Stage {
   }
 
   /** An installation, with one cluster if there is a `spec`. */
-  async baton(spec, { node = process.execPath, config = {} } = {}) {
-    const baton = Object.assign(new Installation(), { node, runner: this.#runner });
+  async baton(spec, { node = process.execPath, config = {}, upFlags = ['--no-restart'] } = {}) {
+    const baton = Object.assign(new Installation(), { node, upFlags, runner: this.#runner });
     baton.configure(config);
     this.defer(() => baton.destroy());
     if (this.#runner === 'systemd')

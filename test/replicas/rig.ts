@@ -1,14 +1,14 @@
 import { cpSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, expect, vi } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { findRecord } from '../../shared/host/record.ts';
 import { ApiError } from '../../shared/kube/api.ts';
-import { eventually } from '../support/cluster.ts';
 import { TestHost } from '../support/host/host.ts';
 import { HostedInstallation } from '../support/host/installation.ts';
 import { whyNoHost } from '../support/host/requirements.ts';
 import { programsOf } from '../support/programs.ts';
 import { endpointOf } from '../support/remote-load.ts';
+import { until } from '../support/until.ts';
 import { startAgent } from './agent.ts';
 import { tailsOf } from './logs.ts';
 import { freezerDir, Machine, startHub } from './machine.ts';
@@ -24,7 +24,7 @@ export const addressOf = (host) => `198.18.0.${11 + 'abcd'.indexOf(host)}`;
  * A hub with NATS, the scheduler, the operator's `desk` and the test's clients, and hosts on the hub's bridge.
  * It has one cluster at a time, which is the one that `create` made last.
  */
-class Rig {
+export class Rig {
   machines = {};
   /** The cluster's file, as it was last applied. */
   spec;
@@ -83,7 +83,7 @@ class Rig {
     const [dir, log] = [join(this.hub.dir, 'nats', 'server'), join(this.hub.dir, 'nats.log')];
     rmSync(log, { force: true });
     this.hub.daemon('nats', 'sh', ['-c', 'cd "$0" && echo $$ >pid && exec "$1" -c nats.conf', dir, program]);
-    await eventually(() => expect(readFileSync(log, 'utf8')).toContain('Server is ready'));
+    await until(() => expect(readFileSync(log, 'utf8')).toContain('Server is ready'));
     this.#hasNats = true;
   }
 
@@ -187,7 +187,7 @@ class Rig {
         expect(await this.endpointsAt(host)).toEqual(hosts.map(addressOf));
       }
     };
-    return vi.waitFor(check, { timeout: 120_000, interval: 500 });
+    return until(check, { timeout: 120_000, interval: 500 });
   }
 }
 

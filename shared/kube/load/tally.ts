@@ -7,6 +7,8 @@ export interface Counts {
   /** Changes that a watch skipped, repeated or never delivered, without being told to list again. */
   missedEvents: number;
   relists: number;
+  /** Open watches that ended, with or without an error, although their client had not stopped. */
+  endedWatches: number;
   /** HTTP/2 streams that crossed a GOAWAY, and were opened on the next connection. */
   crossedGoaway: number;
   /** The longest that any one busy client went without an answer. */
@@ -25,6 +27,7 @@ function emptyCounts(): Counts {
     events: 0,
     missedEvents: 0,
     relists: 0,
+    endedWatches: 0,
     crossedGoaway: 0,
     longestGapMs: 0,
     errors: [],
@@ -37,6 +40,10 @@ export class Tally {
   failed(client: string, why: string): void {
     this.counts.failures++;
     if (this.counts.errors.length < mostErrors) this.counts.errors.push(`${client}: ${why}`);
+  }
+
+  watchEnded(): void {
+    this.counts.endedWatches++;
   }
 
   gap(ms: number): void {

@@ -35,7 +35,10 @@ export class Watcher {
     while (!stop.aborted) {
       try {
         if (!this.#version) await this.list();
-        await this.#watch();
+        const path = `${this.#collection}?watch=true&allowWatchBookmarks=true&resourceVersion=${this.#version}`;
+        await this.#follow(await this.#get(path), path).finally(
+          () => stop.aborted || this.#tally.watchEnded(),
+        );
       } catch (error) {
         if (stop.aborted) return;
         if (isStatus(error, 410)) {
@@ -56,9 +59,8 @@ export class Watcher {
     return body;
   }
 
-  async #watch(): Promise<void> {
-    const path = `${this.#collection}?watch=true&allowWatchBookmarks=true&resourceVersion=${this.#version}`;
-    for await (const { type, object } of eventsIn<V1ConfigMap>(await this.#get(path), path)) {
+  async #follow(body: Readable, path: string): Promise<void> {
+    for await (const { type, object } of eventsIn<V1ConfigMap>(body, path)) {
       this.#version = object.metadata?.resourceVersion;
       if (type === 'BOOKMARK' || object.data?.count === undefined) continue;
       const name = object.metadata?.name ?? '';

@@ -1,16 +1,18 @@
-// Draws what one steady client sees of a restart and of a roll with each front.
+// Draws what steady clients see of a restart, of three restarts behind HAProxy, and of a roll with each front.
 import { writeFileSync } from 'node:fs';
 import { sleep } from '../../../shared/system/time.ts';
+import { balanceByHand } from '../balanced.ts';
 import { takeOver } from '../by-hand.ts';
 import { chart } from '../chart.ts';
-import { pulse } from '../pulse.ts';
+import { pulse, watchEnds } from '../pulse.ts';
 import { countRow } from '../ratio.ts';
 import { cluster, interrupted, staged } from '../stage.ts';
-import { roller } from '../swaps.ts';
+import { roller, settleMs } from '../swaps.ts';
 
-const [everyMs, marginMs, leastMs] = [20, 2000, 10_000];
+const [everyMs, marginMs, watches] = [20, 2000, 12];
+const docsChart = new URL('../../../docs/design/latency.svg', import.meta.url);
 
-async function restarter(baton, stage) {
+async function restarter(stage, baton) {
   const hand = await takeOver(baton, cluster);
   stage.defer(hand.stop);
   return hand.restartInPlace;
@@ -18,24 +20,30 @@ async function restarter(baton, stage) {
 
 const trace = (title, front, prepare) =>
   staged(async (stage) => {
-    const baton = await stage.baton({ store: { kind: 'kine' }, front });
-    const swap = await prepare(baton, stage);
-    const stop = pulse(baton.endpoint(cluster), everyMs);
-    stage.defer(stop);
-    const least = sleep(leastMs);
+    const baton = await stage.baton({ front });
+    const swap = await prepare(stage, baton);
+    await sleep(settleMs, interrupted);
+    const endpoint = baton.endpoint(cluster);
+    const [stopReading, stopWatching] = [pulse(endpoint, everyMs), watchEnds(endpoint, watches)];
+    for (const stop of [stopReading, stopWatching]) stage.defer(stop);
     await sleep(marginMs, interrupted);
     await swap();
-    await Promise.all([least, sleep(marginMs)]);
-    return { title, samples: await stop() };
+    await sleep(marginMs);
+    return { title, ends: stopWatching(), samples: await stopReading() };
   });
 
 export async function run(_, options) {
-  const restart = await trace('Restart in place', 'passthrough', restarter);
-  const rolls = [
-    await trace('Baton, pass-through front', 'passthrough', roller),
-    await trace('Baton, terminating front', 'terminate', roller),
+  const roll = (_, baton) => roller(baton);
+  const baselines = [
+    await trace('One server, restarted in place', 'passthrough', restarter),
+    await trace('Three servers behind HAProxy, restarted in turn', undefined, balanceByHand),
   ];
-  writeFileSync(options.chart, chart([restart, ...rolls]));
+  const rolls = [
+    await trace('Baton, pass-through front', 'passthrough', roll),
+    await trace('Baton, default front', undefined, roll),
+  ];
+  const file = options.chart ?? (options.trial ? undefined : docsChart);
+  if (file) writeFileSync(file, chart([...baselines, ...rolls], watches));
   const samples = rolls.flatMap((each) => each.samples);
   return [
     countRow(
@@ -43,5 +51,6 @@ export async function run(_, options) {
       samples.filter(({ failed }) => failed).length,
       samples.length,
     ),
+    countRow("Ended watches in the chart's roll with the default front", rolls[1].ends.length, watches),
   ];
 }

@@ -1,72 +1,83 @@
-// Many rolls of the newest Kubernetes under load, on each store and with each front.
-
+// Counts failed requests and ended watches in many upgrades. Each run adds to the counts of the runs before it.
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
 import { Load, standardMix } from '../../../shared/kube/load/load.ts';
 import { sleep } from '../../../shared/system/time.ts';
-import { startTouchyClients } from '../../support/touchy-clients.ts';
-import { newestKubectl, supportedVersions } from '../../support/upstream.ts';
-import { countRow } from '../ratio.ts';
-import { cluster, interrupted, staged } from '../stage.ts';
+import { countUpgrade, resumed } from '../failures/count.ts';
+import { keyOf, noCount, rowsOf, sidesOf, wantedUpgrades } from '../failures/rows.ts';
+import { sides } from '../failures/sides.ts';
+import { timed } from '../ratio.ts';
+import { thisMachine } from '../results.ts';
+import { interrupted, staged } from '../stage.ts';
 
-const version = supportedVersions.at(-1);
-const marginMs = 250;
+const marginMs = 1000;
+/** For taking a side down, and for an upgrade that is slower than the ones before it. */
+const spareMs = 30_000;
 
-/** Only a terminating front protects the clients that doze, or that never open a watch again. */
-async function count(stage, kind, front, rolls) {
-  const protectsAll = front === 'terminate';
-  const baton = await stage.baton({ version, store: { kind }, front });
-  const load = await Load.start(baton.endpoint(cluster), { ...standardMix, dozing: protectsAll ? 20 : 0 });
-  stage.defer(() => load.abandon());
-  const touchy = protectsAll && (await startTouchyClients(baton, cluster, newestKubectl));
-  if (touchy) stage.defer(touchy.abandon);
-
-  const total = { failed: 0, requests: 0 };
-  function add(label, failed, requests, notes) {
-    total.failed += failed;
-    total.requests += requests;
-    console.error(`${kind}, ${front}, ${label}: ${total.failed} of ${total.requests} failed`, ...notes);
-  }
-  const harmIn = ({ failures, lostWrites, missedEvents, relists }) =>
-    failures + lostWrites + missedEvents + (protectsAll ? relists : 0);
-
-  for (let done = 1; done <= rolls; done++) {
-    await sleep(marginMs, interrupted);
-    const { outcome, error, watchesEnded = 0, warnings = [] } = await baton.roll(cluster);
-    const counts = load.tally.take();
-    const failed = harmIn(counts) + watchesEnded + Number(outcome !== 'succeeded');
-    add(`${done}/${rolls}`, failed, counts.requests, [
-      error ?? '',
-      ...warnings,
-      ...counts.errors.slice(0, 2),
-    ]);
-  }
-  await sleep(marginMs);
-  if (touchy) {
-    const { requests, events, errors } = await touchy.finish();
-    add('with the other clients', errors.length, requests, [
-      `kubectl printed ${events} events`,
-      ...errors.slice(0, 5),
-    ]);
-  }
-  const last = await load.finish();
-  add('in all', harmIn(last), last.requests, last.errors.slice(0, 2));
-  return countRow(
-    `Failed requests in ${rolls} rolls of ${version}: ${kind}, ${front}`,
-    total.failed,
-    total.requests,
-  );
+/** A digest of what is counted and how: the built programs, the sides, the machine and Node. Docs and comments in the programs are no part of it. */
+function digestOfSource() {
+  const dist = new URL('../../../dist/', import.meta.url);
+  const built = readdirSync(dist)
+    .filter((name) => name.endsWith('.js'))
+    .sort();
+  const method = ['failures.ts', '../failures/sides.ts', '../failures/count.ts', '../balanced.ts'];
+  const hash = createHash('sha256').update(`${thisMachine()} ${process.version}`);
+  for (const name of built) hash.update(readFileSync(new URL(name, dist)));
+  for (const path of method) hash.update(readFileSync(new URL(path, import.meta.url)));
+  return hash.digest('hex').slice(0, 16);
 }
 
-/** The stores roll side by side, since only counts are taken. */
-export async function run(_, { rolls, fronts }) {
-  const rows = [];
-  for (const front of fronts) {
-    const sides = await Promise.allSettled(
-      ['kine', 'etcd'].map((kind) => staged((stage) => count(stage, kind, front, rolls))),
-    );
-    for (const side of sides) {
-      if (side.status === 'rejected') throw side.reason;
-      rows.push(side.value);
+/** Each upgrade has new clients, which read back all their writes at its end. */
+async function countSide(stage, name, count, options, endsAt) {
+  const { endpoint, forward, back } = await sides[name](stage, options);
+  // Only a terminating front claims to protect the clients that doze.
+  const mix = { ...standardMix, dozing: options.front === 'terminate' ? 20 : 0 };
+  const timeIsLeft = (ms) => Date.now() + ms + spareMs < endsAt;
+  for (
+    let turn = 0, longestMs = 0;
+    count.upgrades < options.upgrades && (turn === 0 || timeIsLeft(longestMs));
+    turn++
+  ) {
+    async function upgrade() {
+      await sleep(marginMs);
+      await (turn % 2 === 0 ? forward() : back());
+      await sleep(marginMs);
     }
+    const ms = await timed(async () => {
+      const load = await Load.start(endpoint, mix);
+      await countUpgrade({ count, load, upgrade, save: options.save, signal: interrupted });
+    });
+    longestMs = Math.max(longestMs, ms);
+    console.error(`${name}, in ${Math.round(ms / 1000)} s: ${JSON.stringify(count)}`);
   }
-  return rows;
+}
+
+export async function run(
+  _,
+  { progress, save, endsAt, store, front, together, upgrades = wantedUpgrades, sides: chosen },
+) {
+  const kept = resumed(progress, digestOfSource());
+  if (progress && kept !== progress)
+    console.error('The source or the machine has changed, so the count starts afresh.');
+  const { counts } = kept;
+  const options = { store, front, upgrades, save: () => save(rowsOf(counts), kept) };
+  const due = sidesOf(options).filter(
+    (name) => (chosen?.includes(name) ?? true) && (counts[keyOf(name, options)]?.upgrades ?? 0) < upgrades,
+  );
+
+  const errors = [];
+  function count(name, until) {
+    counts[keyOf(name, options)] ??= { ...noCount };
+    return staged((stage) => countSide(stage, name, counts[keyOf(name, options)], options, until)).catch(
+      (error) => errors.push(error),
+    );
+  }
+  if (together) await Promise.all(due.map((name) => count(name, endsAt)));
+  else
+    for (const [index, name] of due.entries())
+      await count(name, Date.now() + (endsAt - Date.now()) / (due.length - index));
+  if (errors.length > 0)
+    throw new AggregateError(errors, 'a side has stopped, and the counts so far are kept');
+  options.save();
+  return rowsOf(counts);
 }

@@ -11,6 +11,9 @@ import { cluster, interrupted } from '../stage.ts';
 import { roller } from '../swaps.ts';
 import { pssMegabytes, servicesAndRelay } from '../usage.ts';
 
+/** Filling the larger cluster takes minutes. */
+export const rounds = 3;
+
 const [watchesPerConnection, restMs] = [100, 4000];
 
 function watch(stage, baton, watches) {

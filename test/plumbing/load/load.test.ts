@@ -23,7 +23,7 @@ async function loadWith(clients, ...faults) {
 
 test('against a faultless server nothing is counted, and each watch sees every write', async () => {
   const { server, counts } = await loadWith({ streams: 2, eager: 1, paced: 1, fresh: 1 });
-  expect(counts).toMatchObject({ ...clean, errors: [], events: watches * server.writes });
+  expect(counts).toMatchObject({ ...clean, errors: [], endedWatches: 0, events: watches * server.writes });
   expect(counts.requests).toBeGreaterThan(server.writes);
 });
 
@@ -59,6 +59,10 @@ test.each([
   expect((await loadWith({ eager: 1 }, fault)).counts).toMatchObject({ ...clean, missedEvents: watches });
 });
 
-test('a watch that is told to list again does so, and has missed nothing', async () => {
-  expect((await loadWith({ eager: 1 }, 'expire')).counts).toMatchObject({ ...clean, relists: watches });
+test('a watch that is told to list again counts as ended, lists again, and has missed nothing', async () => {
+  expect((await loadWith({ eager: 1 }, 'expire')).counts).toMatchObject({
+    ...clean,
+    relists: watches,
+    endedWatches: watches,
+  });
 });

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { eventually } from '../cluster.ts';
+import { until } from '../until.ts';
 import { ownCgroups } from './cgroups.ts';
 import { TestHost } from './host.ts';
 import { notOnPath } from './requirements.ts';
@@ -54,7 +54,7 @@ export class BootedHost {
       bootScript,
       ...(this.#limits ? ['limits'] : []),
     ]);
-    await eventually(async () => {
+    await until(async () => {
       this.pid = /^(\d+)\n/.exec(readFileSync(pidFile, 'utf8'))[1];
       await this.run('systemctl', ['is-active', 'multi-user.target', '--quiet']);
       await this.run('loginctl', ['list-users']);
