@@ -31,10 +31,13 @@ export const underSystemd =
     const env = { TMPDIR: host.dir, BATON_CACHE_DIR: toolSettings().cacheDir };
     const unit = ['--quiet', '--scope', '--unit=clients', 'env', `--chdir=${here}`];
     const program = [process.execPath, '--import', 'tsx', 'systemd-main.ts', group, String(rounds), rowsFile];
-    await unlessAborted(
-      host.run('systemd-run', [...unit, ...program], { env, stderr: 'inherit' }),
-      interrupted,
-    );
+    const measuring = host.run('systemd-run', [...unit, ...program], {
+      env,
+      stderr: 'inherit',
+      reject: false,
+    });
+    if ((await unlessAborted(measuring, interrupted)).failed)
+      throw new Error('it failed in the test host, as shown above');
     return JSON.parse(readFileSync(rowsFile, 'utf8')).map((row) => ({
       ...row,
       what: `${row.what}, under systemd`,
