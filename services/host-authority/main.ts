@@ -1,4 +1,4 @@
-import { readIndexCopy, writeIndexCopy } from '../../shared/host/index-copy.ts';
+import { digestOfHosts, readIndexCopy, writeIndexCopy } from '../../shared/host/index-copy.ts';
 import { type ServiceContext, serveHost } from '../../shared/service/service.ts';
 import { Authority } from './authority.ts';
 import { startController } from './controller/controller.ts';
@@ -17,7 +17,10 @@ export async function run(context: ServiceContext): Promise<void> {
       ...(await authority.survey(account, signal)),
       storedClusters: storedClustersOn(layout),
     }),
-    readIndexCopy: async () => ({ copy: readIndexCopy(layout, 'host-authority') }),
+    async readIndexCopy({ unless }) {
+      const copy = readIndexCopy(layout, 'host-authority');
+      return copy && digestOfHosts(copy.hosts) === unless ? { sameAt: copy.at } : { copy };
+    },
     async writeIndexCopy(copy) {
       writeIndexCopy(layout, 'host-authority', copy);
       return {};

@@ -50,12 +50,20 @@ export async function run(context: ServiceContext): Promise<void> {
     meter.channels = () => storedChannels(scheduler);
   }
 
+  let reopening: Promise<unknown> | undefined;
+  /** NATS may have come back without its streams and buckets. */
+  function reopen(): Promise<unknown> {
+    reopening ??= openScheduler(context, bus).finally(() => {
+      reopening = undefined;
+    });
+    return reopening;
+  }
+
   async function inEverySession(what: string, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
     while (!context.signal.aborted) {
       await persevere(scheduler, what, async () => {
         const signal = AbortSignal.any([context.signal, bus.session]);
-        // NATS may have come back without its streams and buckets.
-        await openScheduler(context, bus);
+        await reopen();
         await work(signal);
       });
     }
@@ -64,7 +72,7 @@ export async function run(context: ServiceContext): Promise<void> {
   void inEverySession('the census', (signal) => keepIndex(scheduler, signal));
   void inEverySession('intake', (signal) => runIntake(scheduler, signal));
   void inEverySession('watching the queues', (signal) =>
-    scheduler.queues.watch(signal, (cluster) => dispatcher.wake(cluster)),
+    scheduler.queues.watch(signal, (queue) => dispatcher.notice(queue)),
   );
   void inEverySession('the wanted specs', (signal) => keepPursuing(scheduler, signal));
   void inEverySession('watching the fleets', (signal) => driveFleets(scheduler, signal));

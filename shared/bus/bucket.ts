@@ -1,7 +1,8 @@
-import { type KV, StorageType } from 'nats';
+import { type KV, type KvEntry, StorageType } from 'nats';
 import type * as z from 'zod';
 import { decodeStored, encodeStored, type Migration } from '../system/stored.ts';
 import type { Bus } from './connection.ts';
+import { Mirror, type Snapshot } from './mirror.ts';
 import { isConflict } from './streams.ts';
 
 export interface Entry<T> {
@@ -10,19 +11,51 @@ export interface Entry<T> {
   revision: number;
 }
 
+/** The last write of a key, as it comes when many are read. It is parsed only if its value is asked for. */
+export class Written<T> {
+  readonly key: string;
+  readonly #text: string | undefined;
+  readonly #decode: (key: string, text: string) => T;
+  #value: T | undefined;
+
+  constructor(entry: KvEntry, decode: (key: string, text: string) => T) {
+    this.key = entry.key;
+    this.#text = entry.operation === 'PUT' ? entry.string() : undefined;
+    this.#decode = decode;
+  }
+
+  get isDeleted(): boolean {
+    return this.#text === undefined;
+  }
+
+  /** It throws if the value is damaged. */
+  get value(): T | undefined {
+    if (this.#text !== undefined) this.#value ??= this.#decode(this.key, this.#text);
+    return this.#value;
+  }
+
+  /** False only if the value has no field of that name, at any depth. It takes no parsing. */
+  mayHave(field: string): boolean {
+    return this.#text?.includes(`"${field}"`) ?? false;
+  }
+}
+
 /** A JetStream key-value bucket of one type, written only by compare-and-set. */
 export class Bucket<T extends object> {
+  readonly #bus: Bus;
   readonly #kv: KV;
-  readonly #name: string;
-  readonly #schema: z.ZodType<T>;
   readonly #migrations: Migration[];
+  readonly #decode: (key: string, text: string) => T;
+  readonly #all: Mirror<Written<T>>;
   #writable?: () => Promise<void>;
 
-  private constructor(kv: KV, name: string, schema: z.ZodType<T>, migrations: Migration[]) {
+  private constructor(bus: Bus, kv: KV, name: string, schema: z.ZodType<T>, migrations: Migration[]) {
+    this.#bus = bus;
     this.#kv = kv;
-    this.#name = name;
-    this.#schema = schema;
     this.#migrations = migrations;
+    this.#decode = (key, text) =>
+      decodeStored(text, `key ${key} of bucket ${name}`, schema.parse, migrations);
+    this.#all = this.mirror((written) => written);
   }
 
   static async open<T extends object>(
@@ -34,7 +67,7 @@ export class Bucket<T extends object> {
   ): Promise<Bucket<T>> {
     // A direct get may be answered by a replica that is behind.
     const options = { history: 1, storage: StorageType.File, allow_direct: false, replicas };
-    return new Bucket(await bus.jetStream().views.kv(name, options), name, schema, migrations);
+    return new Bucket(bus, await bus.jetStream().views.kv(name, options), name, schema, migrations);
   }
 
   /** Makes every write wait for `writable` first. */
@@ -45,11 +78,7 @@ export class Bucket<T extends object> {
 
   async get(key: string): Promise<Entry<T>> {
     const entry = await this.#kv.get(key);
-    const where = `key ${key} of bucket ${this.#name}`;
-    const value =
-      entry?.operation === 'PUT'
-        ? decodeStored(entry.string(), where, this.#schema.parse, this.#migrations)
-        : undefined;
+    const value = entry?.operation === 'PUT' ? this.#decode(key, entry.string()) : undefined;
     return { value, revision: entry?.revision ?? 0 };
   }
 
@@ -78,18 +107,26 @@ export class Bucket<T extends object> {
     await this.#kv.delete(key);
   }
 
-  async keys(): Promise<string[]> {
-    const keys: string[] = [];
-    // Awaiting anything else inside this loop loses keys.
-    for await (const key of await this.#kv.keys()) keys.push(key);
-    return keys;
+  /** For a bucket whose values are too large to remember: a mirror of what `keep` makes of each. */
+  mirror<Kept>(keep: (written: Written<T>) => Kept): Mirror<Kept> {
+    return new Mirror(this.#bus, this.#kv, (entry) => keep(new Written(entry, this.#decode)));
   }
 
-  /** Calls `seen` for each key now, and at each later write. */
-  async watch(signal: AbortSignal, seen: (key: string) => void): Promise<void> {
-    const entries = await this.#kv.watch({ headers_only: true });
+  /** It takes one request unless something has been written since the last call. */
+  all(): Promise<Snapshot<Written<T>>> {
+    return this.#all.read();
+  }
+
+  async keys(): Promise<string[]> {
+    const { entries } = await this.all();
+    return [...entries.values()].filter(({ isDeleted }) => !isDeleted).map(({ key }) => key);
+  }
+
+  /** Calls `seen` for each key that has been written since the revision `after`, and at each later write. */
+  async watch(signal: AbortSignal, seen: (written: Written<T>) => void, after = 0): Promise<void> {
+    const entries = await this.#kv.watch({ resumeFromRevision: after + 1 });
     if (signal.aborted) entries.stop();
     signal.addEventListener('abort', () => entries.stop());
-    for await (const entry of entries) seen(entry.key);
+    for await (const entry of entries) seen(new Written(entry, this.#decode));
   }
 }

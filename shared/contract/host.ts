@@ -282,7 +282,11 @@ const hostAuthority = {
     output: hostSurvey.extend({ storedClusters: z.array(storedCluster) }),
   },
   /** The host keeps a copy of the scheduler's index, for the day that NATS loses it. */
-  readIndexCopy: { input: nothing, output: z.object({ copy: indexCopy.optional() }) },
+  readIndexCopy: {
+    /** Of a copy whose hosts have this digest, only the time is sent, as `sameAt`. */
+    input: z.object({ unless: z.string().optional() }),
+    output: z.object({ copy: indexCopy.optional(), sameAt: z.string().optional() }),
+  },
   writeIndexCopy: { input: indexCopy, output: nothing },
 } satisfies Verbs;
 

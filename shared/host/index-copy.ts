@@ -1,4 +1,5 @@
 import { type IndexCopy, indexCopy } from '../contract/authority.ts';
+import { digestOf } from '../system/digest.ts';
 import { readStored, writeStored } from '../system/stored.ts';
 import type { Layout } from './layout.ts';
 
@@ -6,6 +7,16 @@ import type { Layout } from './layout.ts';
 type Keeper = 'roll-scheduler' | 'host-authority';
 
 const pathOf = (layout: Layout, keeper: Keeper): string => layout.path('index', `${keeper}.json`);
+
+/** The same in whatever order the clusters are listed. */
+export function digestOfHosts(hosts: IndexCopy['hosts']): string {
+  return digestOf(
+    Object.keys(hosts)
+      .sort()
+      .map((cluster) => `${cluster}=${hosts[cluster]}`)
+      .join(),
+  );
+}
 
 export function readIndexCopy(layout: Layout, keeper: Keeper): IndexCopy | undefined {
   return readStored(pathOf(layout, keeper), indexCopy.parse);

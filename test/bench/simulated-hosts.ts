@@ -30,23 +30,21 @@ async function answerAs(bus, host, answers, own = {}) {
   await announce(bus, { name: 'slot-placer', host, pid: process.pid });
 }
 
+export const plainSpec = (name) =>
+  clusterSpec.parse({ name, distribution: 'kubernetes', version: 'v1.33.4', store: { kind: 'etcd' } });
+
 /** A host whose clusters never change. */
 export function simulateHost(bus, host, clusters, answers = {}) {
   return answerAs(bus, host, {
-    ...answers,
     room: { availableBytes: 0, clusters },
     describe: ({ cluster }) => ({
-      spec: clusterSpec.parse({
-        name: cluster,
-        distribution: 'kubernetes',
-        version: 'v1.33.4',
-        store: { kind: 'etcd' },
-      }),
+      spec: plainSpec(cluster),
       state: 'running',
       front,
       id: cluster,
       incarnation: 'first',
     }),
+    ...answers,
   });
 }
 

@@ -264,7 +264,7 @@ test('a host is chosen by what it has left to promise', async () => {
     'room c': room(2 ** 34, 2 ** 30),
   };
   const scheduler = schedulerFor(hosts);
-  scheduler.index.keys = async () => ['prod'];
+  scheduler.index.all = async () => ({ entries: new Map([['prod', await scheduler.index.get('prod')]]) });
   scheduler.cordons.keys = async () => [];
   const listed = await listHosts(scheduler, []);
   expect(pickHost(listed, undefined)).toBe('a');

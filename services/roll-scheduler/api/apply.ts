@@ -26,7 +26,7 @@ import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
 import { isHalfStopped, isUnsettled, newest, replicasOf } from '../tour/survey.ts';
 import { changesOnReplicas, refusalOfFile, vetOn } from './dry-run.ts';
-import { idFor, perform } from './perform.ts';
+import { idFor, originFor, perform } from './perform.ts';
 import { callOffRequests, hasStarted, type Input, orderFor, requireLatest, rivalsOf, want } from './want.ts';
 
 type Output = OutputOf<typeof apiVerbs.apply>;
@@ -53,7 +53,7 @@ async function create(
   { spec, repair, requestedBy }: Input,
   context: CallContext,
 ): Promise<void> {
-  const asker = { id: idFor('create', context), login: context.login, requestedBy, reason: 'baton apply' };
+  const asker = originFor('create', context, requestedBy, 'baton apply');
   await perform(
     scheduler,
     { cluster: spec.name, host },

@@ -9,7 +9,7 @@ import type { Roster } from '../hosts/roster.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
 import { phaseOf } from '../operations/machine.ts';
 import { forgetCluster, queuedRolls, type Scheduler } from '../storage.ts';
-import { awaitOperation, idFor, perform } from './perform.ts';
+import { awaitOperation, idFor, originFor, perform } from './perform.ts';
 import { purgeReplica } from './purge-replica.ts';
 import { surveyHosts } from './status.ts';
 
@@ -60,7 +60,7 @@ async function deleteAtHome(
   if (!found) return false;
   await noteLineup(scheduler, cluster, found.lineup, host);
   await refuseIfRolling(scheduler, cluster);
-  const asker = { id: idFor('delete', context), login: context.login, requestedBy, reason };
+  const asker = originFor('delete', context, requestedBy, reason);
   const { incarnation } = found;
   await perform(scheduler, place, { ...asker, kind: 'delete', purge: purge !== false, incarnation }, context);
   return true;

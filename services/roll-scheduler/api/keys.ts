@@ -18,7 +18,7 @@ import { hasSeveralHosts } from '../operations/changes.ts';
 import { publishReport } from '../queue/publish.ts';
 import { enqueue } from '../queue/queue.ts';
 import type { Scheduler } from '../storage.ts';
-import { idFor } from './perform.ts';
+import { originFor } from './perform.ts';
 
 /** The host waits up to 10 s for its server, or 5 s for a terminator. */
 const patiently = { timeoutMs: 30_000, patienceMs: 5000 };
@@ -59,9 +59,9 @@ export async function revoke(
   const survey = await surveyIfSeveral(scheduler, cluster);
   if (survey) await gatherCredentials(scheduler, cluster, survey, host);
   const withdrawn = await askHost(scheduler, host, ['slot-placer', 'revoke'], choice, patiently);
-  const asker = { id: idFor('revoke', context), cluster, login: context.login, requestedBy, reason };
+  const asker = originFor('revoke', context, requestedBy, reason);
   const ending = { action: 'revoke', outcome: 'succeeded', withdrawn, doneAt: timestamp() } as const;
-  await publishReport(scheduler, { ...asker, kind: 'cluster', ...ending });
+  await publishReport(scheduler, { ...asker, cluster, kind: 'cluster', ...ending });
   if (survey)
     await shutOut(
       scheduler,

@@ -1,6 +1,8 @@
 // Runs the operations whose caller waits for the result: create, recreate and delete.
+
 import { lastStored } from '../../../shared/bus/streams.ts';
 import { rollEvent } from '../../../shared/contract/event.ts';
+import type { Origin } from '../../../shared/contract/operation.ts';
 import { newRollId, type OperationOf } from '../../../shared/contract/operation.ts';
 import { type Report, report, requireSuccess } from '../../../shared/contract/report.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
@@ -17,6 +19,16 @@ const lookMs = 100;
 /** Several schedulers can each hear the same call. They all derive this id, so the call leads to one operation. */
 export function idFor(verb: string, { call = newRollId() }: CallContext): string {
   return `${verb}-${digestOf(call).slice(-12)}`;
+}
+
+/** Who has asked for the operation that a call leads to, and why. */
+export function originFor(
+  verb: string,
+  context: CallContext,
+  requestedBy: string | undefined,
+  reason: string | undefined,
+): Origin {
+  return { id: idFor(verb, context), login: context.login, requestedBy, reason };
 }
 
 /** Waits while an operation is queued, and passes on its progress. It throws if that fails, and gives undefined if there is none. */

@@ -18,7 +18,7 @@ import type { Scheduler } from '../storage.ts';
 import { hostNames, isStopped, replicasOf } from '../tour/survey.ts';
 import { hostWithBackup } from './backups.ts';
 import { withdrawnFrom } from './keys.ts';
-import { awaitOperation, idFor, perform } from './perform.ts';
+import { awaitOperation, idFor, originFor, perform } from './perform.ts';
 
 type Standing = 'running' | 'absent' | 'silent';
 
@@ -89,7 +89,7 @@ async function recreate(
   context: CallContext,
 ): Promise<Recreated> {
   const verb = source.withData ? 'restore' : 'recover';
-  const asker = { id: idFor(verb, context), login: context.login, requestedBy, reason: `baton ${verb}` };
+  const asker = originFor(verb, context, requestedBy, `baton ${verb}`);
   const withdrawn = await withdrawnFrom(scheduler, cluster);
   // A former front forwards to replicas that no longer run, and it holds the port.
   if (replicaOn(await lineupOf(scheduler, cluster), host)?.state === 'former')

@@ -10,6 +10,7 @@ import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import { hasCode } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { decide } from '../api/decide.ts';
+import { censuses } from '../hosts/census.ts';
 import { beforeStart } from '../operations/steer.ts';
 import { enqueueRequest } from '../queue/queue.ts';
 import type { Scheduler } from '../storage.ts';
@@ -59,8 +60,8 @@ async function carryOut(
   }
 }
 
-/** Takes each channel one step on, and returns the rolls that are under way. */
-async function lookAtChannels(scheduler: Scheduler): Promise<ChannelRoll[]> {
+/** Takes each channel one step on. Returns the rolls that are under way, or undefined with neither rolls nor followers. */
+async function lookAtChannels(scheduler: Scheduler): Promise<ChannelRoll[] | undefined> {
   // In this order, so that the clusters are seen as the reports have left them, and a look that is stale cannot write.
   const stored = await storedChannels(scheduler);
   const reports = await reportsOf(
@@ -81,13 +82,26 @@ async function lookAtChannels(scheduler: Scheduler): Promise<ChannelRoll[]> {
     for (const roll of next.rolls) await carryOut(scheduler, roll);
     underWay.push(...next.rolls);
   }
-  return underWay;
+  return underWay.length > 0 || found.size > 0 ? underWay : undefined;
+}
+
+const pauseOf = ({ config }: Scheduler): number =>
+  Math.max(tickMs, Math.min(longestPauseMs, config.bounds.channelCheck));
+
+/** While no cluster follows a channel, the census tells when one does, and the hosts are not asked a second time. */
+async function untilFollowed(scheduler: Scheduler, woken: AbortSignal): Promise<void> {
+  try {
+    for await (const { hasFollowers } of censuses(scheduler, () => pauseOf(scheduler), woken))
+      if (hasFollowers) return;
+  } catch {
+    // A look asks the hosts itself, so a census that fails holds up no channel.
+  }
 }
 
 /** Waits until the next look is due, or one of the rolls has ended. */
 async function pause(scheduler: Scheduler, rolls: ChannelRoll[], woken: AbortSignal): Promise<void> {
-  const pauseMs = Math.min(longestPauseMs, scheduler.config.bounds.channelCheck);
-  const stepMs = rolls.length > 0 ? tickMs : Math.max(tickMs, pauseMs);
+  const pauseMs = pauseOf(scheduler);
+  const stepMs = rolls.length > 0 ? tickMs : pauseMs;
   for (let leftMs = pauseMs; leftMs > 0 && !woken.aborted; leftMs -= stepMs) {
     await sleep(stepMs, woken).catch(() => {});
     if ((await reportsOf(scheduler, rolls)).size > 0) return;
@@ -100,9 +114,13 @@ export async function followChannels(scheduler: Scheduler, signal: AbortSignal):
   let woken = new AbortController();
   until.addEventListener('abort', () => woken.abort());
   const keepLooking = async (): Promise<void> => {
+    // A channel that is stored ends this wait at once, by way of the watch.
+    await untilFollowed(scheduler, woken.signal);
     while (!until.aborted) {
       woken = new AbortController();
-      await pause(scheduler, await lookAtChannels(scheduler), woken.signal);
+      const rolls = await lookAtChannels(scheduler);
+      await pause(scheduler, rolls ?? [], woken.signal);
+      if (!rolls) await untilFollowed(scheduler, woken.signal);
     }
   };
   await Promise.race([keepLooking(), scheduler.channels.watch(until, () => woken.abort())]).finally(() =>

@@ -194,8 +194,8 @@ async function drive(scheduler: Scheduler, id: string, stopped: AbortSignal): Pr
 /** Drives every fleet that is stored, and each that is added. */
 export function driveFleets(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
   const driven = new Set<string>();
-  return scheduler.fleets.watch(signal, (id) => {
-    if (driven.has(id)) return;
+  return scheduler.fleets.watch(signal, ({ key: id, isDeleted }) => {
+    if (isDeleted || driven.has(id)) return;
     driven.add(id);
     void persevere({ ...scheduler, signal }, `fleet ${id}`, () => drive(scheduler, id, signal)).finally(() =>
       driven.delete(id),

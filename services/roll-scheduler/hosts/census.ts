@@ -18,7 +18,16 @@ const reconnectMs = 3000;
 const floodMs = 3000;
 const longestPauseMs = 60_000;
 
-const latest = new WeakMap<Scheduler, { at: number; taken: Promise<ServiceInfo[]> }>();
+export interface Census {
+  /** Those that answered. */
+  services: ServiceInfo[];
+  /** Whether any host has a cluster that follows a channel. */
+  hasFollowers: boolean;
+  /** By `performance.now`. */
+  endedAt: number;
+}
+
+const latest = new WeakMap<Scheduler, { at: number; taken: Promise<Census> }>();
 
 export function hostsAmong(services: ServiceInfo[]): string[] {
   return [...new Set(services.filter(({ name }) => name === 'slot-placer').map(({ host }) => host))];
@@ -61,14 +70,20 @@ async function reindex(scheduler: Scheduler, cluster: string, claims: Claims): P
 
 /**
  * Adds to the index what the hosts have records of, and what its copies say of the hosts that are silent.
- * It never moves a cluster, and never chooses between two hosts that answer. Returns the services that answered.
+ * It never moves a cluster, and never chooses between two hosts that answer.
  */
-async function takeCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
+async function takeCensus(scheduler: Scheduler): Promise<Census> {
   const services = await discover(scheduler.bus, windowMs);
   const listed: Listed = new Map();
   const records = new Map<string, Claims>();
+  let hasFollowers = false;
   const ask = async (host: string): Promise<void> => {
-    const { clusters, lineups } = (await roomOn(scheduler, host).catch(() => undefined)) ?? {};
+    const {
+      clusters,
+      lineups,
+      followers = [],
+    } = (await roomOn(scheduler, host).catch(() => undefined)) ?? {};
+    hasFollowers ||= followers.length > 0;
     if (clusters) listed.set(host, clusters);
     for (const cluster of new Set(clusters))
       records.set(
@@ -97,12 +112,13 @@ async function takeCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
     );
   }
   await writeCopies(scheduler, copies, listed);
-  return services;
+  return { services, hasFollowers, endedAt: performance.now() };
 }
 
 /** A new census, once the hosts have had time to reconnect. */
-export function freshCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
-  return census(scheduler, Math.max(scheduler.bus.connectedAt + reconnectMs, performance.now()));
+export async function freshCensus(scheduler: Scheduler): Promise<ServiceInfo[]> {
+  const since = Math.max(scheduler.bus.connectedAt + reconnectMs, performance.now());
+  return (await census(scheduler, since)).services;
 }
 
 /** Before a cluster that the index lacks is created: the host that has it after all. Of several, only the `named`. */
@@ -121,7 +137,7 @@ export async function findOwner(
 }
 
 /** Returns when a census has ended that began no earlier than `since`. */
-async function census(scheduler: Scheduler, since: number): Promise<ServiceInfo[]> {
+async function census(scheduler: Scheduler, since: number): Promise<Census> {
   while (since > performance.now()) await sleep(since - performance.now(), scheduler.signal);
   const last = latest.get(scheduler);
   if (last && last.at >= since) return last.taken;
@@ -130,12 +146,28 @@ async function census(scheduler: Scheduler, since: number): Promise<ServiceInfo[
   return taken;
 }
 
+/**
+ * A census now, and another after each pause, until the signal aborts. A census that has been taken for
+ * someone else during the pause counts, so two such series cost no more than one.
+ */
+export async function* censuses(
+  scheduler: Scheduler,
+  pauseAfter: (count: number) => number,
+  signal: AbortSignal,
+): AsyncGenerator<Census> {
+  let since = Math.max(scheduler.bus.connectedAt, performance.now() - windowMs);
+  for (let count = 0; !signal.aborted; count++) {
+    const taken = await census(scheduler, since);
+    yield taken;
+    since = taken.endedAt;
+    await sleep(Math.max(0, since + pauseAfter(count) - performance.now()), signal).catch(() => {});
+  }
+}
+
 /** Often at first, since the hosts of a NATS that has come back empty reconnect one by one. */
 export async function keepIndex(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
-  for (let pauseMs = 1000; !signal.aborted; pauseMs = Math.min(2 * pauseMs, longestPauseMs)) {
-    await census(scheduler, performance.now());
-    await sleep(pauseMs, signal).catch(() => {});
-  }
+  const pauseAfter = (count: number): number => Math.min(1000 * 2 ** count, longestPauseMs);
+  for await (const _ of censuses(scheduler, pauseAfter, signal));
 }
 
 /** The index is only a cache of the hosts' records, so they are asked before a cluster is called unknown. */

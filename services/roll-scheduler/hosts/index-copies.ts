@@ -1,12 +1,14 @@
 // A host that is down cannot say which clusters it has. So that their names stay taken when NATS loses the index,
 // every scheduler and every host keeps a copy of it on its own disk.
+
+import { isDeepStrictEqual } from 'node:util';
+import type { Written } from '../../../shared/bus/bucket.ts';
 import type { IndexCopy } from '../../../shared/contract/authority.ts';
-import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import type { ServiceInfo } from '../../../shared/contract/status.ts';
-import { readIndexCopy, writeIndexCopy } from '../../../shared/host/index-copy.ts';
+import { digestOfHosts, readIndexCopy, writeIndexCopy } from '../../../shared/host/index-copy.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
-import type { Scheduler } from '../storage.ts';
+import type { Placement, Scheduler } from '../storage.ts';
 import { askHost } from './calls.ts';
 
 /** The clusters of each host that has answered. */
@@ -19,9 +21,27 @@ interface Keeper {
 
 const askOnce = { timeoutMs: 5000, patienceMs: 0 };
 
+function hostsIn(entries: ReadonlyMap<string, Written<Placement>>): IndexCopy['hosts'] {
+  return Object.fromEntries(
+    [...entries].flatMap(([cluster, { value }]) => (value ? [[cluster, value.host]] : [])),
+  );
+}
+
 /** The copies of this scheduler and of the hosts that answer. One that cannot be read counts as none. */
 export async function readCopies(scheduler: Scheduler, services: ServiceInfo[]): Promise<Keeper[]> {
-  const { layout, log } = scheduler;
+  const { index, layout, log } = scheduler;
+  const hosts = hostsIn((await index.all()).entries);
+  const unless = digestOfHosts(hosts);
+  async function readOn(host: string): Promise<IndexCopy | undefined> {
+    const { copy, sameAt } = await askHost(
+      scheduler,
+      host,
+      ['host-authority', 'readIndexCopy'],
+      { unless },
+      askOnce,
+    );
+    return sameAt === undefined ? copy : { at: sameAt, hosts };
+  }
   const keeper = async (
     read: () => Promise<IndexCopy | undefined>,
     write: Keeper['write'],
@@ -40,7 +60,7 @@ export async function readCopies(scheduler: Scheduler, services: ServiceInfo[]):
       .filter(({ name }) => name === 'host-authority')
       .map(({ host }) =>
         keeper(
-          async () => (await askHost(scheduler, host, ['host-authority', 'readIndexCopy'], {}, askOnce)).copy,
+          () => readOn(host),
           (copy) => askHost(scheduler, host, ['host-authority', 'writeIndexCopy'], copy, askOnce),
         ),
       ),
@@ -50,7 +70,9 @@ export async function readCopies(scheduler: Scheduler, services: ServiceInfo[]):
 /** Each cluster's host, by the newest copy that has the cluster. */
 function rememberedBy(keepers: Keeper[]): Map<string, string> {
   const copies = keepers.flatMap(({ copy }) => copy ?? []).sort((a, b) => a.at.localeCompare(b.at));
-  return new Map(copies.flatMap(({ hosts }) => Object.entries(hosts)));
+  // The hosts' copies that equal the index are all one object, which is gone through once.
+  const newestFirst = new Set(copies.reverse().map(({ hosts }) => hosts));
+  return new Map([...newestFirst].reverse().flatMap((hosts) => Object.entries(hosts)));
 }
 
 /** Puts back the lost entries of the hosts that are silent, and lets each host that answers confirm or deny its own. */
@@ -68,7 +90,10 @@ export async function recall({ index, log }: Scheduler, keepers: Keeper[], liste
     if (value?.recalled && has) await index.swap(cluster, revision, { host: value.host });
     else if (value?.recalled && has === false) await index.delete(cluster);
   };
-  await Promise.all([...rememberedBy(keepers)].map(reconcile));
+  const { entries } = await index.all();
+  const isInDoubt = ([cluster, remembered]: [string, string]): boolean =>
+    entries.has(cluster) ? entries.get(cluster)?.value?.recalled === true : !listed.has(remembered);
+  await Promise.all([...rememberedBy(keepers)].filter(isInDoubt).map(reconcile));
 }
 
 /** Brings the copies up to date. What the index has only lost, as it may at any moment, stays in them. */
@@ -77,16 +102,14 @@ export async function writeCopies(
   keepers: Keeper[],
   listed: Listed = new Map(),
 ): Promise<void> {
-  const remembered = rememberedBy(keepers);
-  const entryOf = async (cluster: string): Promise<[string, string][]> => {
-    const { value, revision } = await index.get(cluster);
-    if (value) return [[cluster, value.host]];
-    const host = remembered.get(cluster);
-    return host && revision === 0 && (listed.get(host)?.includes(cluster) ?? true) ? [[cluster, host]] : [];
-  };
-  const names = new Set([...(await index.keys()), ...remembered.keys()]);
-  const hosts = Object.fromEntries((await Promise.all([...names].map(entryOf))).flat());
-  const stale = keepers.filter(({ copy }) => canonicalJson(copy?.hosts ?? {}) !== canonicalJson(hosts));
+  const { entries } = await index.all();
+  const lost = [...rememberedBy(keepers)].filter(
+    ([cluster, host]) => !entries.has(cluster) && (listed.get(host)?.includes(cluster) ?? true),
+  );
+  const hosts = { ...hostsIn(entries), ...Object.fromEntries(lost) };
+  const kept = new Set(keepers.map(({ copy }) => copy?.hosts));
+  const outdated = [...kept].filter((each) => !isDeepStrictEqual(each ?? {}, hosts));
+  const stale = keepers.filter(({ copy }) => outdated.includes(copy?.hosts));
   await Promise.all(
     stale.map(({ write }) =>
       write({ at: timestamp(), hosts }).catch((error) =>

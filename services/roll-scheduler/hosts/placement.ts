@@ -22,10 +22,8 @@ export async function listHosts(
   discovery: ServiceInfo[] | Promise<ServiceInfo[]>,
 ): Promise<HostStatus[]> {
   const { index, cordons } = scheduler;
-  const [services, clusters, cordoned] = await Promise.all([discovery, index.keys(), cordons.keys()]);
-  const placed = await Promise.all(
-    clusters.sort().map(async (cluster) => ({ cluster, ...(await index.get(cluster)).value })),
-  );
+  const [services, { entries }, cordoned] = await Promise.all([discovery, index.all(), cordons.keys()]);
+  const placed = [...entries.keys()].sort().map((cluster) => ({ cluster, ...entries.get(cluster)?.value }));
   const names = new Set([...hostsAmong(services), ...placed.flatMap(hostsIn), ...cordoned]);
   const describe = async (name: string): Promise<HostStatus> => {
     const former = placed.filter(({ lineup }) => replicaOn(lineup, name)?.state === 'former');

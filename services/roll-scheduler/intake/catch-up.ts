@@ -1,17 +1,18 @@
 // Looks after the clusters that have several hosts: a replica that is behind catches up, and all know the same credentials.
 
+import type { Written } from '../../../shared/bus/bucket.ts';
 import type { Lineup } from '../../../shared/contract/lineup.ts';
 import { ownLogin } from '../../../shared/contract/login.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
-import { lineupOf, surveyIfSeveral } from '../hosts/replicas.ts';
+import { surveyIfSeveral } from '../hosts/replicas.ts';
 import { gatherCredentials, spreadCredentials } from '../hosts/spread.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
 import { isReported } from '../queue/publish.ts';
 import { enqueue } from '../queue/queue.ts';
-import type { Scheduler } from '../storage.ts';
+import type { Placement, Scheduler } from '../storage.ts';
 import { queueOf } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
 import { anchorOf, hostNames, replicasOf } from '../tour/survey.ts';
@@ -63,9 +64,16 @@ export async function queueCatchUp(
 export async function keepReplicas(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
   /** The clusters that have several hosts. The index is watched, so that the others cost nothing. */
   const several = new Map<string, Tries | undefined>();
-  const notice = async (cluster: string): Promise<void> => {
-    if (!hasSeveralHosts(await lineupOf(scheduler, cluster))) several.delete(cluster);
-    else if (!several.has(cluster)) several.set(cluster, undefined);
+  const warn = (cluster: string, error: unknown): void =>
+    scheduler.log.warn({ cluster }, `its replicas could not be checked: ${messageOf(error)}`);
+  const notice = (placement: Written<Placement>): void => {
+    const cluster = placement.key;
+    try {
+      if (!placement.mayHave('lineup') || !hasSeveralHosts(placement.value?.lineup)) several.delete(cluster);
+      else if (!several.has(cluster)) several.set(cluster, undefined);
+    } catch (error) {
+      warn(cluster, error);
+    }
   };
   const look = async (cluster: string): Promise<void> => {
     const survey = await surveyIfSeveral(scheduler, cluster);
@@ -75,22 +83,21 @@ export async function keepReplicas(scheduler: Scheduler, signal: AbortSignal): P
     if (source && (await gatherCredentials(scheduler, cluster, survey, source)))
       await spreadCredentials(scheduler, cluster, survey.lineup, source);
   };
-  const orWarn =
-    (work: (cluster: string) => Promise<void>) =>
-    (cluster: string): Promise<void> =>
-      work(cluster).catch((error) =>
-        scheduler.log.warn({ cluster }, `its replicas could not be checked: ${messageOf(error)}`),
-      );
+
+  const { entries, revision } = await scheduler.index.all();
+  entries.forEach(notice);
   const ended = new AbortController();
   const until = AbortSignal.any([signal, ended.signal]);
   const lookAtEach = async (): Promise<void> => {
     while (!until.aborted) {
-      await Promise.all([...several.keys()].map(orWarn(look)));
+      await Promise.all(
+        [...several.keys()].map((cluster) => look(cluster).catch((error) => warn(cluster, error))),
+      );
       await sleep(lookMs, until).catch(() => {});
     }
   };
   await Promise.all([
     lookAtEach(),
-    scheduler.index.watch(signal, orWarn(notice)).finally(() => ended.abort()),
+    scheduler.index.watch(signal, notice, revision).finally(() => ended.abort()),
   ]);
 }

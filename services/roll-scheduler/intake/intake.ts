@@ -1,4 +1,5 @@
 import { consume, findStored, type Stored } from '../../../shared/bus/consumer.ts';
+import { readSubject } from '../../../shared/bus/logins.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import type { Scheduler } from '../storage.ts';
@@ -17,11 +18,25 @@ async function nextRequest({ bus }: Scheduler, cluster: string, from: number): P
   return found.flatMap((each) => each ?? []).sort((a, b) => a.sequence - b.sequence)[0];
 }
 
+/** The clusters that may have one of the `backlog` requests from that place on, by whichever way takes fewer reads. */
+async function clustersAsked({ bus, index }: Scheduler, from: number, backlog: number): Promise<string[]> {
+  const clusters = await index.keys();
+  if (clusters.length <= backlog) return clusters;
+  const waiting = await Promise.all(
+    Array.from({ length: backlog }, (_, at) => findStored(bus, streams.requests, from + at)),
+  );
+  const asked = new Set(waiting.map((each) => each && readSubject(each.subject).subject));
+  return clusters.filter((cluster) => asked.has(subjects.request(cluster)));
+}
+
 /**
  * Takes each cluster's requests ahead of the consumer, in their own order. The consumer comes to them
  * later and finds them queued or reported, so nothing depends on this.
  */
-function lookAhead(scheduler: Scheduler, signal: AbortSignal): (from: number) => Promise<void> {
+function lookAhead(
+  scheduler: Scheduler,
+  signal: AbortSignal,
+): (from: number, backlog: number) => Promise<void> {
   const lanes = new Map<string, { next: number; busy: boolean }>();
   async function follow(cluster: string, from: number): Promise<void> {
     const lane = lanes.get(cluster) ?? { next: from, busy: false };
@@ -40,8 +55,10 @@ function lookAhead(scheduler: Scheduler, signal: AbortSignal): (from: number) =>
       lane.busy = false;
     }
   }
-  return async (from) => {
-    await Promise.all((await scheduler.index.keys()).map((cluster) => follow(cluster, from)));
+  return async (from, backlog) => {
+    await Promise.all(
+      (await clustersAsked(scheduler, from, backlog)).map((cluster) => follow(cluster, from)),
+    );
   };
 }
 
@@ -59,7 +76,9 @@ export function runIntake(scheduler: Scheduler, signal: AbortSignal): Promise<vo
       await take(scheduler, delivery, delivery.deliveries);
       if (delivery.backlog < longBacklog || performance.now() - lookedAt < lookAheadMs) return;
       lookedAt = performance.now();
-      look(delivery.sequence + 1).catch((error) => log.warn(`could not look ahead: ${messageOf(error)}`));
+      look(delivery.sequence + 1, delivery.backlog).catch((error) =>
+        log.warn(`could not look ahead: ${messageOf(error)}`),
+      );
     },
   );
 }

@@ -1,5 +1,7 @@
+import type { Written } from '../../../shared/bus/bucket.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { sleep } from '../../../shared/system/time.ts';
+import type { Queue } from '../storage.ts';
 import { queueOf, type Scheduler } from '../storage.ts';
 import { withLock } from './lock.ts';
 import { runFirst } from './run.ts';
@@ -35,7 +37,10 @@ export class Dispatcher {
     this.#scheduler = scheduler;
   }
 
-  wake(cluster: string): void {
+  /** Takes a write of a queue. An empty queue concerns only a worker that is still at it. */
+  notice(queue: Written<Queue>): void {
+    const cluster = queue.key;
+    if (!queue.mayHave('id') && !this.#workers.has(cluster)) return;
     this.#stale.add(cluster);
     this.#listeners.get(cluster)?.();
     if (!this.#workers.has(cluster)) this.#workers.set(cluster, this.#work(cluster));

@@ -32,11 +32,14 @@ export async function pursue(scheduler: Scheduler, cluster: string): Promise<voi
 
 /** Catches up after a scheduler that stored a wanted spec and then failed, or a NATS that lost a queue. */
 export async function keepPursuing(scheduler: Scheduler, signal: AbortSignal): Promise<void> {
+  const orders = scheduler.wanted.mirror((wanted) => wanted.mayHave('order'));
   while (!signal.aborted) {
-    for (const cluster of await scheduler.wanted.keys())
+    for (const [cluster, mayHaveOrder] of (await orders.read()).entries) {
+      if (!mayHaveOrder) continue;
       await pursue(scheduler, cluster).catch((error) =>
         scheduler.log.warn({ cluster }, `its wanted spec could not be queued: ${messageOf(error)}`),
       );
+    }
     await sleep(lookMs, signal).catch(() => {});
   }
 }

@@ -10,10 +10,17 @@ export const nanos = (ms) => ms * 1e6;
 
 const apiTimeoutMs = 5000;
 
+const entryOf = ({ subject, seq, text }) => ({
+  key: subject,
+  operation: text ? 'PUT' : 'DEL',
+  revision: seq,
+  string: () => text,
+});
+
 class Feed {
   #items = [];
   #wake;
-  #stopped = false;
+  isStopped = false;
 
   push(item) {
     this.#items.push(item);
@@ -21,12 +28,12 @@ class Feed {
   }
 
   stop() {
-    this.#stopped = true;
+    this.isStopped = true;
     this.#wake?.();
   }
 
   async *[Symbol.asyncIterator]() {
-    while (!this.#stopped) {
+    while (!this.isStopped) {
       if (this.#items.length > 0) yield this.#items.shift();
       else
         await new Promise((resolve) => {
@@ -122,24 +129,29 @@ class Connection {
     await this.#ask(`opens ${name}`, (js) => js.ensure(name));
     const ask = (what, answer) => this.#ask(`${what} in ${name}`, (js) => answer(js.stream(name)));
     return {
-      get: (key) =>
-        ask(`reads ${key}`, (stream) => {
-          const found = stream.last(key);
-          return (
-            found && { operation: found.text ? 'PUT' : 'DEL', revision: found.seq, string: () => found.text }
-          );
-        }),
+      get: (key) => ask(`reads ${key}`, (stream) => stream.last(key) && entryOf(stream.last(key))),
       put: (key, text, { previousSeq }) =>
         ask(`puts ${key}`, (stream) => stream.append(key, text, previousSeq)),
       delete: (key) => ask(`deletes ${key}`, (stream) => stream.append(key, '')),
-      keys: () => ask('lists the keys', (stream) => stream.subjects().filter((key) => stream.last(key).text)),
+      status: () =>
+        ask('asks for the state', (stream) => ({
+          streamInfo: { state: { last_seq: stream.messages.length, messages: stream.subjects().length } },
+        })),
       // The library makes up for what a watch loses, so here it loses nothing.
-      watch: () =>
+      watch: ({ resumeFromRevision }) =>
         ask('watches the keys', (stream) => {
           const feed = new Feed();
-          const seen = (key) => later(1, this.owner, () => feed.push({ key }));
-          stream.subjects().forEach(seen);
-          stream.watchers.push(seen);
+          const send = (messages) =>
+            later(1, this.owner, () => {
+              for (const [at, each] of messages.entries())
+                feed.push({ ...entryOf(each), delta: messages.length - at - 1 });
+            });
+          send(
+            stream.messages
+              .slice(resumeFromRevision - 1)
+              .filter((each) => each === stream.last(each.subject)),
+          );
+          stream.watchers.push((key) => feed.isStopped || send([stream.last(key)]));
           return feed;
         }),
     };
