@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { failureOf, hasCode } from '../shared/system/errors.ts';
 import { redact } from '../shared/system/redact.ts';

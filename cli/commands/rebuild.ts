@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { withClient } from '../../shared/client/with-client.ts';
 import { dnsLabel } from '../../shared/contract/fields.ts';
-import type { Rebuilding } from '../../shared/contract/host-replicas.ts';
+import type { Rebuilding } from '../../shared/contract/lineup.ts';
 import { newRollId } from '../../shared/contract/operation.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
 import { callLocally } from '../../shared/host/local-calls.ts';

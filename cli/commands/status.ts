@@ -18,14 +18,11 @@ import type { HostStatus } from '../../shared/contract/api.ts';
 import { standingOf } from '../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
-import { localLayout } from '../../shared/host/layout.ts';
-import { callLocally } from '../../shared/host/local-calls.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../terminal/arguments.ts';
 import { haltsAmong } from '../terminal/channel.ts';
-import { localRecord } from '../terminal/local-record.ts';
 import { nodesTable } from '../terminal/nodes.ts';
-import { type JsonOption, print, progress, table } from '../terminal/output.ts';
+import { type JsonOption, print, table } from '../terminal/output.ts';
 import { json, type Verb } from '../terminal/verb.ts';
 import { describeHosts, type Silent } from './hosts.ts';
 
@@ -134,10 +131,9 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
 /** What this host alone knows, which needs no NATS. */
 async function showLocally(name: string | undefined, options: JsonOption): Promise<void> {
   if (name === undefined) throw new BatonError('BadRequest', 'name the cluster: baton status NAME --local');
-  const layout = localLayout();
-  const { name: cluster } = localRecord(layout, name);
-  const patience = { timeoutMs: 15_000, patienceMs: 1000, onNote: progress };
-  const status = await callLocally(layout, ['host-authority', 'observe'], { cluster }, patience);
+  // It needs the schemas of a host's record and commands, which take time to build.
+  const { observeLocally } = await import('../terminal/local-status.ts');
+  const status = await observeLocally(name);
   print(options, status, () => describeCluster(status, []));
 }
 
@@ -156,7 +152,10 @@ async function run(name: string | undefined, options: JsonOption & { local?: boo
     return {
       clusters,
       ...survey,
-      silent: await client.silentServices(survey.hosts.map((each) => each.name)),
+      silent: await client.silentServices(
+        survey.hosts.map((each) => each.name),
+        survey.services,
+      ),
     };
   });
   const stored = hosts.flatMap((each) => each.stored ?? []);

@@ -1,15 +1,13 @@
-import { createPrivateKey, createPublicKey, type KeyObject, sign } from 'node:crypto';
+import { createPrivateKey, createPublicKey, type KeyObject, randomBytes, sign } from 'node:crypto';
 import { base32nopad } from '@scure/base';
-import { type Authenticator, nkeys } from 'nats';
+import type { Authenticator } from 'nats';
 
 /** What comes before an Ed25519 seed in PKCS #8. */
 const pkcs8Header = Buffer.from('302e020100300506032b657004220420', 'hex');
 /** The first byte of a user's public key, which is spelt `U`. */
 const userPrefix = 20 << 3;
-
-export function newSeed(): string {
-  return Buffer.from(nkeys.createUser().getSeed()).toString();
-}
+/** The first two bytes of a user's seed, which are spelt `SU`. */
+const seedPrefix = [(18 << 3) | (userPrefix >> 5), (userPrefix & 31) << 3];
 
 /** An nkey ends with the CRC-16/XMODEM of its bytes. */
 function withChecksum(bytes: Uint8Array): Buffer {
@@ -19,6 +17,10 @@ function withChecksum(bytes: Uint8Array): Buffer {
     for (let bit = 0; bit < 8; bit++) crc = ((crc << 1) ^ (crc & 0x8000 ? 0x1021 : 0)) & 0xffff;
   }
   return Buffer.from([...bytes, crc & 0xff, crc >> 8]);
+}
+
+export function newSeed(): string {
+  return base32nopad.encode(withChecksum(Buffer.from([...seedPrefix, ...randomBytes(32)])));
 }
 
 function privateKeyOf(seed: string): KeyObject {

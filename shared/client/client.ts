@@ -186,15 +186,16 @@ export class Client {
     return { services, hosts };
   }
 
-  /** The services that these hosts should run, and that do not answer. */
-  async silentServices(hosts: string[]): Promise<Omit<ServiceInfo, 'pid'>[]> {
+  /** The services that these hosts should run, and that do not answer. If all are among those just `heard`, none is asked. */
+  async silentServices(hosts: string[], heard: ServiceInfo[] = []): Promise<Omit<ServiceInfo, 'pid'>[]> {
     const expected = hosts.flatMap((host) =>
       serviceNames.filter((name) => name !== 'roll-scheduler').map((name) => ({ name, host })),
     );
-    const missingIn = (heard: ServiceInfo[]): typeof expected => {
-      const keys = new Set(heard.map(({ host, name }) => `${host} ${name}`));
+    const missingIn = (services: ServiceInfo[]): typeof expected => {
+      const keys = new Set(services.map(({ host, name }) => `${host} ${name}`));
       return expected.filter(({ host, name }) => !keys.has(`${host} ${name}`));
     };
+    if (missingIn(heard).length === 0) return [];
     return missingIn(
       await discover(this.#bus, (found) =>
         becomes(() => missingIn([...found.values()]).length === 0, silenceMs),

@@ -5,12 +5,11 @@ import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
 import { capacity } from './capacity.ts';
 import { channelName, channelStatus } from './channel.ts';
 import { forecast, rehearsal, restoreRehearsal } from './check.ts';
+import { recordedSpec } from './cluster.ts';
 import { clusterFile } from './cluster-file.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
 import { fileFindings, fileVerbs } from './files.ts';
 import { fleetId, fleetRequest, fleetSummary } from './fleet.ts';
-import { recordedSpec } from './host.ts';
-import { rebuilding } from './host-replicas.ts';
 import {
   credentialChoice,
   credentialPage,
@@ -19,6 +18,7 @@ import {
   listedCredential,
   withdrawn,
 } from './keys.ts';
+import { rebuilding } from './lineup.ts';
 import { login } from './login.ts';
 import { newRollId, rotationRequest } from './operation.ts';
 import { rollRequest } from './request.ts';

@@ -8,7 +8,7 @@ const unitMs: Record<string, number> = {
   m: 6e4,
   h: 3.6e6,
 };
-const term = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy;
+const term = /(\d+(?:\.\d*)?|\.\d+)(ns|us|\u00b5s|\u03bcs|ms|s|m|h)/gy;
 
 /** Timers overflow at 24 days. */
 export const longestDurationMs = 14 * 24 * 3.6e6;

@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import { clusterSpec } from './cluster-file.ts';
 import { dnsLabel, minor, port, version } from './fields.ts';
-import { lineup, membership, seat } from './lineup.ts';
+import { lineup, membership, rebuilding, seat } from './lineup.ts';
 import type { Verbs } from './verbs.ts';
 
 const nothing = z.object({});
@@ -43,19 +43,6 @@ export const replicaReport = z.object({
   roll: z.string().optional(),
 });
 export type ReplicaReport = z.infer<typeof replicaReport>;
-
-/** What a rebuild from one survivor keeps and gives up. */
-export const rebuilding = z.object({
-  /** The last revision that the survivor has. Writes that the others acknowledged after it are lost. */
-  revision: z.number(),
-  /** The last time that the survivor's data shows a controller at work, if it shows one. */
-  lastWriteAt: z.string().optional(),
-  /** The hosts that lose their replicas. */
-  dropped: z.array(z.string()),
-  /** Where the survivor's data is kept as it was. A dry run has none. */
-  backup: z.string().optional(),
-});
-export type Rebuilding = z.infer<typeof rebuilding>;
 
 export const replicaVerbs = {
   /** Throws `UnknownCluster` or `Moved` if the host has no replica, and `ClusterDeleted` if it is stopped. */

@@ -3,10 +3,10 @@ import { hostSurvey, indexCopy, storedCluster } from './authority.ts';
 import { backupInfo, backupSource, recreated, recreation } from './backup.ts';
 import { capacity } from './capacity.ts';
 import { check, rehearsal, restoreRehearsal } from './check.ts';
-import { type ClusterSpec, policy } from './cluster.ts';
+import { policy, recordedSpec } from './cluster.ts';
 import { clusterSpec } from './cluster-file.ts';
 import { requestCounts } from './counts.ts';
-import { dnsLabel, failure, rollId, slot, version } from './fields.ts';
+import { dnsLabel, failure, rollId, slot } from './fields.ts';
 import { replicaVerbs } from './host-replicas.ts';
 import {
   credentialChoice,
@@ -30,20 +30,6 @@ const nothing = z.object({});
 const named = z.object({ cluster: dnsLabel });
 
 const clusterState = z.enum(['creating', 'running', 'deleting', 'stopped']);
-
-/**
- * A spec as a host has stored it. It was validated when it came in, so only what names the cluster, its programs
- * and their flags is checked again. A field that this release does not know is kept.
- */
-export const recordedSpec = z.looseObject({
-  name: dnsLabel,
-  distribution: z.enum(['kubernetes', 'k3s', 'custom']),
-  version,
-  store: z.looseObject({ kind: z.enum(['kine', 'etcd']) }),
-  stack: z.array(z.string()).optional(),
-  links: z.array(z.string()).optional(),
-  args: z.record(z.string(), z.array(z.string().startsWith('--')).optional()).optional(),
-}) as z.ZodType<ClusterSpec>;
 
 /** Where a cluster listens and what it advertises, with all that its file leaves out filled in. */
 export const front = z.object({ port: z.number(), bindAddress: z.string(), advertiseAddress: z.string() });

@@ -70,3 +70,16 @@ export const membership = z.object({
   leader: z.string().optional(),
 });
 export type Membership = z.infer<typeof membership>;
+
+/** What a rebuild from one survivor keeps and gives up. */
+export const rebuilding = z.object({
+  /** The last revision that the survivor has. Writes that the others acknowledged after it are lost. */
+  revision: z.number(),
+  /** The last time that the survivor's data shows a controller at work, if it shows one. */
+  lastWriteAt: z.string().optional(),
+  /** The hosts that lose their replicas. */
+  dropped: z.array(z.string()),
+  /** Where the survivor's data is kept as it was. A dry run has none. */
+  backup: z.string().optional(),
+});
+export type Rebuilding = z.infer<typeof rebuilding>;

@@ -21,7 +21,7 @@ export function describeFault(text: string, error: unknown): string {
 
 /** Names what a word processor or a web page puts in place of a plain character, if `text` has any. */
 export function typographyIn(text: string): string | undefined {
-  if (/[“”„‘’]/.test(text)) return 'curly quotes: type straight ones';
+  if (/[\u2018\u2019\u201c-\u201e]/.test(text)) return 'curly quotes: type straight ones';
   if (/[\u2010-\u2015\u2212]/.test(text)) return 'a typographic dash: type hyphens';
   if (/[\u00a0\u200b\u202f\ufeff]/.test(text)) return 'an invisible or no-break space: type it again';
   return undefined;

@@ -111,7 +111,7 @@ function resolveAliases(document: Document): void {
 }
 
 function checkQuotes(node: Scalar): void {
-  if (node.type === 'PLAIN' && /^[“„‘].*[”“’]$/s.test(node.source ?? ''))
+  if (node.type === 'PLAIN' && /^[\u201c\u201e\u2018].*[\u201d\u201c\u2019]$/s.test(node.source ?? ''))
     throw new TextFault(offsetOf(node) ?? 0, 'curly quotes would be part of the text: type straight ones');
 }
 

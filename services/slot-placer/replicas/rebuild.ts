@@ -2,7 +2,8 @@
 
 import { existsSync } from 'node:fs';
 import { hasOwnEtcd } from '../../../shared/contract/cluster.ts';
-import type { Rebuilding, replicaVerbs } from '../../../shared/contract/host-replicas.ts';
+import type { replicaVerbs } from '../../../shared/contract/host-replicas.ts';
+import type { Rebuilding } from '../../../shared/contract/lineup.ts';
 import type { CallContext, InputOf } from '../../../shared/contract/verbs.ts';
 import { alone, whyNoServer } from '../../../shared/control-plane/lineup.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
