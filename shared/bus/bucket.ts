@@ -20,7 +20,8 @@ export class Written<T> {
 
   constructor(entry: KvEntry, decode: (key: string, text: string) => T) {
     this.key = entry.key;
-    this.#text = entry.operation === 'PUT' ? entry.string() : undefined;
+    // Only a delete is empty. Asking for the operation would parse the headers.
+    this.#text = entry.string() || undefined;
     this.#decode = decode;
   }
 

@@ -12,7 +12,12 @@ export class MemoryBucket {
 
   /** Without a text, the key is deleted. */
   write(key, text = undefined) {
-    const entry = { key, revision: ++this.#revision, operation: text ? 'PUT' : 'DEL', string: () => text };
+    const entry = {
+      key,
+      revision: ++this.#revision,
+      operation: text ? 'PUT' : 'DEL',
+      string: () => text ?? '',
+    };
     this.#entries.delete(key);
     this.#entries.set(key, entry);
     for (const feed of this.#feeds) this.#deliver(feed, entry, 0);

@@ -98,6 +98,8 @@ async function takeCensus(scheduler: Scheduler): Promise<Census> {
   // First, since what a host that answers has may be only the data that a move left behind.
   await recall(scheduler, copies, listed);
   for (const [cluster, claims] of records) {
+    // Most clusters are on one host, and have never had another.
+    if (claims.size === 1 && !commonLineup(claims)) continue;
     const replicas = await reconcileLineups(scheduler, cluster, claims);
     const hosts = [...claims.keys()];
     if (hosts.length > 1 && replicas.length < hosts.length)

@@ -1,7 +1,6 @@
 // A host that is down cannot say which clusters it has. So that their names stay taken when NATS loses the index,
 // every scheduler and every host keeps a copy of it on its own disk.
 
-import { isDeepStrictEqual } from 'node:util';
 import type { Written } from '../../../shared/bus/bucket.ts';
 import type { IndexCopy } from '../../../shared/contract/authority.ts';
 import type { ServiceInfo } from '../../../shared/contract/status.ts';
@@ -21,10 +20,15 @@ interface Keeper {
 
 const askOnce = { timeoutMs: 5000, patienceMs: 0 };
 
+const asCopied = new WeakMap<object, IndexCopy['hosts']>();
+
+/** The index as a copy has it. That is the same object for as long as the index does not change. */
 function hostsIn(entries: ReadonlyMap<string, Written<Placement>>): IndexCopy['hosts'] {
-  return Object.fromEntries(
-    [...entries].flatMap(([cluster, { value }]) => (value ? [[cluster, value.host]] : [])),
-  );
+  const hosts =
+    asCopied.get(entries) ??
+    Object.fromEntries([...entries.values()].flatMap(({ key, value }) => (value ? [[key, value.host]] : [])));
+  asCopied.set(entries, hosts);
+  return hosts;
 }
 
 /** The copies of this scheduler and of the hosts that answer. One that cannot be read counts as none. */
@@ -67,12 +71,16 @@ export async function readCopies(scheduler: Scheduler, services: ServiceInfo[]):
   ]);
 }
 
-/** Each cluster's host, by the newest copy that has the cluster. */
-function rememberedBy(keepers: Keeper[]): Map<string, string> {
+/** The host of each `chosen` cluster, by the newest copy that has the cluster. */
+function rememberedBy(keepers: Keeper[], chosen: (cluster: string) => boolean): [string, string][] {
   const copies = keepers.flatMap(({ copy }) => copy ?? []).sort((a, b) => a.at.localeCompare(b.at));
-  // The hosts' copies that equal the index are all one object, which is gone through once.
-  const newestFirst = new Set(copies.reverse().map(({ hosts }) => hosts));
-  return new Map([...newestFirst].reverse().flatMap((hosts) => Object.entries(hosts)));
+  // Most copies are alike, and only the newest of those counts.
+  const differing = new Map(copies.reverse().map(({ hosts }) => [digestOfHosts(hosts), hosts]));
+  const remembered = new Map<string, string>();
+  for (const hosts of differing.values())
+    for (const cluster of Object.keys(hosts).filter(chosen))
+      if (!remembered.has(cluster)) remembered.set(cluster, hosts[cluster] as string);
+  return [...remembered];
 }
 
 /** Puts back the lost entries of the hosts that are silent, and lets each host that answers confirm or deny its own. */
@@ -91,9 +99,9 @@ export async function recall({ index, log }: Scheduler, keepers: Keeper[], liste
     else if (value?.recalled && has === false) await index.delete(cluster);
   };
   const { entries } = await index.all();
-  const isInDoubt = ([cluster, remembered]: [string, string]): boolean =>
-    entries.has(cluster) ? entries.get(cluster)?.value?.recalled === true : !listed.has(remembered);
-  await Promise.all([...rememberedBy(keepers)].filter(isInDoubt).map(reconcile));
+  const isInDoubt = (cluster: string): boolean =>
+    !entries.has(cluster) || entries.get(cluster)?.value?.recalled === true;
+  await Promise.all(rememberedBy(keepers, isInDoubt).map(reconcile));
 }
 
 /** Brings the copies up to date. What the index has only lost, as it may at any moment, stays in them. */
@@ -103,13 +111,11 @@ export async function writeCopies(
   listed: Listed = new Map(),
 ): Promise<void> {
   const { entries } = await index.all();
-  const lost = [...rememberedBy(keepers)].filter(
-    ([cluster, host]) => !entries.has(cluster) && (listed.get(host)?.includes(cluster) ?? true),
+  const lost = rememberedBy(keepers, (cluster) => !entries.has(cluster)).filter(
+    ([cluster, host]) => listed.get(host)?.includes(cluster) ?? true,
   );
-  const hosts = { ...hostsIn(entries), ...Object.fromEntries(lost) };
-  const kept = new Set(keepers.map(({ copy }) => copy?.hosts));
-  const outdated = [...kept].filter((each) => !isDeepStrictEqual(each ?? {}, hosts));
-  const stale = keepers.filter(({ copy }) => outdated.includes(copy?.hosts));
+  const hosts = lost.length > 0 ? { ...hostsIn(entries), ...Object.fromEntries(lost) } : hostsIn(entries);
+  const stale = keepers.filter(({ copy }) => digestOfHosts(copy?.hosts ?? {}) !== digestOfHosts(hosts));
   await Promise.all(
     stale.map(({ write }) =>
       write({ at: timestamp(), hosts }).catch((error) =>
