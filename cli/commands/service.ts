@@ -1,5 +1,4 @@
 import { Argument, Option } from 'commander';
-import { withClient } from '../../shared/client/with-client.ts';
 import { type ServiceName, serviceNames } from '../../shared/contract/subjects.ts';
 import { readHostConfig } from '../../shared/host/config.ts';
 import type { Layout } from '../../shared/host/layout.ts';
@@ -19,6 +18,8 @@ const probeMs = 2000;
 /** For a health check: throws unless the service answers on NATS. */
 async function probe(name: ServiceName, layout: Layout): Promise<void> {
   const host = hostName(layout, readHostConfig(layout));
+  // A service that runs has no use for the client and its schemas.
+  const { withClient } = await import('../../shared/client/with-client.ts');
   await withClient(
     async (client) => {
       const answers = async (): Promise<boolean> =>

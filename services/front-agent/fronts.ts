@@ -6,9 +6,9 @@ import {
   backendOf,
   bindingsOf,
   type ClusterRecord,
-  findRecord,
   isDiverted,
   memberOf,
+  recordFinder,
   serverOf,
   servingPeers,
   slotOf,
@@ -60,6 +60,7 @@ const clusterOfRoute = ({ route }: RouteStatus): string => route.replace(/\/.*/,
 /** Keeps each front on the slot that its record names. Nothing else ever moves a front. */
 export class Fronts {
   readonly #layout: Layout;
+  readonly #findRecord: ReturnType<typeof recordFinder>;
   readonly #relay: RelayClient;
   readonly #terminators: Terminators;
   // A front's changes run one at a time, and each reads the record anew, so that an older record never overtakes a newer one.
@@ -68,6 +69,7 @@ export class Fronts {
   constructor(layout: Layout, relay: RelayClient, terminators: Terminators) {
     this.#terminators = terminators;
     this.#layout = layout;
+    this.#findRecord = recordFinder(layout);
     this.#relay = relay;
   }
 
@@ -87,7 +89,7 @@ export class Fronts {
   async #follow(route: string): Promise<boolean> {
     const routes = await this.#relay.send('list', {});
     const notAfter = Date.now() + switchLapseMs;
-    const record = findRecord(this.#layout, route);
+    const record = this.#findRecord(route);
     if (!record || record.state === 'stopped') {
       this.#terminators.stop(route);
       for (const each of routes)

@@ -7,15 +7,15 @@ import { type Charge, keepVigils } from '../../shared/system/vigils.ts';
 /** Ends a relay or a terminator that hangs. It is then started again like one that has died. */
 export function watchForHangs({ layout, log, signal }: ServiceContext): void {
   const charges = (): Charge[] =>
-    ownProcesses(layout)
-      .filter(({ name }) => name === 'relay' || name === 'old-relay' || isTerminator(name))
-      .map((id) => ({
+    ownProcesses(layout, (name) => name === 'relay' || name === 'old-relay' || isTerminator(name)).map(
+      (id) => ({
         id,
         name: id.name,
         asker: () => async () => {
           if (id.name === 'relay') await new RelayClient(layout.relaySocket).send('list', {});
           if (isTerminator(id.name)) await new TerminatorClient(layout, id).send('counts', {});
         },
-      }));
+      }),
+    );
   keepVigils(charges, log, signal);
 }

@@ -3,6 +3,7 @@ import { recordedClusters } from '../../shared/host/record.ts';
 import { RelayClient } from '../../shared/host/relay/client.ts';
 import { type ServiceContext, serveHost } from '../../shared/service/service.ts';
 import { messageOf } from '../../shared/system/errors.ts';
+import { nextBeat } from '../../shared/system/time.ts';
 import { Fronts } from './fronts.ts';
 import { keepRelay } from './keeper.ts';
 import { watchForHangs } from './life.ts';
@@ -11,7 +12,7 @@ import { Terminators } from './terminators.ts';
 
 /** A front whose record has not changed is looked at again this soon if it was not in order, and otherwise seldom. */
 const retryMs = 5000;
-const resyncMs = 30_000;
+const resyncMs = 60_000;
 
 export async function run(context: ServiceContext): Promise<void> {
   const { layout, log, signal } = context;
@@ -38,7 +39,10 @@ export async function run(context: ServiceContext): Promise<void> {
   await keepRelay(context, convergeAll);
   void convergeAll();
   followRecords(layout, retryMs, signal, (cluster, changed) => {
-    if (changed || performance.now() - (inOrderAt.get(cluster) ?? Number.NEGATIVE_INFINITY) > resyncMs)
+    if (
+      changed ||
+      performance.now() >= nextBeat(inOrderAt.get(cluster) ?? Number.NEGATIVE_INFINITY, resyncMs)
+    )
       converge(cluster);
   });
   if (context.config.metrics) (await import('./metrics.ts')).exposeMetrics(context, relay);

@@ -10,9 +10,10 @@ import { BatonError, hasCode, messageOf } from '../../shared/system/errors.ts';
 import { entryPoint } from '../../shared/system/own-package.ts';
 import { argumentsOf, isAlive, type ProcessId } from '../../shared/system/procfs.ts';
 import { signalProcess } from '../../shared/system/signals.ts';
-import { becomes } from '../../shared/system/time.ts';
+import { becomes, sleep } from '../../shared/system/time.ts';
+import { listenForMs } from './keeper.ts';
 
-const checkMs = 100;
+const checkMs = 50;
 const startBoundMs = 10_000;
 /** After a terminator has failed to start, the next try waits this long. */
 const afterFailureMs = 2000;
@@ -29,24 +30,27 @@ export class Terminators {
   /** By cluster, the terminator that gets new connections. */
   readonly #current = new Map<string, TerminatorClient>();
   readonly #failedAt = new Map<string, number>();
+  readonly #onDeath: (cluster: string) => void;
 
   /** `onDeath` is told of each cluster whose terminator has died. */
   constructor(context: ServiceContext, onDeath: (cluster: string) => void) {
     this.#context = context;
-    const timer = setInterval(() => {
-      for (const [cluster, { id }] of this.#current) {
-        if (isAlive(id)) continue;
-        context.log.error(
-          { cluster },
-          `its terminator has died: see ${context.layout.serviceLog(terminatorName(cluster))}.1`,
-        );
-        this.#current.delete(cluster);
-        for (const purpose of ['control', 'traffic'] as const)
-          rmSync(context.layout.terminatorSocket(id.pid, purpose), { force: true });
-        onDeath(cluster);
-      }
-    }, checkMs);
-    context.signal.addEventListener('abort', () => clearInterval(timer));
+    this.#onDeath = onDeath;
+  }
+
+  /** Waits on a connection to the terminator, for as long as it is the cluster's current one. */
+  async #awaitDeath(cluster: string, terminator: TerminatorClient): Promise<void> {
+    const { layout, log, signal } = this.#context;
+    const { id } = terminator;
+    do {
+      await Promise.all([sleep(checkMs), terminator.hangsUp(listenForMs)]);
+      if (signal.aborted || this.#current.get(cluster) !== terminator) return;
+    } while (isAlive(id));
+    log.error({ cluster }, `its terminator has died: see ${layout.serviceLog(terminatorName(cluster))}.1`);
+    this.#current.delete(cluster);
+    for (const purpose of ['control', 'traffic'] as const)
+      rmSync(layout.terminatorSocket(id.pid, purpose), { force: true });
+    this.#onDeath(cluster);
   }
 
   /**
@@ -73,6 +77,7 @@ export class Terminators {
             return serving;
           });
       this.#current.set(name, current);
+      void this.#awaitDeath(name, current);
     }
     return socketOf(current);
   }

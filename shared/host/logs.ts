@@ -3,6 +3,8 @@ import { listIfPresent } from '../system/files.ts';
 import { acquireLock } from '../system/lock.ts';
 import type { Logger } from '../system/log.ts';
 import { isLarge, rotateIfLarge } from '../system/logs.ts';
+import { sleep, untilAborted } from '../system/time.ts';
+import { nextChange } from '../system/watch-path.ts';
 import type { Layout } from './layout.ts';
 
 const lookMs = 2000;
@@ -21,11 +23,15 @@ async function rotateOwnLogs(layout: Layout): Promise<void> {
   }
 }
 
-/** Every service looks after all of `logs/`, since a host may run any one of them alone. */
-export function keepLogsSmall(layout: Layout, log: Logger, signal: AbortSignal): void {
-  const timer = setInterval(
-    () => rotateOwnLogs(layout).catch((error) => log.warn(`could not rotate the logs: ${messageOf(error)}`)),
-    lookMs,
-  ).unref();
-  signal.addEventListener('abort', () => clearInterval(timer));
+/** Every service looks after all of `logs/`, since a host may run any one of them alone. It looks only after a write. */
+export async function keepLogsSmall(layout: Layout, log: Logger, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    const change = nextChange([layout.path('logs')]);
+    const stop = (): void => change.abort();
+    signal.addEventListener('abort', stop);
+    await rotateOwnLogs(layout).catch((error) => log.warn(`could not rotate the logs: ${messageOf(error)}`));
+    await untilAborted(change.signal);
+    signal.removeEventListener('abort', stop);
+    await sleep(lookMs, signal).catch(() => {});
+  }
 }

@@ -14,6 +14,7 @@ const entry = instance.extend({ name: z.string() });
 
 export type OwnProcess = z.infer<typeof entry>;
 
+const entryEnding = /\.\d+\.json$/;
 const entryPath = (layout: Layout, name: string, pid: number): string =>
   layout.path('run', `${name}.${pid}.json`);
 
@@ -47,7 +48,7 @@ export async function marked<T>(layout: Layout, name: string, work: () => Promis
 export const marks = { upgrading: 'upgrading', watching: (cluster: string): string => `watching-${cluster}` };
 
 export function findProcess(layout: Layout, name: string): OwnProcess | undefined {
-  return ownProcesses(layout).find((each) => each.name === name);
+  return ownProcesses(layout, (each) => each === name)[0];
 }
 
 /** A damaged entry, as a power cut may leave, names no process. */
@@ -60,9 +61,10 @@ function readEntry(path: string): OwnProcess | undefined {
   }
 }
 
-export function ownProcesses(layout: Layout): OwnProcess[] {
+/** Only the entries with a wanted name are read. */
+export function ownProcesses(layout: Layout, isWanted: (name: string) => boolean = () => true): OwnProcess[] {
   return listIfPresent(layout.path('run'))
-    .filter((file) => /\.\d+\.json$/.test(file))
+    .filter((file) => entryEnding.test(file) && isWanted(file.replace(entryEnding, '')))
     .flatMap((file) => {
       const found = readEntry(layout.path('run', file));
       if (found && isAlive(found)) return [found];

@@ -21,7 +21,7 @@ export async function mirror<T extends KubernetesObject>(
   path: string,
   signal: AbortSignal,
   listener: MirrorListener<T>,
-  key = keyOf,
+  { key = keyOf, watchSeconds }: { key?: (object: T) => string; watchSeconds?: number } = {},
 ): Promise<void> {
   let heardAt = Date.now();
   for (let failures = 0; !signal.aborted; failures++) {
@@ -33,7 +33,7 @@ export async function mirror<T extends KubernetesObject>(
       for (;;) {
         // A server that ends watches at once must not be asked in a tight loop.
         const pace = sleep(200);
-        for await (const { type, object } of watch<T>(api, path, resourceVersion, signal)) {
+        for await (const { type, object } of watch<T>(api, path, resourceVersion, signal, watchSeconds)) {
           failures = 0;
           heardAt = Date.now();
           resourceVersion = object.metadata?.resourceVersion;

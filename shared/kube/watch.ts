@@ -9,7 +9,7 @@ export interface WatchEvent<T> {
 }
 
 /** The server is asked to end each watch after this long, so a watch that lasts longer has lost its connection. */
-const watchSeconds = 10;
+const usualSeconds = 10;
 
 /** One watch request's events. A refusal, or an error in the stream, is thrown. */
 export async function* watch<T extends KubernetesObject>(
@@ -17,6 +17,7 @@ export async function* watch<T extends KubernetesObject>(
   path: string,
   resourceVersion: string | undefined,
   signal: AbortSignal,
+  watchSeconds = usualSeconds,
 ): AsyncGenerator<WatchEvent<T>> {
   const query = {
     watch: 'true',

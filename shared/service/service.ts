@@ -51,7 +51,7 @@ export async function openService(
   registerPid(layout, name, process.pid);
   givePulse();
   const log = createLogger(name);
-  keepLogsSmall(layout, log, signal);
+  void keepLogsSmall(layout, log, signal);
   return { name, host: hostName(layout, config), layout, config, log, signal };
 }
 

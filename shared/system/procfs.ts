@@ -1,5 +1,6 @@
-import { existsSync, readFileSync, readlinkSync } from 'node:fs';
+import { readFileSync, readlinkSync } from 'node:fs';
 import * as z from 'zod';
+import { hasCode } from './errors.ts';
 import { listIfPresent, readIfPresent } from './files.ts';
 
 /** A pid alone may be reused. With its start time and the boot, it names one process for ever. */
@@ -20,7 +21,7 @@ function readStat(
   const stat = readIfPresent(`${dir}/stat`);
   if (!stat) return undefined;
   // The command name, in parentheses, may itself hold spaces and parentheses.
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 20);
   return {
     state: fields[0] ?? '',
     session: Number(fields[3]),
@@ -43,12 +44,16 @@ export function isAlive(id: ProcessId): boolean {
 
 /** Far cheaper than `isAlive`, but true of a zombie too, and of a stranger that has the pid now. */
 export function mayBeAlive({ pid }: ProcessId): boolean {
-  return existsSync(`/proc/${pid}`);
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return hasCode(error, 'EPERM');
+  }
 }
 
 /** Whether a signal such as SIGSTOP has stopped the process. */
 export function isSuspended(id: ProcessId): boolean {
-  return isAlive(id) && readStat(`/proc/${id.pid}`)?.state === 'T';
+  return readStat(`/proc/${id.pid}`)?.state === 'T' && isAlive(id);
 }
 
 export function leadsSession(pid: number): boolean {

@@ -88,3 +88,30 @@ export async function bounded<T>(
     clearTimeout(timer);
   }
 }
+
+/** Waits until `test` turns false or `end` settles. A plain timer costs far less than a loop that sleeps. */
+export async function whileTrue(
+  test: (look: number) => boolean,
+  everyMs: number,
+  end: Promise<unknown>,
+): Promise<void> {
+  let [looks, timer] = [0, undefined as NodeJS.Timeout | undefined];
+  await new Promise((resolve, reject) => {
+    timer = setInterval(() => {
+      try {
+        if (!test(++looks)) resolve(undefined);
+      } catch (error) {
+        reject(error);
+      }
+    }, everyMs);
+    end.then(resolve, reject);
+  }).finally(() => clearInterval(timer));
+}
+
+/**
+ * The first multiple of `periodMs` after `at`, by `performance.now`. Periodic work that waits for it is done for all
+ * clusters in one go, which takes far less CPU than waking up for each.
+ */
+export function nextBeat(at: number, periodMs: number): number {
+  return (Math.floor(at / periodMs) + 1) * periodMs;
+}

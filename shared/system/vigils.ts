@@ -2,7 +2,7 @@ import { hasCode, messageOf } from './errors.ts';
 import type { Logger } from './log.ts';
 import { isSuspended, type ProcessId } from './procfs.ts';
 import { awaitExit } from './signals.ts';
-import { type Question, untilHung } from './vigil.ts';
+import { answersInTime, askEveryMs, type Question } from './vigil.ts';
 
 export type Ask = (signal: AbortSignal) => Promise<unknown>;
 
@@ -30,41 +30,69 @@ function anySign(id: ProcessId, ask: Ask = async () => {}): Question {
   };
 }
 
-const reviewMs = 2000;
+interface Vigil {
+  charge: Charge;
+  ended: AbortController;
+  question: Question;
+  isAsking: boolean;
+}
 
-/** Checks each process that `charges` lists, and kills one that hangs. Its keeper then restarts it as after any death. */
-export function keepVigils(charges: () => Charge[], log: Logger, signal: AbortSignal, end = awaitExit): void {
-  const kept = new Map<string, AbortController>();
+/**
+ * Checks each process that `charges` lists, and kills one that hangs. Its keeper then restarts it as after any death.
+ * Returns a function that reads the list at once, for a caller who knows that it has changed.
+ */
+export function keepVigils(
+  charges: () => Charge[],
+  log: Logger,
+  signal: AbortSignal,
+  end = awaitExit,
+): () => void {
+  const kept = new Map<string, Vigil>();
   const onError = (error: unknown): void => log.error(`a check for life failed: ${messageOf(error)}`);
+
   function review(): void {
-    const wanted = new Map(charges().map((charge) => [`${charge.id.pid} ${charge.id.startTicks}`, charge]));
-    for (const [key, vigil] of kept) if (!wanted.has(key)) vigil.abort();
-    for (const [key, { id, name, labels = { name }, asker }] of wanted) {
-      if (kept.has(key)) continue;
-      const vigil = new AbortController();
-      kept.set(key, vigil);
-      untilHung(id, anySign(id, asker(vigil.signal)), vigil.signal)
-        .then(async (hangs) => {
-          if (!hangs) return;
-          log.error(labels, `${name} hangs, and is being replaced`);
-          await end(id, 0);
-        })
-        .catch(onError)
-        .finally(() => {
-          vigil.abort();
-          kept.delete(key);
-        });
-    }
-  }
-  const timer = setInterval(() => {
     try {
-      review();
+      const wanted = new Map(charges().map((charge) => [`${charge.id.pid} ${charge.id.startTicks}`, charge]));
+      for (const [key, { ended }] of kept) if (!wanted.has(key) && kept.delete(key)) ended.abort();
+      for (const [key, charge] of wanted) {
+        if (kept.has(key)) continue;
+        const ended = new AbortController();
+        kept.set(key, {
+          charge,
+          ended,
+          question: anySign(charge.id, charge.asker(ended.signal)),
+          isAsking: false,
+        });
+      }
     } catch (error) {
       onError(error);
     }
-  }, reviewMs);
+  }
+
+  async function check(vigil: Vigil): Promise<void> {
+    const { id, name, labels = { name } } = vigil.charge;
+    vigil.isAsking = true;
+    try {
+      if (await answersInTime(id, vigil.question, vigil.ended.signal)) return;
+      log.error(labels, `${name} hangs, and is being replaced`);
+      await end(id, 0);
+    } catch (error) {
+      if (!vigil.ended.signal.aborted) onError(error);
+    } finally {
+      vigil.isAsking = false;
+    }
+  }
+
+  // All are asked in one go, which takes far less CPU than waking up for each.
+  function checkAll(): void {
+    review();
+    for (const vigil of kept.values()) if (!vigil.isAsking) void check(vigil);
+  }
+
+  const timer = setInterval(checkAll, askEveryMs);
   signal.addEventListener('abort', () => {
     clearInterval(timer);
-    for (const vigil of kept.values()) vigil.abort();
+    for (const { ended } of kept.values()) ended.abort();
   });
+  return review;
 }

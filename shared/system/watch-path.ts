@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { watch } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { hasCode } from './errors.ts';
@@ -21,4 +22,19 @@ export function watchPath(path: string, signal: AbortSignal, changed: () => void
   watchOne(path);
   for (let below = path; below !== dirname(below); below = dirname(below))
     watchOne(dirname(below), basename(below));
+}
+
+/**
+ * Returns a controller that aborts at the next change of one of the paths. To abort it ends the watching. If the kernel
+ * has no more watches to give, it is aborted from the start, so that its caller polls.
+ */
+export function nextChange(paths: string[]): AbortController {
+  const change = new AbortController();
+  setMaxListeners(0, change.signal);
+  try {
+    for (const path of paths) watchPath(path, change.signal, () => change.abort());
+  } catch {
+    change.abort();
+  }
+  return change;
 }

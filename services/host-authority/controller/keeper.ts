@@ -47,7 +47,7 @@ export class Keeper {
       if (why !== complaint) log.warn(`cannot watch ${this.#collection()}: ${why}`);
       complaint = why;
     };
-    await mirror<Watched>(this.#api, this.#collection(), signal, { changed, lost }, keyOf);
+    await mirror<Watched>(this.#api, this.#collection(), signal, { changed, lost }, { key: keyOf });
     for (const worker of [this.#founder, ...this.#workers.values()]) worker.stop();
   }
 

@@ -21,10 +21,10 @@ import type { Cluster } from '../lifecycle/cluster.ts';
 function overHttps(open: () => Api, path: string, ended: AbortSignal): Ask {
   let api: Api | undefined;
   ended.addEventListener('abort', () => api?.close());
-  return async (signal) => {
+  return async () => {
     api ??= open();
     // A late answer counts, so the vigil alone decides how long to wait.
-    return api.fetch(path, { signal, timeoutMs: 0 });
+    return api.fetch(path, { timeoutMs: 0 });
   };
 }
 

@@ -1,9 +1,11 @@
 // Decides how often upkeep repeats a piece of work.
+
 import { messageOf } from '../../../shared/system/errors.ts';
 import type { Logger } from '../../../shared/system/log.ts';
+import { nextBeat } from '../../../shared/system/time.ts';
 
 const backOff = { firstMs: 500, longestMs: 30_000, forgetAfterMs: 60_000 };
-const upkeepEveryMs = 10_000;
+export const upkeepEveryMs = 10_000;
 
 export interface Pace {
   /** Starts `work`, unless it runs or is backing off. With `onlyFailures`, a success causes no back-off. */
@@ -13,11 +15,11 @@ export interface Pace {
     work: () => Promise<unknown>,
     options?: { onlyFailures?: boolean },
   ): void;
-  /** True once in every `everyMs`. `first` stands for the last time, if there has been none. */
+  /** True once in every `everyMs`, or without it in every round of upkeep. `first` stands for the last time, if there has been none. */
   isDue(upkeep: string, everyMs?: number, first?: number): boolean;
 }
 
-export function paceWith(log: Logger): Pace {
+export function paceWith(log: Logger, onFailure: () => void = () => {}): Pace {
   const attempts = new Map<string, { count: number; nextAt: number }>();
   const tendedAt = new Map<string, number>();
 
@@ -42,12 +44,14 @@ export function paceWith(log: Logger): Pace {
       (error) => {
         log.error({ cluster }, `could not ${what}: ${messageOf(error)}`);
         postpone();
+        onFailure();
       },
     );
   }
 
-  function isDue(upkeep: string, everyMs = upkeepEveryMs, first = 0): boolean {
-    const due = performance.now() - (tendedAt.get(upkeep) ?? first) > everyMs;
+  function isDue(upkeep: string, everyMs?: number, first = 0): boolean {
+    const last = tendedAt.get(upkeep) ?? first;
+    const due = performance.now() >= (everyMs === undefined ? nextBeat(last, upkeepEveryMs) : last + everyMs);
     if (due) tendedAt.set(upkeep, performance.now());
     return due;
   }

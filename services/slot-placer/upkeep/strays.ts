@@ -6,9 +6,11 @@ import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { stopMember } from '../../../shared/control-plane/members/stop.ts';
 import { isSpare } from '../../../shared/control-plane/stores/change/other-store.ts';
 import { setOf } from '../../../shared/host/keys.ts';
+import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { expectedMembers, type MemberRecord, memberOf } from '../../../shared/host/record.ts';
 import { storeRoute } from '../../../shared/host/relay/protocol.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
+import { nextBeat } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
 /** The members without a slot that the serving spec does not have: a roll removed them, or failed to add them. */
@@ -39,11 +41,21 @@ export async function stopStrays(cluster: Cluster): Promise<void> {
   for (const { name } of straysOf(cluster).reverse()) await stopShared(cluster, name);
 }
 
+/** Until when a relay that had no stray route is not asked again. Each roll makes a new record. */
+const tidyUntil = new WeakMap<ClusterRecord, number>();
+/** A relay that could not write its file gets a closed route back when it starts again. */
+const tidyForMs = 60_000;
+
 /** The idle slot's route to its store is left open if the relay was down, or could not write, at a roll's end. */
 export async function closeStrayRoute(cluster: Cluster): Promise<void> {
   const { relay } = cluster.host;
   const route = (): string => storeRoute(cluster.name, otherSlot(cluster.record.activeSlot));
-  if (!(await relay.find(route()).catch(() => undefined))) return;
+  const { record } = cluster;
+  if (performance.now() < (tidyUntil.get(record) ?? 0)) return;
+  const routes = await relay.send('list', {}).catch(() => undefined);
+  if (!routes) return;
+  if (!routes.some((each) => each.route === route()))
+    return void tidyUntil.set(record, nextBeat(performance.now(), tidyForMs));
   await cluster.commands.run(async () => {
     if ((cluster.record.roll?.stage ?? 'claimed') === 'claimed')
       await relay.send('close', { route: route() });

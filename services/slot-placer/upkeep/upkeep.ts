@@ -3,16 +3,10 @@ import type { Host } from '../../../shared/control-plane/host.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
 import { wholeStack } from '../../../shared/control-plane/stack.ts';
-import {
-  type ClusterRecord,
-  findRecord,
-  mayServe,
-  recordedClusters,
-  slotOf,
-} from '../../../shared/host/record.ts';
+import { findRecord, mayServe, recordedClusters, slotOf } from '../../../shared/host/record.ts';
+import { exitLookMs } from '../../../shared/system/exits.ts';
 import { listIfPresent } from '../../../shared/system/files.ts';
 import { rotateIfLarge } from '../../../shared/system/logs.ts';
-import { mayBeAlive } from '../../../shared/system/procfs.ts';
 import { type Charge, keepVigils } from '../../../shared/system/vigils.ts';
 import { followHost, trailsHost } from '../addresses/follow.ts';
 import { discardStaging } from '../backups/open.ts';
@@ -32,38 +26,26 @@ import { hasUnmarked, markLeftDatabases } from '../store-change/left.ts';
 import { tendExtras } from './extras.ts';
 import { chargesOf } from './life.ts';
 import { paceWith } from './pace.ts';
+import { Rest } from './rest.ts';
 import { revive, supervised } from './revive.ts';
 import { tendStorageVersions } from './storage-versions.ts';
 import { tendOverlap, tendStore } from './stores.ts';
 
-const tickMs = 250;
-const restMs = 2000;
 const rotateEveryMs = 30_000;
 
 /** Keeps every cluster as its record says, with no need of NATS: boot, restarts, and work that a crash cut short. */
 export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): void {
   const { layout, log } = host;
-  const pace = paceWith(log);
+  const rest = new Rest();
+  const pace = paceWith(log, () => rest.disturb());
   const { attempt, isDue } = pace;
-  /** The records at which the last look found nothing to do. A change makes a new record. */
-  const restingSince = new WeakMap<ClusterRecord, number>();
 
-  /** Working out a stack costs far more than seeing that its processes live. */
-  function isResting(cluster: Cluster): boolean {
-    const { record } = cluster;
-    const since = restingSince.get(record);
-    return (
-      since !== undefined &&
-      performance.now() - since < restMs &&
-      record.members.every(({ ready, instance }) => ready && mayBeAlive(instance))
-    );
-  }
-
-  function tend(cluster: Cluster): void {
+  function tend(cluster: Cluster, now: number): void {
     const { name, record, commands, revival } = cluster;
-    if (clusters.isChanging(name) || isResting(cluster)) return;
+    if (clusters.isChanging(name) || rest.includes(record, now)) return;
     if (record.state === 'stopped') {
       if (record.storeOpen) attempt(name, 'stop its store', () => commands.run(() => closeStore(cluster)));
+      else rest.begin(record, now);
     } else if (record.state === 'creating') {
       attempt(name, 'finish creating it', () =>
         clusters.create(slotOf(record).spec, { signal: never(), note: () => {} }),
@@ -125,22 +107,28 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
         );
       else tendExtras(slot, pace);
       if (!down && record.trouble) cluster.update((draft) => Object.assign(draft, { trouble: undefined }));
-      const isWhole = !down && record.members.length === wholeStack(slot.config, record).length;
-      if (isWhole && !record.roll && !record.storeChange) restingSince.set(record, performance.now());
+      const isWhole =
+        !down &&
+        record.members.every(({ ready }) => ready) &&
+        record.members.length === wholeStack(slot.config, record).length;
+      if (isWhole && !record.roll && !record.storeChange) rest.begin(record, now);
     }
   }
 
   function tick(): void {
+    if (!rest.look(clusters.loaded().map(({ record }) => record))) return;
+    const now = performance.now();
     for (const name of recordedClusters(layout)) {
       try {
         const cluster = clusters.get(name);
         tendReplica(cluster, clusters, pace);
         tendOverlap(cluster, pace, signal);
-        tend(cluster);
+        tend(cluster, now);
       } catch (error) {
         attempt(name, 'read its record', () => Promise.reject(error));
       }
     }
+    reviewVigils();
   }
 
   function rotateLogs(): void {
@@ -166,8 +154,8 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       async () => findRecord(layout, name)?.restoring ?? discardStaging(host, name),
     );
   const charges = (): Charge[] => clusters.loaded().flatMap(chargesOf);
-  keepVigils(charges, log, signal, host.runner.awaitExit);
-  const timers = [setInterval(tick, tickMs), setInterval(rotateLogs, rotateEveryMs)];
+  const reviewVigils = keepVigils(charges, log, signal, host.runner.awaitExit);
+  const timers = [setInterval(tick, exitLookMs), setInterval(rotateLogs, rotateEveryMs)];
   signal.addEventListener('abort', () => timers.forEach(clearInterval));
   tick();
 }

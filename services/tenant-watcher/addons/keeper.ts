@@ -1,5 +1,5 @@
 import type { ClusterRecord } from '../../../shared/host/record.ts';
-import { findRecord, isDiverted, serverOf, slotOf } from '../../../shared/host/record.ts';
+import { isDiverted, recordFinder, serverOf, slotOf } from '../../../shared/host/record.ts';
 import type { ServiceContext } from '../../../shared/service/service.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { Tenant } from './tenant.ts';
@@ -15,26 +15,28 @@ function serverKey(record: ClusterRecord | undefined): string | undefined {
 /** Has a `Tenant` for each cluster that serves. It uses a slot's own port, and leaves that slot at the commit. */
 export class AddonKeeper {
   readonly #context: ServiceContext;
+  readonly #findRecord: ReturnType<typeof recordFinder>;
   readonly #looks = new Map<string, { at: number; key?: string; tenant?: Tenant }>();
 
   constructor(context: ServiceContext) {
     this.#context = context;
+    this.#findRecord = recordFinder(context.layout);
   }
 
   follow(cluster: string, hasChanged: boolean): void {
-    const { layout, config, log } = this.#context;
+    const { config, log } = this.#context;
     const last = this.#looks.get(cluster);
     const at = performance.now();
     if (last && !hasChanged && at - last.at < config.bounds.addonResync) return;
     let record: ClusterRecord | undefined;
     try {
-      record = findRecord(layout, cluster);
+      record = this.#findRecord(cluster);
     } catch {
       // The endpoint's keeper logs a damaged record.
     }
     const key = serverKey(record);
     if (record && last?.tenant && last.key === key) {
-      last.tenant.record = record;
+      last.tenant.follow(record);
       last.at = at;
       return;
     }

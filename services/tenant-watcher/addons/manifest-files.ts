@@ -1,7 +1,7 @@
 // Reads the files in a cluster's `manifests/`.
 
-import { existsSync, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, lstatSync, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { type Document, isMap, isScalar, isSeq, parse, parseAllDocuments, stringify, visit } from 'yaml';
 import * as z from 'zod';
 import { decodeText, unreadable, unreadableAdvice } from '../../../shared/contract/text.ts';
@@ -9,6 +9,7 @@ import { describeFault, lineAt } from '../../../shared/contract/text-fault.ts';
 import { offsetOf, syntaxFault } from '../../../shared/contract/yaml-document.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
+import { nextChange } from '../../../shared/system/watch-path.ts';
 
 const largestFile = 16 << 20;
 
@@ -90,6 +91,25 @@ function namesIn(dir: string): string[] {
     .sort();
 }
 
+/** The directories to watch. There are none if a file can change elsewhere: behind a link, or on another file system. */
+function watchablePaths(dir: string): string[] | undefined {
+  try {
+    if (!lstatSync(dir, { throwIfNoEntry: false })) return [dir];
+    const { dev } = statSync(dirname(dir));
+    const entries = ['', ...readdirSync(dir, { recursive: true, encoding: 'utf8' })].map((entry) => {
+      const path = join(dir, entry);
+      return { path, stats: lstatSync(path) };
+    });
+    const isPlain = ({ stats }: { stats: Stats }): boolean =>
+      stats.dev === dev && (stats.isDirectory() || (stats.isFile() && stats.nlink === 1));
+    return entries.every(isPlain)
+      ? entries.flatMap(({ path, stats }) => (stats.isDirectory() ? path : []))
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export class ManifestFiles {
   readonly #dir: string;
   /** What was read, by each file's name, size and times. */
@@ -125,6 +145,15 @@ export class ManifestFiles {
     } catch (error) {
       return [failed('', error)];
     }
+  }
+
+  /** Returns a controller that aborts when `list` may have changed. Where the kernel would not tell, it is aborted already. */
+  nextChange(): AbortController {
+    const paths = watchablePaths(this.#dir);
+    const change = nextChange(paths ?? []);
+    // A directory that was made meanwhile is not watched.
+    if (!paths || paths.join() !== watchablePaths(this.#dir)?.join()) change.abort();
+    return change;
   }
 
   #load(file: string, { size, mtimeMs }: Stats): Manifest {

@@ -64,6 +64,7 @@ export async function applyManifests(
           place: `manifests/${manifest.file}: line ${object.line}`,
         }));
   });
+  if (objects.length === 0) return problems;
   const [pathTo, claimed, applied] = [pathFinder(round), claimedPaths(round), new Map<string, string>()];
   for (const object of objects.toSorted(
     (one, other) => Number(isFoundation(other)) - Number(isFoundation(one)),

@@ -26,7 +26,7 @@ import {
   agentSelector,
   agentsFor,
 } from '../../../shared/control-plane/addons/inside/tunnel-agents.ts';
-import { tunnelServer } from '../../../shared/control-plane/addons/tunnel/server.ts';
+import { tunnelNames } from '../../../shared/control-plane/addons/tunnel/names.ts';
 import type { Layout } from '../../../shared/host/layout.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { otherReplicas, slotOf } from '../../../shared/host/record.ts';
@@ -73,7 +73,7 @@ export async function keepKubeProxy(round: Round, isAgreed: boolean): Promise<vo
 /** A replica that has no server cannot see to its own agents, and needs them before it starts one. */
 async function keepAgents({ api, host, record, signal }: Round): Promise<void> {
   const network = tunnelNetwork(record);
-  const version = record.shared.programs[tunnelServer.name]?.version;
+  const version = record.shared.programs[tunnelNames.member]?.version;
   if (!version) return;
   const others = otherReplicas(record).filter(({ state }) => state !== 'former');
   const own = { host, address: record.front.advertiseAddress };

@@ -7,7 +7,7 @@ import { using } from '../../../shared/kube/api.ts';
 import type { ServiceContext } from '../../../shared/service/service.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
-import { sleep } from '../../../shared/system/time.ts';
+import { nextBeat, sleep } from '../../../shared/system/time.ts';
 import { tendNodeCertificates } from '../nodes/certificates.ts';
 import type { Post } from './board.ts';
 import { exchangePosts } from './board.ts';
@@ -23,8 +23,9 @@ const mostProblems = 20;
 
 /** Keeps one cluster's add-ons and manifests, and answers its nodes' requests, through one server and for as long as that serves. */
 export class Tenant {
-  /** The latest record. A change of what it asks for starts a round. */
-  record: ClusterRecord;
+  #record: ClusterRecord;
+  /** Aborts when the record or a manifest may have changed. */
+  #change: AbortController | undefined;
   readonly #context: ServiceContext;
   readonly #stop = new AbortController();
   readonly #files: ManifestFiles;
@@ -32,7 +33,7 @@ export class Tenant {
 
   constructor(context: ServiceContext, record: ClusterRecord) {
     this.#context = context;
-    this.record = record;
+    this.#record = record;
     this.#files = new ManifestFiles(context.layout.cluster(record.name, 'manifests'));
   }
 
@@ -40,14 +41,20 @@ export class Tenant {
   run(): Promise<unknown> {
     const { layout, host } = this.#context;
     const signal = AbortSignal.any([this.#stop.signal, this.#context.signal]);
-    return using(slotApi(layout, this.record), (api) => {
-      const round = (): Round => ({ layout, host, api, signal, record: this.record });
-      const signs = stackOf(slotOf(this.record).spec).includes('controllerManager');
+    return using(slotApi(layout, this.#record), (api) => {
+      const round = (): Round => ({ layout, host, api, signal, record: this.#record });
+      const signs = stackOf(slotOf(this.#record).spec).includes('controllerManager');
       return Promise.all([
         this.#keepObjects(round, signal),
         signs && tendNodeCertificates(round, (certificates) => this.#report({ certificates }, signal)),
       ]);
     }).catch((error) => signal.aborted || Promise.reject(error));
+  }
+
+  /** Takes the latest record. A change of what it asks for starts a round. */
+  follow(record: ClusterRecord): void {
+    if (record !== this.#record) this.#change?.abort();
+    this.#record = record;
   }
 
   stop(): void {
@@ -58,7 +65,14 @@ export class Tenant {
     const { addonResync } = this.#context.config.bounds;
     let last = { basis: '', dueAt: 0, failures: 0 };
     let wished: { record?: ClusterRecord; digest: string } = { digest: '' };
-    for (; ; await sleep(lookMs, signal)) {
+    signal.addEventListener('abort', () => this.#change?.abort());
+    const rest = async (): Promise<void> => {
+      await sleep(lookMs, signal);
+      await sleep(Math.max(0, last.dueAt - performance.now()), this.#change?.signal).catch(() => {});
+    };
+    for (; ; await rest()) {
+      signal.throwIfAborted();
+      if (!this.#change || this.#change.signal.aborted) this.#change = this.#files.nextChange();
       const round = next();
       const { layout, record } = round;
       if (wished.record !== record) wished = { record, digest: wishDigest(layout, record) };
@@ -71,8 +85,10 @@ export class Tenant {
         `the add-ons could not be kept: ${messageOf(error)}`,
       ]);
       const failures = objects.length === 0 ? 0 : basis === last.basis ? last.failures + 1 : 1;
-      const pauseMs = failures > 0 ? Math.min(lookMs * 2 ** (failures - 1), addonResync) : addonResync;
-      last = { basis, dueAt: performance.now() + pauseMs, failures };
+      const now = performance.now();
+      const dueAt =
+        failures > 0 ? now + Math.min(lookMs * 2 ** (failures - 1), addonResync) : nextBeat(now, addonResync);
+      last = { basis, dueAt, failures };
       this.#report({ objects }, signal);
     }
   }
@@ -84,10 +100,10 @@ export class Tenant {
     const all = Object.values(this.#problems).flat().map(redact);
     const more = all.length > mostProblems ? [`and ${all.length - mostProblems} more`] : [];
     try {
-      noteAddonProblems(this.#context.layout, this.record.name, [...all.slice(0, mostProblems), ...more]);
+      noteAddonProblems(this.#context.layout, this.#record.name, [...all.slice(0, mostProblems), ...more]);
     } catch (error) {
       this.#context.log.warn(
-        { cluster: this.record.name },
+        { cluster: this.#record.name },
         `the add-ons' state was not saved: ${messageOf(error)}`,
       );
     }

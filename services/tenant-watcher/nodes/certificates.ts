@@ -24,6 +24,8 @@ type Request = V1CertificateSigningRequest;
 const collection = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 /** A request that has to wait is judged again this often, since its node's addresses may have changed. */
 const againMs = 5000;
+/** The server is on loopback, where no connection is lost in silence, so the watch is seldom renewed. */
+const watchSeconds = 300;
 /** The list goes to other replicas in one message, so nodes that come and go must not lengthen it without end. */
 const mostListed = 5000;
 
@@ -134,10 +136,16 @@ export async function tendNodeCertificates(
     void serial.run('', look);
   }
 
-  await mirror<Request>(api, collection, signal, {
-    changed(all) {
-      requests = all;
-      lookSoon();
+  await mirror<Request>(
+    api,
+    collection,
+    signal,
+    {
+      changed(all) {
+        requests = all;
+        lookSoon();
+      },
     },
-  });
+    { watchSeconds },
+  );
 }

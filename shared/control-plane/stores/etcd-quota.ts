@@ -32,7 +32,8 @@ interface Usage {
 
 async function usageOf(call: Call): Promise<Usage> {
   const status = await call('Maintenance/Status');
-  const alarm = fieldOf(await call('Maintenance/Alarm'), 2);
+  // To list the alarms, etcd writes to its log. So they are listed only if the status has errors, which include them.
+  const alarm = fieldOf(status, 8) && fieldOf(await call('Maintenance/Alarm'), 2);
   return {
     revision: numberOf(fieldOf(status, 1), 3) ?? 0,
     fileBytes: numberOf(status, 3) ?? 0,
@@ -45,12 +46,7 @@ async function usageOf(call: Call): Promise<Usage> {
 const earlier = new WeakMap<ClusterHandle, { revision: number; leastBytes: number }>();
 
 /** A compaction ends the paged lists that began before its revision, so it waits until half of the room is gone. */
-async function compact(
-  cluster: ClusterHandle,
-  call: Call,
-  quota: number,
-  signal: AbortSignal,
-): Promise<Usage> {
+async function compact(cluster: ClusterHandle, call: Call, quota: number, patiently: Call): Promise<Usage> {
   let usage = await usageOf(call);
   const last = earlier.get(cluster);
   let leastBytes = Math.min(last?.leastBytes ?? 0, usage.usedBytes);
@@ -58,7 +54,7 @@ async function compact(
     ? usage.revision
     : usage.usedBytes > (leastBytes + quota) / 2 && last?.revision;
   if (revision) {
-    await call('KV/Compact', encode({ 1: revision, 2: 1 }), signal).catch((error) =>
+    await patiently('KV/Compact', encode({ 1: revision, 2: 1 })).catch((error) =>
       /has been compacted/.test(error.message) ? undefined : Promise.reject(error),
     );
     usage = await usageOf(call);
@@ -99,16 +95,17 @@ export async function keepBelowQuota(slot: Slot, call: Call, cancelled: AbortSig
   if (!etcd) return;
   if (needsRestart(slot, etcd)) return void (await stopMember(cluster, etcd));
   const quota = quotaIn(etcd.args);
-  const signal = AbortSignal.any([cancelled, AbortSignal.timeout(host.config.bounds.backup)]);
+  const patiently: Call = (method, request) =>
+    call(method, request, AbortSignal.any([cancelled, AbortSignal.timeout(host.config.bounds.backup)]));
 
-  let usage = await compact(cluster, call, quota, signal);
+  let usage = await compact(cluster, call, quota, patiently);
   let lack: string | undefined;
   if (isWorthDefragmenting(usage, quota)) {
     const free = freeBytes(host.layout.cluster(cluster.name, 'etcd'));
     if (free < 2 * usage.usedBytes) lack = 'the disk has no room to defragment it';
     else {
       host.log.warn({ cluster: cluster.name, quota }, 'etcd is near its quota, and is being defragmented');
-      await call('Maintenance/Defragment', undefined, signal);
+      await patiently('Maintenance/Defragment');
       usage = await usageOf(call);
     }
   }

@@ -26,7 +26,7 @@ import { readContents, readKey, writeKey, writeMark } from './contents.ts';
 import { answeringEndpoint } from './endpoints.ts';
 import { joiningFlags } from './etcd-members.ts';
 import { keepBelowQuota, quotaFlags } from './etcd-quota.ts';
-import { type Call, withStore } from './grpc.ts';
+import { type Call, withKeptStore, withStore } from './grpc.ts';
 import { lostData } from './lost.ts';
 import { restoredRevision } from './revision.ts';
 import { refuseSharing } from './sharing.ts';
@@ -148,7 +148,7 @@ export const etcdMember: Member = {
     },
   },
   async upkeep(slot, signal) {
-    await withEtcd(slot, (call) => keepBelowQuota(slot, call, signal));
+    await withKeptStore(slot, urlOf(slot, 'etcd'), (call) => keepBelowQuota(slot, call, signal));
     await alignLimits(slot, etcdMember.name);
   },
 };

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { type ClientHttp2Session, connect } from 'node:http2';
 import { setImmediate } from 'node:timers/promises';
 import { framed, messagesIn } from '../../kube/grpc.ts';
+import { bounded } from '../../system/time.ts';
 import type { Slot } from '../members/slot.ts';
 import { storeClientFiles, storeFiles } from './tls.ts';
 
@@ -59,12 +60,14 @@ export async function* answersTo(
 }
 
 export function callsOn(session: ClientHttp2Session): Call {
-  return async (method, request = Buffer.alloc(0), signal = AbortSignal.timeout(answerMs)) => {
+  const call: Call = async (method, request = Buffer.alloc(0), signal) => {
+    if (!signal) return bounded(`the store's ${method}`, answerMs, (bound) => call(method, request, bound));
     const answers = answersTo(session, method, request, signal);
     const { value } = await answers.next();
     await answers.return(undefined);
     return value;
   };
+  return call;
 }
 
 /** Makes calls on a connection of their own. */
@@ -75,5 +78,27 @@ export async function withStore<T>(slot: Slot, url: string, use: (call: Call) =>
     return await use(callsOn(session));
   } finally {
     session.destroy();
+  }
+}
+
+/** By URL, the connections that `withKeptStore` has left open. */
+const kept = new Map<string, ClientHttp2Session>();
+
+/** For calls that come again and again, since a handshake costs more than the calls. The connection ends with the store. */
+export async function withKeptStore<T>(slot: Slot, url: string, use: (call: Call) => Promise<T>): Promise<T> {
+  let session = kept.get(url);
+  if (!session || session.closed || session.destroyed) {
+    const opened = connectToStore(slot, url).once(
+      'close',
+      () => kept.get(url) === opened && kept.delete(url),
+    );
+    kept.set(url, opened);
+    session = opened;
+  }
+  try {
+    return await use(callsOn(session));
+  } catch (error) {
+    session.destroy();
+    throw error;
   }
 }

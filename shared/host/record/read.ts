@@ -1,5 +1,5 @@
 import { BatonError, hasCode, messageOf } from '../../system/errors.ts';
-import { listIfPresent } from '../../system/files.ts';
+import { listIfPresent, readIfPresent } from '../../system/files.ts';
 import { NewerFormat, readStored } from '../../system/stored.ts';
 import type { Layout } from '../layout.ts';
 import { recordMigrations } from './migrations.ts';
@@ -34,6 +34,21 @@ export function findRecord(layout: Layout, cluster: string): ClusterRecord | und
       `${messageOf(error)}. This puts back what was last written: ${remedy}`,
     );
   }
+}
+
+/** A `findRecord` for a caller who reads again and again. While a file stays the same, it returns the same object. */
+export function recordFinder(layout: Layout): (cluster: string) => ClusterRecord | undefined {
+  const known = new Map<string, { text: string; record: ClusterRecord }>();
+  return (cluster) => {
+    const [last, text] = [known.get(cluster), readIfPresent(layout.record(cluster))];
+    if (last && last.text === text) return last.record;
+    known.delete(cluster);
+    const record = findRecord(layout, cluster);
+    // The file may have been replaced between the two reads.
+    if (record && text && text === readIfPresent(layout.record(cluster)))
+      known.set(cluster, { text, record });
+    return record;
+  };
 }
 
 /** The clusters that have not been deleted. */

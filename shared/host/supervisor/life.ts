@@ -8,8 +8,10 @@ import { feelPulse } from '../pulse.ts';
 /** Ends a service that hangs. It is then started again like one that has died. */
 export function watchForHangs(layout: Layout, log: Logger, signal: AbortSignal): void {
   const charges = (): Charge[] =>
-    ownProcesses(layout)
-      .filter(({ name }) => serviceNames.some((service) => service === name))
-      .map((id) => ({ id, name: id.name, asker: () => (asking) => feelPulse(id, asking) }));
+    ownProcesses(layout, (name) => serviceNames.some((service) => service === name)).map((id) => ({
+      id,
+      name: id.name,
+      asker: () => (asking) => feelPulse(id, asking),
+    }));
   keepVigils(charges, log, signal);
 }

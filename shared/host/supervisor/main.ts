@@ -1,5 +1,6 @@
 import { untilInterrupted } from '../../system/caller.ts';
 import { messageOf } from '../../system/errors.ts';
+import { preferMemoryToSpeed } from '../../system/heap.ts';
 import { acquireLock } from '../../system/lock.ts';
 import { createLogger } from '../../system/log.ts';
 import { localLayout } from '../layout.ts';
@@ -9,6 +10,7 @@ import { watchForHangs } from './life.ts';
 import { keepNatsWell } from './nats-health.ts';
 import { supervise } from './supervise.ts';
 
+preferMemoryToSpeed({ computes: false });
 const log = createLogger('supervisor');
 const signal = untilInterrupted();
 try {
@@ -16,7 +18,7 @@ try {
   if (!(await acquireLock(layout.path('run', 'supervisor.lock'), { wait: false })))
     throw new Error('another supervisor is running');
   registerPid(layout, 'supervisor', process.pid);
-  keepLogsSmall(layout, log, signal);
+  void keepLogsSmall(layout, log, signal);
   watchForHangs(layout, log, signal);
   void keepNatsWell(layout, 'supervisor', log, signal);
   await supervise(layout, log, signal);

@@ -25,31 +25,35 @@ async function findNats(layout: Layout): Promise<ProcessId | undefined> {
   return pid > 0 ? identify(pid) : undefined;
 }
 
-/** What a new server would mend, if anything. It rejects if this one cannot be reached. */
-async function ailmentOf(layout: Layout): Promise<string | undefined> {
-  const bus = await Bus.connect(busAddress(layout, 'scheduler', {}), 'baton health');
-  try {
-    const found = await jetStreamState(bus, hungAfterMs);
-    if (found.state === 'silent') return 'NATS does not answer its health check';
-    // On a full disk, a new server would fail as this one has.
-    return found.state === 'failed' && natsHasRoom(layout) ? describeCause(found.cause) : undefined;
-  } finally {
-    await bus.close();
-  }
+/** What a new server would mend, if anything. */
+async function ailmentOf(layout: Layout, bus: Bus): Promise<string | undefined> {
+  const found = await jetStreamState(bus, hungAfterMs);
+  if (found.state === 'silent') return 'NATS does not answer its health check';
+  // On a full disk, a new server would fail as this one has.
+  return found.state === 'failed' && natsHasRoom(layout) ? describeCause(found.cause) : undefined;
 }
 
 async function watchOver(layout: Layout, log: Logger, signal: AbortSignal): Promise<void> {
   const server = await findNats(layout);
   if (!server) return;
   let ailment: string | undefined;
+  let bus: Bus | undefined;
+  async function examine(): Promise<string | undefined> {
+    // The library would hold the question while it reconnects, and a refused login would then look like silence.
+    if (!bus?.connected) {
+      await bus?.close();
+      bus = await Bus.connect(busAddress(layout, 'scheduler', {}), 'baton health');
+    }
+    return ailmentOf(layout, bus);
+  }
   const isWell = async (): Promise<boolean> => {
     // A refused login is a sign of life, and a fault of our own is no reason to end the server.
-    ailment = await ailmentOf(layout).catch((error) =>
+    ailment = await examine().catch((error) =>
       hasCode(error, 'NotRunning') ? 'NATS does not answer' : undefined,
     );
     return ailment === undefined;
   };
-  if (!(await untilHung(server, isWell, signal))) return;
+  if (!(await untilHung(server, isWell, signal).finally(() => bus?.close()))) return;
   log.warn({ name }, `${ailment ?? 'NATS does not answer'}: ending it, so that it is started again`);
   await awaitExit(server, 0);
 }

@@ -1,6 +1,5 @@
 import { busAddress } from '../../bus/address.ts';
 import type { BusAddress } from '../../bus/options.ts';
-import { withClient } from '../../client/with-client.ts';
 import type { ServiceInfo } from '../../contract/status.ts';
 import { serviceNames } from '../../contract/subjects.ts';
 import type { Caller } from '../../system/caller.ts';
@@ -68,6 +67,8 @@ export async function awaitAnswers(
   signal: AbortSignal,
   env: NodeJS.ProcessEnv,
 ): Promise<ServiceInfo[]> {
+  // The supervisor runs this file too, and has no use for the client and its schemas.
+  const { withClient } = await import('../../client/with-client.ts');
   const wanted = processesOf(layout, env);
   const host = hostName(layout, readHostConfig(layout), env);
   let answers: ServiceInfo[] = [];

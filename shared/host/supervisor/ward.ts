@@ -21,6 +21,11 @@ export class Ward {
     this.name = name;
   }
 
+  /** The process that ran at the last look. */
+  get process(): ProcessId | undefined {
+    return this.#process;
+  }
+
   /** Whether the process runs, no matter who started it. */
   runs(): boolean {
     if (!this.#process || !isAlive(this.#process)) this.#process = findProcess(this.#layout, this.name);

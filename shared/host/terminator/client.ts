@@ -26,9 +26,9 @@ export class TerminatorClient extends ControlClient<TerminatorVerbs> {
  * terminators stay until their clients have gone.
  */
 export function terminatorsOf(layout: Layout, cluster: string): TerminatorClient[] {
-  return ownProcesses(layout)
-    .filter(({ name }) => name === terminatorName(cluster))
-    .map((id) => new TerminatorClient(layout, id));
+  return ownProcesses(layout, (name) => name === terminatorName(cluster)).map(
+    (id) => new TerminatorClient(layout, id),
+  );
 }
 
 /** Asks each terminator, and leaves out those that do not answer: a terminator that has exited has no clients to count. */

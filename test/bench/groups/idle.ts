@@ -1,67 +1,78 @@
-// What Baton costs while it has nothing to do, with five clusters.
-import { execa } from 'execa';
+// What Baton costs while it has nothing to do, with five default clusters.
+import { table } from '../../../cli/terminal/output.ts';
+import { newestTested } from '../../../shared/contract/support.ts';
+import { ownProcesses } from '../../../shared/host/processes.ts';
 import { sleep } from '../../../shared/system/time.ts';
-import { alternate, ratioRow, styles, timed } from '../ratio.ts';
+import { median, ratioRow, styles, sum } from '../ratio.ts';
 import { interrupted } from '../stage.ts';
-import { cpuMs, pssMegabytes, servicesAndRelay } from '../usage.ts';
+import { cpuMs, pssMegabytes } from '../usage.ts';
 
 const names = ['one', 'two', 'three', 'four', 'five'];
-const steadyMs = 30_000;
-const windowMs = 5000;
+const steadyMs = 60_000;
+/** The add-ons are applied once a minute, so each window has that work once. */
+const windowMs = 60_000;
+const mostWindows = 3;
+
+/** For each process, its CPU in ms a second over one window, and its memory at the window's end. */
+async function measure(processes) {
+  const [start, before] = [performance.now(), processes.map((each) => cpuMs([each]))];
+  await sleep(windowMs, interrupted);
+  const seconds = (performance.now() - start) / 1000;
+  return processes.map((each, at) => ({
+    cpu: (cpuMs([each]) - before[at]) / seconds,
+    memory: pssMegabytes([each]),
+  }));
+}
 
 export async function run(stage, { rounds }) {
   const baton = await stage.baton(undefined, { node: stage.ownNode() });
-  await Promise.all(names.map((name) => baton.apply({ name, front: 'passthrough' })));
-  const node = stage.ownNode();
-  const own = servicesAndRelay(baton);
-  const bare = own.map(() => stage.spawn(node, ['-e', 'setInterval(() => {}, 1e9)']));
-  const members = names.flatMap((name) => baton.record(name).members.map(({ instance }) => instance));
+  // As for a user, this `baton up` also starts the supervisor.
+  baton.upFlags = [];
+  await baton.up();
+  await Promise.all(names.map((name) => baton.apply({ name, version: newestTested })));
   await sleep(steadyMs, interrupted);
 
-  const cpuAtFirst = own.map((each) => cpuMs([each]));
-  const [memory, cpu] = [
-    { ours: [], theirs: [] },
-    { ours: [], theirs: [] },
-  ];
-  for (let round = 0; round < rounds; round++) {
-    const before = [cpuMs(own), cpuMs(members)];
-    await sleep(windowMs, interrupted);
-    cpu.ours.push((1000 * (cpuMs(own) - before[0])) / windowMs);
-    cpu.theirs.push((1000 * (cpuMs(members) - before[1])) / windowMs);
-    memory.ours.push(pssMegabytes(own));
-    memory.theirs.push(pssMegabytes(bare));
-  }
+  const running = ownProcesses(baton.layout);
+  const own = running.filter(({ name }) => name !== 'nats-server');
+  const members = names.flatMap((name) => baton.record(name).members.map(({ instance }) => instance));
+  const all = [...running, ...members];
+  const windows = [];
+  while (windows.length < Math.min(rounds, mostWindows)) windows.push(await measure(all));
+
+  const used = (what, processes) =>
+    windows.map((window) => sum(processes.map((each) => window[all.indexOf(each)][what])));
+  const share = (what, process) => {
+    const value = median(used(what, [process]));
+    return [value.toFixed(2), styles.percent(value / median(used(what, members)))];
+  };
   console.error(
-    own
-      .map(
-        (each, at) =>
-          `${each.name}: ${pssMegabytes([each]).toFixed(1)} MB, ${Math.round(cpuMs([each]) - cpuAtFirst[at])} ms of CPU`,
-      )
-      .join('\n'),
+    table([
+      ['PROCESS', 'CPU, MS A SECOND', 'SHARE', 'MEMORY, MB', 'SHARE'],
+      ...running.map((each) => [
+        own.includes(each) ? each.name : `${each.name} (not counted)`,
+        ...share('cpu', each),
+        ...share('memory', each),
+      ]),
+    ]),
   );
 
-  const status = await alternate(4 * rounds + 1, {
-    ours: () => timed(() => baton.json('status')),
-    theirs: () => timed(() => execa(baton.node, ['-e', '0'])),
-  });
+  const sides = (what) => ({ style: styles.percent, ours: used(what, own), theirs: used(what, members) });
   return [
     ratioRow({
-      what: 'Idle memory of the five services and the relay',
-      baseline: 'six bare Node processes',
-      unit: 'MB',
-      target: 1.6,
-      goal: 1.3,
-      ...memory,
+      what: 'Idle CPU with 5 clusters',
+      baseline: "their control planes'",
+      unit: 'ms a second',
+      target: 0.03,
+      goal: 0.01,
+      ...sides('cpu'),
     }),
     ratioRow({
-      what: 'Idle CPU of the same',
-      baseline: "their five control planes'",
-      unit: 'ms a second',
-      style: styles.percent,
-      target: 0.05,
-      goal: 0.01,
-      ...cpu,
+      what: 'Idle memory with 5 clusters, terminators included',
+      baseline: "their control planes'",
+      unit: 'MB',
+      target: 0.12,
+      goal: 0.05,
+      ...sides('memory'),
     }),
-    ratioRow({ what: '`baton status`', baseline: '`node -e 0`', unit: 'ms', target: 5, goal: 3, ...status }),
   ];
 }

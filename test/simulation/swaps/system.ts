@@ -76,7 +76,7 @@ export async function transfer(from, to) {
 export const hostChecks = async () => [
   { name: 'memory', level: here().cramped ? 'advisory' : 'ok', message: 'as it is' },
 ];
-export const keepVigils = () => {};
+export const keepVigils = () => () => {};
 export const serveLocally = async () => {};
 export const programVersion = async (path) => programAt(path).split('/')[2];
 export async function ensureTool({ name, version = 'v3.6.0' }) {

@@ -4,7 +4,7 @@ import type { Seat } from '../../../contract/lineup.ts';
 import type { Network } from '../../../contract/network.ts';
 import { imageOf } from '../../../contract/network.ts';
 import { commandLine } from '../../distributions/command-line.ts';
-import { tunnelNames } from '../tunnel/server.ts';
+import { tunnelNames } from '../tunnel/names.ts';
 import type { Kept } from './addon.ts';
 import { binding, kept, managedBy, onEveryNode } from './addon.ts';
 

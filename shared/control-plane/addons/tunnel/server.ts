@@ -18,12 +18,10 @@ import type { Member } from '../../members/member.ts';
 import { toolPrograms } from '../../members/programs.ts';
 import type { Slot } from '../../members/slot.ts';
 import { issueTo } from '../../pki/certificates.ts';
+import { tunnelNames } from './names.ts';
 import { closeTunnelRoutes, leaseFrontRoute, openTunnelRoutes } from './routes.ts';
 
-const name = 'konnectivity-server';
-
-/** The names of the agents' service account and of their tokens' audience, and the server's user, as upstream has them. */
-export const tunnelNames = { agent: 'konnectivity-agent', server: 'system:konnectivity-server' };
+const name = tunnelNames.member;
 
 /** A socket's path may have only 107 bytes, so the cluster's name is not in it. */
 const socketOf = ({ host, record }: Slot): string =>
