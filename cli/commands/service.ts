@@ -8,7 +8,7 @@ import { ownLayout } from '../../shared/host/supervisor/owner.ts';
 import { openService, serviceAddress } from '../../shared/service/service.ts';
 import { untilInterrupted } from '../../shared/system/caller.ts';
 import { BatonError, failureOf } from '../../shared/system/errors.ts';
-import { preferMemoryToSpeed } from '../../shared/system/heap.ts';
+import { preferMemoryToSpeed, prepareToCompute } from '../../shared/system/heap.ts';
 import { becomes } from '../../shared/system/time.ts';
 import { loadService } from '../services.ts';
 import type { Verb } from '../terminal/verb.ts';
@@ -33,8 +33,9 @@ async function probe(name: ServiceName, layout: Layout): Promise<void> {
 
 async function run(name: ServiceName, options: { probe?: boolean }): Promise<void> {
   if (options.probe) return probe(name, await ownLayout());
-  // slot-placer encrypts backups and roll-scheduler may drive thousands of rolls, so those two need their speed.
-  preferMemoryToSpeed({ computes: name === 'slot-placer' || name === 'roll-scheduler' });
+  preferMemoryToSpeed();
+  // It may drive thousands of rolls.
+  if (name === 'roll-scheduler') prepareToCompute();
   const signal = untilInterrupted();
   try {
     const context = await openService(name, await ownLayout(), signal);

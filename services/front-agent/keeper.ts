@@ -4,12 +4,12 @@ import { comesUp, startRelay } from '../../shared/host/relay/start.ts';
 import type { ServiceContext } from '../../shared/service/service.ts';
 import { backOffMs } from '../../shared/system/back-off.ts';
 import { lastWords } from '../../shared/system/logs.ts';
-import { isAlive, type ProcessId } from '../../shared/system/procfs.ts';
+import { isAlive, mayBeAlive, type ProcessId } from '../../shared/system/procfs.ts';
 import { sleep, whileTrue } from '../../shared/system/time.ts';
 
 const checkMs = 50;
 /** A control socket ends a silent connection after 30 s. */
-export const listenForMs = 25_000;
+const listenForMs = 25_000;
 /** A relay that is handing over keeps its connection, though its successor may have died. */
 const lookAnywayMs = 2000;
 const longestPauseMs = 5000;
@@ -36,13 +36,13 @@ export async function keepRelay(context: ServiceContext, onStart: () => void): P
   void (async (): Promise<void> => {
     while (!signal.aborted) {
       try {
-        const seemsAlive = (): boolean => running !== undefined && isAlive(running);
+        const seemsAlive = (): boolean => running !== undefined && mayBeAlive(running);
         await Promise.all([
           sleep(checkMs, signal),
           whileTrue(seemsAlive, lookAnywayMs, relay.hangsUp(listenForMs)),
         ]);
         // A relay that has handed over exits, and its successor is then the one to watch.
-        if (!seemsAlive()) running = alive();
+        if (!running || !isAlive(running)) running = alive();
         if (running) continue;
         log.error(`the relay has died, and is being started again: see ${layout.serviceLog('relay')}.1`);
         failures = (await start()) ? 0 : failures + 1;

@@ -10,10 +10,11 @@ import { BatonError, hasCode, messageOf } from '../../shared/system/errors.ts';
 import { entryPoint } from '../../shared/system/own-package.ts';
 import { argumentsOf, isAlive, type ProcessId } from '../../shared/system/procfs.ts';
 import { signalProcess } from '../../shared/system/signals.ts';
+import { isTethered, untilCut } from '../../shared/system/tethers.ts';
 import { becomes, sleep } from '../../shared/system/time.ts';
-import { listenForMs } from './keeper.ts';
 
-const checkMs = 50;
+const checkMs = 100;
+const restMs = 60_000;
 const startBoundMs = 10_000;
 /** After a terminator has failed to start, the next try waits this long. */
 const afterFailureMs = 2000;
@@ -38,12 +39,12 @@ export class Terminators {
     this.#onDeath = onDeath;
   }
 
-  /** Waits on a connection to the terminator, for as long as it is the cluster's current one. */
+  /** Watches a terminator for as long as it is the cluster's current one. */
   async #awaitDeath(cluster: string, terminator: TerminatorClient): Promise<void> {
     const { layout, log, signal } = this.#context;
     const { id } = terminator;
     do {
-      await Promise.all([sleep(checkMs), terminator.hangsUp(listenForMs)]);
+      await (isTethered(id) ? untilCut(restMs) : sleep(checkMs));
       if (signal.aborted || this.#current.get(cluster) !== terminator) return;
     } while (isAlive(id));
     log.error({ cluster }, `its terminator has died: see ${layout.serviceLog(terminatorName(cluster))}.1`);

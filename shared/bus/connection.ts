@@ -30,6 +30,11 @@ export class Bus {
   readonly #domain: string | undefined;
   #denial: NatsError | undefined;
   #connected = true;
+  #lose = (): void => {};
+  /** Resolves when the connection first drops, or is closed. */
+  readonly lost = new Promise<void>((resolve) => {
+    this.#lose = resolve;
+  });
   #session = new AbortController();
 
   private constructor(nats: NatsConnection, domain: string | undefined) {
@@ -75,7 +80,10 @@ export class Bus {
 
   async #followStatus(): Promise<void> {
     for await (const { type } of this.nats.status()) {
-      if (type === Events.Disconnect) this.#connected = false;
+      if (type === Events.Disconnect) {
+        this.#connected = false;
+        this.#lose();
+      }
       if (type !== Events.Reconnect) continue;
       this.#connected = true;
       this.connectedAt = performance.now();
@@ -134,6 +142,7 @@ export class Bus {
 
   close(): Promise<void> {
     for (const stop of this.atClose) stop();
+    this.#lose();
     return this.nats.close();
   }
 }

@@ -56,11 +56,6 @@ export class Layout {
     return this.path('terminators', `${pid}.${purpose}`);
   }
 
-  /** Where a host's service takes commands without NATS. Only the services' own account may enter `run/`. */
-  serviceSocket(name: string): string {
-    return this.path('run', `${name}.sock`);
-  }
-
   serviceLog(name: string): string {
     return this.path('logs', `${name}.log`);
   }

@@ -21,6 +21,9 @@ import { withSocketPath } from './relay/socket-path.ts';
 
 const command = z.object({ verb: z.string(), timeoutMs: callEnvelope.shape.timeoutMs, input: z.unknown() });
 
+/** Only the services' own account may enter `run/`. */
+const socketOf = (layout: Layout, service: HostService): string => layout.path('run', `${service}.sock`);
+
 /** One line in, and lines out: notes, then the result. */
 export async function serveLocally<S extends HostService>(
   layout: Layout,
@@ -53,7 +56,7 @@ export async function serveLocally<S extends HostService>(
       .on('error', () => {})
       .once('line', (line) => void answer(socket, line));
   });
-  const path = layout.serviceSocket(service);
+  const path = socketOf(layout, service);
   rmSync(path, { force: true });
   await withSocketPath(path, (short) => once(server.listen(short), 'listening'));
   server.on('error', () => {}).unref();
@@ -97,7 +100,7 @@ export async function callLocally<S extends HostService, Name extends keyof Host
   const { output } = hostVerbs[service][verb] as HostVerbs[S][Name] & Verb;
   const line = `${JSON.stringify(wrap({ verb, timeoutMs, input }))}\n`;
   for (let lostAt: number | undefined; ; await sleep(200)) {
-    const answer = await withSocketPath(layout.serviceSocket(service), (path) =>
+    const answer = await withSocketPath(socketOf(layout, service), (path) =>
       exchange(service, path, line, timeoutMs, onNote),
     ).catch((error) => (hasCode(error, 'ProtocolMismatch') ? Promise.reject(error) : undefined));
     if (answer?.status === 'done') return output.parse(answer.output) as OutputOf<HostVerbs[S][Name] & Verb>;

@@ -1,8 +1,9 @@
-// How a service shows that its event loop runs, to Baton's supervisor and to systemd.
+// How one of Baton's processes shows that its event loop runs, to its keeper and to systemd.
+
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { identify, type ProcessId } from '../system/procfs.ts';
+import { askOver } from '../system/tethers.ts';
 
 const notifyEveryMs = 8000;
 /** A service that has not run for this long is replaced. systemd cannot tell why it has not. */
@@ -12,12 +13,23 @@ const watchdogMs = 35_000;
 export const watchdogVariable = 'BATON_WATCHDOG';
 
 /** An abstract socket, which goes with its process. */
-const socketOf = ({ pid, startTicks }: ProcessId): string => `\0baton-pulse-${pid}-${startTicks}`;
+const socketOf = ({ pid, startTicks }: ProcessId): string => `\0baton-echo-${pid}-${startTicks}`;
+
+/** Any account can connect to an abstract socket, and must not be able to use up our descriptors. */
+const mostConnections = 8;
 
 export function givePulse(): void {
   const id = identify(process.pid);
+  const server = createServer(
+    (socket) =>
+      void socket
+        .on('error', () => {})
+        .unref()
+        .pipe(socket),
+  );
+  server.maxConnections = mostConnections;
   if (id)
-    createServer((socket) => socket.destroy())
+    server
       .on('error', () => {})
       .listen(socketOf(id))
       .unref();
@@ -31,8 +43,7 @@ export function givePulse(): void {
   setInterval(notify, notifyEveryMs).unref();
 }
 
-/** Resolves when the service has taken the connection. */
-export async function feelPulse(id: ProcessId, signal: AbortSignal): Promise<void> {
-  const socket = connect(socketOf(id)).resume();
-  await once(socket, 'close', { signal }).finally(() => socket.destroy());
+/** Each call of the returned function resolves when the process has echoed a byte. The connection is its tether. */
+export function pulseOf(id: ProcessId, ended: AbortSignal): () => Promise<void> {
+  return askOver(() => connect(socketOf(id)), '?', ended, id);
 }

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { createSecureContext } from 'node:tls';
+import { connect, createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
 import type { KubernetesListObject, KubernetesObject } from '@kubernetes/client-node';
 
 export interface Endpoint {
@@ -55,15 +55,20 @@ export function withQuery(path: string, query: Record<string, string | undefined
  */
 export class Api {
   readonly #endpoint: Endpoint;
+  readonly #secureContext: SecureContext;
   readonly #agent: Agent;
 
   constructor(endpoint: Endpoint) {
     const { ca, identity } = endpoint;
     this.#endpoint = endpoint;
-    this.#agent = new Agent({
-      keepAlive: true,
-      secureContext: createSecureContext({ ca, cert: identity, key: identity }),
-    });
+    this.#secureContext = createSecureContext({ ca, cert: identity, key: identity });
+    this.#agent = new Agent({ keepAlive: true, secureContext: this.#secureContext });
+  }
+
+  /** A connection of the caller's own, which `close` does not end. */
+  connect(): TLSSocket {
+    const { host, port, servername } = this.#endpoint;
+    return connect({ host, port, servername, secureContext: this.#secureContext });
   }
 
   /** Resolves at the response's headers, whatever its status. */

@@ -7,14 +7,16 @@ export function keepYoungHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1');
 }
 
-/**
- * For a process that mostly waits. V8 then gives memory back sooner. The optimising compiler is turned off
- * unless `computes` is set.
- */
-export function preferMemoryToSpeed({ computes }: { computes: boolean }): void {
+/** For a process that mostly waits. V8 then gives memory back sooner, and the optimising compiler is turned off. */
+export function preferMemoryToSpeed(): void {
   keepYoungHeapSmall();
   setFlagsFromString('--optimize-for-size');
-  if (!computes) setFlagsFromString('--no-opt');
+  setFlagsFromString('--no-opt');
+}
+
+/** Turns the optimising compiler on again, for good, before work that would take many times as long without it. */
+export function prepareToCompute(): void {
+  setFlagsFromString('--opt');
 }
 
 /** Few of a proxy's young objects survive, so waking other threads to help collect them costs more than it saves. */

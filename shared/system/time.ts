@@ -89,21 +89,11 @@ export async function bounded<T>(
   }
 }
 
-/** Waits until `test` turns false or `end` settles. A plain timer costs far less than a loop that sleeps. */
-export async function whileTrue(
-  test: (look: number) => boolean,
-  everyMs: number,
-  end: Promise<unknown>,
-): Promise<void> {
-  let [looks, timer] = [0, undefined as NodeJS.Timeout | undefined];
+/** Waits until `test`, which must not throw, turns false or `end` settles. */
+export async function whileTrue(test: () => boolean, everyMs: number, end: Promise<unknown>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
   await new Promise((resolve, reject) => {
-    timer = setInterval(() => {
-      try {
-        if (!test(++looks)) resolve(undefined);
-      } catch (error) {
-        reject(error);
-      }
-    }, everyMs);
+    timer = setInterval(() => test() || resolve(undefined), everyMs);
     end.then(resolve, reject);
   }).finally(() => clearInterval(timer));
 }

@@ -1,6 +1,8 @@
 // The terminator: one cluster's terminating front. It knows no record and no NATS, and goes where front-agent tells it.
+
 import { rmSync } from 'node:fs';
 import { Layout, stateDirFrom } from '../../../shared/host/layout.ts';
+import { givePulse } from '../../../shared/host/pulse.ts';
 import { terminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
@@ -21,6 +23,7 @@ try {
   // What one connection has brought about must not end all the others.
   process.on('uncaughtException', (error) => console.error('terminator: it goes on after', error));
   process.on('SIGTERM', () => process.exit(0));
+  givePulse();
   await serveControl(control, terminatorVerbs, handlers);
   await left;
   process.exit(0);

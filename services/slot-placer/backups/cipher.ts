@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import type { ReadableStream as NodeStream } from 'node:stream/web';
 import { decodeText } from '../../../shared/contract/text.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
+import { prepareToCompute } from '../../../shared/system/heap.ts';
 
 type Change = (input: ReadableStream<Uint8Array>) => Promise<ReadableStream<Uint8Array>>;
 
@@ -28,12 +29,14 @@ export async function transfer(
 }
 
 export async function encryptionTo(recipients: string[]): Promise<Change> {
+  prepareToCompute();
   const encrypter = new (await import('age-encryption')).Encrypter();
   for (const recipient of recipients) encrypter.addRecipient(recipient);
   return (input) => encrypter.encrypt(input);
 }
 
 export async function decryptionWith(keyFile: string): Promise<Change> {
+  prepareToCompute();
   const decrypter = new (await import('age-encryption')).Decrypter();
   const isSmallFile = (stats: Stats | undefined): boolean => Boolean(stats?.isFile() && stats.size < 1 << 20);
   const text = isSmallFile(statSync(keyFile, { throwIfNoEntry: false }))

@@ -15,6 +15,7 @@ import { hostName } from '../../../shared/host/name.ts';
 import { newStoreDir, storeTitle } from '../../../shared/host/record/store-dirs.ts';
 import type { Programs, StoreSetup } from '../../../shared/host/record.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
+import { prepareToCompute } from '../../../shared/system/heap.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { timestamp, unlessAborted } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
@@ -76,6 +77,7 @@ async function transferAndSwitch(serving: Slot, context: CallContext): Promise<v
 
 /** Does nothing unless the roll is to change the store and has not yet. After a crash before the commit, it begins anew. */
 export async function changeStore(cluster: Cluster, context: CallContext): Promise<void> {
+  prepareToCompute();
   const { target, findings } = cluster.roll;
   if (!target?.nextStore) return;
   await endStoreChange(cluster);

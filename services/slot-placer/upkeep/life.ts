@@ -15,25 +15,25 @@ import type { Api } from '../../../shared/kube/api.ts';
 import { encode } from '../../../shared/kube/protobuf.ts';
 import { page } from '../../../shared/system/page.ts';
 import { loopback } from '../../../shared/system/ports.ts';
+import { askOver, closeOf, tether } from '../../../shared/system/tethers.ts';
 import type { Ask, Charge } from '../../../shared/system/vigils.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 
-function overHttps(open: () => Api, path: string, ended: AbortSignal): Ask {
-  let api: Api | undefined;
-  ended.addEventListener('abort', () => api?.close());
-  return async () => {
-    api ??= open();
-    // A late answer counts, so the vigil alone decides how long to wait.
-    return api.fetch(path, { timeoutMs: 0 });
-  };
+/** The answer is not read, so the request needs no HTTP client, which would cost five times as much. */
+function overHttps(open: () => Api, path: string, member: MemberRecord, ended: AbortSignal): Ask {
+  const request = `GET ${path} HTTP/1.1\r\nHost: ${loopback}\r\nUser-Agent: baton\r\n\r\n`;
+  // An opaque member's port may belong to its child, and outlive it.
+  return askOver(() => open().connect(), request, ended, member.opaque ? undefined : member.instance);
 }
 
-function overGrpc(slot: Slot, name: string, method: string, ended: AbortSignal): Ask {
+function overGrpc(slot: Slot, { name, instance }: MemberRecord, method: string, ended: AbortSignal): Ask {
   let session: ClientHttp2Session | undefined;
   ended.addEventListener('abort', () => session?.destroy());
   return async (signal) => {
     if (!session || session.destroyed || session.closed)
-      session = connectToStore(slot, `https://${loopback}:${slot.port(name)}`);
+      session = connectToStore(slot, `https://${loopback}:${slot.port(name)}`).once('connect', (opened) =>
+        tether(instance, closeOf(opened)),
+      );
     // etcd reads this from its own file. kine would ask Postgres, but refuses a serializable read at once.
     const request = encode({ 1: '/baton/life', 7: 1 });
     return callsOn(session)(method, request, signal);
@@ -50,10 +50,11 @@ async function knockAtPostgres(slot: Slot, signal: AbortSignal): Promise<void> {
 }
 
 /** How to ask a member for a sign of life. A member without a port is ended only if its process is suspended. */
-function askOf(slot: Slot, { name, role }: MemberRecord, ended: AbortSignal): Ask | undefined {
-  if (role === 'server') return overHttps(() => slot.api(), '/livez/ping', ended);
-  if (name === 'etcd' || name === 'kine') return overGrpc(slot, name, 'KV/Range', ended);
-  if (name === bridge.name) return overGrpc(slot, name, 'Bridge/Life', ended);
+function askOf(slot: Slot, member: MemberRecord, ended: AbortSignal): Ask | undefined {
+  const { name, role } = member;
+  if (role === 'server') return overHttps(() => slot.api(), '/livez/ping', member, ended);
+  if (name === 'etcd' || name === 'kine') return overGrpc(slot, member, 'KV/Range', ended);
+  if (name === bridge.name) return overGrpc(slot, member, 'Bridge/Life', ended);
   if (name === 'postgres') return (signal) => knockAtPostgres(slot, signal);
   const port = wholeStack(slot.config, slot.record)
     .find((each) => each.name === name)
@@ -62,7 +63,7 @@ function askOf(slot: Slot, { name, role }: MemberRecord, ended: AbortSignal): As
   if (role === 'addon') return (signal) => page(slot.port(port), '/readyz', signal);
   if (role === 'tunnel') return (signal) => page(slot.port(port), '/healthz', signal);
   const [path, ca] = role === 'vault' ? ['/v1/sys/seal-status', vaultFiles.ca] : ['/healthz'];
-  return overHttps(() => slot.apiAt(port, ca), path, ended);
+  return overHttps(() => slot.apiAt(port, ca), path, member, ended);
 }
 
 /** The serving members. A slot that is being placed or retired is left out, since the roll has bounds for it. */

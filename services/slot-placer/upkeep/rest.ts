@@ -1,13 +1,15 @@
 // Working out a cluster's stack costs far more than seeing that its processes live, so a cluster that is in order rests.
 
 import { backupIntervalMs } from '../../../shared/contract/backup.ts';
-import type { ClusterRecord } from '../../../shared/host/record.ts';
+import type { ClusterRecord, MemberRecord } from '../../../shared/host/record.ts';
 import { slotOf } from '../../../shared/host/record.ts';
 import { hostAddresses } from '../../../shared/system/addresses.ts';
-import { allLive, isThorough } from '../../../shared/system/exits.ts';
+import { isAlive, mayBeAlive } from '../../../shared/system/procfs.ts';
+import { isTethered } from '../../../shared/system/tethers.ts';
 import { nextBeat } from '../../../shared/system/time.ts';
 import { upkeepEveryMs } from './pace.ts';
 
+export const lookMs = 250;
 const shortRestMs = 2000;
 /** Longer than the longest back-off, and than the wait for a lost address. */
 const alertMs = 60_000;
@@ -22,7 +24,7 @@ function hasOwnTimes(record: ClusterRecord): boolean {
 export class Rest {
   #until = new WeakMap<ClusterRecord, number>();
   #alertUntil = 0;
-  #looks = 0;
+  #thoroughAt = 0;
   #addresses: string | undefined;
 
   /** For a record at which upkeep has found nothing more to do. */
@@ -41,24 +43,29 @@ export class Rest {
     this.#alertUntil = performance.now() + alertMs;
   }
 
-  /**
-   * Ends the rest of a cluster that has lost a member, and of all if the host's addresses have changed. Returns whether
-   * there may be work. A replica may always have some, since the other hosts decide that.
-   */
-  look(records: ClusterRecord[]): boolean {
-    const [look, now] = [this.#looks++, performance.now()];
-    for (const record of records)
-      if (
-        !allLive(
-          record.members.map(({ instance }) => instance),
-          look,
-        )
-      )
-        this.#until.delete(record);
-    if (!isThorough(look)) return records.some((record) => record.replica || !this.includes(record, now));
+  /** Ends the rest of a cluster that has lost a member, and of all if the host's addresses have changed. */
+  look(records: ClusterRecord[], now: number): void {
+    const isThorough = now >= this.#thoroughAt;
+    const lives = ({ instance }: MemberRecord): boolean =>
+      isTethered(instance) || (isThorough ? isAlive(instance) : mayBeAlive(instance));
+    for (const record of records) if (!record.members.every(lives)) this.#until.delete(record);
+    if (!isThorough) return;
+    this.#thoroughAt = nextBeat(now, shortRestMs);
     const addresses = hostAddresses().join();
     if (addresses !== this.#addresses) this.disturb();
     this.#addresses = addresses;
-    return true;
+  }
+
+  /** A replica may have work at any time, since the other hosts decide that. */
+  includesAll(records: ClusterRecord[], now: number): boolean {
+    return records.every((record) => !record.replica && this.includes(record, now));
+  }
+
+  /** How long the next look can wait, unless a tether is cut or a record changes. */
+  pauseMs(records: ClusterRecord[], now: number): number {
+    const isTold = records.every(({ members }) => members.every(({ instance }) => isTethered(instance)));
+    return isTold && this.includesAll(records, now)
+      ? Math.ceil(nextBeat(now, shortRestMs) - now) + 1
+      : lookMs;
   }
 }

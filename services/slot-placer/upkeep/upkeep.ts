@@ -3,10 +3,12 @@ import type { Host } from '../../../shared/control-plane/host.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
 import { wholeStack } from '../../../shared/control-plane/stack.ts';
+import { followRecords } from '../../../shared/host/follow.ts';
+import type { ClusterRecord } from '../../../shared/host/record.ts';
 import { findRecord, mayServe, recordedClusters, slotOf } from '../../../shared/host/record.ts';
-import { exitLookMs } from '../../../shared/system/exits.ts';
 import { listIfPresent } from '../../../shared/system/files.ts';
 import { rotateIfLarge } from '../../../shared/system/logs.ts';
+import { onCut } from '../../../shared/system/tethers.ts';
 import { type Charge, keepVigils } from '../../../shared/system/vigils.ts';
 import { followHost, trailsHost } from '../addresses/follow.ts';
 import { discardStaging } from '../backups/open.ts';
@@ -26,11 +28,12 @@ import { hasUnmarked, markLeftDatabases } from '../store-change/left.ts';
 import { tendExtras } from './extras.ts';
 import { chargesOf } from './life.ts';
 import { paceWith } from './pace.ts';
-import { Rest } from './rest.ts';
+import { lookMs, Rest } from './rest.ts';
 import { revive, supervised } from './revive.ts';
 import { tendStorageVersions } from './storage-versions.ts';
 import { tendOverlap, tendStore } from './stores.ts';
 
+const resyncMs = 60_000;
 const rotateEveryMs = 30_000;
 
 /** Keeps every cluster as its record says, with no need of NATS: boot, restarts, and work that a crash cut short. */
@@ -115,9 +118,7 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
     }
   }
 
-  function tick(): void {
-    if (!rest.look(clusters.loaded().map(({ record }) => record))) return;
-    const now = performance.now();
+  function tendAll(now: number): void {
     for (const name of recordedClusters(layout)) {
       try {
         const cluster = clusters.get(name);
@@ -129,6 +130,28 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
       }
     }
     reviewVigils();
+  }
+
+  let [timer, tickAt, isWoken] = [undefined as NodeJS.Timeout | undefined, 0, false];
+  const loaded = (): ClusterRecord[] => clusters.loaded().map(({ record }) => record);
+
+  function tick(): void {
+    const now = performance.now();
+    rest.look(loaded(), now);
+    if (isWoken || !rest.includesAll(loaded(), now)) tendAll(now);
+    isWoken = false;
+    tickIn(rest.pauseMs(loaded(), now));
+  }
+
+  function tickIn(ms: number): void {
+    clearTimeout(timer);
+    tickAt = performance.now() + ms;
+    if (!signal.aborted) timer = setTimeout(tick, ms);
+  }
+
+  function wake(): void {
+    isWoken = true;
+    if (tickAt > performance.now() + lookMs) tickIn(lookMs);
   }
 
   function rotateLogs(): void {
@@ -155,7 +178,13 @@ export function supervise(host: Host, clusters: Clusters, signal: AbortSignal): 
     );
   const charges = (): Charge[] => clusters.loaded().flatMap(chargesOf);
   const reviewVigils = keepVigils(charges, log, signal, host.runner.awaitExit);
-  const timers = [setInterval(tick, exitLookMs), setInterval(rotateLogs, rotateEveryMs)];
-  signal.addEventListener('abort', () => timers.forEach(clearInterval));
+  followRecords(layout, resyncMs, signal, wake);
+  const stopListening = onCut(wake);
+  const rotation = setInterval(rotateLogs, rotateEveryMs);
+  signal.addEventListener('abort', () => {
+    stopListening();
+    clearInterval(rotation);
+    clearTimeout(timer);
+  });
   tick();
 }

@@ -1,9 +1,10 @@
+import { once } from 'node:events';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { failure } from '../../contract/fields.ts';
 import type { InputOf, OutputOf, Verb, Verbs } from '../../contract/verbs.ts';
 import { BatonError, messageOf } from '../../system/errors.ts';
-import { hangsUp, withSocketPath } from './socket-path.ts';
+import { withSocketPath } from './socket-path.ts';
 
 const answerMs = 5000;
 
@@ -20,8 +21,11 @@ export class ControlClient<V extends Verbs> {
   }
 
   /** Resolves when the process hangs up, as it does when it dies, or at the bound. */
-  hangsUp(boundMs: number): Promise<void> {
-    return hangsUp(this.#socketPath, boundMs);
+  async hangsUp(boundMs: number): Promise<void> {
+    await withSocketPath(this.#socketPath, (path) => {
+      const socket = connect({ path, timeout: boundMs }).unref();
+      return once(socket.once('timeout', () => socket.destroy()).resume(), 'close');
+    }).catch(() => {});
   }
 
   async send<Name extends keyof V>(verb: Name, input: InputOf<V[Name]>): Promise<OutputOf<V[Name]>> {

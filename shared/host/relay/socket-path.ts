@@ -1,6 +1,4 @@
-import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
-import { connect } from 'node:net';
 import { basename, dirname } from 'node:path';
 
 /** A socket's path may have 107 bytes. A longer one is reached through its open directory. */
@@ -12,12 +10,4 @@ export async function withSocketPath<T>(path: string, use: (short: string) => Pr
   } finally {
     closeSync(dir);
   }
-}
-
-/** Resolves when the process behind a socket hangs up, as it does when it dies, or at the bound. */
-export async function hangsUp(socketPath: string, boundMs: number): Promise<void> {
-  await withSocketPath(socketPath, (path) => {
-    const socket = connect({ path, timeout: boundMs }).unref();
-    return once(socket.once('timeout', () => socket.destroy()).resume(), 'close');
-  }).catch(() => {});
 }

@@ -10,7 +10,7 @@ import { watchForHangs } from './life.ts';
 import { keepNatsWell } from './nats-health.ts';
 import { supervise } from './supervise.ts';
 
-preferMemoryToSpeed({ computes: false });
+preferMemoryToSpeed();
 const log = createLogger('supervisor');
 const signal = untilInterrupted();
 try {

@@ -6,6 +6,7 @@ import type { Logger } from '../../system/log.ts';
 import { identify, type ProcessId } from '../../system/procfs.ts';
 import { awaitExit } from '../../system/signals.ts';
 import { unitName, unitProperties } from '../../system/systemd.ts';
+import { tether } from '../../system/tethers.ts';
 import { sleep } from '../../system/time.ts';
 import { hungAfterMs, untilHung } from '../../system/vigil.ts';
 import { findInstall } from '../install-record.ts';
@@ -38,14 +39,15 @@ async function watchOver(layout: Layout, log: Logger, signal: AbortSignal): Prom
   if (!server) return;
   let ailment: string | undefined;
   let bus: Bus | undefined;
-  async function examine(): Promise<string | undefined> {
+  const examine = async (): Promise<string | undefined> => {
     // The library would hold the question while it reconnects, and a refused login would then look like silence.
     if (!bus?.connected) {
       await bus?.close();
       bus = await Bus.connect(busAddress(layout, 'scheduler', {}), 'baton health');
+      tether(server, bus.lost);
     }
     return ailmentOf(layout, bus);
-  }
+  };
   const isWell = async (): Promise<boolean> => {
     // A refused login is a sign of life, and a fault of our own is no reason to end the server.
     ailment = await examine().catch((error) =>

@@ -1,12 +1,11 @@
 import { messageOf } from '../../system/errors.ts';
-import { allLive, exitLookMs, isThorough } from '../../system/exits.ts';
 import { acquireLock } from '../../system/lock.ts';
 import type { Logger } from '../../system/log.ts';
 import { lastWords } from '../../system/logs.ts';
-import { sleep, unlessAborted, whileTrue } from '../../system/time.ts';
+import { isTethered, untilCut } from '../../system/tethers.ts';
+import { sleep, unlessAborted } from '../../system/time.ts';
 import type { Layout } from '../layout.ts';
 import { findProcess, isRegistered, marks } from '../processes.ts';
-import { hangsUp } from '../relay/socket-path.ts';
 import { startRelay } from '../relay/start.ts';
 import { configOrDefaults } from './config.ts';
 import { installationLock } from './lock.ts';
@@ -17,7 +16,8 @@ import { Ward } from './ward.ts';
 const [lookMs, lockedOutMs, afterErrorMs] = [50, 100, 5000];
 /** How long the relay has the CPU to itself, before the services start too. */
 const relayAloneMs = 1000;
-const longestRestMs = 60_000;
+/** While all run and are tethered, only a removal of the state directory needs a look. */
+const restMs = 5000;
 
 /** Starts NATS and the services again when they die. Returns when they are no longer wanted. */
 export async function supervise(layout: Layout, log: Logger, signal: AbortSignal): Promise<void> {
@@ -60,29 +60,20 @@ export async function supervise(layout: Layout, log: Logger, signal: AbortSignal
     }
   }
 
-  // Our entry is in the state directory, so we end if someone removes that directory.
-  const isWanted = (): boolean => isRegistered(layout, 'supervisor', process.pid);
-
-  /** Waits while all run. Clients may depend on front-agent's restart, so its death is heard at once. */
-  async function rest(): Promise<void> {
-    const running = wards.flatMap((ward) => ward.process ?? []);
-    if (running.length < wards.length) return;
-    const end = agent ? hangsUp(layout.serviceSocket(agent.name), longestRestMs) : sleep(longestRestMs);
-    const isCalm = (look: number): boolean => allLive(running, look) && (!isThorough(look) || isWanted());
-    await whileTrue(isCalm, exitLookMs, unlessAborted(end, signal));
-  }
-
   log.info('ready');
-  while (isWanted()) {
+  // Our entry is in the state directory, so the loop ends if someone removes that directory.
+  while (isRegistered(layout, 'supervisor', process.pid)) {
     try {
       await look();
-      await rest();
     } catch (error) {
       signal.throwIfAborted();
       log.error(messageOf(error));
       await sleep(afterErrorMs, signal);
     }
-    await sleep(lookMs, signal);
+    const running = wards.flatMap((ward) => ward.process ?? []);
+    if (running.length === wards.length && running.every(isTethered))
+      await unlessAborted(untilCut(restMs), signal);
+    else await sleep(lookMs, signal);
   }
   log.info('stopping');
 }
