@@ -3,11 +3,13 @@ import { listIfPresent } from '../system/files.ts';
 import { acquireLock } from '../system/lock.ts';
 import type { Logger } from '../system/log.ts';
 import { isLarge, rotateIfLarge } from '../system/logs.ts';
-import { sleep, untilAborted } from '../system/time.ts';
+import { sleep } from '../system/time.ts';
 import { nextChange } from '../system/watch-path.ts';
 import type { Layout } from './layout.ts';
 
 const lookMs = 2000;
+/** A write to a log that is a link goes unseen. */
+const unwatchedMs = 60_000;
 
 async function rotateOwnLogs(layout: Layout): Promise<void> {
   const large = listIfPresent(layout.path('logs'))
@@ -30,7 +32,7 @@ export async function keepLogsSmall(layout: Layout, log: Logger, signal: AbortSi
     const stop = (): void => change.abort();
     signal.addEventListener('abort', stop);
     await rotateOwnLogs(layout).catch((error) => log.warn(`could not rotate the logs: ${messageOf(error)}`));
-    await untilAborted(change.signal);
+    await sleep(unwatchedMs, change.signal).then(stop, () => {});
     signal.removeEventListener('abort', stop);
     await sleep(lookMs, signal).catch(() => {});
   }

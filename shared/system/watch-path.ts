@@ -5,9 +5,15 @@ import { hasCode } from './errors.ts';
 
 /**
  * Calls `changed` when the path is written, made, removed or replaced, or a directory above it is;
- * for a directory, also when one of its entries is. After a call, the path must be watched anew.
+ * for a directory, also when one of its entries is. After a call, the path must be watched anew. `levels` limits the
+ * directories above it.
  */
-export function watchPath(path: string, signal: AbortSignal, changed: () => void): void {
+export function watchPath(
+  path: string,
+  signal: AbortSignal,
+  changed: () => void,
+  levels = Number.POSITIVE_INFINITY,
+): void {
   function watchOne(target: string, entry?: string): void {
     try {
       watch(target, { signal }, (_, name) => {
@@ -20,7 +26,11 @@ export function watchPath(path: string, signal: AbortSignal, changed: () => void
   }
 
   watchOne(path);
-  for (let below = path; below !== dirname(below); below = dirname(below))
+  for (
+    let [below, level] = [path, 0];
+    below !== dirname(below) && level < levels;
+    below = dirname(below), level++
+  )
     watchOne(dirname(below), basename(below));
 }
 
@@ -32,7 +42,8 @@ export function nextChange(paths: string[]): AbortController {
   const change = new AbortController();
   setMaxListeners(0, change.signal);
   try {
-    for (const path of paths) watchPath(path, change.signal, () => change.abort());
+    // A directory further up may be a busy one, such as /tmp, and each of its changes would wake us.
+    for (const path of paths) watchPath(path, change.signal, () => change.abort(), 1);
   } catch {
     change.abort();
   }

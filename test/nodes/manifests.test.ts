@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, statSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { packManifests, unpackManifests } from '../../services/slot-placer/replicas/manifests.ts';
 import { ManifestFiles, objectsIn } from '../../services/tenant-watcher/addons/manifest-files.ts';
 import { Layout } from '../../shared/host/layout.ts';
-import { tempDir, writeFile } from '../support/basics.ts';
+import { eventually, tempDir, writeFile } from '../support/basics.ts';
 
 const map = (name) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\ndata:\n  word: café\n`;
 const two = `${map('one')}---\n# Nothing here.\n---\n${map('2')}`;
@@ -82,5 +82,32 @@ describe('a new replica', () => {
     expect(unpack).toThrow(`too large to send: copy it to ${at(to, 'big.yaml')}`);
     writeFile(at(to, 'big.yaml'), 'copied');
     expect(unpack).not.toThrow();
+  });
+});
+
+describe('waiting for a change of the manifests', () => {
+  function waiting(dir) {
+    const change = new ManifestFiles(dir).nextChange();
+    onTestFinished(() => change.abort());
+    return change.signal;
+  }
+
+  it.each([
+    ['the first file', [], 'one.yaml'],
+    ['an edit', ['one.yaml'], 'one.yaml'],
+    ['an edit below the directory', ['net/work/one.yaml'], 'net/work/one.yaml'],
+  ])('ends with %s', async (_, present, written) => {
+    const dir = join(tempDir(), 'manifests');
+    for (const file of present) writeFile(join(dir, file), map('one'));
+    const changed = waiting(dir);
+    expect(changed.aborted).toBe(false);
+    writeFile(join(dir, written), map('two'));
+    await eventually(() => expect(changed.aborted).toBe(true));
+  });
+
+  it('gives way to polling if a link leads elsewhere', () => {
+    const dir = tempDir();
+    symlinkSync(writeFile(join(tempDir(), 'one.yaml'), map('one')), join(dir, 'one.yaml'));
+    expect(waiting(dir).aborted).toBe(true);
   });
 });
