@@ -8,7 +8,8 @@ import { interrupted } from '../stage.ts';
 import { cpuMs, pssMegabytes } from '../usage.ts';
 
 const names = ['one', 'two', 'three', 'four', 'five'];
-const steadyMs = 60_000;
+/** V8 gives back what a process needed for its start after about 100 s. */
+const steadyMs = 120_000;
 /** The add-ons are applied once a minute, so each window has that work once. */
 const windowMs = 60_000;
 const mostWindows = 3;
