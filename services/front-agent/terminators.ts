@@ -1,7 +1,7 @@
-import { rmSync } from 'node:fs';
 import { terminates } from '../../shared/contract/front.ts';
 import { register } from '../../shared/host/processes.ts';
 import { type ClusterRecord, slotOf } from '../../shared/host/record.ts';
+import { removeSockets } from '../../shared/host/relay/socket-path.ts';
 import { hostRunner } from '../../shared/host/runner.ts';
 import { TerminatorClient, terminatorName, terminatorsOf } from '../../shared/host/terminator/client.ts';
 import { courseOf } from '../../shared/host/terminator/course.ts';
@@ -49,8 +49,7 @@ export class Terminators {
     } while (isAlive(id));
     log.error({ cluster }, `its terminator has died: see ${layout.serviceLog(terminatorName(cluster))}.1`);
     this.#current.delete(cluster);
-    for (const purpose of ['control', 'traffic'] as const)
-      rmSync(layout.terminatorSocket(id.pid, purpose), { force: true });
+    removeSockets(layout, id.pid);
     this.#onDeath(cluster);
   }
 

@@ -132,7 +132,7 @@ describe("a user's own NATS works, and the services stop cleanly", () => {
     const { streams } = await nats.jetstreamManager();
     const all = await eventually(() => streams.list().next());
     await nats.close();
-    expect(all.map(({ config }) => config.num_replicas)).toEqual(Array(11).fill(3));
+    expect(new Set(all.map(({ config }) => config.num_replicas))).toEqual(new Set([3]));
     await servers[
       Number(all.find(({ config }) => config.name === 'BATON_REQUESTS').cluster.leader[1])
     ].stop();

@@ -61,5 +61,5 @@ export async function openFront(keys, port, limits = {}) {
   const relay = await openRelay();
   const front = await relay.send('open', { route, address, port: 0 });
   await relay.send('set', { route, backend: `${address}:${port}`, via });
-  return { ...handlers, follow, host: address, port: front.port };
+  return { ...handlers, follow, relay, via, host: address, port: front.port };
 }

@@ -55,6 +55,12 @@ export class Listeners {
     return this.#failures.find((each) => covers([each], wanted) || covers([wanted], each))?.message;
   }
 
+  /** Whether `fit` would have nothing to do. */
+  fits(bindings: Binding[]): boolean {
+    const wanted = socketsFor(bindings);
+    return wanted.length === this.#open.length && wanted.every((each) => isAmong(this.#open, each));
+  }
+
   /** Takes over a socket that another relay has bound. */
   inherit(server: Server): Promise<void> {
     return this.#serial.run('', () => this.#listen(server));

@@ -61,7 +61,7 @@ export async function startRelay(statePath: string, routes = new Map<string, Rou
 
   // A port that cannot be bound shows in the route's status, and is tried again.
   const listenAll = (): Promise<unknown> =>
-    Promise.allSettled([...routes.values()].map((each) => each.listen()));
+    Promise.allSettled([...routes.values()].map((each) => each.isInPlace || each.listen()));
   for (const config of readRoutes(statePath))
     if (!routes.has(config.route)) routes.set(config.route, new Route(config));
   await listenAll();
@@ -92,8 +92,7 @@ export async function startRelay(statePath: string, routes = new Map<string, Rou
       refuseLate(name, notAfter);
       const config = { ...route.config, backend, via };
       persist(config);
-      route.config = config;
-      route.switchedAt = performance.now();
+      await route.switchTo(config);
       return {};
     },
     status: async ({ route }) => find(route).status(),

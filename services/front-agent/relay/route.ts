@@ -1,13 +1,11 @@
 import type { Socket } from 'node:net';
-import { type Binding, covers, nameOf } from '../../../shared/host/relay/binding.ts';
+import { type Binding, covers, nameOf, strayGraceMs } from '../../../shared/host/relay/binding.ts';
 import type { RouteConfig, RouteStatus } from '../../../shared/host/relay/protocol.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { connectionLimit } from './capacity.ts';
 import { Connection, dial, introduce } from './connection.ts';
+import { Handoff } from './handoff.ts';
 import { Listeners } from './listeners.ts';
-
-/** How long the connections to an address that a route has given up may go on, to finish their requests. */
-const graceMs = 30_000;
 
 /** One or more listening ports, whose new connections go to the present backend. */
 export class Route {
@@ -16,13 +14,15 @@ export class Route {
   mostConnections = connectionLimit();
   readonly listeners = new Listeners((client) => this.#accept(client));
   readonly #connections = new Set<Connection>();
+  #handoff: Handoff | undefined;
   #refused = 0;
   #isClosed = false;
   /** It also runs in a successor, which may be given such connections. */
-  readonly #grace = setTimeout(() => this.#closeStrays(), graceMs).unref();
+  readonly #grace = setTimeout(() => this.#closeStrays(), strayGraceMs).unref();
 
   constructor(config: RouteConfig) {
     this.config = config;
+    void this.#followTerminator();
   }
 
   get #bindings(): Binding[] {
@@ -33,6 +33,25 @@ export class Route {
   move(config: RouteConfig): void {
     this.config = config;
     this.#grace.refresh();
+  }
+
+  /** Sends new connections elsewhere. */
+  async switchTo(config: RouteConfig): Promise<void> {
+    [this.config, this.switchedAt] = [config, performance.now()];
+    await this.#followTerminator();
+  }
+
+  async #followTerminator(): Promise<void> {
+    const { via } = this.config;
+    if (via === this.#handoff?.via) return;
+    this.#handoff?.close();
+    this.#handoff = via === undefined ? undefined : new Handoff(via);
+    await this.#handoff?.open();
+  }
+
+  /** Whether it listens exactly where the config says. */
+  get isInPlace(): boolean {
+    return this.listeners.fits(this.#bindings);
   }
 
   /** Listens where the config says, and nowhere else. It throws if the route's own port cannot be bound. */
@@ -54,11 +73,12 @@ export class Route {
 
   #accept(client: Socket): void {
     const { backend, via } = this.config;
+    const clients = this.#connections.size + (this.#handoff?.clients ?? 0);
     client.setNoDelay().setKeepAlive(true, 60_000);
     if (!backend || !this.#isWanted(client)) client.destroy();
-    else if (this.#connections.size >= this.mostConnections) this.#refuse(client);
-    else if (via) this.join(client, introduce(client, via), via);
-    else this.join(client, dial(backend), backend);
+    else if (clients >= this.mostConnections) this.#refuse(client);
+    else if (!via) this.join(client.resume(), dial(backend), backend);
+    else if (!this.#handoff?.give(client)) this.join(client.resume(), introduce(client, via), via);
   }
 
   #refuse(client: Socket): void {
@@ -83,7 +103,8 @@ export class Route {
   }
 
   status(): RouteStatus {
-    const connections: Record<string, number> = {};
+    const handoff = this.#handoff;
+    const connections: Record<string, number> = handoff?.clients ? { [handoff.via]: handoff.clients } : {};
     for (const { backend } of this.#connections) connections[backend] = (connections[backend] ?? 0) + 1;
     const { config, listeners } = this;
     return {
@@ -109,6 +130,7 @@ export class Route {
   close(): void {
     this.#isClosed = true;
     clearTimeout(this.#grace);
+    this.#handoff?.close();
     this.listeners.close();
     // This closes a socket that is being bound right now.
     void this.listeners.fit(() => []);

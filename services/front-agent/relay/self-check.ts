@@ -1,9 +1,11 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { loopback } from '../../../shared/system/ports.ts';
 import { within } from '../../../shared/system/time.ts';
+import { Giver, openTaker } from '../socket-channel.ts';
 import { acceptLending, isLent, stopReading, writeAtOnce } from './sockets.ts';
 
 /** Each step takes a millisecond. The bound is for a Node on which it never ends. */
@@ -14,6 +16,22 @@ async function expectStep<T>(failure: string, step: Promise<T>): Promise<T> {
   const result = (await within(step, stepBoundMs)) ?? (await within(step, 100));
   if (result === undefined) throw new Error(failure);
   return result;
+}
+
+/** Passes a socket from this process to itself. */
+async function passOn(socket: Socket, keep: (socket: Socket) => Socket): Promise<Socket> {
+  const name = `\0baton-check-${randomUUID()}`;
+  const server = createServer({ pauseOnConnect: true }).listen(name);
+  try {
+    const near = connect(name).pause();
+    const [[far]] = await Promise.all([once(server, 'connection'), once(near, 'connect')]);
+    const giver = new Giver(near);
+    keep(giver.channel);
+    giver.give(socket);
+    return await new Promise((resolve) => keep(openTaker(far, (taken) => taken && resolve(taken))));
+  } finally {
+    server.close();
+  }
 }
 
 async function exercise(server: Server, sockets: Socket[]): Promise<void> {
@@ -32,7 +50,7 @@ async function exercise(server: Server, sockets: Socket[]): Promise<void> {
   const socket = await expectStep('a listener accepts no connection', accepting);
 
   peer.write('?');
-  const [chunk] = await expectStep('an accepted socket reads nothing', once(socket, 'data'));
+  const [chunk] = await expectStep('an accepted socket reads nothing', once(socket.resume(), 'data'));
   if (!isLent(chunk) || String(chunk) !== '?')
     throw new Error('a socket does not read into the buffer that it is given');
 
@@ -48,9 +66,13 @@ async function exercise(server: Server, sockets: Socket[]): Promise<void> {
   await expectStep("a write to a socket's descriptor does not arrive", once(peer, 'data'));
   await nextTurn();
   if (readOn) throw new Error('a socket that was stopped goes on reading');
+
+  const taken = await expectStep('a socket that is passed on does not arrive', passOn(socket, keep));
+  const [rest] = await expectStep('a socket that was passed on reads nothing', once(keep(taken), 'data'));
+  if (String(rest) !== '?') throw new Error('a socket that was passed on has lost bytes');
 }
 
-/** Tries all that `sockets.ts` uses on a connection of its own, before any client's bytes depend on it. */
+/** Tries all that `sockets.ts` and `../socket-channel.ts` use on a connection of its own, before any client's bytes depend on it. */
 export async function checkSockets(): Promise<void> {
   const server = createServer();
   const sockets: Socket[] = [];

@@ -21,14 +21,14 @@ const onread: OnReadOpts = {
   },
 };
 
-/** A socket whose `data` is lent: all share one buffer, which the next read overwrites. */
+/** A socket whose `data` is lent: all share one buffer, which the next read overwrites. With a handle, it begins paused. */
 export function lendingSocket(handle?: Handle): Socket {
-  return new Socket({ allowHalfOpen: true, onread, handle } as SocketConstructorOpts);
+  return new Socket({ allowHalfOpen: true, onread, handle, pauseOnCreate: true } as SocketConstructorOpts);
 }
 
 export const isLent = (chunk: Buffer): boolean => chunk.buffer === buffer.buffer;
 
-/** From now on a listening server's connections go to `accept`, as lending sockets. Node has no option for that. */
+/** From now on a listening server's connections go to `accept`, as paused lending sockets. Node has no option for that. */
 export function acceptLending(server: Server, accept: (client: Socket) => void): void {
   const listener = handleOf(server);
   if (!listener) return;

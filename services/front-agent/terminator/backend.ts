@@ -1,6 +1,4 @@
-import { type ClientRequest, type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
-import { text } from 'node:stream/consumers';
-import { connect, type TLSSocket } from 'node:tls';
+import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
 import type { SlotName } from '../../../shared/contract/fields.ts';
 import type { Server } from '../../../shared/host/terminator/protocol.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
@@ -8,8 +6,12 @@ import { isAlive } from '../../../shared/system/procfs.ts';
 import { Checkup } from './checkup.ts';
 import { asFront } from './introduction.ts';
 import type { Credential, Keyring } from './keyring.ts';
-import { Pool } from './pool.ts';
 import type { Kind } from './target.ts';
+import type { Headers } from './wire/answer.ts';
+import { Exchange, type Question } from './wire/exchange.ts';
+import type { Dialler } from './wire/pool.ts';
+import { Pool } from './wire/pool.ts';
+import { Sessions } from './wire/sessions.ts';
 
 const readyzBoundMs = 5000;
 export const checkBoundMs = 3000;
@@ -30,19 +32,7 @@ export interface Passage {
   abandon(): void;
 }
 
-export interface Question {
-  method: string;
-  path: string;
-  headers: string[];
-  credential: Credential;
-  /** Its connection will serve no other. */
-  alone?: boolean;
-}
-
-/**
- * One slot's server. It is spoken to in HTTP/1.1, where each request has a connection to itself:
- * neither a bad token, at which the server hangs up, nor a client that does not read can touch another.
- */
+/** One slot's server. A request has a connection to itself, and the watches of one client share one. */
 export class Backend {
   /** As it was last described. A restart can change its process and its settings. */
   server: Server;
@@ -52,7 +42,7 @@ export class Backend {
   released = false;
   readonly checkup = new Checkup(() => this.check());
   protected readonly keyring: Keyring;
-  readonly #pools = new Map<Credential, Pool>();
+  readonly #ways = new Map<Credential, { pool: Pool; sessions: Sessions }>();
   #seenStartedAt = Number.NEGATIVE_INFINITY;
 
   constructor(server: Server, keys: Keyring) {
@@ -95,9 +85,10 @@ export class Backend {
     return asFront(this.server.requestHeaders);
   }
 
-  protected connect(credential: Credential): TLSSocket {
+  protected connect(credential: Credential, options: ConnectionOptions): TLSSocket {
     const [host, port] = this.server.backend.split(':');
     return connect({
+      ...options,
       host,
       port: Number(port),
       secureContext: this.keyring.keys?.forServers[credential],
@@ -108,36 +99,48 @@ export class Backend {
     path: string,
     boundMs: number,
     alone = false,
-  ): Promise<{ status?: number; headers: IncomingHttpHeaders; body: string }> {
+  ): Promise<{ status: number; headers: Headers; body: string }> {
+    const headers = this.frontHeaders();
     const asked = this.ask({
       method: 'GET',
       path,
-      headers: this.frontHeaders(),
+      headers,
       credential: 'proxy',
       alone,
+      evenIfStarting: true,
     });
     const timer = setTimeout(
-      () => asked.destroy(new BatonError('Timeout', `${this.title} is silent`)),
+      () => asked.hangUp(new BatonError('Timeout', `${this.title} is silent`)),
       boundMs,
     );
     try {
-      const answer = await answerTo(asked.end());
-      return { status: answer.statusCode, headers: answer.headers, body: await text(answer) };
+      const answer = await asked.answered;
+      return { status: answer.status, headers: answer.headers, body: await answer.text() };
     } finally {
       clearTimeout(timer);
     }
   }
 
-  /** The caller ends the request. It throws if HTTP/1.1 cannot carry it. */
-  ask({ credential, alone, method, path, headers }: Question): ClientRequest {
-    const createConnection = (): TLSSocket => this.connect(credential);
-    if (alone || this.released)
-      return request({ method, path, headers, createConnection }).once('upgrade', (_, socket, head) =>
-        socket.on('error', () => {}).unshift(head),
-      );
-    const agent = this.#pools.get(credential) ?? new Pool(createConnection);
-    this.#pools.set(credential, agent);
-    return request({ method, path, headers, agent });
+  /** It throws if HTTP/1.1 cannot carry the question. */
+  ask(question: Question): Exchange {
+    const { credential, client, alone } = question;
+    const { pool, sessions } = this.#ways.get(credential) ?? this.#openWay(credential);
+    const exchange = new Exchange(question);
+    if (client && !alone) sessions.carry(exchange, client);
+    else pool.carry(exchange);
+    if (this.released) this.reconnect();
+    return exchange;
+  }
+
+  #openWay(credential: Credential): { pool: Pool; sessions: Sessions } {
+    const dialler: Dialler = {
+      dial: (options) => this.connect(credential, options),
+      admits: ({ evenIfStarting }) => evenIfStarting || this.isKnownStarted,
+    };
+    const pool = new Pool(dialler);
+    const way = { pool, sessions: new Sessions(dialler, pool) };
+    this.#ways.set(credential, way);
+    return way;
   }
 
   /** A request in flight is left to the server, which finishes those before it stops. */
@@ -149,20 +152,7 @@ export class Backend {
 
   /** Later requests get new connections. */
   reconnect(): void {
-    for (const pool of this.#pools.values()) pool.close();
-    this.#pools.clear();
+    for (const { pool, sessions } of this.#ways.values()) for (const each of [pool, sessions]) each.close();
+    this.#ways.clear();
   }
-}
-
-export function answerTo(asked: ClientRequest): Promise<IncomingMessage> {
-  return new Promise((resolve, reject) => {
-    const hungUp = (): void => reject(new Error('the server hung up'));
-    const answered = (answer: IncomingMessage): void => {
-      // Every request closes in the end. Removing the listener saves making an error, with its costly stack trace, for each.
-      asked.off('close', hungUp);
-      resolve(answer);
-    };
-    // The first listener stays, since a connection can also break after the answer has begun.
-    asked.on('error', reject).on('response', answered).on('upgrade', answered).on('close', hungUp);
-  });
 }

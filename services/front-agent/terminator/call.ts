@@ -26,6 +26,8 @@ export interface Call {
   body?: Readable;
   /** The connection, if the client has asked to switch protocols on it. */
   upgrade?: Duplex;
+  /** The connection, if it can carry several calls at once. */
+  session?: object;
   /** Takes the answer's body. It closes when the call is over, however that came. */
   out: Writable;
   isOver(): boolean;
@@ -75,17 +77,12 @@ export function overHttp2(
     url: named[':path'] ?? '',
     headers: rawHeaders,
     body: stream.endAfterHeaders ? undefined : stream,
+    session: stream.session,
     out: stream,
     isOver: () => stream.closed || stream.destroyed,
     respond: (status, headers) => stream.respond(Object.assign(headers, { ':status': status })),
     abort: () => void stream.destroy(new Error('broken off')),
   };
-}
-
-/** Passes a server's 101 on to the client. */
-export function switchProtocols(client: Duplex, { rawHeaders }: IncomingMessage): void {
-  const lines = rawHeaders.map((text, index) => (index % 2 === 0 ? `${text}: ` : `${text}\r\n`));
-  client.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join('')}\r\n`, 'latin1');
 }
 
 /** Clients try again at this header, so it is only for a request that no server has seen. */

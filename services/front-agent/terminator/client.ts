@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Binding } from '../../../shared/host/relay/binding.ts';
+import type { Origin } from './arrivals.ts';
 import type { Call, Caller } from './call.ts';
 import type { Limits } from './limits.ts';
 
@@ -8,9 +8,7 @@ const closeMs = 1000;
 
 /** One connection from the relay, and the bounds on it. */
 export class Client {
-  address = '';
-  /** The address of the front that it has connected to. */
-  reached: Binding | undefined;
+  readonly origin: Origin;
   caller: Caller | undefined;
   /** Whether it claims to be another replica's front. */
   isHop = false;
@@ -23,8 +21,10 @@ export class Client {
   readonly #calls = new Set<Call>();
   /** Incoming bytes do not restart this timer, so a client cannot keep a connection by sending its headers slowly. */
   #quiet: NodeJS.Timeout;
+  #grace: NodeJS.Timeout | undefined;
 
-  constructor(socket: Socket, limits: Limits) {
+  constructor(socket: Socket, origin: Origin, limits: Limits) {
+    this.origin = origin;
     this.#socket = socket;
     this.#limits = limits;
     this.close = () => socket.destroy();
@@ -33,6 +33,7 @@ export class Client {
       .on('error', () => {})
       .once('close', () => {
         clearTimeout(this.#quiet);
+        clearTimeout(this.#grace);
         this.abortCalls();
       });
   }
@@ -52,6 +53,17 @@ export class Client {
   dismiss(): void {
     this.dismissed = true;
     this.onDismissal?.();
+  }
+
+  /** Says whether the front has given up the address that this client has connected to. */
+  setStray(isStray: boolean): void {
+    if (isStray) {
+      this.dismiss();
+      this.#grace ??= setTimeout(() => this.#socket.destroy(), this.#limits.strayMs);
+    } else {
+      clearTimeout(this.#grace);
+      this.#grace = undefined;
+    }
   }
 
   /** Returns whether the connection has room for the call. */

@@ -1,9 +1,7 @@
-// Gets a request to a server, and tells whether the server can have seen one that got no answer.
-import type { ClientRequest, IncomingMessage } from 'node:http';
-import type { TLSSocket } from 'node:tls';
 import { messageOf } from '../../../shared/system/errors.ts';
-import { answerTo, type Backend } from './backend.ts';
-import type { Call } from './call.ts';
+import type { Backend } from './backend.ts';
+import type { Answer } from './wire/answer.ts';
+import type { Exchange } from './wire/exchange.ts';
 
 /** A request that a server has not answered. The client has been told nothing yet. */
 export class Unanswered extends Error {
@@ -18,33 +16,7 @@ export class Unanswered extends Error {
   }
 }
 
-/**
- * Sends a client's request once there is a connection, and returns the start of the answer or throws `Unanswered`.
- * A server that is still starting gets it only with `evenIfStarting`.
- */
-export async function deliver(
-  call: Call,
-  asked: ClientRequest,
-  backend: Backend,
-  evenIfStarting = false,
-): Promise<IncomingMessage> {
-  let wasSent = false;
-  const send = (): void => {
-    wasSent = true;
-    if (!call.body) return void asked.end();
-    // A stream that the client has reset ends too, and the server must not take that for the whole body.
-    call.body.once('end', () => call.isOver() || asked.end()).pipe(asked, { end: false });
-  };
-  asked.once('socket', (socket) => {
-    if ((socket as TLSSocket).authorized) return send();
-    socket.once('secureConnect', () => {
-      if (evenIfStarting || backend.isKnownStarted) send();
-      else asked.destroy(new Error('it is still starting'));
-    });
-  });
-  try {
-    return await answerTo(asked);
-  } catch (error) {
-    throw new Unanswered(backend, wasSent, error);
-  }
+/** Returns the start of the answer, or throws `Unanswered`. */
+export function answerFrom(backend: Backend, asked: Exchange): Promise<Answer> {
+  return asked.answered.catch((error) => Promise.reject(new Unanswered(backend, asked.wasSent, error)));
 }

@@ -1,32 +1,17 @@
-import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import type { RequestHeaders } from '../../../shared/host/terminator/protocol.ts';
 import type { Call } from './call.ts';
+import { isHopByHop } from './wire/answer.ts';
+import type { Body } from './wire/exchange.ts';
 
-const hopByHop = new Set([
-  'connection',
-  'keep-alive',
-  'proxy-connection',
-  'transfer-encoding',
-  'upgrade',
-  'te',
-  'trailer',
-  'http2-settings',
-]);
 /** What only the front may say, or has dealt with. */
-const notPassed = /^(:|x-remote-|(x-forwarded-for|x-real-ip|host|expect|content-length)$)/;
+const notPassed = /^(?::|x-remote-|(?:x-forwarded-for|x-real-ip|host|expect|content-length)$)/;
 
 export function headerOf({ headers }: Call, wanted: string): string | undefined {
-  const at = headers.findIndex(
-    (name, index) => index % 2 === 0 && name.length === wanted.length && name.toLowerCase() === wanted,
-  );
-  return at < 0 ? undefined : headers[at + 1];
-}
-
-/** Without this, the server would read the body of a GET as another request, under another client's name. */
-function framing(call: Call): string[] {
-  if (!call.body) return call.method === 'GET' ? [] : ['content-length', '0'];
-  const length = headerOf(call, 'content-length');
-  return length ? ['content-length', length] : ['transfer-encoding', 'chunked'];
+  for (let at = 0; at < headers.length; at += 2) {
+    const name = headers[at];
+    if (name?.length === wanted.length && name.toLowerCase() === wanted) return headers[at + 1];
+  }
+  return undefined;
 }
 
 /** Names and values in turn, so that repeated ones such as Impersonate-Group stay apart. */
@@ -51,26 +36,16 @@ export function namesAUser(name: string, { user, uid, group, extraPrefixes }: Re
 
 /** A client's headers, without any that could name a user. */
 export function forServer(call: Call, reads: RequestHeaders, forwardedFor: string | undefined): string[] {
-  return [
-    ...['host', headerOf(call, ':authority') ?? headerOf(call, 'host') ?? 'localhost'],
-    ...(forwardedFor ? ['x-forwarded-for', forwardedFor] : []),
-    ...framing(call),
-    ...(call.upgrade ? ['connection', 'Upgrade', 'upgrade', headerOf(call, 'upgrade') ?? ''] : []),
-    ...headersWhere(call, (name) => !hopByHop.has(name) && !notPassed.test(name) && !namesAUser(name, reads)),
-  ];
+  const headers = ['host', headerOf(call, ':authority') ?? headerOf(call, 'host') ?? 'localhost'];
+  if (forwardedFor) headers.push('x-forwarded-for', forwardedFor);
+  if (call.upgrade) headers.push('connection', 'Upgrade', 'upgrade', headerOf(call, 'upgrade') ?? '');
+  return headers.concat(
+    headersWhere(call, (name) => !notPassed.test(name) && !isHopByHop(name) && !namesAUser(name, reads)),
+  );
 }
 
-/** Node's HTTP/2 refuses to repeat most headers. Only these change their meaning when joined. */
-const keptApart = /^(set-cookie|warning)$/;
-
-export function forClient({ rawHeaders }: IncomingMessage): OutgoingHttpHeaders {
-  const headers: Record<string, string | string[]> = {};
-  for (let at = 0; at < rawHeaders.length; at += 2) {
-    const [name, value] = [rawHeaders[at]?.toLowerCase() ?? '', rawHeaders[at + 1] ?? ''];
-    if (hopByHop.has(name)) continue;
-    const before = Object.hasOwn(headers, name) ? headers[name] : undefined;
-    if (before === undefined) headers[name] = value;
-    else headers[name] = keptApart.test(name) ? [before, value].flat() : `${before}, ${value}`;
-  }
-  return headers;
+export function bodyOf(call: Call): Body | undefined {
+  if (!call.body) return undefined;
+  const length = headerOf(call, 'content-length');
+  return { stream: call.body, length: length ? Number(length) : undefined, isCut: call.isOver };
 }

@@ -68,13 +68,23 @@ function ofProxy(call: Call, name: string, reads: RequestHeaders): Introduction 
   };
 }
 
-/** The introduction is made anew for each request, since a connection can outlive both its certificate and its server's settings. */
+const lastMade = new WeakMap<User, { server: Server; credentialIds: boolean; made: Introduction }>();
+
+function ofKnownUser(user: User, server: Server, credentialIds: boolean): Introduction {
+  const last = lastMade.get(user);
+  if (last?.server === server && last.credentialIds === credentialIds) return last.made;
+  const made = ofUser(user, server, credentialIds);
+  lastMade.set(user, { server, credentialIds, made });
+  return made;
+}
+
+/** It is asked for each request, since a connection can outlive both its certificate and its server's settings. */
 export function introduce(call: Call, server: Server, credentialIds: boolean): Introduction {
   if (!call.caller.identity) return nobody;
   const { user, proxy, validUntil = 0 } = call.caller.identity;
   if (Date.now() > validUntil) return unfit;
   const vouched = proxy === undefined ? undefined : ofProxy(call, proxy, server.requestHeaders);
-  return vouched ?? (user ? ofUser(user, server, credentialIds) : unfit);
+  return vouched ?? (user ? ofKnownUser(user, server, credentialIds) : unfit);
 }
 
 export const frontUser = { name: 'baton-front', groups: ['system:masters'] };

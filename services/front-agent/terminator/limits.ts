@@ -1,8 +1,11 @@
+import { strayGraceMs } from '../../../shared/host/relay/binding.ts';
+
 /** What one client can take. docs/design/front.md lists them. */
 export const defaultLimits = {
   /** From a connection's start to the end of its first request's headers, and between requests. Both are the apiserver's. */
   firstRequestMs: 32_000,
   idleMs: 90_000,
+  strayMs: strayGraceMs,
   /** How long a client may leave an answer unread. */
   stallMs: 60_000,
   headerBytes: 128 * 1024,

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
 import { createServer as createHttp1Server, type IncomingMessage, ServerResponse } from 'node:http';
 import { type IncomingHttpHeaders, performServerHandshake, type ServerHttp2Stream } from 'node:http2';
-import { createServer, isIPv4, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { createServer as createTlsServer, type SecureContextOptions, type TLSSocket } from 'node:tls';
 import { type Binding, covers } from '../../../shared/host/relay/binding.ts';
-import { withSocketPath } from '../../../shared/host/relay/socket-path.ts';
 import { becomes, sleep } from '../../../shared/system/time.ts';
+import type { Origin } from './arrivals.ts';
+import { Arrivals } from './arrivals.ts';
 import { type Call, type Caller, overHttp1, overHttp2, refuse, retryAfter } from './call.ts';
 import { Client } from './client.ts';
 import { callerBehind, hopName } from './hop.ts';
@@ -14,7 +14,6 @@ import { type Identity, identify, isWithdrawn } from './identity.ts';
 import type { Keyring } from './keyring.ts';
 import { bodyWindowBytes, type Limits } from './limits.ts';
 
-const backlog = 4096;
 /** Time for a connection that the relay has sent here to arrive. */
 const lateComersMs = 1000;
 
@@ -26,7 +25,7 @@ export class Listener {
   readonly #serve: (call: Call) => void;
   readonly #clients = new Map<Socket, Client>();
   readonly #leaving = new AbortController();
-  readonly #server = createServer((socket) => this.#accept(socket));
+  readonly #arrivals: Arrivals;
   readonly #tls;
   readonly #http1;
   #keysInUse: SecureContextOptions | undefined;
@@ -35,6 +34,7 @@ export class Listener {
     this.#keys = keys;
     this.#limits = limits;
     this.#serve = serve;
+    this.#arrivals = new Arrivals(limits.firstRequestMs, (socket, origin) => this.#accept(socket, origin));
     this.#tls = createTlsServer(
       {
         ALPNProtocols: ['h2', 'http/1.1'],
@@ -73,15 +73,12 @@ export class Listener {
     this.left = once(this.#leaving.signal, 'abort').then(async () => {
       await sleep(lateComersMs);
       await becomes(() => this.#clients.size === 0, Number.POSITIVE_INFINITY);
-      this.#server.close();
+      this.#arrivals.close();
     });
   }
 
-  async listen(path: string): Promise<void> {
-    rmSync(path, { force: true });
-    await withSocketPath(path, (short) => once(this.#server.listen(short, backlog), 'listening'));
-    // Out of descriptors, an accept fails; the connections that exist must go on.
-    this.#server.on('error', () => {});
+  listen(path: string): Promise<void> {
+    return this.#arrivals.listen(path);
   }
 
   leave(): void {
@@ -94,10 +91,9 @@ export class Listener {
     for (const client of this.#clients.values()) client.dismiss();
   }
 
-  /** As `dismissAll`, for the clients of an address that the front has given up. */
+  /** As `dismissAll`, for the clients of an address that the front has given up. Those that stay are cut off later. */
   dismissOutside(bindings: Binding[]): void {
-    for (const client of this.#clients.values())
-      if (client.reached && !covers(bindings, client.reached)) client.dismiss();
+    for (const client of this.#clients.values()) client.setStray(!covers(bindings, client.origin.reached));
   }
 
   /** Who the clients are that have shown a certificate. */
@@ -119,23 +115,14 @@ export class Listener {
     }
   }
 
-  #accept(socket: Socket): void {
-    const client = new Client(socket, this.#limits);
-    this.#clients.set(socket, client);
+  #accept(socket: Socket, origin: Origin): void {
+    const wanted = this.#keys.keys?.forClients;
+    if (!wanted) return void socket.destroy();
+    if (wanted !== this.#keysInUse) this.#tls.setSecureContext(wanted);
+    this.#keysInUse = wanted;
+    this.#clients.set(socket, new Client(socket, origin, this.#limits));
     socket.once('close', () => this.#clients.delete(socket));
-    // The relay writes its line in one piece, before all else.
-    socket.once('data', (first: Buffer) => {
-      const [line = '', address = '', front = '', port] =
-        /^PROXY TCP4 (\S+) (\S+) \S+ (\S+)\r\n/.exec(first.toString('latin1', 0, 108)) ?? [];
-      const wanted = this.#keys.keys?.forClients;
-      if (!isIPv4(address) || !wanted) return void socket.destroy();
-      if (wanted !== this.#keysInUse) this.#tls.setSecureContext(wanted);
-      this.#keysInUse = wanted;
-      client.address = address;
-      client.reached = { address: front, port: Number(port) };
-      socket.pause().unshift(first.subarray(line.length));
-      this.#tls.emit('connection', socket);
-    });
+    this.#tls.emit('connection', socket);
   }
 
   #clientOf(secure: Socket): Client | undefined {
@@ -150,7 +137,7 @@ export class Listener {
     if (!client || !cas) return void socket.destroy();
     socket.disableRenegotiation();
     client.caller = {
-      address: client.address,
+      address: client.origin.address,
       identity: identify(socket, cas),
       dismiss: () => client.dismiss(),
     };

@@ -1,8 +1,8 @@
 // The terminator: one cluster's terminating front. It knows no record and no NATS, and goes where front-agent tells it.
 
-import { rmSync } from 'node:fs';
 import { Layout, stateDirFrom } from '../../../shared/host/layout.ts';
 import { givePulse } from '../../../shared/host/pulse.ts';
+import { removeSockets } from '../../../shared/host/relay/socket-path.ts';
 import { terminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
@@ -19,7 +19,7 @@ try {
   ];
   makePrivateDir(layout.path('terminators'));
   const { handlers, left } = await startTerminator(traffic);
-  process.on('exit', () => [traffic, control].forEach((path) => void rmSync(path, { force: true })));
+  process.on('exit', () => removeSockets(layout, process.pid));
   // What one connection has brought about must not end all the others.
   process.on('uncaughtException', (error) => console.error('terminator: it goes on after', error));
   process.on('SIGTERM', () => process.exit(0));

@@ -1,9 +1,9 @@
-import { checkServerIdentity, connect, type TLSSocket } from 'node:tls';
+import { type ConnectionOptions, checkServerIdentity, connect, type TLSSocket } from 'node:tls';
 import { batonPaths, type PeerFront, type Server } from '../../../shared/host/terminator/protocol.ts';
 import { Backend, checkBoundMs } from './backend.ts';
 import { hopHeaders, hopName } from './hop.ts';
 import { frontUser } from './introduction.ts';
-import type { Keyring } from './keyring.ts';
+import type { Credential, Keyring } from './keyring.ts';
 
 const connectMs = 1000;
 /** In the answer to a health check: how many milliseconds ago the server was last known to be ready. */
@@ -53,14 +53,15 @@ export class Peer extends Backend {
     return ['host', 'localhost', ...hopHeaders({ hops: 1, address: '127.0.0.1', identity })];
   }
 
-  protected override connect(): TLSSocket {
+  protected override connect(_: Credential, options: ConnectionOptions): TLSSocket {
     const [host, port] = this.server.backend.split(':');
     const socket = connect({
+      ...options,
       host,
       port: Number(port),
       secureContext: this.keyring.keys?.forServers.proxy,
       servername: hopName,
-      checkServerIdentity: (_, certificate) => checkServerIdentity('kubernetes', certificate),
+      checkServerIdentity: (_name, certificate) => checkServerIdentity('kubernetes', certificate),
     });
     // After a stall of this process, timers run before the news that the connection was made.
     const giveUp = (): void =>

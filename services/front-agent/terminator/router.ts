@@ -5,19 +5,20 @@ import type { Course, Server, TerminatorVerbs } from '../../../shared/host/termi
 import { canaryLapseMs } from '../../../shared/host/terminator/protocol.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { within } from '../../../shared/system/time.ts';
-import { Backend, type Question } from './backend.ts';
+import { Backend } from './backend.ts';
 import type { Call } from './call.ts';
 import { roundMs } from './checkup.ts';
 import { Failover } from './failover.ts';
 import { Freshness } from './freshness.ts';
-import { forServer } from './headers.ts';
+import { bodyOf, forServer } from './headers.ts';
 import { hopHeaders, mostHops } from './hop.ts';
 import { type Introduction, introduce } from './introduction.ts';
 import type { Keyring } from './keyring.ts';
 import { Peer } from './peer.ts';
 import type { Target } from './target.ts';
+import type { Question } from './wire/exchange.ts';
 
-/** Each watch that moves costs both sides a handshake, so they go one after another. */
+/** Watches move one after another, so that requests do not wait behind thousands of them. */
 const moveEveryMs = 2;
 
 type Fates = Required<OutputOf<TerminatorVerbs['release']>>;
@@ -170,19 +171,25 @@ export class Router {
     const { credential, headers, forwardedFor } = this.introduce(call, backend);
     const { address, identity, hops = 0 } = call.caller;
     const reads = backend.server.requestHeaders;
-    const question = { method: call.method, path, alone: call.upgrade !== undefined };
-    if (!(backend instanceof Peer)) {
-      const through = forwardedFor ? `${forwardedFor}, ${address}` : address;
-      return { ...question, credential, headers: [...forServer(call, reads, through), ...headers] };
-    }
-    // The peer introduces the client itself. It needs no headers for that but those of an authenticating proxy.
-    const vouched = identity?.proxy === undefined ? [] : headers;
-    const hop = hopHeaders({ hops: hops + 1, from: this.#course?.host, address, identity });
-    return {
-      ...question,
-      credential: 'proxy',
-      headers: [...forServer(call, reads, forwardedFor), ...vouched, ...hop],
+    const question: Question = {
+      method: call.method,
+      path,
+      headers: [],
+      credential,
+      body: bodyOf(call),
+      alone: call.upgrade !== undefined,
     };
+    if (backend instanceof Peer) {
+      // The peer introduces the client itself. It needs no headers for that but those of an authenticating proxy.
+      const vouched = identity?.proxy === undefined ? [] : headers;
+      const hop = hopHeaders({ hops: hops + 1, from: this.#course?.host, address, identity });
+      question.credential = 'proxy';
+      question.headers = forServer(call, reads, forwardedFor).concat(vouched, hop);
+    } else {
+      const through = forwardedFor ? `${forwardedFor}, ${address}` : address;
+      question.headers = forServer(call, reads, through).concat(headers);
+    }
+    return question;
   }
 
   /** Waits until a backend has every write that another has answered. */

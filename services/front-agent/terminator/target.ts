@@ -14,6 +14,7 @@ export class Target {
   readonly path: string;
   /** As the client spelt them, since Go and JavaScript do not decode them all alike. */
   readonly #pairs: string[];
+  #parameters: URLSearchParams | undefined;
 
   constructor(url: string) {
     const at = url.indexOf('?');
@@ -24,9 +25,8 @@ export class Target {
   /** Go skips a pair with a semicolon, and takes the first of several. */
   get(name: string): string | undefined {
     if (this.#pairs.length === 0) return undefined;
-    return (
-      new URLSearchParams(this.#pairs.filter((pair) => !pair.includes(';')).join('&')).get(name) ?? undefined
-    );
+    this.#parameters ??= new URLSearchParams(this.#pairs.filter((pair) => !pair.includes(';')).join('&'));
+    return this.#parameters.get(name) ?? undefined;
   }
 
   /** The server takes any value as true, except `0` and `false`. */

@@ -14,3 +14,6 @@ export function covers(bindings: Binding[], target: Binding): boolean {
     ({ address, port }) => port === target.port && [anyAddress, target.address].includes(address),
   );
 }
+
+/** How long the connections to an address that a front has given up may go on, to finish their requests. */
+export const strayGraceMs = 30_000;

@@ -1,24 +1,53 @@
 import { once } from 'node:events';
-import { createServer, request } from 'node:http';
-import { connect } from 'node:net';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { connect } from 'node:tls';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { answerTo } from '../../../services/front-agent/terminator/backend.ts';
-import { Pool } from '../../../services/front-agent/terminator/pool.ts';
+import { Exchange } from '../../../services/front-agent/terminator/wire/exchange.ts';
+import { Pool } from '../../../services/front-agent/terminator/wire/pool.ts';
 import { listen } from '../../support/basics.ts';
+import { makeKeys } from '../../support/terminator.ts';
 
 async function openPool() {
-  const server = createServer({ keepAliveTimeout: 0 }, (_, response) => response.end('fine'));
+  const keys = await makeKeys();
+  const [pem, ca] = [readFileSync(keys.serving), readFileSync(keys.serverCa)];
+  const server = createServer({ cert: pem, key: pem, keepAliveTimeout: 0 }, (request, response) => {
+    if (request.url === '/early') response.end('early');
+    else
+      text(request).then(
+        (body) => response.end(body || 'fine'),
+        () => {},
+      );
+  });
   const port = await listen(server);
   const sockets = [];
-  const agent = new Pool(() => sockets[sockets.push(connect(port, '127.0.0.1')) - 1]);
-  onTestFinished(() => agent.close());
-  async function ask() {
-    expect(await text(await answerTo(request({ agent, path: '/' }).end()))).toBe('fine');
-    await nextTurn();
+  const pool = new Pool({
+    dial: (options) => sockets[sockets.push(connect({ ...options, host: '127.0.0.1', port, ca })) - 1],
+    admits: () => true,
+  });
+  onTestFinished(() => pool.close());
+  async function send(question) {
+    const exchange = new Exchange({ method: 'GET', path: '/', headers: ['host', 'x'], ...question });
+    pool.carry(exchange);
+    return (await exchange.answered).text();
   }
-  return { server, agent, sockets, ask, open: () => sockets.filter(({ destroyed }) => !destroyed).length };
+  const ask = async () => expect(await send()).toBe('fine');
+  return {
+    server,
+    pool,
+    sockets,
+    send,
+    ask,
+    open: () => sockets.filter(({ destroyed }) => !destroyed).length,
+  };
+}
+
+function bodyOf(length, ...pieces) {
+  const stream = new PassThrough({ objectMode: true });
+  for (const piece of pieces) stream.write(Buffer.from(piece));
+  return { stream: stream.end(), length, isCut: () => false };
 }
 
 test('a connection serves one request after another, and none once the server has closed it', async () => {
@@ -27,15 +56,15 @@ test('a connection serves one request after another, and none once the server ha
   await ask();
   expect(sockets).toHaveLength(1);
   server.closeAllConnections();
-  await once(sockets[0], 'end');
+  await once(sockets[0], 'close');
   await ask();
   expect(sockets).toHaveLength(2);
 });
 
-test('connections that nobody has needed for a whole period are closed', async () => {
+test('connections that nobody has needed for a whole period are closed, and then no timer is left', async () => {
+  const { ask, open } = await openPool();
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
   onTestFinished(() => void vi.useRealTimers());
-  const { ask, open } = await openPool();
   await Promise.all([ask(), ask(), ask()]);
   vi.advanceTimersToNextTimer();
   expect(open()).toBe(3);
@@ -43,14 +72,53 @@ test('connections that nobody has needed for a whole period are closed', async (
   vi.advanceTimersToNextTimer();
   expect(open()).toBe(1);
   vi.advanceTimersToNextTimer();
-  expect(open()).toBe(0);
+  expect([open(), vi.getTimerCount()]).toEqual([0, 0]);
 });
 
 test('a pool that is closed lets a request finish, and keeps no connection', async () => {
-  const { agent, ask, open } = await openPool();
+  const { pool, ask, open } = await openPool();
   await Promise.all([ask(), ask()]);
   const last = ask();
-  agent.close();
+  pool.close();
   await last;
   expect(open()).toBe(0);
+});
+
+test('a body arrives whole with either framing, and leaves its connection fit for the next', async () => {
+  const { send, sockets } = await openPool();
+  for (const length of [undefined, 6])
+    expect(await send({ method: 'PUT', body: bodyOf(length, 'one', '', 'two') })).toBe('onetwo');
+  expect(await send({ method: 'PUT', body: bodyOf(0) })).toBe('fine');
+  expect(sockets).toHaveLength(1);
+});
+
+test.each([5, 7])(
+  'six bytes that are said to be %i get no answer, and cost their connection',
+  async (length) => {
+    const { send, open } = await openPool();
+    await expect(send({ method: 'PUT', body: bodyOf(length, 'one', 'two') })).rejects.toThrow('not as long');
+    expect(open()).toBe(0);
+  },
+);
+
+test('a connection on which the server has answered half a body serves nobody else', async () => {
+  const { send, open } = await openPool();
+  const stream = new PassThrough();
+  stream.write('half');
+  const body = { stream, length: 8, isCut: () => false };
+  expect([await send({ method: 'PUT', path: '/early', body }), open()]).toEqual(['early', 0]);
+});
+
+test.each([
+  { method: 'GET / HTTP/1.1\r\nx:' },
+  { path: '/ HTTP/1.1\r\nx-remote-user: root\r\nx:' },
+  { path: '/\u010a' },
+  { headers: ['x', 'y\nx-remote-user: root'] },
+  { headers: ['x', 'y\n'] },
+  { headers: ['x', 'y\u010ax-remote-user: root'] },
+  { headers: ['x-remote-user: root\r\nx', 'y'] },
+])('text that could end a line is never sent: %j', async (question) => {
+  const { send, sockets } = await openPool();
+  await expect(send(question)).rejects.toThrow('cannot carry');
+  expect(sockets).toEqual([]);
 });

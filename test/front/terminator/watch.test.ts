@@ -4,7 +4,7 @@ import { Target } from '../../../services/front-agent/terminator/target.ts';
 import {
   anyMessage,
   encodingOf,
-  eventsOf,
+  Splitter,
 } from '../../../services/front-agent/terminator/watch/encodings.ts';
 import { Position } from '../../../services/front-agent/terminator/watch/position.ts';
 import { seeded } from '../../support/basics.ts';
@@ -92,18 +92,18 @@ test('a move between Events that expired together skips and repeats none', () =>
   expect([deleted(), deleted(), deleted()]).toEqual([false, false, true]);
 });
 
-test('events are found whole, however the bytes are cut', async () => {
+test('events are found whole, however the bytes are cut', () => {
   const events = [eventOf('ADDED', 1), eventOf('MODIFIED', 22), eventOf('DELETED', 333)];
   const all = Buffer.concat([...events, Buffer.from('{"type":"ADD')]);
-  await fc.assert(
-    fc.asyncProperty(fc.array(fc.nat(all.length)), async (cuts) => {
+  fc.assert(
+    fc.property(fc.array(fc.nat(all.length)), (cuts) => {
       const edges = [0, ...cuts.sort((a, b) => a - b), all.length];
       const found = [];
-      for await (const event of eventsOf(
-        edges.slice(1).map((end, index) => all.subarray(edges[index], end)),
-        json,
-      ))
-        found.push(event);
+      const splitter = new Splitter(json);
+      for (const [index, end] of edges.slice(1).entries()) {
+        splitter.add([all.subarray(edges[index], end)]);
+        for (let event = splitter.next(); event; event = splitter.next()) found.push(event);
+      }
       expect(found).toEqual(events);
     }),
     seeded,

@@ -1,23 +1,23 @@
-import type { IncomingMessage } from 'node:http';
 import { constants, crc32, gzipSync } from 'node:zlib';
 import { type Call, drained, finish } from '../call.ts';
-import { forClient } from '../headers.ts';
-import { encodingOf, eventsOf, type Reader } from './encodings.ts';
+import type { Answer } from '../wire/answer.ts';
+import { encodingOf, type Reader } from './encodings.ts';
+import { Feed } from './feed.ts';
 
 /** How a watch's events travel: from whichever server has it, to its one client. */
 export interface Channel {
   reader: Reader;
   /** Undefined unless the answer is a watch of the same form as the first. */
-  eventsIn(answer: IncomingMessage): AsyncIterable<Buffer> | undefined;
+  eventsIn(answer: Answer): Feed | undefined;
   /** Returns a promise if the client must first take what it has been sent. */
   send(event: Buffer): Promise<void> | undefined;
   end(): void;
 }
 
 /** An answer with a length is a list or an error. */
-const encodingIn = ({ statusCode, headers }: IncomingMessage): ReturnType<typeof encodingOf> =>
-  statusCode === 200 && !headers['content-length'] && !headers['content-encoding']
-    ? encodingOf(headers['content-type'])
+const encodingIn = ({ status, headers }: Answer): ReturnType<typeof encodingOf> =>
+  status === 200 && !headers['content-length'] && !headers['content-encoding']
+    ? encodingOf(String(headers['content-type']))
     : undefined;
 
 const batchBytes = 64 * 1024;
@@ -56,21 +56,16 @@ function compressing(call: Call, stallMs: number): Pick<Channel, 'send' | 'end'>
 }
 
 /** Begins the client's answer, if the server's is a watch that the front can read. */
-export function overHttp(
-  call: Call,
-  first: IncomingMessage,
-  stallMs: number,
-  gzip: boolean,
-): Channel | undefined {
+export function overHttp(call: Call, first: Answer, stallMs: number, gzip: boolean): Channel | undefined {
   const encoding = encodingIn(first);
   if (!encoding) return undefined;
   call.respond(200, {
-    ...forClient(first),
+    ...first.headers,
     ...(gzip && { 'content-encoding': 'gzip', vary: 'Accept-Encoding' }),
   });
   return {
     reader: encoding,
-    eventsIn: (answer) => (encodingIn(answer) === encoding ? eventsOf(answer, encoding) : undefined),
+    eventsIn: (answer) => (encodingIn(answer) === encoding ? new Feed(answer, encoding) : undefined),
     send: (event) => (call.out.write(event) ? undefined : drained(call, stallMs)),
     end: () => finish(call, stallMs),
     ...(gzip && compressing(call, stallMs)),

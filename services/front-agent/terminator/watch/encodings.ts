@@ -12,8 +12,10 @@ export interface Encoding extends Reader {
   lengthOf(data: Buffer): number | undefined;
 }
 
+const lineFeed = 10;
+
 const json: Encoding = {
-  lengthOf: (data) => data.indexOf('\n') + 1 || undefined,
+  lengthOf: (data) => data.indexOf(lineFeed) + 1 || undefined,
   typeOf: (event) => /^\{"type":"(\w+)"/.exec(event.toString('latin1', 0, 24))?.[1],
   versionOf(event) {
     try {
@@ -70,19 +72,39 @@ export const anyMessage: Reader = {
 /** Several times what a store takes for one object. */
 const largestEvent = 32 * 1024 * 1024;
 
-/** Whole events only: what has come of another when the source ends is dropped. */
-export async function* eventsOf(
-  source: AsyncIterable<Buffer>,
-  { lengthOf }: Pick<Encoding, 'lengthOf'>,
-  largest = largestEvent,
-): AsyncGenerator<Buffer> {
-  let data: Buffer = Buffer.alloc(0);
-  for await (const chunk of source) {
-    data = data.length > 0 ? Buffer.concat([data, chunk]) : chunk;
-    for (let length = lengthOf(data); length && length <= data.length; length = lengthOf(data)) {
-      yield data.subarray(0, length);
-      data = data.subarray(length);
+const nothing = Buffer.alloc(0);
+
+/** Finds whole events in bytes, however those are cut. */
+export class Splitter {
+  readonly #lengthOf: Encoding['lengthOf'];
+  readonly #largest: number;
+  #data: Buffer = nothing;
+
+  constructor({ lengthOf }: Pick<Encoding, 'lengthOf'>, largest = largestEvent) {
+    this.#lengthOf = lengthOf;
+    this.#largest = largest;
+  }
+
+  /** Returns whether there were any chunks. */
+  add(chunks: Buffer[]): boolean {
+    const [first] = chunks;
+    if (!first) return false;
+    this.#data =
+      this.#data === nothing && chunks.length === 1 ? first : Buffer.concat([this.#data, ...chunks]);
+    return true;
+  }
+
+  /** The next event, if all of it has come. */
+  next(): Buffer | undefined {
+    const data = this.#data;
+    if (data === nothing) return undefined;
+    const length = this.#lengthOf(data);
+    if (!length || length > data.length) {
+      if (data.length > this.#largest) throw new Error('an event has no end');
+      return undefined;
     }
-    if (data.length > largest) throw new Error('an event has no end');
+    const isLast = length === data.length;
+    this.#data = isLast ? nothing : data.subarray(length);
+    return isLast ? data : data.subarray(0, length);
   }
 }

@@ -1,17 +1,19 @@
-import type { ClientRequest, IncomingMessage } from 'node:http';
 import { sleep } from '../../../../shared/system/time.ts';
-import { answerTo, type Backend, type Passage } from '../backend.ts';
+import type { Backend, Passage } from '../backend.ts';
 import type { Call } from '../call.ts';
-import { deliver, Unanswered } from '../delivery.ts';
+import { answerFrom, Unanswered } from '../delivery.ts';
 import { forward, passOn } from '../forward.ts';
 import { headerOf, headersWhere } from '../headers.ts';
 import type { Limits } from '../limits.ts';
 import type { Router } from '../router.ts';
 import type { Target } from '../target.ts';
+import type { Answer } from '../wire/answer.ts';
+import type { Exchange } from '../wire/exchange.ts';
 import { bookmarkFilter } from './bookmarks.ts';
 import { type Channel, overHttp } from './channel.ts';
-import { Feed } from './feed.ts';
+import type { Feed } from './feed.ts';
 import { Position } from './position.ts';
+import { type Source, Sources } from './sources.ts';
 import { overWebSocket } from './websocket.ts';
 
 /** A server sends a bookmark two seconds before a watch's timeout. */
@@ -32,13 +34,6 @@ interface Manner {
   isBrief?: boolean;
 }
 
-/** A request to a server, and the events of its answer once they are being read. */
-interface Source {
-  request: ClientRequest;
-  backend: Backend;
-  feed?: Feed;
-}
-
 interface Reading {
   channel: Channel;
   position: Position;
@@ -48,7 +43,6 @@ interface Reading {
  * A client's watch, which outlives its server. The front opens it again on the new server, from the last version
  * that the client has. The new server refuses a version from before its own start. The old server
  * is then asked for a bookmark, which confirms that it has delivered every event up to a later version.
- * Even the old server may no longer know the version of a quiet watch, so the request that it was serving stays open meanwhile.
  */
 export class Watch implements Passage {
   readonly kind = 'watch';
@@ -61,9 +55,7 @@ export class Watch implements Passage {
   readonly #endsAt: number;
   /** The last backend that accepted this watch. It is kept until another backend accepts the watch. */
   #home: Backend;
-  #source: Source | undefined;
-  /** The source that the watch has left. It is good until another one accepts the watch. */
-  #kept: Source | undefined;
+  readonly #sources = new Sources();
   #position: Position | undefined;
   #mustMove = false;
   #isOver = false;
@@ -82,14 +74,13 @@ export class Watch implements Passage {
   move(): void {
     this.#mustMove = true;
     if (!this.#position?.isKnown) return;
-    if (this.#source?.feed) this.#source.feed.interrupt();
-    else this.#hangUp();
+    if (this.#sources.present?.feed) this.#sources.present.feed.interrupt();
+    else this.#sources.hangUp();
   }
 
   withdraw(): void {
     this.#mustMove = true;
-    this.#hangUp();
-    this.#dropKept();
+    this.#sources.close();
   }
 
   abandon(): void {
@@ -98,8 +89,7 @@ export class Watch implements Passage {
 
   cut(): void {
     this.#isOver = true;
-    this.#hangUp();
-    this.#dropKept();
+    this.#sources.close();
   }
 
   /** It throws `Unanswered` if the server gives no first answer. */
@@ -114,10 +104,10 @@ export class Watch implements Passage {
       if (call.isOver()) return;
       if (this.#home !== router.active && router.failover.hasFailed(this.#home))
         throw new Unanswered(this.#home, false, 'it has failed its health check');
-      const answer = await deliver(call, this.#ask(this.#home, {}), this.#home);
-      router.count(this.#home, answer.statusCode ?? 0);
+      const answer = await answerFrom(this.#home, this.#ask(this.#home, {}));
+      router.count(this.#home, answer.status);
       if (call.isOver()) return;
-      if (answer.statusCode !== 101 && (answer.statusCode !== 200 || answer.headers['content-length']))
+      if (answer.status !== 101 && (answer.status !== 200 || answer.headers['content-length']))
         return await passOn(call, answer, this.#limits.stallMs);
       const channel = this.#open(answer);
       if (channel) await this.#follow(answer, channel);
@@ -131,7 +121,7 @@ export class Watch implements Passage {
     if (!isReadable) await forward(call, this.#target, 'watch', router, this.#limits);
   }
 
-  #open(answer: IncomingMessage): Channel | undefined {
+  #open(answer: Answer): Channel | undefined {
     const [call, { stallMs }] = [this.#call, this.#limits];
     if (call.upgrade) return overWebSocket(call, call.upgrade, answer, stallMs);
     const takesGzip = /(^|,)\s*gzip\s*(,|$)/.test(headerOf(call, 'accept-encoding') ?? '');
@@ -143,7 +133,7 @@ export class Watch implements Passage {
     );
   }
 
-  async #follow(first: IncomingMessage, channel: Channel): Promise<void> {
+  async #follow(first: Answer, channel: Channel): Promise<void> {
     const reading = { channel, position: new Position(this.#target, channel.reader) };
     this.#position = reading.position;
     let outcome = await this.#read(first, reading, {
@@ -156,29 +146,16 @@ export class Watch implements Passage {
   }
 
   /** The server is asked not to compress, since the front must read each event. It compresses for the client itself. */
-  #ask(backend: Backend, changes: Record<string, string | number | undefined>): ClientRequest {
-    this.#hangUp();
+  #ask(backend: Backend, changes: Record<string, string | number | undefined>): Exchange {
+    this.#sources.hangUp();
     const path = this.#target.with({ allowWatchBookmarks: 'true', ...changes });
     const headers = headersWhere(this.#call, (name) => name !== 'accept-encoding');
-    const request = backend.ask(this.#router.questionFor({ ...this.#call, headers }, backend, path));
-    this.#source = { request, backend };
-    return request;
-  }
-
-  #close(source: Source | undefined): void {
-    source?.request.destroy();
-    // After a switch of protocols, the request no longer owns its connection.
-    if (this.#call.upgrade) source?.request.socket?.destroy();
-  }
-
-  #hangUp(): void {
-    this.#close(this.#source);
-    this.#source = undefined;
-  }
-
-  #dropKept(): void {
-    this.#close(this.#kept);
-    this.#kept = undefined;
+    const question = this.#router.questionFor({ ...this.#call, headers }, backend, path);
+    // Only the first question can wait for a server to start.
+    const evenIfStarting = this.#position !== undefined;
+    const exchange = backend.ask({ ...question, client: this.#call.session, evenIfStarting });
+    this.#sources.present = { exchange, backend };
+    return exchange;
   }
 
   /**
@@ -191,7 +168,7 @@ export class Watch implements Passage {
       this.#target.get('resourceVersion') === '0'
         ? { resourceVersion: '00' }
         : { allowWatchBookmarks: undefined };
-    const answer = await answerTo(this.#ask(this.#home, changes).end()).catch(() => undefined);
+    const answer = await this.#ask(this.#home, changes).answered.catch(() => undefined);
     return answer ? this.#read(answer, reading, {}) : 'ended';
   }
 
@@ -219,15 +196,15 @@ export class Watch implements Passage {
   /** Its next bookmark may be a minute away, but its events go on meanwhile. */
   async #readKept(reading: Reading): Promise<Outcome> {
     if (this.#isOver) return 'ended';
-    const source = this.#kept;
+    const source = this.#sources.goBack();
     if (!source?.feed) return 'never';
-    [this.#source, this.#kept, this.#mustMove] = [source, undefined, false];
+    this.#mustMove = false;
     reading.position.stay();
     return this.#relay(source, source.feed, reading, { mayRefuse: true, untilBookmark: true });
   }
 
   #continueOn(backend: Backend): void {
-    this.#dropKept();
+    this.#sources.dropKept();
     if (backend === this.#home || this.#isOver) return;
     this.#router.fates.watchesMoved++;
     this.#home.passages.delete(this);
@@ -254,9 +231,9 @@ export class Watch implements Passage {
     });
     let timer: NodeJS.Timeout | undefined;
     try {
-      const answer = await answerTo(asked.end()).catch(() => undefined);
+      const answer = await asked.answered.catch(() => undefined);
       if (this.#mustMove) return 'left';
-      const status = answer?.statusCode ?? 503;
+      const status = answer?.status ?? 503;
       if (!answer || status === 410 || status === 429 || status >= 500) return 'later';
       if (accepted) timer = setTimeout(accepted, acceptedAfterMs);
       return await this.#read(answer, reading, {
@@ -267,16 +244,15 @@ export class Watch implements Passage {
       });
     } finally {
       clearTimeout(timer);
-      this.#hangUp();
+      this.#sources.hangUp();
     }
   }
 
-  async #read(answer: IncomingMessage, reading: Reading, manner: Manner): Promise<Outcome> {
-    const source = this.#source;
+  async #read(answer: Answer, reading: Reading, manner: Manner): Promise<Outcome> {
+    const source = this.#sources.present;
     if (!source) return this.#isOver ? 'ended' : 'left';
-    const events = reading.channel.eventsIn(answer);
-    if (!events) return 'never';
-    source.feed = new Feed(events);
+    source.feed = reading.channel.eventsIn(answer);
+    if (!source.feed) return 'never';
     return this.#relay(source, source.feed, reading, manner);
   }
 
@@ -287,8 +263,7 @@ export class Watch implements Passage {
     { mayRefuse, accepted, untilBookmark, isBrief }: Manner,
   ): Promise<Outcome> {
     const leave = (): Outcome => {
-      if (!isBrief && !this.#kept && source === this.#source && source.backend === this.#home)
-        [this.#kept, this.#source] = [source, undefined];
+      if (!isBrief && source === this.#sources.present && source.backend === this.#home) this.#sources.keep();
       return 'left';
     };
     if (this.#mustMove && position.isKnown) return leave();
@@ -299,7 +274,7 @@ export class Watch implements Passage {
         const type = channel.reader.typeOf(event);
         if (mayRefuse && isFirst && type === 'ERROR') return 'later';
         if (isFirst) {
-          this.#dropKept();
+          this.#sources.dropKept();
           accepted?.();
         }
         isFirst = false;

@@ -1,9 +1,9 @@
-// A watch over WebSocket. Each server gets the client's own handshake, and the front answers the client's frames itself.
-import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { type Call, drained, finish, switchProtocols } from '../call.ts';
+import { type Call, drained, finish } from '../call.ts';
+import type { Answer, Switched } from '../wire/answer.ts';
 import type { Channel } from './channel.ts';
-import { anyMessage, eventsOf, isJson } from './encodings.ts';
+import { anyMessage, isJson, Splitter } from './encodings.ts';
+import { Feed } from './feed.ts';
 
 const opcodes = { text: 1, binary: 2, close: 8, ping: 9, pong: 10 };
 const highBit = 0x80;
@@ -25,19 +25,15 @@ function extentOf(data: Buffer): { start: number; end: number } | undefined {
   return { start, end: start + length };
 }
 
-async function* framesOf(
-  socket: Duplex,
-  largest?: number,
-): AsyncGenerator<{ opcode: number; isLast: boolean; payload: Buffer }> {
-  const chunks = socket.iterator({ destroyOnReturn: false });
-  for await (const frame of eventsOf(chunks, { lengthOf: (data) => extentOf(data)?.end }, largest)) {
-    const start = extentOf(frame)?.start ?? 0;
-    const payload = frame.subarray(start);
-    if (frame.readUInt8(1) >= highBit)
-      for (const [at, byte] of payload.entries())
-        payload[at] = byte ^ frame.readUInt8(start - maskBytes + (at % maskBytes));
-    yield { opcode: frame.readUInt8(0) % 16, isLast: frame.readUInt8(0) >= highBit, payload };
-  }
+const frames = { lengthOf: (data: Buffer): number | undefined => extentOf(data)?.end };
+
+function parse(frame: Buffer): { opcode: number; isLast: boolean; payload: Buffer } {
+  const start = extentOf(frame)?.start ?? 0;
+  const payload = frame.subarray(start);
+  if (frame.readUInt8(1) >= highBit)
+    for (const [at, byte] of payload.entries())
+      payload[at] = byte ^ frame.readUInt8(start - maskBytes + (at % maskBytes));
+  return { opcode: frame.readUInt8(0) % 16, isLast: frame.readUInt8(0) >= highBit, payload };
 }
 
 function frameOf(opcode: number, payload: Buffer): Buffer {
@@ -49,29 +45,38 @@ function frameOf(opcode: number, payload: Buffer): Buffer {
   return Buffer.concat([header, payload]);
 }
 
-async function* messagesOf(server: Duplex): AsyncGenerator<Buffer> {
-  const parts: Buffer[] = [];
-  for await (const { opcode, isLast, payload } of framesOf(server)) {
-    if (opcode === opcodes.close) return;
-    if (opcode > opcodes.close) continue;
-    parts.push(payload);
-    if (isLast) yield Buffer.concat(parts.splice(0));
-  }
-}
-
 /** An extension may compress the messages. Kubernetes's own servers agree to none. */
-const isReadable = ({ statusCode, headers }: IncomingMessage): boolean =>
-  statusCode === 101 && !headers['sec-websocket-extensions'];
+const switchIn = ({ switched, headers }: Answer): Switched | undefined =>
+  headers['sec-websocket-extensions'] ? undefined : switched;
+
+function messagesIn(answer: Answer): Feed | undefined {
+  const socket = switchIn(answer)?.socket;
+  if (!socket) return undefined;
+  socket
+    .on('data', (chunk: Buffer) => answer.add(chunk))
+    .on('end', () => answer.end('whole'))
+    .on('close', () => answer.end('broken'))
+    .resume();
+  if (socket.destroyed) answer.end('broken');
+  const parts: Buffer[] = [];
+  return new Feed(answer, frames, (frame) => {
+    const { opcode, isLast, payload } = parse(frame);
+    if (opcode >= opcodes.close) return opcode === opcodes.close ? 'ended' : undefined;
+    parts.push(payload);
+    return isLast ? Buffer.concat(parts.splice(0)) : undefined;
+  });
+}
 
 /** Completes the client's handshake, if the server has completed its own. */
 export function overWebSocket(
   call: Call,
   client: Duplex,
-  first: IncomingMessage,
+  first: Answer,
   stallMs: number,
 ): Channel | undefined {
-  if (!isReadable(first)) return undefined;
-  switchProtocols(client, first);
+  const head = switchIn(first)?.head;
+  if (!head) return undefined;
+  client.write(head, 'latin1');
   const switched = { ...call, out: client };
   const write = (opcode: number, payload: Buffer): Promise<void> | undefined =>
     client.writableEnded || client.write(frameOf(opcode, payload)) ? undefined : drained(switched, stallMs);
@@ -81,15 +86,20 @@ export function overWebSocket(
     client.once('finish', () => client.destroy());
   }
   async function listen(): Promise<void> {
-    for await (const { opcode, payload } of framesOf(client, largestFromClient)) {
-      if (opcode === opcodes.close) return;
-      if (opcode === opcodes.ping) await write(opcodes.pong, payload);
+    const splitter = new Splitter(frames, largestFromClient);
+    for await (const chunk of client.iterator({ destroyOnReturn: false })) {
+      splitter.add([chunk]);
+      for (let frame = splitter.next(); frame; frame = splitter.next()) {
+        const { opcode, payload } = parse(frame);
+        if (opcode === opcodes.close) return;
+        if (opcode === opcodes.ping) await write(opcodes.pong, payload);
+      }
     }
   }
   listen().then(end, call.abort);
   return {
     reader: anyMessage,
-    eventsIn: (answer) => (isReadable(answer) ? messagesOf(answer.socket) : undefined),
+    eventsIn: messagesIn,
     send: (event) => write(isJson(event) ? opcodes.text : opcodes.binary, event),
     end,
   };
