@@ -19,12 +19,11 @@ export async function passOn(
 ): Promise<void> {
   if (call.isOver()) return;
   call.respond(answer.status, answer.headers);
-  for (; !call.isOver(); await answer.more()) {
-    const { state } = answer;
-    const chunks = answer.take();
-    // Most answers have come whole with their headers, and go out in one write with their end.
-    if (state === 'whole' && chunks.length <= 1) return finish(call, stallMs, chunks[0]);
-    const hasRoom = send(call, chunks);
+  // Most answers have come whole with their headers, and go out in one write with their end.
+  if (answer.state === 'whole') return finish(call, stallMs, joined(answer.take()));
+  for (answer.useBlocks(); !call.isOver(); await answer.more()) {
+    const state = answer.state as Answer['state'];
+    const hasRoom = send(call, answer.take());
     if (state === 'whole') return finish(call, stallMs);
     if (state === 'broken') {
       broken?.();
@@ -33,6 +32,9 @@ export async function passOn(
     if (!hasRoom) await drained(call, stallMs);
   }
 }
+
+const joined = (chunks: Buffer[]): Buffer | undefined =>
+  chunks.length > 1 ? Buffer.concat(chunks) : chunks[0];
 
 /** Writes the chunks as one. Returns whether the client has room for more. */
 function send(call: Call, chunks: Buffer[]): boolean {

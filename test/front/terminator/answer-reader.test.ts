@@ -10,7 +10,7 @@ function read(text, cuts = [], method = 'GET') {
   const reader = new AnswerReader(
     method,
     (head) => heads.push(head),
-    (chunk) => chunks.push(chunk),
+    (chunk) => chunks.push(Buffer.from(chunk)),
   );
   const edges = [0, ...cuts.map((cut) => cut % all.length).sort((a, b) => a - b), all.length];
   let used = 0;

@@ -1,6 +1,5 @@
 // Reads a server's answer in HTTP/1.1. Node's own client takes a third of all that a request costs the front.
 import { addHeader, type Headers, isHopByHop } from './answer.ts';
-import { copyOf } from './blocks.ts';
 
 const longestHead = 1024 * 1024;
 const lineFeed = 10;
@@ -39,7 +38,7 @@ export class AnswerReader {
     return this.#state === 'until close';
   }
 
-  /** Returns how many of the bytes belong to the answer. It keeps no reference to them. */
+  /** Returns how many of the bytes belong to the answer. The chunks that it finds are views of them. */
   read(data: Buffer): number {
     let at = 0;
     while (at < data.length && !this.isDone) {
@@ -100,7 +99,7 @@ export class AnswerReader {
     const end = Math.min(data.length, start + this.#left);
     this.#left -= end - start;
     if (this.#left === 0) this.#state = this.#state === 'chunk' ? 'chunk end' : 'done';
-    this.#onChunk(copyOf(data, start, end));
+    this.#onChunk(data.subarray(start, end));
     return end;
   }
 

@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import { Packer } from './blocks.ts';
 
 /** Past this many untaken bytes, the server has to wait. */
 const mostBytes = 128 * 1024;
@@ -41,6 +42,7 @@ export class Answer {
   readonly #tap: Tap;
   #chunks: Buffer[] = [];
   #bytes = 0;
+  #packer: Packer | undefined;
   #wake: (() => void) | undefined;
 
   constructor(status: number, headers: Headers, tap: Tap) {
@@ -49,9 +51,16 @@ export class Answer {
     this.#tap = tap;
   }
 
-  add(chunk: Buffer): void {
-    this.#chunks.push(chunk);
-    this.#bytes += chunk.length;
+  /** For a reader that will `recycle` what it takes from now on. */
+  useBlocks(): void {
+    this.#packer ??= new Packer();
+  }
+
+  /** It keeps no reference to the piece. */
+  add(piece: Buffer): void {
+    if (this.#packer) this.#packer.pack(piece, this.#chunks);
+    else this.#chunks.push(Buffer.from(piece));
+    this.#bytes += piece.length;
     if (this.#bytes >= mostBytes) this.#tap.pause();
     this.#wake?.();
   }
@@ -65,6 +74,7 @@ export class Answer {
   /** All that has come since the last call. */
   take(): Buffer[] {
     const chunks = this.#chunks;
+    this.#packer?.flush(chunks);
     // Once the answer has ended, its connection may be serving another.
     if (this.#bytes >= mostBytes && this.state === 'open') this.#tap.resume();
     this.#chunks = [];
@@ -79,7 +89,7 @@ export class Answer {
 
   /** Resolves when there is something to take, or the answer has ended. */
   async more(): Promise<void> {
-    if (this.#chunks.length === 0 && this.state === 'open')
+    if (this.#bytes === 0 && this.state === 'open')
       await new Promise<void>((resolve) => this.onMore(resolve));
     this.onMore(undefined);
   }

@@ -1,11 +1,11 @@
 import type { OnReadOpts, Socket } from 'node:net';
 import { Answer } from './answer.ts';
 import { AnswerReader, type Head } from './answer-reader.ts';
-import { blockBytes } from './blocks.ts';
 import type { Exchange } from './exchange.ts';
 import { sendWithBody } from './question-writer.ts';
 
-const buffer = Buffer.allocUnsafeSlow(blockBytes);
+/** It has room for a TLS record. */
+const buffer = Buffer.allocUnsafeSlow(16 * 1024);
 
 /** For a line's socket, unless it may switch protocols. All such sockets read into one buffer, since a line copies what it keeps. */
 export const sharedReads: OnReadOpts = {
