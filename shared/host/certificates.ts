@@ -1,7 +1,7 @@
-import { X509Certificate } from 'node:crypto';
 import { basename, join } from 'node:path';
 import type { Expiry } from '../contract/status.ts';
-import { listIfPresent, readIfPresent } from '../system/files.ts';
+import { listIfPresent } from '../system/files.ts';
+import { certificatesIn } from '../system/pem.ts';
 import { timestamp } from '../system/time.ts';
 import { accessFiles } from './access.ts';
 import { caNames, generationIn, issuerOf } from './keys.ts';
@@ -10,13 +10,6 @@ import type { ClusterRecord } from './record.ts';
 
 /** How long before their expiry a roll is started for them. */
 export const renewBeforeMs = 30 * 24 * 3.6e6;
-
-export function certificatesIn(path: string | undefined): X509Certificate[] {
-  const pems = (path ? readIfPresent(path) : undefined)?.match(
-    /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g,
-  );
-  return (pems ?? []).map((pem) => new X509Certificate(pem));
-}
 
 function firstExpiry(paths: string[]): string | undefined {
   const ends = paths.flatMap((path) => {

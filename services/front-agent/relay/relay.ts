@@ -59,13 +59,21 @@ export async function startRelay(statePath: string, routes = new Map<string, Rou
     writeStored(statePath, { routes: configs });
   }
 
+  let rebinding: NodeJS.Timeout | undefined;
+  const astray = (): Route[] => [...routes.values()].filter(({ isInPlace }) => !isInPlace);
   // A port that cannot be bound shows in the route's status, and is tried again.
-  const listenAll = (): Promise<unknown> =>
-    Promise.allSettled([...routes.values()].map((each) => each.isInPlace || each.listen()));
+  function listenLater(): void {
+    if (astray().length > 0) rebinding ??= setTimeout(listenAll, rebindMs).unref();
+  }
+  async function listenAll(): Promise<void> {
+    await Promise.allSettled(astray().map((each) => each.listen()));
+    rebinding = undefined;
+    listenLater();
+  }
+
   for (const config of readRoutes(statePath))
     if (!routes.has(config.route)) routes.set(config.route, new Route(config));
   await listenAll();
-  setInterval(listenAll, rebindMs).unref();
 
   const handlers: Relay['handlers'] = {
     async open({ route: name, notAfter, address, port, also }) {
@@ -76,7 +84,7 @@ export async function startRelay(statePath: string, routes = new Map<string, Rou
       const config = { ...route.config, address, port: port || route.config.port, also };
       persist(config);
       route.move(config);
-      await route.listen();
+      await route.listen().finally(listenLater);
       if (port === 0) persist();
       return { port: route.config.port };
     },

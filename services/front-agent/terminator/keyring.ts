@@ -1,9 +1,9 @@
 import { constants, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
-import { certificatesIn } from '../../../shared/host/certificates.ts';
 import { idsIn } from '../../../shared/host/credential-files.ts';
 import type { Course } from '../../../shared/host/terminator/protocol.ts';
+import { certificatesIn } from '../../../shared/system/pem.ts';
 import { chooser } from './named-certificates.ts';
 import { openSslOptions } from './tls-settings.ts';
 

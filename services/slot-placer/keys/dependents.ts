@@ -4,12 +4,12 @@ import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import type { Check } from '../../../shared/contract/check.ts';
 import { nodePrefix } from '../../../shared/contract/nodes.ts';
 import type { Slot } from '../../../shared/control-plane/members/slot.ts';
-import { certificatesIn } from '../../../shared/host/certificates.ts';
 import { credentialsOf } from '../../../shared/host/credentials.ts';
 import { caNames, setOf } from '../../../shared/host/keys.ts';
 import { askEach, terminatorsOf } from '../../../shared/host/terminator/client.ts';
 import { type Api, using } from '../../../shared/kube/api.ts';
 import { paths } from '../../../shared/kube/objects.ts';
+import { certificatesIn } from '../../../shared/system/pem.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { secretsWithOldTokens } from './token-secrets.ts';
 

@@ -1,10 +1,10 @@
 // Brings the host's files and the cluster's objects into line with the keys that serve. All of it can be repeated.
+
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { adminGroup } from '../../../shared/contract/keys.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { bindAdmins } from '../../../shared/control-plane/pki/issue.ts';
 import { idOf } from '../../../shared/control-plane/stores/identity.ts';
-import { certificatesIn } from '../../../shared/host/certificates.ts';
 import { credentialsOf } from '../../../shared/host/credentials.ts';
 import {
   caNames,
@@ -19,6 +19,7 @@ import { discard } from '../../../shared/host/removal.ts';
 import { type Api, using } from '../../../shared/kube/api.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { listIfPresent } from '../../../shared/system/files.ts';
+import { certificatesIn } from '../../../shared/system/pem.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { bounded, timestamp } from '../../../shared/system/time.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';

@@ -1,9 +1,9 @@
 import { valueIn } from '../../contract/flags.ts';
-import { certificatesIn } from '../../host/certificates.ts';
 import { caNames, setOf, trustFileOf } from '../../host/keys.ts';
 import { type CaDigests, slotOf } from '../../host/record.ts';
 import { digestOf } from '../../system/digest.ts';
 import { BatonError } from '../../system/errors.ts';
+import { certificatesIn } from '../../system/pem.ts';
 import { argumentsOf } from '../../system/procfs.ts';
 import type { Slot } from '../members/slot.ts';
 import { chainFileOf } from './certificates.ts';

@@ -1,7 +1,7 @@
 import { createPrivateKey, type X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { certificatesIn } from '../certificates.ts';
+import { certificatesIn } from '../../system/pem.ts';
 import { caNames } from '../keys.ts';
 import { cannotAdopt, shownPath } from './plan.ts';
 import type { Foreign } from './processes.ts';
