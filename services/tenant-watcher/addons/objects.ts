@@ -16,6 +16,7 @@ import {
 import { dnsAddon } from '../../../shared/control-plane/addons/inside/dns.ts';
 import { deployedKubeProxy, kubeProxyAddon } from '../../../shared/control-plane/addons/inside/kube-proxy.ts';
 import {
+  joinRequest,
   kubeadmAddon,
   nodesEntrance,
   renewalAddon,
@@ -97,17 +98,21 @@ async function keepAgents({ api, host, record, signal }: Round): Promise<void> {
 
 /** `baton join-token` installs it, since it lets anybody read `cluster-info`. */
 async function keepKubeadm({ api, layout, record, signal }: Round): Promise<void> {
-  const addon = kubeadmAddon(layout, record);
-  if (await isInstalled(api, addon, signal)) await applyAddon(api, addon, signal);
+  if (await isInstalled(api, [joinRequest()], signal))
+    await applyAddon(api, kubeadmAddon(layout, record), signal);
 }
 
-/** Each add-on is tried, whatever becomes of the others. Returns what went wrong. */
-export async function keepObjects(round: Round, isAgreed: boolean): Promise<string[]> {
+/**
+ * Each add-on is tried, whatever becomes of the others. Returns what went wrong. `isRepeat` says that the last round
+ * had the same wish and did all of it, so that nothing is left to remove.
+ */
+export async function keepObjects(round: Round, isAgreed: boolean, isRepeat: boolean): Promise<string[]> {
   if (!stackOf(slotOf(round.record).spec).includes('controllerManager')) return [];
+  const network = networkOf(settledSpec(round.record));
   const work: Record<string, (() => Promise<void>) | false> = {
     "the tunnels' agents": () => keepAgents(round),
-    'kube-proxy': () => keepKubeProxy(round, isAgreed),
-    CoreDNS: isAgreed && (() => keepDns(round)),
+    'kube-proxy': (!isRepeat || Boolean(network?.kubeProxy)) && (() => keepKubeProxy(round, isAgreed)),
+    CoreDNS: isAgreed && (!isRepeat || Boolean(network?.dns)) && (() => keepDns(round)),
     "kubeadm's settings": isAgreed && (() => keepKubeadm(round)),
     "the binding for nodes' renewals": () => keep(round, renewalAddon(), true),
   };

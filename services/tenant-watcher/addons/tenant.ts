@@ -2,7 +2,7 @@ import { stackOf } from '../../../shared/contract/cluster.ts';
 import { slotApi } from '../../../shared/host/access.ts';
 import { noteAddonProblems } from '../../../shared/host/addon-problems.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
-import { slotOf } from '../../../shared/host/record.ts';
+import { isReplicated, slotOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
 import type { ServiceContext } from '../../../shared/service/service.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
@@ -81,7 +81,9 @@ export class Tenant {
       const post: Post = { wish: wished.digest, manifests: Object.fromEntries(stamps) };
       const basis = JSON.stringify([post, tunnelNetwork(record), record.front, record.replica?.lineup]);
       if (basis === last.basis && performance.now() < last.dueAt) continue;
-      const objects = await keepAll(round, post, manifests).catch((error) => [
+      // With other replicas, a round may have left its work until they agree.
+      const isRepeat = basis === last.basis && last.failures === 0 && !isReplicated(record);
+      const objects = await keepAll(round, post, manifests, isRepeat).catch((error) => [
         `the add-ons could not be kept: ${messageOf(error)}`,
       ]);
       const failures = objects.length === 0 ? 0 : basis === last.basis ? last.failures + 1 : 1;
@@ -110,7 +112,7 @@ export class Tenant {
   }
 }
 
-async function keepAll(round: Round, own: Post, manifests: Manifest[]): Promise<string[]> {
+async function keepAll(round: Round, own: Post, manifests: Manifest[], isRepeat: boolean): Promise<string[]> {
   const posts = await exchangePosts(round, own);
   const differing = [...posts].filter(([, post]) => post?.wish !== own.wish).map(([host]) => host);
   const waiting = differing.length > 0 && slotOf(round.record).spec.network;
@@ -118,7 +120,7 @@ async function keepAll(round: Round, own: Post, manifests: Manifest[]): Promise<
     ...(waiting
       ? [`the add-ons stay as they are until ${differing.join(' and ')} run the same version and settings`]
       : []),
-    ...(await keepObjects(round, differing.length === 0)),
+    ...(await keepObjects(round, differing.length === 0, isRepeat)),
     ...(await applyManifests(round, manifests, posts)),
   ];
 }

@@ -59,6 +59,9 @@ export const kubeletAccess = (clientCAFile: string): object => ({
   rotateCertificates: true,
 });
 
+/** The first object of `kubeadmAddon`, which shows whether that is installed. */
+export const joinRequest = (): Kept => binding('baton:join-request', 'system:node-bootstrapper', joiners);
+
 export function kubeadmAddon(layout: Layout, record: ClusterRecord): Kept[] {
   const config = slotOf(record);
   const { spec } = config;
@@ -98,7 +101,7 @@ export function kubeadmAddon(layout: Layout, record: ClusterRecord): Kept[] {
   ];
   const anybody = { kind: 'User', name: 'system:anonymous' } as const;
   return [
-    binding('baton:join-request', 'system:node-bootstrapper', joiners),
+    joinRequest(),
     binding('baton:join-approve', csrRole('nodeclient'), joiners),
     // kubeadm refuses the name of a node that is Ready.
     ...grant('baton:join', reading('nodes'), [joiners]),
