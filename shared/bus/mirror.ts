@@ -3,6 +3,8 @@ import { BatonError } from '../system/errors.ts';
 import type { Bus } from './connection.ts';
 
 const silenceMs = 10_000;
+/** A bucket that is written without a pause must not hold up its readers. */
+const mostReads = 5;
 
 /** A bucket as it was after the write of that revision. Keys that were deleted are among the entries. */
 export interface Snapshot<Kept> {
@@ -41,21 +43,25 @@ export class Mirror<Kept> {
     return this.#next;
   }
 
+  /** While keys are being written, NATS can call an entry the last too early. So each read is checked against the bucket's state. */
   async #refresh(): Promise<Snapshot<Kept>> {
-    const { created, state } = (await this.#kv.status()).streamInfo;
-    const { session } = this.#bus;
-    const known = this.#known;
-    // A bucket only grows, since a delete is a write too. But NATS may have lost data, and given the same revisions again.
-    const isContinued =
-      known?.session === session &&
-      known.created === created &&
-      known.snapshot.revision <= state.last_seq &&
-      known.snapshot.entries.size <= state.messages;
-    const before = isContinued ? known.snapshot : nothing;
-    const isCurrent = state.messages === 0 || before.revision === state.last_seq;
-    const snapshot = isCurrent ? before : await this.#readOn(before);
-    this.#known = { snapshot, session, created };
-    return snapshot;
+    for (let reads = 1; ; reads++) {
+      const { created, state } = (await this.#kv.status()).streamInfo;
+      const { session } = this.#bus;
+      const known = this.#known;
+      // A bucket only grows, since a delete is a write too. But NATS may have lost data, and given the same revisions again.
+      const isContinued =
+        known?.session === session &&
+        known.created === created &&
+        known.snapshot.revision <= state.last_seq &&
+        known.snapshot.entries.size <= state.messages;
+      if (!isContinued) this.#known = undefined;
+      const before = this.#known?.snapshot ?? nothing;
+      if (state.messages === 0 || before.revision === state.last_seq) return before;
+      const snapshot = await this.#readOn(before);
+      this.#known = { snapshot, session, created };
+      if (reads === mostReads) return snapshot;
+    }
   }
 
   async #readOn(before: Snapshot<Kept>): Promise<Snapshot<Kept>> {

@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Expiry } from '../contract/status.ts';
+import { digestOf } from '../system/digest.ts';
 import { listIfPresent } from '../system/files.ts';
 import { certificatesIn } from '../system/pem.ts';
 import { timestamp } from '../system/time.ts';
@@ -11,18 +13,25 @@ import type { ClusterRecord } from './record.ts';
 /** How long before their expiry a roll is started for them. */
 export const renewBeforeMs = 30 * 24 * 3.6e6;
 
-function firstExpiry(paths: string[]): string | undefined {
-  const ends = paths.flatMap((path) => {
-    try {
-      return certificatesIn(path)
-        .slice(0, 1)
-        .map(({ validTo }) => timestamp(Date.parse(validTo)));
-    } catch {
-      // The member that needs it says what is wrong with it.
-      return [];
+/** By path. Each status asks for a dozen certificates of a cluster, and OpenSSL is slow to parse one. */
+const ends = new Map<string, { digest: string; at: string | undefined }>();
+
+function endOf(path: string): string | undefined {
+  try {
+    const digest = digestOf(readFileSync(path));
+    if (ends.get(path)?.digest !== digest) {
+      const [first] = certificatesIn(path);
+      ends.set(path, { digest, at: first && timestamp(Date.parse(first.validTo)) });
     }
-  });
-  return ends.sort()[0];
+    return ends.get(path)?.at;
+  } catch {
+    // The member that needs it says what is wrong with it.
+    return undefined;
+  }
+}
+
+function firstExpiry(paths: string[]): string | undefined {
+  return paths.flatMap((path) => endOf(path) ?? []).sort()[0];
 }
 
 /** Every node and kubeconfig must be renewed before a CA ends, and what it issues in its last year ends early. */

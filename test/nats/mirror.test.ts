@@ -49,6 +49,21 @@ test('a caller sees its own write, although another read was under way', async (
   expect(await own).toEqual(['a', 'b', 'c', 'd']);
 });
 
+test('a read that NATS ends too early is taken up again', async () => {
+  const { bucket, fill, stored } = await open();
+  const watch = stored.watch.bind(stored);
+  stored.watch = async (options) => {
+    stored.watch = watch;
+    const feed = await watch(options);
+    return Object.assign(
+      feed.map((entry) => ({ ...entry, delta: 0 })),
+      { stop: feed.stop },
+    );
+  };
+  await fill('d', 'e');
+  expect(await bucket.keys()).toEqual(['a', 'b', 'c', 'd', 'e']);
+});
+
 test.each([
   ['a reconnection', ({ bus }) => Object.assign(bus, { session: new AbortController().signal })],
   ['the bucket was made anew', ({ stored }) => Object.assign(stored, { created: 'second' })],

@@ -52,7 +52,9 @@ function askServer(
         slotConfig.custom ? [200, 401, 403] : [200],
       );
       if (complaint) return { fault: `${name} is not ready: ${complaint}` };
-      const found = await Promise.all(leases.map((lease) => readLease(api, lease, signal)));
+      const found: (Lease | undefined)[] = [];
+      // In turn, since each request beside another would take a handshake of its own.
+      for (const lease of leases) found.push(await readLease(api, lease, signal));
       return { found: found.flatMap((lease) => lease ?? []) };
     } catch (error) {
       signal.throwIfAborted();
