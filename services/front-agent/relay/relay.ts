@@ -63,7 +63,7 @@ export async function startRelay(statePath: string, routes = new Map<string, Rou
   const astray = (): Route[] => [...routes.values()].filter(({ isInPlace }) => !isInPlace);
   // A port that cannot be bound shows in the route's status, and is tried again.
   function listenLater(): void {
-    if (astray().length > 0) rebinding ??= setTimeout(listenAll, rebindMs).unref();
+    if (!rebinding && astray().length > 0) rebinding = setTimeout(listenAll, rebindMs).unref();
   }
   async function listenAll(): Promise<void> {
     await Promise.allSettled(astray().map((each) => each.listen()));
