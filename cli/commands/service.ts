@@ -8,7 +8,7 @@ import { ownLayout } from '../../shared/host/supervisor/owner.ts';
 import { openService, serviceAddress } from '../../shared/service/service.ts';
 import { untilInterrupted } from '../../shared/system/caller.ts';
 import { BatonError, failureOf } from '../../shared/system/errors.ts';
-import { preferMemoryToSpeed, prepareToCompute } from '../../shared/system/heap.ts';
+import { prepareToCompute } from '../../shared/system/heap.ts';
 import { becomes } from '../../shared/system/time.ts';
 import { loadService } from '../services.ts';
 import type { Verb } from '../terminal/verb.ts';
@@ -33,15 +33,15 @@ async function probe(name: ServiceName, layout: Layout): Promise<void> {
 
 async function run(name: ServiceName, options: { probe?: boolean }): Promise<void> {
   if (options.probe) return probe(name, await ownLayout());
-  preferMemoryToSpeed();
-  // It may drive thousands of rolls.
-  if (name === 'roll-scheduler') prepareToCompute();
   const signal = untilInterrupted();
   try {
     const context = await openService(name, await ownLayout(), signal);
     // systemd notices only a process that has exited, so host-authority watches for a NATS that hangs.
     if (name === 'host-authority') void keepNatsWell(context.layout, 'systemd', context.log, signal);
-    await (await loadService[name]()).run(context);
+    const service = await loadService[name]();
+    // It may drive thousands of rolls.
+    if (name === 'roll-scheduler') prepareToCompute();
+    await service.run(context);
   } catch (error) {
     if (signal.aborted) return;
     const { code, message } = failureOf(error);

@@ -10,9 +10,10 @@ const graceMs = 5000;
 /** Starts the supervisor, which restarts dead services. It is not needed where systemd does that. */
 export function startSupervisor(layout: Layout, env: NodeJS.ProcessEnv): void {
   const install = findInstall(layout);
-  const command = entryPoint('supervisor', install && layout.install(install.account, 'current'));
+  const [node, script] = entryPoint('supervisor', install && layout.install(install.account, 'current'));
   if (install?.runner === 'systemd' || findProcess(layout, 'supervisor')) return;
-  launch(layout, 'supervisor', command, launchEnv(layout, env));
+  // The script can turn the optimising compiler off only after it has been loaded, which is too late to save its memory.
+  launch(layout, 'supervisor', [node, '--no-opt', script], launchEnv(layout, env));
 }
 
 export async function stopSupervisor(layout: Layout): Promise<void> {

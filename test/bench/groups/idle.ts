@@ -27,6 +27,9 @@ async function measure(processes) {
 
 export async function run(stage, { rounds }) {
   const baton = await stage.baton(undefined, { node: stage.ownNode() });
+  await baton.json('down');
+  // With this variable, each Node process keeps 2 MB of root certificates.
+  baton.env.NODE_EXTRA_CA_CERTS = undefined;
   // As for a user, this `baton up` also starts the supervisor.
   baton.upFlags = [];
   await baton.up();
