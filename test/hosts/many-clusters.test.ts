@@ -3,6 +3,7 @@ import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { followChannels } from '../../services/roll-scheduler/channel/follow.ts';
 import { keepIndex } from '../../services/roll-scheduler/hosts/census.ts';
 import { keepReplicas } from '../../services/roll-scheduler/intake/catch-up.ts';
+import { clustersAsked } from '../../services/roll-scheduler/intake/intake.ts';
 import { Dispatcher } from '../../services/roll-scheduler/queue/dispatcher.ts';
 import { keepPursuing } from '../../services/roll-scheduler/queue/pursue.ts';
 import { openScheduler } from '../../services/roll-scheduler/storage.ts';
@@ -124,4 +125,21 @@ test('until a cluster follows a channel, only the census asks the hosts', async 
   expect(heard('room')).toHaveLength(heard('readIndexCopy').length);
   north.followers = ['cluster-7'];
   await expect.poll(() => heard('describe'), patiently).not.toEqual([]);
+});
+
+test('with few requests waiting, intake looks ahead only for their clusters', async () => {
+  const waiting = [
+    subjects.request('cluster-7'),
+    subjects.from('ann', subjects.request('cluster-9')),
+    subjects.request('unknown'),
+  ];
+  const getMessage = vi.fn(async (_, { seq }) => ({
+    subject: waiting[seq - 5],
+    seq,
+    timestamp: '2030-01-01T00:00:00Z',
+  }));
+  scheduler.bus.manager = async () => ({ streams: { getMessage } });
+  expect(await clustersAsked(scheduler, 5, 3)).toEqual(['cluster-7', 'cluster-9']);
+  expect(await clustersAsked(scheduler, 5, 10_000)).toEqual(names);
+  expect(getMessage).toHaveBeenCalledTimes(3);
 });

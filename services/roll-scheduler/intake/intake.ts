@@ -19,7 +19,11 @@ async function nextRequest({ bus }: Scheduler, cluster: string, from: number): P
 }
 
 /** The clusters that may have one of the `backlog` requests from that place on, by whichever way takes fewer reads. */
-async function clustersAsked({ bus, index }: Scheduler, from: number, backlog: number): Promise<string[]> {
+export async function clustersAsked(
+  { bus, index }: Scheduler,
+  from: number,
+  backlog: number,
+): Promise<string[]> {
   const clusters = await index.keys();
   if (clusters.length <= backlog) return clusters;
   const waiting = await Promise.all(
