@@ -1,6 +1,6 @@
 // Draws request latency and ended watches over time as SVG, in two columns of panels.
 
-const [width, height, left, gap] = [390, 150, 62, 26];
+const [width, height, left, gap] = [390, 150, 70, 26];
 /** A panel has two lines of text, a lane for the ended watches, the plot and the seconds. */
 const [laneTop, plotTop, panelHeight] = [48, 62, 246];
 const decades = [1, 10, 100, 1000];

@@ -61,7 +61,7 @@ test('counts go on only for the same source', () => {
 test.each([
   [{ upgrades: 100 }, 100, 'goal'],
   [{ upgrades: 99 }, 100, 'only 99 of 100 upgrades'],
-  [{ upgrades: 100 }, 7, 'only 7 of 100 upgrades'],
+  [{ upgrades: 100 }, 7, 'only 7 of 100 upgrades of the baseline'],
   [{ upgrades: 3, failed: 1 }, 100, 'MISSED'],
   [{ upgrades: 100, endedWatches: 1 }, 100, 'MISSED'],
   [{ upgrades: 100, failedUpgrades: 1 }, 100, 'MISSED'],

@@ -32,7 +32,7 @@ function upgradesIn({ upgrades, failedUpgrades, cutShort }) {
     failedUpgrades > 0 && `${failedUpgrades} that failed`,
     cutShort > 0 && `${cutShort} cut short`,
   ].filter(Boolean);
-  return `${upgrades} upgrades${others.map((words) => ` and ${words}`).join('')}`;
+  return `${upgrades} ${upgrades === 1 ? 'upgrade' : 'upgrades'}${others.map((words) => ` and ${words}`).join('')}`;
 }
 
 function rowOf(side, { store, front }, ours, theirs = noCount) {
@@ -41,7 +41,8 @@ function rowOf(side, { store, front }, ours, theirs = noCount) {
   const harm = ours.failedUpgrades + ours.failed + (keepsWatches ? ours.endedWatches : 0);
   const setting = [places[side], store, ...(keepsWatches ? [] : ['pass-through'])].join(', ');
   const fewest = Math.min(ours.upgrades, theirs.upgrades);
-  const unharmed = fewest >= wantedUpgrades ? 'goal' : `only ${fewest} of ${wantedUpgrades} upgrades`;
+  const whose = fewest < ours.upgrades ? ' of the baseline' : '';
+  const unharmed = fewest >= wantedUpgrades ? 'goal' : `only ${fewest} of ${wantedUpgrades} upgrades${whose}`;
   return {
     what: `Failed requests and ended watches in ${upgradesIn(ours)} (${older} to ${newer} and back, in turn): ${setting}`,
     baseline: `three servers behind HAProxy, in ${upgradesIn(theirs)}`,

@@ -22,14 +22,16 @@ const trace = (title, front, prepare) =>
   staged(async (stage) => {
     const baton = await stage.baton({ front });
     const swap = await prepare(stage, baton);
-    await sleep(settleMs, interrupted);
     const endpoint = baton.endpoint(cluster);
     const [stopReading, stopWatching] = [pulse(endpoint, everyMs), watchEnds(endpoint, watches)];
     for (const stop of [stopReading, stopWatching]) stage.defer(stop);
-    await sleep(marginMs, interrupted);
+    await sleep(settleMs + marginMs, interrupted);
     await swap();
     await sleep(marginMs);
-    return { title, ends: stopWatching(), samples: await stopReading() };
+    // The clients' own start is left out.
+    const ends = stopWatching().map((atMs) => Math.max(0, atMs - settleMs));
+    const samples = (await stopReading()).map((each) => ({ ...each, atMs: each.atMs - settleMs }));
+    return { title, ends, samples: samples.filter(({ atMs }) => atMs >= 0) };
   });
 
 export async function run(_, options) {
