@@ -6,10 +6,11 @@ import { removeSockets } from '../../../shared/host/relay/socket-path.ts';
 import { terminatorVerbs } from '../../../shared/host/terminator/protocol.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { makePrivateDir } from '../../../shared/system/files.ts';
-import { collectYoungHeapAlone } from '../../../shared/system/heap.ts';
+import { collectYoungHeapAlone, keepYoungHeapSmall } from '../../../shared/system/heap.ts';
 import { serveControl } from '../control.ts';
 import { startTerminator } from './terminator.ts';
 
+keepYoungHeapSmall();
 collectYoungHeapAlone();
 try {
   const layout = new Layout(stateDirFrom(process.env));
