@@ -4,14 +4,14 @@ import { isAlive, leadsSession, type ProcessId } from './procfs.ts';
 import type { Instance } from './runner/runner.ts';
 import { askSystemd } from './systemd.ts';
 
-/** A raised process gets about nine times the usual share of the CPU, and a lowered process a fifth. */
-const [raisedNice, loweredNice] = [-10, 7];
+/** A raised process gets about nine times the usual share of the CPU. */
+const raisedNice = -10;
 /** Without CAP_SYS_ADMIN, the kernel takes one change in 100 ms from the whole host. */
 const retryMs = 110;
 
-/** By pid, the nice values that callers have asked for. The highest priority wins. */
-const wishes = new Map<number, number[]>();
-const niceOf = ({ pid }: ProcessId): number => Math.min(...(wishes.get(pid) ?? [0]));
+/** By pid, how many callers want the process raised. */
+const wishes = new Map<number, number>();
+const niceOf = ({ pid }: ProcessId): number => (wishes.has(pid) ? raisedNice : 0);
 
 /** The units whose weight is being changed. */
 const changing = new Set<string>();
@@ -44,30 +44,21 @@ function weighSession(id: ProcessId): void {
   }
 }
 
-function wish(processes: Instance[], nice: number): () => void {
-  function change(edit: (wished: number[]) => number[]): void {
+/** Gives processes more of a full CPU, where that is allowed, until the returned function is called. */
+export function raisePriority(processes: Instance[]): () => void {
+  function change(by: number): void {
     for (const id of processes) {
-      const wished = edit(wishes.get(id.pid) ?? []);
-      if (wished.length === 0) wishes.delete(id.pid);
-      else wishes.set(id.pid, wished);
+      const count = (wishes.get(id.pid) ?? 0) + by;
+      if (count === 0) wishes.delete(id.pid);
+      else wishes.set(id.pid, count);
       weighSession(id);
       if (id.unit) void weighUnit(id, id.unit);
     }
   }
   let ended = false;
-  change((wished) => [...wished, nice]);
+  change(1);
   return () => {
-    if (!ended) change((wished) => wished.toSpliced(wished.indexOf(nice), 1));
+    if (!ended) change(-1);
     ended = true;
   };
-}
-
-/** Gives processes more of a full CPU, where that is allowed, until the returned function is called. */
-export function raisePriority(processes: Instance[]): () => void {
-  return wish(processes, raisedNice);
-}
-
-/** Gives processes less of a full CPU, until the returned function is called. */
-export function lowerPriority(processes: Instance[]): () => void {
-  return wish(processes, loweredNice);
 }

@@ -14,9 +14,9 @@ let host;
 /** Starts a member as a unit, and prints the unit's weight as systemd has it after each change. */
 const script = `
 import { systemdRunner } from ${sourceOf('system/runner/systemd.ts')};
-import { lowerPriority, raisePriority } from ${sourceOf('system/priority.ts')};
+import { raisePriority } from ${sourceOf('system/priority.ts')};
 import { unitProperties } from ${sourceOf('system/systemd.ts')};
-import { becomes } from ${sourceOf('time.ts')};
+import { becomes } from ${sourceOf('system/time.ts')};
 
 let member;
 const standing = { name: ['member'], keeper: 'slot-placer', after: [] };
@@ -29,9 +29,7 @@ async function change(work) {
   console.log(await weight());
   return result;
 }
-const endLow = await change(() => lowerPriority([member]));
 await change(await change(() => raisePriority([member])));
-await change(endLow);
 raisePriority([member])();
 process.once('beforeExit', async () => console.log(await weight()));
 `;
@@ -42,11 +40,11 @@ describe.skipIf(cannotRun(obstacle))('under systemd', () => {
   });
   afterAll(() => host?.destroy());
 
-  it("a member's unit has the weight of the highest wish, and none once all have ended, however quickly", async () => {
+  it("a member's unit has a higher weight while it is raised, and none afterwards, however soon that is", async () => {
     const tsx = new URL('../../node_modules/tsx/dist/loader.mjs', import.meta.url).href;
     const { stdout } = await host.run(process.execPath, ['--import', tsx, '--input-type=module'], {
       input: script,
     });
-    expect(stdout.split('\n')).toEqual(['21', '931', '21', '[not set]', '[not set]']);
+    expect(stdout.split('\n')).toEqual(['931', '[not set]', '[not set]']);
   });
 });

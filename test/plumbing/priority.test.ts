@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { lowerPriority, raisePriority } from '../../shared/system/priority.ts';
+import { raisePriority } from '../../shared/system/priority.ts';
 import { identify, leadsSession } from '../../shared/system/procfs.ts';
 import { eventually, startProcess } from '../support/basics.ts';
 import { cannotRun } from '../support/skips.ts';
@@ -22,17 +22,5 @@ test.skipIf(cannotRun(noAutogroups || notRoot))(
     expect(niceOf(leader)).toBe(-10);
     second();
     expect(niceOf(leader)).toBe(0);
-  },
-);
-
-test.skipIf(cannotRun(noAutogroups))(
-  'a lowered priority comes back, though the kernel may put that off',
-  async () => {
-    const leader = identify((await startProcess('setsid', ['sleep', '600'])).pid);
-    await eventually(() => expect(leadsSession(leader.pid)).toBe(true));
-    const end = lowerPriority([leader]);
-    await eventually(() => expect(niceOf(leader)).toBe(7));
-    end();
-    await eventually(() => expect(niceOf(leader)).toBe(0));
   },
 );

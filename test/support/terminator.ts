@@ -48,18 +48,18 @@ export async function openFront(keys, port, limits = {}) {
   const via = join(tempDir(), 'traffic');
   const { handlers } = await startTerminator(via, { ...defaultLimits, ...limits });
   onTestFinished(() => handlers.leave({}));
-  const follow = (slot, at, more, server) =>
-    handlers.follow({
-      active: { ...serverAt(slot, at), ...server },
-      keys,
-      tls: {},
-      credentialIds: true,
-      slotsLag: false,
-      ...more,
-    });
+  const courseTo = (slot, at, more, server) => ({
+    active: { ...serverAt(slot, at), ...server },
+    keys,
+    tls: {},
+    credentialIds: true,
+    slotsLag: false,
+    ...more,
+  });
+  const follow = (...course) => handlers.follow(courseTo(...course));
   await follow('a', port);
   const relay = await openRelay();
   const front = await relay.send('open', { route, address, port: 0 });
   await relay.send('set', { route, backend: `${address}:${port}`, via });
-  return { ...handlers, follow, relay, via, host: address, port: front.port };
+  return { ...handlers, follow, courseTo, relay, via, host: address, port: front.port };
 }

@@ -5,7 +5,7 @@ import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import { Checkup } from './checkup.ts';
 import { asFront } from './introduction.ts';
-import type { Credential, Keyring } from './keyring.ts';
+import type { Credential, Keyring, Keys } from './keyring.ts';
 import type { Kind } from './target.ts';
 import type { Headers } from './wire/answer.ts';
 import { Exchange, type Question } from './wire/exchange.ts';
@@ -40,6 +40,8 @@ export class Backend {
   /** How many writes it has answered. */
   writes = 0;
   released = false;
+  /** Its own slot's keys, while the front still uses those of another. A connection outlives the slot whose keys it has. */
+  futureKeys: Keys | undefined;
   readonly checkup = new Checkup(() => this.check());
   protected readonly keyring: Keyring;
   readonly #ways = new Map<Credential, { pool: Pool; sessions: Sessions }>();
@@ -91,7 +93,7 @@ export class Backend {
       ...options,
       host,
       port: Number(port),
-      secureContext: this.keyring.keys?.forServers[credential],
+      secureContext: (this.futureKeys ?? this.keyring.keys)?.forServers[credential],
     }).setNoDelay();
   }
 
@@ -130,6 +132,12 @@ export class Backend {
     else pool.carry(exchange);
     if (this.released) this.reconnect();
     return exchange;
+  }
+
+  /** Opens as many connections as another backend has. */
+  async prepareToReplace(other: Backend): Promise<void> {
+    for (const [credential, { pool }] of other.#ways)
+      await (this.#ways.get(credential) ?? this.#openWay(credential)).pool.fill(pool.size);
   }
 
   #openWay(credential: Credential): { pool: Pool; sessions: Sessions } {

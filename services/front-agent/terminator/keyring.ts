@@ -67,12 +67,18 @@ function keysFrom({ keys: files, tls }: Source): Keys {
   };
 }
 
+function contentOf({ keys: { named, ...single }, tls }: Source): string {
+  const paths = [...Object.values(single), ...named.flatMap(({ certificate, key }) => [certificate, key])];
+  return JSON.stringify([tls, named, paths.map(read)]);
+}
+
 export class Keyring {
   keys: Keys | undefined;
   /** The ids of the revoked credentials. */
   revoked = new Set<string>();
   #source: Source | undefined;
-  #loaded = '';
+  /** The keys in use, and those that were read ahead, by the content of their files. */
+  #read = new Map<string, Keys>();
 
   readRevocations(source = this.#source): void {
     if (source?.revocations) this.revoked = new Set(idsIn(source.revocations, 'revoked'));
@@ -82,10 +88,17 @@ export class Keyring {
   load(source = this.#source): void {
     if (!source) return;
     this.readRevocations(source);
-    const { named, ...single } = source.keys;
-    const paths = [...Object.values(single), ...named.flatMap(({ certificate, key }) => [certificate, key])];
-    const found = JSON.stringify([source.tls, named, paths.map(read)]);
-    if (found !== this.#loaded) this.keys = keysFrom(source);
-    [this.#source, this.#loaded] = [source, found];
+    const content = contentOf(source);
+    const keys = this.#read.get(content) ?? keysFrom(source);
+    if (keys !== this.keys) this.#read = new Map([[content, keys]]);
+    [this.keys, this.#source] = [keys, source];
+  }
+
+  /** The keys that will be loaded next. They do not come into use yet. */
+  readAhead(source: Source): Keys {
+    const content = contentOf(source);
+    const keys = this.#read.get(content) ?? keysFrom(source);
+    this.#read = new Map([...this.#read].filter(([, each]) => each === this.keys)).set(content, keys);
+    return keys;
   }
 }

@@ -95,6 +95,9 @@ export class Router {
     this.#course = { ...course, roll: course.roll ?? before?.roll };
     if (course.active.backend !== before?.active.backend) this.#canary = undefined;
     const own = this.#backendFor(course.active);
+    // As a canary, it may have got connections under another slot's certificate.
+    if (own !== this.#failover?.own && own.futureKeys !== this.#keys.keys) own.reconnect();
+    own.futureKeys = undefined;
     this.#failover ??= new Failover(own, this.#keys, () => this.#moveCalls());
     this.#failover.follow(own, course);
   }
@@ -145,6 +148,14 @@ export class Router {
 
   mayPass({ caller: { hops = 0 } }: Call, backend: Backend): boolean {
     return hops < mostHops || !(backend instanceof Peer);
+  }
+
+  /** Without this, every busy client would wait for a handshake at the moment of the switch. */
+  prepareFor(next: Course): void {
+    const backend = this.#backendFor(next.active);
+    backend.futureKeys = this.#keys.readAhead(next);
+    // If the server fails meanwhile, the roll finds that out by itself.
+    backend.prepareToReplace(this.active).catch(() => {});
   }
 
   setCanary(server: Server, share: number, onlyReads = false): void {

@@ -55,6 +55,10 @@ export async function startTerminator(
       if (course.bindings) listener.dismissOutside(course.bindings);
       return {};
     },
+    async prepare(next) {
+      router.prepareFor(next);
+      return {};
+    },
     async canary({ share, onlyReads, ...server }) {
       router.setCanary(server, share, onlyReads);
       return {};

@@ -18,6 +18,7 @@ import { parcelDir } from '../replicas/parcel.ts';
 import { changeStore } from '../store-change/change.ts';
 import { stopStrays } from '../upkeep/strays.ts';
 import { previousDir } from './previous.ts';
+import { prepareFront } from './terminating.ts';
 import { openTunnels } from './tunnels.ts';
 
 /** Where the new slot's settings come from, unless it reads the user's files. */
@@ -71,6 +72,7 @@ export async function place(cluster: Cluster, { signal, note }: CallContext): Pr
     await bringUp(slot, clients, alive, note);
   });
 
+  await prepareFront(slot);
   cluster.updateRoll((roll) => Object.assign(roll, { stage: 'placed' }));
   return cluster.roll.findings;
 }

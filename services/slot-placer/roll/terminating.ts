@@ -1,10 +1,12 @@
 // A roll's dealings with a terminating front.
 
 import type { RequestCounts } from '../../../shared/contract/counts.ts';
+import { terminates } from '../../../shared/contract/front.ts';
 import type { Findings } from '../../../shared/contract/report.ts';
 import type { Slot } from '../../../shared/control-plane/members/slot.ts';
+import { slotOf } from '../../../shared/host/record.ts';
 import { askEach, countRequests, terminatorsOf } from '../../../shared/host/terminator/client.ts';
-import { serverIn } from '../../../shared/host/terminator/course.ts';
+import { courseOf, serverIn } from '../../../shared/host/terminator/course.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { isAlive } from '../../../shared/system/procfs.ts';
 import { becomes } from '../../../shared/system/time.ts';
@@ -12,6 +14,14 @@ import type { Cluster } from '../lifecycle/cluster.ts';
 import { noteHarm } from './mishaps.ts';
 import { raisesMinor } from './new-minor.ts';
 import { requireProven } from './pause.ts';
+
+/** Lets the front connect to a new slot while that is being proven. */
+export async function prepareFront({ host, record, name }: Slot): Promise<void> {
+  if (!terminates(slotOf(record, name).spec)) return;
+  await askEach(terminatorsOf(host.layout, record.name), async (each) =>
+    each.send('prepare', courseOf(host.layout, { ...record, activeSlot: name })),
+  );
+}
 
 export async function sendCanary(cluster: Cluster, share: number): Promise<RequestCounts> {
   const { name, record, host } = requireProven(cluster, 'be a canary');

@@ -77,9 +77,9 @@ async function transferAndSwitch(serving: Slot, context: CallContext): Promise<v
 
 /** Does nothing unless the roll is to change the store and has not yet. After a crash before the commit, it begins anew. */
 export async function changeStore(cluster: Cluster, context: CallContext): Promise<void> {
-  prepareToCompute();
   const { target, findings } = cluster.roll;
   if (!target?.nextStore) return;
+  prepareToCompute();
   await endStoreChange(cluster);
   if (findings.toStore) return;
 

@@ -9,7 +9,7 @@ import { writeStored } from '../../system/stored.ts';
 import { becomes, timestamp } from '../../system/time.ts';
 import { concealSecrets } from '../secrets.ts';
 import { Cue } from './cue.ts';
-import { favourNextHolder, giveWay } from './favour.ts';
+import { favourNextHolder } from './favour.ts';
 import { passGate } from './gate.ts';
 import { vacateLease } from './leases.ts';
 import { limitsOf } from './limits.ts';
@@ -154,7 +154,6 @@ export function ensureMember(slot: Slot, member: Member, signal: AbortSignal): P
         await launch(slot, member, signal, afterGate);
       const started = recorded(slot, member);
       if (!started) throw new BatonError('Cancelled', `${member.name} was stopped as it started`);
-      afterGate.push(giveWay(slot, started));
       try {
         await passGate(slot, member, started.instance, signal);
         cluster.update((draft) =>

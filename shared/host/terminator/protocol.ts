@@ -107,6 +107,8 @@ const onlyReads = z.boolean().optional();
 export const terminatorVerbs = {
   /** Sends new requests to the active server, and moves the watches there. `notAfter` is as for the relay. */
   follow: { input: course.extend({ notAfter: z.number().optional() }), output: nothing },
+  /** Reads the keys of a course that will probably be the next, and begins to connect to its server. It sends no request there. */
+  prepare: { input: course, output: nothing },
   /** Sends a share of the new requests to another server. A share of 0 ends that. */
   canary: { input: server.extend({ share: z.number().min(0).max(1), onlyReads }), output: nothing },
   counts: { input: z.object({ onlyReads }), output: requestCounts },

@@ -75,6 +75,15 @@ test('connections that nobody has needed for a whole period are closed, and then
   expect([open(), vi.getTimerCount()]).toEqual([0, 0]);
 });
 
+test('a pool that was filled beforehand makes no handshake for as many requests at once', async () => {
+  const { pool, ask, sockets } = await openPool();
+  await ask();
+  await pool.fill(3);
+  expect(sockets).toHaveLength(3);
+  await Promise.all([ask(), ask(), ask()]);
+  expect(sockets).toHaveLength(3);
+});
+
 test('a pool that is closed lets a request finish, and keeps no connection', async () => {
   const { pool, ask, open } = await openPool();
   await Promise.all([ask(), ask()]);

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { ConnectionOptions, TLSSocket } from 'node:tls';
 import type { Exchange, Question } from './exchange.ts';
 import { Line, sharedReads } from './line.ts';
@@ -14,7 +15,7 @@ const mostIdle = 256;
 export interface Dialler {
   dial(options: ConnectionOptions): TLSSocket;
   /** Whether a question may go out on a connection that has just been made. */
-  admits(question: Question): boolean;
+  admits(question: Pick<Question, 'evenIfStarting'>): boolean;
 }
 
 export const stillStarting = 'it is still starting';
@@ -28,6 +29,8 @@ export class Pool {
   #unused = 0;
   #sweeper: NodeJS.Timeout | undefined;
   #isClosed = false;
+  /** How many connections it has, in use or idle. */
+  size = 0;
 
   constructor(dialler: Dialler) {
     this.#dialler = dialler;
@@ -39,6 +42,17 @@ export class Pool {
     const line = exchange.question.alone ? undefined : this.#takeIdle();
     if (line) line.carry(exchange, head);
     else this.#open(exchange, head);
+  }
+
+  /** Opens connections before they are needed, one after another, so that the server is not held up. */
+  async fill(size: number): Promise<void> {
+    for (let left = Math.min(size, mostIdle) - this.size; left > 0 && !this.#isClosed; left--) {
+      const socket = this.#dialShared();
+      const line = new Line(socket, this.#keep);
+      await once(socket, 'secureConnect');
+      if (!this.#dialler.admits({})) return void line.close();
+      this.#keep(line);
+    }
   }
 
   /** Connections in use close when their answers have come. */
@@ -54,9 +68,14 @@ export class Pool {
     return line;
   }
 
+  #dialShared(): TLSSocket {
+    this.size++;
+    return this.#dialler.dial({ onread: sharedReads } as ConnectionOptions).once('close', () => this.size--);
+  }
+
   #open(exchange: Exchange, head: string): void {
     const { question } = exchange;
-    const socket = this.#dialler.dial(question.alone ? {} : ({ onread: sharedReads } as ConnectionOptions));
+    const socket = question.alone ? this.#dialler.dial({}) : this.#dialShared();
     const fail = (cause: unknown): void => exchange.hangUp(cause);
     const closed = (): void => fail('the server hung up');
     exchange.onHangUp = (): void => void socket.destroy();
