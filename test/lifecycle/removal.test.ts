@@ -14,9 +14,8 @@ test('only one module can remove data, keys or backups', () => {
       'shared/host/removal.ts',
       // Sockets, pipes, the entries of dead processes, and a file's own draft.
       'services/front-agent/control.ts',
-      'services/front-agent/terminator/listener.ts',
-      'services/front-agent/terminator/main.ts',
-      'services/front-agent/terminators.ts',
+      'services/front-agent/terminator/arrivals.ts',
+      'shared/host/relay/socket-path.ts',
       'shared/host/local-calls.ts',
       'shared/host/processes.ts',
       'shared/system/runner/systemd.ts',

@@ -75,7 +75,7 @@ async function trafficRows(stage, rounds) {
   const sides = { ours: rate(record.front.port), theirs: rate(slot) };
   await alternate(1, sides);
   const rates = await alternate(2 * rounds + 1, sides);
-  const what = 'API throughput through the front';
+  const what = 'API throughput through the pass-through front';
   return [
     ...rows,
     ratioRow({
