@@ -36,14 +36,12 @@ export async function passOn(
 const joined = (chunks: Buffer[]): Buffer | undefined =>
   chunks.length > 1 ? Buffer.concat(chunks) : chunks[0];
 
-/** Writes the chunks as one. Returns whether the client has room for more. */
+/** Returns whether the client has room for more. It does not cork, since Node 22 and 24 then ignore what an HTTP/1.1 client has yet to take. */
 function send(call: Call, chunks: Buffer[]): boolean {
   const { out } = call;
   let hasRoom = true;
   const written = (error?: Error | null): void => void (error || call.isOver() || recycle(chunks));
-  out.cork();
   for (const chunk of chunks) hasRoom = out.write(chunk, chunk === chunks.at(-1) ? written : undefined);
-  out.uncork();
   return hasRoom;
 }
 
