@@ -5,7 +5,6 @@ import { backupInfo, backupSource, recreated, relocation } from './backup.ts';
 import { capacity } from './capacity.ts';
 import { channelName, channelStatus } from './channel.ts';
 import { forecast, rehearsal, restoreRehearsal } from './check.ts';
-import { recordedSpec } from './cluster.ts';
 import { clusterFile } from './cluster-file.ts';
 import { dnsLabel, failure, rollId } from './fields.ts';
 import { fileFindings, fileVerbs } from './files.ts';
@@ -21,6 +20,7 @@ import {
 import { rebuilding } from './lineup.ts';
 import { login } from './login.ts';
 import { newRollId, rotationRequest } from './operation.ts';
+import { recordedSpec } from './recorded-spec.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, logQuery, memberLog } from './status.ts';
 import type { Verbs } from './verbs.ts';

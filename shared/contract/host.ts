@@ -3,7 +3,7 @@ import { hostSurvey, indexCopy, storedCluster } from './authority.ts';
 import { backupInfo, backupSource, recreated, recreation } from './backup.ts';
 import { capacity } from './capacity.ts';
 import { check, rehearsal, restoreRehearsal } from './check.ts';
-import { policy, recordedSpec } from './cluster.ts';
+import { policy } from './cluster.ts';
 import { clusterSpec } from './cluster-file.ts';
 import { requestCounts } from './counts.ts';
 import { dnsLabel, failure, rollId, slot } from './fields.ts';
@@ -20,6 +20,7 @@ import {
 import { lineup } from './lineup.ts';
 import { nodeGroup } from './nodes.ts';
 import { slotChange } from './operation.ts';
+import { recordedSpec } from './recorded-spec.ts';
 import { findings, outcome } from './report.ts';
 import { rollRequest } from './request.ts';
 import { clusterStatus, expiry, logQuery, memberLog } from './status.ts';

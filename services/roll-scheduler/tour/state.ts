@@ -2,12 +2,13 @@
 // commands or runs one roll on one host, and looks again.
 
 import * as z from 'zod';
-import { policy, recordedSpec } from '../../../shared/contract/cluster.ts';
+import { policy } from '../../../shared/contract/cluster.ts';
 import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
 import { failure } from '../../../shared/contract/fields.ts';
 import { replicaReport } from '../../../shared/contract/host-replicas.ts';
 import { lineup, seat } from '../../../shared/contract/lineup.ts';
 import { operation } from '../../../shared/contract/operation.ts';
+import { recordedSpec } from '../../../shared/contract/recorded-spec.ts';
 import { findings, leg, outcome } from '../../../shared/contract/report.ts';
 
 const host = z.string();

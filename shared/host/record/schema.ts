@@ -1,11 +1,12 @@
 // The record's present format. A change that an older record would not fit needs an entry in migrations.ts.
 
 import * as z from 'zod';
-import { type ClusterSpec, linkName, recordedSpec } from '../../contract/cluster.ts';
+import { type ClusterSpec, linkName } from '../../contract/cluster.ts';
 import { failure, slot } from '../../contract/fields.ts';
 import { ending, front } from '../../contract/host.ts';
 import { keyKind } from '../../contract/keys.ts';
 import { lineup, membership, rebuilding } from '../../contract/lineup.ts';
+import { recordedSpec } from '../../contract/recorded-spec.ts';
 import { findings } from '../../contract/report.ts';
 import { rewritingStatus, storeStatus } from '../../contract/status.ts';
 import { processId } from '../../system/procfs.ts';
