@@ -32,6 +32,12 @@ export interface Passage {
   abandon(): void;
 }
 
+/** The connections to a server under one credential. */
+interface Way {
+  pool: Pool;
+  sessions: Sessions;
+}
+
 /** One slot's server. A request has a connection to itself, and the watches of one client share one. */
 export class Backend {
   /** As it was last described. A restart can change its process and its settings. */
@@ -44,7 +50,7 @@ export class Backend {
   futureKeys: Keys | undefined;
   readonly checkup = new Checkup(() => this.check());
   protected readonly keyring: Keyring;
-  readonly #ways = new Map<Credential, { pool: Pool; sessions: Sessions }>();
+  readonly #ways = new Map<Credential, Way>();
   #seenStartedAt = Number.NEGATIVE_INFINITY;
 
   constructor(server: Server, keys: Keyring) {
@@ -126,7 +132,7 @@ export class Backend {
   /** It throws if HTTP/1.1 cannot carry the question. */
   ask(question: Question): Exchange {
     const { credential, client, alone } = question;
-    const { pool, sessions } = this.#ways.get(credential) ?? this.#openWay(credential);
+    const { pool, sessions } = this.#wayFor(credential);
     const exchange = new Exchange(question);
     if (client && !alone) sessions.carry(exchange, client);
     else pool.carry(exchange);
@@ -136,11 +142,12 @@ export class Backend {
 
   /** Opens as many connections as another backend has. */
   async prepareToReplace(other: Backend): Promise<void> {
-    for (const [credential, { pool }] of other.#ways)
-      await (this.#ways.get(credential) ?? this.#openWay(credential)).pool.fill(pool.size);
+    for (const [credential, { pool }] of other.#ways) await this.#wayFor(credential).pool.fill(pool.size);
   }
 
-  #openWay(credential: Credential): { pool: Pool; sessions: Sessions } {
+  #wayFor(credential: Credential): Way {
+    const known = this.#ways.get(credential);
+    if (known) return known;
     const dialler: Dialler = {
       dial: (options) => this.connect(credential, options),
       admits: ({ evenIfStarting }) => evenIfStarting || this.isKnownStarted,

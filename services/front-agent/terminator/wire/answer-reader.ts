@@ -1,4 +1,4 @@
-// Reads a server's answer in HTTP/1.1. Node's own client takes a third of all that a request costs the front.
+// Reads a server's answer in HTTP/1.1. Node's own client would make each request markedly more costly.
 import { addHeader, type Headers, isHopByHop } from './answer.ts';
 
 const longestHead = 1024 * 1024;
