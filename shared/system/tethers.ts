@@ -1,8 +1,8 @@
 // Node has no event for the exit of a process that is not its child. But the kernel closes a dead process's connections,
 // so a process to which we hold one need not be polled. Such a connection is a tether.
 
-import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
+import { closeOf } from './close.ts';
 import type { ProcessId } from './procfs.ts';
 import { within } from './time.ts';
 
@@ -19,10 +19,6 @@ export function tether({ pid }: ProcessId, closed: Promise<unknown>): void {
     for (const listener of [...listeners]) listener();
   });
 }
-
-/** Unlike `events.once`, this never rejects. */
-export const closeOf = (connection: EventEmitter): Promise<unknown> =>
-  new Promise((resolve) => connection.once('close', resolve));
 
 /** Calls the listener whenever a tether is cut, until the returned function is called. The process may still live. */
 export function onCut(listener: () => void): () => void {

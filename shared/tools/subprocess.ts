@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
+import { closeOf } from '../system/close.ts';
 import { redact } from '../system/redact.ts';
 import { killGroup } from '../system/signals.ts';
 import { within } from '../system/time.ts';
@@ -42,7 +43,7 @@ export async function run(file: string, args: string[], options: RunOptions): Pr
   const { env, cwd, timeoutMs, signal, onLine } = options;
   signal?.throwIfAborted();
   const child = spawn(file, args, { env, cwd, detached: true });
-  const closed = new Promise((resolve) => child.once('close', resolve));
+  const closed = closeOf(child);
   let output = '';
   for (const stream of ['stdout', 'stderr'] as const) {
     const input = child[stream];

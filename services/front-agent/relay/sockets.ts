@@ -1,7 +1,9 @@
 // All that the relay uses of Node beneath its public interface. Node's streams allocate for each read and
 // each write, which costs more than the kernel's own work. `self-check.ts` tries each use when the relay starts.
+
 import { writeSync } from 'node:fs';
-import { type OnReadOpts, type Server, Socket, type SocketConstructorOpts } from 'node:net';
+import { type Server, Socket, type SocketConstructorOpts } from 'node:net';
+import { lentReads } from '../lent-reads.ts';
 
 interface Handle {
   fd: number;
@@ -13,13 +15,7 @@ const handleOf = (owner: Socket | Server): Handle | null =>
   (owner as unknown as { _handle: Handle | null })._handle;
 
 const buffer = Buffer.allocUnsafeSlow(256 * 1024);
-const onread: OnReadOpts = {
-  buffer,
-  callback(this: Socket, length: number): boolean {
-    this.emit('data', buffer.subarray(0, length));
-    return true;
-  },
-};
+const onread = lentReads(buffer);
 
 /** A socket whose `data` is lent: all share one buffer, which the next read overwrites. With a handle, it begins paused. */
 export function lendingSocket(handle?: Handle): Socket {

@@ -1,3 +1,4 @@
+import { closeOf } from '../../../shared/system/close.ts';
 import { becomes, sleep } from '../../../shared/system/time.ts';
 import { type Call, finish } from './call.ts';
 
@@ -27,7 +28,7 @@ export class WriteHold {
 
   /** Holds writes until the call closes. The answer begins when no write is in flight. */
   async serve(call: Call): Promise<void> {
-    const closed = new Promise((resolve) => call.out.once('close', resolve));
+    const closed = closeOf(call.out);
     const hold: Promise<unknown> = Promise.race([closed, sleep(longestHoldMs)]).then(() =>
       this.#holds.delete(hold),
     );

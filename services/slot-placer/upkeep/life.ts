@@ -13,9 +13,10 @@ import type { MemberRecord } from '../../../shared/host/record.ts';
 import { vaultFiles } from '../../../shared/host/vault.ts';
 import type { Api } from '../../../shared/kube/api.ts';
 import { encode } from '../../../shared/kube/protobuf.ts';
+import { closeOf } from '../../../shared/system/close.ts';
 import { page } from '../../../shared/system/page.ts';
 import { loopback } from '../../../shared/system/ports.ts';
-import { askOver, closeOf, tether } from '../../../shared/system/tethers.ts';
+import { askOver, tether } from '../../../shared/system/tethers.ts';
 import type { Ask, Charge } from '../../../shared/system/vigils.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 

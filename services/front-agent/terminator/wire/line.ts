@@ -1,20 +1,12 @@
-import type { OnReadOpts, Socket } from 'node:net';
+import type { Socket } from 'node:net';
+import { lentReads } from '../../lent-reads.ts';
 import { Answer } from './answer.ts';
 import { AnswerReader, type Head } from './answer-reader.ts';
 import type { Exchange } from './exchange.ts';
 import { sendWithBody } from './question-writer.ts';
 
-/** It has room for a TLS record. */
-const buffer = Buffer.allocUnsafeSlow(16 * 1024);
-
-/** For a line's socket, unless it may switch protocols. All such sockets read into one buffer, since a line copies what it keeps. */
-export const sharedReads: OnReadOpts = {
-  buffer,
-  callback(this: Socket, length: number): boolean {
-    this.emit('data', buffer.subarray(0, length));
-    return true;
-  },
-};
+/** For a line's socket, unless it may switch protocols. A line copies what it keeps, and the buffer has room for a TLS record. */
+export const sharedReads = lentReads(Buffer.allocUnsafeSlow(16 * 1024));
 
 /** A connection to a server that speaks HTTP/1.1, and so carries one exchange at a time. */
 export class Line {
