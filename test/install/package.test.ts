@@ -43,7 +43,7 @@ test('the tarball has the built code, its types and the deploy files and no test
   );
   expect(
     files.filter((file) => !/^(dist|deploy|docs)\//.test(file) || /\.test\.|(?<!\.d)\.ts$/.test(file)).sort(),
-  ).toEqual(['README.md', 'docker-compose.yml', 'package.json']);
+  ).toEqual(['CHANGELOG.md', 'README.md', 'docker-compose.yml', 'package.json']);
 
   const project = await installed(tarball);
   writeFileSync(

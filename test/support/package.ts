@@ -56,10 +56,9 @@ export async function copySources(dir) {
   return dir;
 }
 
-/** Runs `npm pack` on the sources, as the given version. Returns the tarball's path. */
+/** Runs `npm pack` on a fresh copy of the sources, as the given version. Returns the tarball's path. */
 export async function pack(dir, version = manifest.version) {
   await copySources(dir);
-  symlinkSync(join(checkout, 'node_modules'), join(dir, 'node_modules'));
   writeFileSync(join(dir, 'package.json'), JSON.stringify({ ...manifest, version }));
   await execa('npm', ['pack'], { cwd: dir, env: offlineNpm });
   return join(dir, `baton-${version}.tgz`);
