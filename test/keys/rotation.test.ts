@@ -166,11 +166,15 @@ it('a CA rotation that is aborted halfway goes on at the same command, and pods 
   expect((await baton.status(cluster)).rotations).toEqual([{ of: 'ca', stage: 'accept' }]);
   expect(await refusedRotation(baton, cluster, 'ca', '--finish')).toContain('has stopped halfway');
 
+  const casEnd = async () => Date.parse((await baton.status(cluster)).certificates.authoritiesExpireAt);
+  const formerEnd = await casEnd();
   const resumed = await unnoticedBy(old, () => baton.json('rotate', cluster, 'ca', '--local'));
   expect(resumed.rotation).toEqual({ of: 'ca', stage: 'issue' });
   const fresh = await issued(baton, cluster);
   await unnoticedBy(fresh, () => baton.json('rotate', cluster, 'ca', '--finish', '--force'));
   expect([await statusFor(old), await statusFor(fresh)]).toEqual([401, 200]);
+  // No CA that the rotation has left, such as the store's, ends as early as the former ones.
+  expect(await casEnd()).toBeGreaterThan(formerEnd + 10_000);
   const published = async () =>
     (await baton.kube(cluster, `${inDefault}/configmaps/kube-root-ca.crt`)).data['ca.crt'];
   await eventually(async () => expect(await published()).toBe(baton.endpoint(cluster).ca));

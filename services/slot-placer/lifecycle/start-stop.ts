@@ -60,7 +60,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
     // After a crash, a member that runs already has its files.
     if (!restored && !cluster.record.createdAt && cluster.record.members.length === 0) {
       if (slot.record.adoption) takeKeys(slot);
-      await ensureCa(slot.pki(storeCa), storeCa);
+      await ensureCa(slot.pki(storeCa), storeCa, 'lasting');
       await distributionOf(slot.spec).initialise(slot);
       await distributionOf(slot.spec).furnish(slot);
     }

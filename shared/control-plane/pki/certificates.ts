@@ -8,7 +8,9 @@ import { replaceFile } from '../../system/files.ts';
 
 const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const dayMs = 24 * 3.6e6;
-const lifeMs = { ca: 3650 * dayMs, leaf: 365 * dayMs };
+/** `lasting` is for a CA that no command can replace, and whose end would therefore be the cluster's. */
+const lifeMs = { ca: 3650 * dayMs, lasting: 36_500 * dayMs, leaf: 365 * dayMs };
+type CaLife = 'ca' | 'lasting';
 
 export interface Subject {
   commonName: string;
@@ -85,6 +87,7 @@ function authorityAt(stem: string): Authority {
 export async function makeCa(
   commonName: string,
   former?: Authority,
+  life: CaLife = 'ca',
 ): Promise<Authority & { crossSigned?: string }> {
   const keys = await newKeys();
   const name = [{ CN: [commonName] }];
@@ -94,7 +97,7 @@ export async function makeCa(
     await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
   ];
   const own = await x509.X509CertificateGenerator.createSelfSigned({
-    ...validity(lifeMs.ca),
+    ...validity(lifeMs[life]),
     name,
     keys,
     signingAlgorithm: algorithm,
@@ -120,9 +123,9 @@ export function allowsSuccessor(stem: string): boolean {
 }
 
 /** Makes the CA `<stem>.crt` and `<stem>.key`, unless it exists. */
-export async function ensureCa(stem: string, commonName: string): Promise<void> {
+export async function ensureCa(stem: string, commonName: string, life?: CaLife): Promise<void> {
   if (existsSync(`${stem}.crt`)) return;
-  const { certificate, key } = await makeCa(commonName);
+  const { certificate, key } = await makeCa(commonName, undefined, life);
   replaceFile(`${stem}.key`, key);
   replaceFile(`${stem}.crt`, certificate);
 }

@@ -47,7 +47,7 @@ export async function writeNatsConfig(
   if (listIfPresent(out).length > 0 && !existsSync(`${caStem}.crt`))
     throw new BatonError('BadRequest', `--out: ${out} has other files`);
 
-  await ensureCa(caStem, 'baton nats');
+  await ensureCa(caStem, 'baton nats', 'lasting');
   await issueTo(join(out, 'server', 'server.pem'), caStem, { commonName: 'nats', hosts: [host] });
   const [url, ca] = [`tls://${host}:${port}`, readFileSync(`${caStem}.crt`, 'utf8')];
   const users = roles.map((role) => ({

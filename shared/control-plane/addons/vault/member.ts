@@ -84,7 +84,7 @@ export const vault: Member = {
     const url = await prepareDatabase(slot);
     // A crash lost the keys of a vault that was never unsealed, and so holds nothing.
     if (existsSync(unfinished(slot)) && !hasKeys(slot)) await emptyDatabase(slot);
-    await ensureCa(slot.pki(vaultFiles.caName), vaultFiles.caName);
+    await ensureCa(slot.pki(vaultFiles.caName), vaultFiles.caName, 'lasting');
     const identity = await issueTo(slot.sharedFile(name, 'server.pem'), slot.pki(vaultFiles.caName), {
       commonName: name,
       hosts: [loopback, 'localhost'],
