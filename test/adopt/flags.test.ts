@@ -42,6 +42,12 @@ test("Baton's own flags are dropped, and files outside the allowed directories a
   expect(translation.copies).toEqual({ [`${home}/sa.pub`]: one, [`${home}/2-sa.pub`]: two });
 });
 
+test("a directory that has no volume plugin, such as an ejected cluster's, is left behind", () => {
+  expect(new Translation(tempDir(), []).args(processWith(`--flex-volume-plugin-dir=${tempDir()}`))).toEqual(
+    [],
+  );
+});
+
 test.each([
   ['--etcd-prefix=/other', 'runs with --etcd-prefix, which Baton cannot keep'],
   ['--flex-volume-plugin-dir=/usr', 'add its directory to fileDirs'],

@@ -4,6 +4,7 @@ import { isInside } from '../../control-plane/allowed.ts';
 import { isFileFlag, isReserved } from '../../control-plane/distributions/kubernetes/flags.ts';
 import { checkSchedulerConfig } from '../../control-plane/distributions/scheduler-config.ts';
 import { messageOf } from '../../system/errors.ts';
+import { listIfPresent } from '../../system/files.ts';
 import { cannotAdopt, shownPath } from './plan.ts';
 import type { Foreign } from './processes.ts';
 
@@ -64,6 +65,8 @@ export class Translation {
       if (unsupported.test(name) && !harmless.includes(`${name}=${value}`))
         throw cannotAdopt(`${process.name} runs with --${name}, which Baton cannot keep`);
       if (isReserved(program, name) || elsewhere.includes(name)) return [];
+      if (name === 'flex-volume-plugin-dir' && value && listIfPresent(process.reach(value)).length === 0)
+        return [];
       if (value === undefined) return `--${name}`;
       return `--${name}=${value && value !== '-' && isFileFlag(name, value) ? this.allowed(process, name, value) : value}`;
     });
