@@ -20,7 +20,7 @@ async function run(name: string, options: JsonOption & { local?: boolean }): Pro
     ...(hasHosts ? [each.host] : []),
     each.version,
     each.cause,
-    `${(each.bytes / 2 ** 20).toFixed(1)} MB`,
+    `${Math.max(each.bytes / 2 ** 20, 0.1).toFixed(1)} MB`,
     each.problem ?? (each.encrypted ? 'encrypted' : ''),
   ]);
   print(options, backups, () =>

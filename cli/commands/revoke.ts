@@ -28,9 +28,10 @@ async function run(name: string, ids: string[], { json, local, ...flags }: Flags
   );
   const { revoked } = await (local ? revokeHere(input) : withClient((client) => client.ask('revoke', input)));
   print({ json }, revoked, () => revoked.map(({ id, user }) => `${id} of ${user} is revoked`).join('\n'));
-  if (revoked.some(({ user }) => user.startsWith(nodePrefix)))
+  const node = revoked.find(({ user }) => user.startsWith(nodePrefix));
+  if (node && !flags.user)
     progress(
-      `warning: a certificate that a kubelet has renewed for itself is another one, and only \`baton rotate ${name} ca\` ends that`,
+      `warning: a kubelet renews its certificate by itself. To end all of the node's, run \`baton revoke ${name} --user ${node.user}\``,
     );
 }
 

@@ -18,6 +18,7 @@ import type { HostStatus } from '../../shared/contract/api.ts';
 import { standingOf } from '../../shared/contract/conditions.ts';
 import type { ClusterStatus } from '../../shared/contract/status.ts';
 import { serviceNames } from '../../shared/contract/subjects.ts';
+import { firstNames } from '../../shared/contract/words.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../terminal/arguments.ts';
 import { haltsAmong } from '../terminal/channel.ts';
@@ -87,7 +88,7 @@ function describeCluster(status: ClusterStatus, silent: Silent): string {
     ...(status.store
       ? [['etcd', `${mebibytes(status.store.usedBytes)} of ${mebibytes(status.store.quotaBytes)} MiB`]]
       : []),
-    ...(rewriting ? [['to be rewritten', rewriting.left.join(', ')]] : []),
+    ...(rewriting ? [['to be rewritten', firstNames(rewriting.left, 3)]] : []),
     ...(rewriting?.problem ? [['rewriting problem', rewriting.problem]] : []),
     ...(status.addonProblems ?? []).map((each) => ['add-on problem', each]),
     ['active slot', status.activeSlot],

@@ -4,6 +4,7 @@ import { withClient } from '../../shared/client/with-client.ts';
 import { apiVerbs } from '../../shared/contract/api.ts';
 import type { FleetMember, FleetSummary } from '../../shared/contract/fleet.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
+import { counted } from '../../shared/contract/words.ts';
 import { untilInterrupted, userName } from '../../shared/system/caller.ts';
 import { BatonError, hasCode } from '../../shared/system/errors.ts';
 import { sleep } from '../../shared/system/time.ts';
@@ -58,7 +59,7 @@ export function describeFleet({
     each.error ?? '',
   ]);
   return [
-    `fleet roll ${id} of ${files ? `${files} ${files === 1 ? 'file' : 'files'}` : selector}: ${outcome ?? phase}${error ? `: ${error}` : ''}`,
+    `fleet roll ${id} of ${files ? counted(files, 'file') : selector}: ${outcome ?? phase}${error ? `: ${error}` : ''}`,
     table([['CLUSTER', 'HOST', 'WAVE', 'VERSIONS', 'STATE', ''], ...rows]),
     ...(unreachable.length > 0
       ? [`Left out, since their hosts did not answer: ${unreachable.join(', ')}`]

@@ -6,7 +6,8 @@ import { expiryWarningDays } from './concerns.ts';
 import type { Model } from './model.ts';
 import { filterOf, withFilter } from './routes.ts';
 import { ago, daysUntil, moment } from './time.ts';
-import { counted, Prose, wordsOf } from './words.tsx';
+import { counted } from '../../shared/contract/words.ts';
+import { Prose, wordsOf } from './words.tsx';
 
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'plain';
 

@@ -1,8 +1,17 @@
 import manifest from '../../package.json' with { type: 'json' };
 import { type ServiceInfo, serviceInfo } from '../contract/status.ts';
+import type { ServiceName } from '../contract/subjects.ts';
 import { subjects } from '../contract/subjects.ts';
 import { sleep } from '../system/time.ts';
 import type { Bus } from './connection.ts';
+
+const jobs: Record<string, string> = {
+  'roll-scheduler': 'Queues operations, decides each step, and reports',
+  'slot-placer': "Starts and stops a cluster's members",
+  'front-agent': 'Keeps each front on the active slot',
+  'tenant-watcher': 'Proves a new slot, and works inside a cluster',
+  'host-authority': 'Compares what should run with what does',
+} satisfies Record<ServiceName, string>;
 
 /** Answers Baton's pings, and those of the NATS services API, as from `nats micro ls`. */
 export async function announce(bus: Bus, self: ServiceInfo): Promise<void> {
@@ -18,6 +27,7 @@ export async function announce(bus: Bus, self: ServiceInfo): Promise<void> {
   await bus.nats.services.add({
     name: `baton-${self.name}`,
     version: manifest.version,
+    description: jobs[self.name],
     metadata: { host: self.host, pid: String(self.pid) },
   });
 }

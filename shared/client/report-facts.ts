@@ -9,6 +9,7 @@ function wayOf({ rotation, fromVersion, toVersion, action }: Leg): string {
 /** What a report says, as labels and values for people. The terminal and the dashboard both show these. */
 export function factsOf(report: Report): [label: string, value: string][] {
   const { from, to, leases = [], nodeReadyTransitions, warnings = [], relet = [] } = report;
+  const hasSucceeded = report.outcome === 'succeeded';
   const seconds = (value: number | undefined): string | undefined =>
     value === undefined ? undefined : `${value.toFixed(2)}s`;
   const rows: [string, string | number | undefined | false][] = [
@@ -41,20 +42,20 @@ export function factsOf(report: Report): [label: string, value: string][] {
         `${wayOf(leg)}${leg.host ? ` on host ${leg.host}` : ''}: ${leg.outcome}${leg.backup ? `, after the backup ${leg.backup}` : ''}`,
       ],
     ),
-    ['emulates', report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``],
+    [
+      'emulates',
+      hasSucceeded && report.emulates && `${report.emulates}, until \`baton finalize ${report.cluster}\``,
+    ],
     ['store', report.toStore && `${report.fromStore} -> ${report.toStore}`],
     ['store held for', seconds(report.storeHeldSeconds)],
     [
       'advertised',
-      report.outcome === 'succeeded' &&
+      hasSucceeded &&
         report.advertised &&
         `${report.advertised}, and the former front serves until \`baton finalize ${report.cluster}\``,
     ],
     ['restored', report.restored],
-    [
-      'rotation',
-      report.outcome === 'succeeded' && report.rotation && describeRotation(report.cluster, report.rotation),
-    ],
+    ['rotation', hasSucceeded && report.rotation && describeRotation(report.cluster, report.rotation)],
     ['objects rewritten', report.reencrypted],
     ...(report.withdrawn?.revoked ?? []).map(({ id, user }): [string, string] => [
       'revoked',

@@ -1,6 +1,8 @@
 // Who the nodes of a cluster are, which versions run on them, and how those stand to the server's.
+
 import * as z from 'zod';
 import { parseVersion, tryParseVersion } from './version.ts';
+import { examplesOf } from './words.ts';
 
 const mostNodeLag = 3;
 
@@ -35,7 +37,7 @@ export function withBlocked(groups: NodeGroup[], server: string): NodeGroup[] {
 }
 
 export function describeNodes({ count, nodes }: NodeGroup): string {
-  return `${nodes.join(', ')}${count > nodes.length ? ` and ${count - nodes.length} more` : ''}`;
+  return examplesOf(nodes, count);
 }
 
 /** Kubernetes knows a node as a user whose name has this prefix, and who is in this group. */

@@ -1,5 +1,7 @@
 // Finds out whether a server can read all of its objects, without fetching any of them.
+
 import type { V1APIGroupList, V1APIResourceList } from '@kubernetes/client-node';
+import { firstItems } from '../contract/words.ts';
 import { messageOf } from '../system/errors.ts';
 import { type Api, ApiError } from './api.ts';
 
@@ -81,9 +83,8 @@ export function summaryOf(problems: Map<string, string>): string {
   const all = [...problems]
     .map(([path, problem]) => `${resourceOf(path)}: ${problem}`)
     .sort((a, b) => Number(isFilling(a)) - Number(isFilling(b)) || a.localeCompare(b));
-  const more = all.length > 3 ? `; and ${all.length - 3} more` : '';
   const remedy = all.some((each) => /transform|decrypt/.test(each))
     ? '. If you have removed an encryption key, put it back until you have rewritten those objects'
     : '';
-  return all.slice(0, 3).join('; ') + more + remedy;
+  return firstItems(all, 3).join('; ') + remedy;
 }

@@ -2,6 +2,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { program } from '../../cli/program.ts';
 import { complete, files } from '../../cli/terminal/complete.ts';
 import { LiveSteps } from '../../cli/terminal/live-steps.ts';
+import { factsOf } from '../../shared/client/report-facts.ts';
 import { meantBy } from '../../shared/contract/spelling.ts';
 
 const leavesOf = (command, path = []) =>
@@ -94,4 +95,13 @@ describe('live steps', () => {
   test('have colour unless NO_COLOR is set', () => {
     expect(show('')[0]).toContain('\x1b[36m');
   });
+});
+
+test.each([
+  ['succeeded', true],
+  ['aborted', false],
+  ['rolledBack', false],
+])('the report of a reversible upgrade that has ended as %s asks for a finalize: %s', (outcome, asks) => {
+  const facts = factsOf({ cluster: 'prod', outcome, emulates: '1.36' });
+  expect(facts.flat().join().includes('baton finalize prod')).toBe(asks);
 });

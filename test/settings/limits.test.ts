@@ -137,7 +137,7 @@ test('a host itself refuses limits that it cannot enforce, or has no room for', 
   expect(thrownBy(() => check(processRunner, small))).toEqual({
     code: 'NoRoom',
     message: expect.stringMatching(
-      /^resources: host .* cannot limit memory, since its runner has no cgroups.*baton install/,
+      /^resources: host .* cannot limit memory, since its runner has no cgroups.*baton host install/,
     ),
   });
   expect(thrownBy(() => check(limiting, { server: { memory: '999999Gi' } })).message).toContain(

@@ -1,7 +1,9 @@
 // What `baton apply` prints for many files: one result for each file, and for each cluster that it prunes.
+
 import type { Client } from '../../../shared/client/client.ts';
 import { failure } from '../../../shared/contract/fields.ts';
 import type { FleetMember, FleetSummary } from '../../../shared/contract/fleet.ts';
+import { counted } from '../../../shared/contract/words.ts';
 import { BatonError, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { exitCodeFor, print, progress } from '../../terminal/output.ts';
@@ -58,7 +60,7 @@ export function showRefusals(options: Options, checked: Checked[]): void {
   const problems = results.filter((_, at) => checked[at]?.refusal).map(({ text }) => text);
   if (options.json) printResults(options, results, []);
   progress(
-    `baton: nothing was changed, since ${problems.length} of ${checked.length} files did not pass the checks:${listOf(problems)}`,
+    `baton: nothing was changed, since ${problems.length} of ${counted(checked.length, 'file')} did not pass the checks:${listOf(problems)}`,
   );
 }
 

@@ -1,9 +1,11 @@
 // Finds and reads the cluster files. All are read before any is applied, so that a mistake in the last one changes nothing.
+
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { clusterFile } from '../../../shared/contract/cluster-file.ts';
 import { mostClusters } from '../../../shared/contract/fleet.ts';
+import { firstItems } from '../../../shared/contract/words.ts';
 import { readYamlDocuments } from '../../../shared/contract/yaml.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 
@@ -22,8 +24,7 @@ const mostListed = 20;
 
 /** The first of many problems, each on a line of its own. */
 export function listOf(problems: string[]): string {
-  const more = problems.length - mostListed;
-  return [...problems.slice(0, mostListed), ...(more > 0 ? [`and ${more} more`] : [])]
+  return firstItems(problems, mostListed)
     .map((each) => `\n  ${each}`)
     .join('');
 }

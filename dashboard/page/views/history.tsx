@@ -6,7 +6,8 @@ import type { Model } from '../model.ts';
 import { Author, Filter, isFound, Name, Outcome, Table, Unread } from '../parts.tsx';
 import { filterOf, links } from '../routes.ts';
 import { moment } from '../time.ts';
-import { counted, Prose, wordsOf } from '../words.tsx';
+import { counted } from '../../../shared/contract/words.ts';
+import { Prose, wordsOf } from '../words.tsx';
 
 /** A roll that was refused before it had a plan has only the version that it asked for. */
 function versionsOf({ fromVersion, toVersion, asked }: Report): string {

@@ -7,7 +7,8 @@ import type { Model } from '../model.ts';
 import { Badge, Table } from '../parts.tsx';
 import { filterOf, withFilter } from '../routes.ts';
 import { day, daysUntil } from '../time.ts';
-import { counted, Prose } from '../words.tsx';
+import { counted } from '../../../shared/contract/words.ts';
+import { Prose } from '../words.tsx';
 
 /** About as long as it takes to plan a new minor and to roll a fleet to it. */
 const supportWarningDays = 90;

@@ -8,6 +8,7 @@ import {
   type Target,
 } from '../../../shared/contract/fleet.ts';
 import { compareVersions, minorOf, minorsBetween } from '../../../shared/contract/version.ts';
+import { firstItems } from '../../../shared/contract/words.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import type { Member } from './state.ts';
 import { waveAt } from './waves.ts';
@@ -83,10 +84,7 @@ export function select(request: FleetRequest, candidates: Candidate[]): Member[]
     );
   const obstacles = chosen.flatMap(({ spec }) => obstacle(spec, targetFor(spec, targets), allowMinor) ?? []);
   if (obstacles.length > 0)
-    throw new BatonError(
-      'VersionSkew',
-      `nothing was rolled: ${obstacles.slice(0, 10).join('; ')}${obstacles.length > 10 ? `; and ${obstacles.length - 10} more` : ''}`,
-    );
+    throw new BatonError('VersionSkew', `nothing was rolled: ${firstItems(obstacles, 10).join('; ')}`);
 
   let place = 0;
   return chosen.map(({ host, spec }): Member => {

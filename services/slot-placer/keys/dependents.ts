@@ -3,6 +3,7 @@
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import type { Check } from '../../../shared/contract/check.ts';
 import { nodePrefix } from '../../../shared/contract/nodes.ts';
+import { firstNames } from '../../../shared/contract/words.ts';
 import type { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { credentialsOf } from '../../../shared/host/credentials.ts';
 import { caNames, setOf } from '../../../shared/host/keys.ts';
@@ -18,8 +19,7 @@ const mostNamed = 20;
 /** Each sort of dependent that there is, with the first few names and what to do. */
 function listed(what: string, names: string[], remedy: string): string[] {
   const distinct = [...new Set(names)];
-  const more = distinct.length > mostNamed ? ` and ${distinct.length - mostNamed} more` : '';
-  return distinct.length > 0 ? [`${what} ${distinct.slice(0, mostNamed).join(', ')}${more} (${remedy})`] : [];
+  return distinct.length > 0 ? [`${what} ${firstNames(distinct, mostNamed)} (${remedy})`] : [];
 }
 
 async function ofCas(slot: Slot, api: Api, signal: AbortSignal): Promise<string[]> {

@@ -11,7 +11,7 @@ import { readRecord, recordedClusters, slotOf } from '../../../shared/host/recor
 import { BatonError } from '../../../shared/system/errors.ts';
 
 const noCgroups =
-  'its runner has no cgroups: run Baton under systemd with `baton install`, or remove `resources`';
+  'its runner has no cgroups: run Baton under systemd with `baton host install`, or remove `resources`';
 
 /** A cluster that runs no member here has been promised nothing. */
 function promisedTo(layout: Layout, cluster: string): Resources | undefined {

@@ -1,4 +1,5 @@
 import { stackOf } from '../../../shared/contract/cluster.ts';
+import { firstItems } from '../../../shared/contract/words.ts';
 import { slotApi } from '../../../shared/host/access.ts';
 import { noteAddonProblems } from '../../../shared/host/addon-problems.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
@@ -100,9 +101,8 @@ export class Tenant {
     if (signal.aborted) return;
     this.#problems = { ...this.#problems, ...found };
     const all = Object.values(this.#problems).flat().map(redact);
-    const more = all.length > mostProblems ? [`and ${all.length - mostProblems} more`] : [];
     try {
-      noteAddonProblems(this.#context.layout, this.#record.name, [...all.slice(0, mostProblems), ...more]);
+      noteAddonProblems(this.#context.layout, this.#record.name, firstItems(all, mostProblems));
     } catch (error) {
       this.#context.log.warn(
         { cluster: this.#record.name },

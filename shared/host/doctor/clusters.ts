@@ -25,5 +25,5 @@ export async function clusters(layout: Layout): Promise<Verdict> {
   const faults = (await Promise.all(running.map(faultsOf))).flat();
   return faults.length > 0
     ? problem(faults.join('; '), 'run `baton up`; if that does not mend it, read `baton logs NAME`')
-    : ok(`${running.length} clusters answer`);
+    : ok(`each cluster answers (${running.length} on this host)`);
 }

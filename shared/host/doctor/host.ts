@@ -49,7 +49,7 @@ export async function ports(layout: Layout): Promise<Verdict> {
         'free the port, or apply a file that names another port or bindAddress with --repair',
       );
   }
-  return ok(`${clusters.length} fronts have their ports, or can have them`);
+  return ok(`each front has its port, or can have it (${clusters.length} on this host)`);
 }
 
 export function permissions(layout: Layout): Verdict {

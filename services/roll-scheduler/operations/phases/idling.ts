@@ -4,6 +4,7 @@ import { heedsWindows, isUrgent, optionsOf } from '../../../../shared/contract/o
 import { needsBackup } from '../../../../shared/contract/plan.ts';
 import type { Findings } from '../../../../shared/contract/report.ts';
 import { isOpen } from '../../../../shared/contract/window.ts';
+import { examplesOf } from '../../../../shared/contract/words.ts';
 import { timestamp } from '../../../../shared/system/time.ts';
 import { kubeletSkew } from '../checks/skew.ts';
 import { abort, moveTo } from '../moves.ts';
@@ -60,10 +61,7 @@ export const awaitIdle = step('awaitIdle', 'idling', ['tenant-watcher', 'awaitId
   },
   done(roll, { working, examples }, world) {
     const { plan, waited } = roll.position;
-    if (working > 0) {
-      const more = working > examples.length ? ` and ${working - examples.length} more` : '';
-      return keepIdling(roll, `pods are working: ${examples.join(', ')}${more}`, world);
-    }
+    if (working > 0) return keepIdling(roll, `pods are working: ${examplesOf(examples, working)}`, world);
     if (!waited) return afterIdling(roll, plan, world, idleAtOnce);
     return endIdling(roll, world, { idleDeferred: false });
   },
