@@ -54,8 +54,8 @@ test('an upgrade that fails is counted as such, and ends its side', async () => 
 });
 
 test('counts go on only for the same source', () => {
-  const progress = { source: 'a', counts: { side: noCount } };
-  expect([resumed(progress, 'a'), resumed(progress, 'b')]).toEqual([progress, { source: 'b', counts: {} }]);
+  const count = { ...noCount, upgrades: 7, source: 'a' };
+  expect([resumed(count, 'a'), resumed(count, 'b')]).toEqual([count, { ...noCount, source: 'b' }]);
 });
 
 test.each([

@@ -1,11 +1,11 @@
 // Adds one upgrade to a count that is kept across runs.
 import { unlessAborted } from '../../../shared/system/time.ts';
+import { noCount } from './rows.ts';
 
 const lookMs = 500;
 
-/** The earlier counts, if they were made of the same source. */
-export const resumed = (progress, source) =>
-  progress?.source === source ? progress : { source, counts: {} };
+/** A side's earlier count, if it was made of the same source. */
+export const resumed = (count, source) => (count?.source === source ? count : { ...noCount, source });
 
 /**
  * Whatever harm the clients see is saved at once, so that a run which is killed drops none. Nothing is counted after

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { Load, standardMix } from '../../../shared/kube/load/load.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { countUpgrade, resumed } from '../failures/count.ts';
-import { keyOf, noCount, rowsOf, sidesOf, wantedUpgrades } from '../failures/rows.ts';
+import { keyOf, rowsOf, sidesOf, wantedUpgrades } from '../failures/rows.ts';
 import { sides } from '../failures/sides.ts';
 import { timed } from '../ratio.ts';
 import { thisMachine } from '../results.ts';
@@ -14,11 +14,14 @@ const marginMs = 1000;
 /** For taking a side down, and for an upgrade that is slower than the ones before it. */
 const spareMs = 30_000;
 
-/** A digest of what is counted and how: the built programs, the sides, the machine and Node. Docs and comments in the programs are no part of it. */
-function digestOfSource() {
+/**
+ * A digest of what is counted and how: the built programs, the sides, the machine and Node. Docs and comments in the
+ * programs are no part of it. Nor are the programs for the baseline, whose requests pass through none of them.
+ */
+function digestOfSource(side) {
   const dist = new URL('../../../dist/', import.meta.url);
   const built = readdirSync(dist)
-    .filter((name) => name.endsWith('.js'))
+    .filter((name) => name.endsWith('.js') && side !== 'haproxy')
     .sort();
   const method = ['failures.ts', '../failures/sides.ts', '../failures/count.ts', '../balanced.ts'];
   const hash = createHash('sha256').update(`${thisMachine()} ${process.version}`);
@@ -56,20 +59,20 @@ export async function run(
   _,
   { progress, save, endsAt, store, front, together, upgrades = wantedUpgrades, sides: chosen },
 ) {
-  const kept = resumed(progress, digestOfSource());
-  if (progress && kept !== progress)
-    console.error('The source or the machine has changed, so the count starts afresh.');
-  const { counts } = kept;
-  const options = { store, front, upgrades, save: () => save(rowsOf(counts), kept) };
+  const counts = progress?.counts ?? {};
+  const options = { store, front, upgrades, save: () => save(rowsOf(counts), { counts }) };
+  const countOf = (name) => resumed(counts[keyOf(name, options)], digestOfSource(name));
   const due = sidesOf(options).filter(
-    (name) => (chosen?.includes(name) ?? true) && (counts[keyOf(name, options)]?.upgrades ?? 0) < upgrades,
+    (name) => (chosen?.includes(name) ?? true) && countOf(name).upgrades < upgrades,
   );
 
   const errors = [];
   function count(name, until) {
-    counts[keyOf(name, options)] ??= { ...noCount };
-    return staged((stage) => countSide(stage, name, counts[keyOf(name, options)], options, until)).catch(
-      (error) => errors.push(error),
+    const kept = countOf(name);
+    console.error(`${name}: ${kept.upgrades} upgrades have been counted on this source and machine`);
+    counts[keyOf(name, options)] = kept;
+    return staged((stage) => countSide(stage, name, kept, options, until)).catch((error) =>
+      errors.push(error),
     );
   }
   if (together) await Promise.all(due.map((name) => count(name, endsAt)));
