@@ -14,6 +14,7 @@ import { RelayClient } from '../../shared/host/relay/client.ts';
 import { Api, using } from '../../shared/kube/api.ts';
 import { awaitExit, signalProcess } from '../../shared/system/signals.ts';
 import { toolSettings } from '../../shared/tools/index.ts';
+import { startKeeper } from './keeper.ts';
 
 export const versions = { old: 'v1.33.4', new: 'v1.34.3' };
 export const oldestVersion = 'v1.32.3';
@@ -33,6 +34,7 @@ export class Installation {
   /** What a test kills stays dead, unless it empties this. */
   upFlags = ['--no-restart'];
   client;
+  #dismissKeeper;
 
   static async start(config = {}) {
     const installation = new Installation();
@@ -47,6 +49,7 @@ export class Installation {
 
   /** Runs a command, whatever its exit code. */
   run(...args) {
+    this.#dismissKeeper ??= startKeeper(this.layout.root, batonPath);
     return execa(this.node, [this.program, ...args], {
       env: this.env,
       stdin: 'ignore',
@@ -80,6 +83,7 @@ export class Installation {
   async destroy() {
     await this.client?.close();
     await this.json('down');
+    this.#dismissKeeper?.();
     rmSync(this.layout.root, { recursive: true, force: true });
   }
 
