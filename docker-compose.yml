@@ -131,10 +131,12 @@ services:
     restart: "no"
     profiles: [cli]
     network_mode: service:host
+    pid: service:host
     environment: { BATON_NATS_LOGIN: /login }
     volumes:
       - operator:/login:ro
-      - host:/var/lib/baton:ro
+      # `kubeconfig` and `node-config` note each credential here, so that it can be revoked.
+      - host:/var/lib/baton
 
 volumes:
   setup:

@@ -82,6 +82,15 @@ describe.skipIf(cannotRun(obstacle))('docker-compose.yml', () => {
     expect(JSON.parse(published.stdout).gitVersion).toBe(versions.new);
   });
 
+  it("runs the commands that need the host's files, and lists the credentials that they issue", async () => {
+    expect((await baton('join-token prod')).command).toContain('kubeadm');
+    await baton('node-config prod worker');
+    expect((await baton('credentials prod')).map(({ user }) => user)).toEqual([
+      expect.stringContaining('baton:user:'),
+      'system:node:worker',
+    ]);
+  });
+
   it('restarting a container that holds neither a member nor the relay costs no request', async () => {
     const before = await pids();
     await underLoad(() =>
