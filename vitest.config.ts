@@ -2,6 +2,10 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import { findTestFiles, tags } from './test/runner/tags.ts';
 
+// These name the installation or the cluster of whoever runs the tests, which no test may touch.
+for (const name of Object.keys(process.env))
+  if (/^(BATON_STATE_DIR|BATON_NATS_LOGIN|NATS_.*|KUBECONFIG)$/.test(name)) delete process.env[name];
+
 const patient = {
   testTimeout: 300_000,
   hookTimeout: 300_000,
