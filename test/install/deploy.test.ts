@@ -28,6 +28,8 @@ async function on(name, script) {
   const env = {
     ...offlineNpm,
     npm_config_prefix: '/usr/local',
+    // This machine may have a `baton` of its own.
+    PATH: `/usr/local/bin:${process.env.PATH}`,
     BATON_CACHE_DIR: cacheDir,
     NATS_URL: undefined,
   };
