@@ -87,7 +87,8 @@ it('in their last week, the renewal goes ahead of a roll that waits for a window
 
 it('a host that boots after its certificates have expired issues them again', async () => {
   const cluster = 'prod';
-  const baton = await agedCluster({ name: cluster }, 25_000);
+  // A cluster of that age is backed up as it boots, by a process that would count as a stray.
+  const baton = await agedCluster({ name: cluster, backup: { every: 'never' } }, 25_000);
   const { expireAt } = expiryOf(baton.layout, baton.record(cluster));
   await baton.kill(...services);
   await Promise.all(baton.record(cluster).members.map(({ instance }) => awaitExit(instance, 0)));
