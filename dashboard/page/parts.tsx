@@ -2,11 +2,11 @@
 import { type ComponentChildren, Fragment, type VNode } from 'preact';
 import { outlivedAbort } from '../../shared/client/standing.ts';
 import type { Report } from '../../shared/contract/report.ts';
+import { counted } from '../../shared/contract/words.ts';
 import { expiryWarningDays } from './concerns.ts';
 import type { Model } from './model.ts';
 import { filterOf, withFilter } from './routes.ts';
 import { ago, daysUntil, moment } from './time.ts';
-import { counted } from '../../shared/contract/words.ts';
 import { Prose, wordsOf } from './words.tsx';
 
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'plain';

@@ -1,12 +1,12 @@
 import type { VNode } from 'preact';
 import { abortUndidNothing, actionOf, outlivedAbort } from '../../../shared/client/standing.ts';
 import type { Report } from '../../../shared/contract/report.ts';
+import { counted } from '../../../shared/contract/words.ts';
 import { rollKey } from '../../news.ts';
 import type { Model } from '../model.ts';
 import { Author, Filter, isFound, Name, Outcome, Table, Unread } from '../parts.tsx';
 import { filterOf, links } from '../routes.ts';
 import { moment } from '../time.ts';
-import { counted } from '../../../shared/contract/words.ts';
 import { Prose, wordsOf } from '../words.tsx';
 
 /** A roll that was refused before it had a plan has only the version that it asked for. */

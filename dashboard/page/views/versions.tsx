@@ -3,11 +3,11 @@ import type { ClusterStatus } from '../../../shared/contract/status.ts';
 import { type Support, supportOf } from '../../../shared/contract/support.ts';
 import { minorOf, tryParseVersion } from '../../../shared/contract/version.ts';
 import { newestIn, type VersionList, warningOf } from '../../../shared/contract/version-list.ts';
+import { counted } from '../../../shared/contract/words.ts';
 import type { Model } from '../model.ts';
 import { Badge, Table } from '../parts.tsx';
 import { filterOf, withFilter } from '../routes.ts';
 import { day, daysUntil } from '../time.ts';
-import { counted } from '../../../shared/contract/words.ts';
 import { Prose } from '../words.tsx';
 
 /** About as long as it takes to plan a new minor and to roll a fleet to it. */
