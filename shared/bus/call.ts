@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { formatDuration } from '../contract/duration.ts';
-import { answerEnvelope, pollMs } from '../contract/envelope.ts';
+import { answerEnvelope, answerWaitMs, pollMs } from '../contract/envelope.ts';
 import { checkAnswer, wrap } from '../contract/protocol.ts';
 import type { InputOf, OutputOf, Verb } from '../contract/verbs.ts';
 import { BatonError } from '../system/errors.ts';
@@ -28,7 +28,8 @@ interface Target<V> {
   onHost?: boolean;
 }
 
-const transitMs = 1000;
+/** An echo is good for a moment, so calls that follow each other need no new one. */
+const echoes = new WeakMap<Bus, string>();
 
 /** Sends a command and waits for its result. */
 export async function call<V extends Verb>(
@@ -47,7 +48,12 @@ export async function call<V extends Verb>(
     signal?.throwIfAborted();
     const left = Math.max(0, Math.round(deadline - performance.now()));
     const command = { call: id, timeoutMs: left, input };
-    const reply = await bus.request(subject, onHost ? wrap(command) : command, pollMs + transitMs, replies);
+    const reply = await bus.request(
+      subject,
+      onHost ? wrap(command) : { ...command, echo: echoes.get(bus) ?? '' },
+      answerWaitMs,
+      replies,
+    );
     if (!reply.answered) {
       if (performance.now() - heardAt >= (reply.why === 'nobody' ? absenceMs : patienceMs))
         throw new BatonError('Unreachable', `${who} does not answer`);
@@ -59,8 +65,9 @@ export async function call<V extends Verb>(
     const answer = answerEnvelope.parse(reply.data);
     if (answer.status === 'done') return verb.output.parse(answer.output) as OutputOf<V>;
     if (answer.status === 'failed') throw new BatonError(answer.failure.code, answer.failure.message);
+    if (answer.echo) echoes.set(bus, answer.echo);
     if (answer.note && answer.note !== lastNote) onNote?.(answer.note);
-    lastNote = answer.note;
+    lastNote = answer.note ?? lastNote;
   }
   throw new BatonError('Timeout', `${who} did not finish within ${formatDuration(timeoutMs)}`);
 }

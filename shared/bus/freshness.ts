@@ -1,43 +1,19 @@
-import type { Bus } from './connection.ts';
-
-/** A caller waits about this long for each answer, so an older message may be of a call that has ended. */
-const oldestMs = 2500;
+import { randomUUID } from 'node:crypto';
+import { answerWaitMs } from '../contract/envelope.ts';
 
 /**
- * Tells whether a message that arrives now can have waited long, as it does for a process that was paused. It needs no
- * other host's clock: the server answers a ping only after all that it had sent before.
+ * Tells whether a message's caller still waits for it, wherever it has been held up: in the network, in NATS, or by a pause of
+ * this process. A caller repeats an echo that it was given here, so it sent the message after that. No other host's clock is needed.
  */
 export class Freshness {
-  readonly #bus: Bus;
-  /** When the last ping that has been answered was sent. */
-  #pingedAt = Number.NEGATIVE_INFINITY;
-  #ping: Promise<void> | undefined;
+  readonly #prefix = `${randomUUID()} `;
 
-  constructor(bus: Bus) {
-    this.#bus = bus;
+  newEcho(): string {
+    return this.#prefix + performance.now();
   }
 
-  /** Call it as the message arrives. It pings early enough for a steady flow of messages to stay fresh. */
-  isFresh(): boolean {
-    const ageMs = performance.now() - this.#pingedAt;
-    if (ageMs > oldestMs / 2) void this.renew();
-    return ageMs < oldestMs;
-  }
-
-  /** Never rejects. */
-  renew(): Promise<void> {
-    const sentAt = performance.now();
-    this.#ping ??= this.#bus.nats
-      .flush()
-      .then(
-        () => {
-          this.#pingedAt = sentAt;
-        },
-        () => {},
-      )
-      .finally(() => {
-        this.#ping = undefined;
-      });
-    return this.#ping;
+  isFresh(echo: string): boolean {
+    const ageMs = performance.now() - Number(echo.slice(this.#prefix.length));
+    return echo.startsWith(this.#prefix) && ageMs < answerWaitMs;
   }
 }

@@ -64,7 +64,7 @@ export function serve<V extends Verbs>(
   }: ServeOptions = {},
 ): void {
   const jobs = new Map<string, Job>();
-  const freshness = new Freshness(bus);
+  const freshness = onlyFresh ? new Freshness() : undefined;
   let running = 0;
 
   function failed(error: unknown, verb: string): Answer {
@@ -73,21 +73,16 @@ export function serve<V extends Verbs>(
     return { status: 'failed', failure: { code, message: redact(message) } };
   }
 
-  function jobFor(
-    subject: string,
-    verb: string,
-    envelope: unknown,
-    login: string | undefined,
-    isFresh = true,
-  ): Job {
-    const { call, timeoutMs, input } = parseInput(callEnvelope, envelope, 'BadRequest');
+  function jobFor(subject: string, verb: string, envelope: unknown, login: string | undefined): Job {
+    const { call, timeoutMs, input, echo } = parseInput(callEnvelope, envelope, 'BadRequest');
     if (subject !== subjectOf(verb, input))
       throw new BatonError('NotAllowed', `this call belongs under ${prefix}.${subjectOf(verb, input)}`);
     const key = `${login} ${subject} ${call}`;
     const known = jobs.get(key);
     if (known) return known;
     // A caller that still waits asks again at once.
-    if (!isFresh) return { answer: freshness.renew().then(() => ({ status: 'working' })), progress: {} };
+    if (freshness && echo !== undefined && !freshness.isFresh(echo))
+      return { answer: Promise.resolve({ status: 'working', echo: freshness.newEcho() }), progress: {} };
     if (running >= mostRunning)
       throw new BatonError('Busy', `${prefix} has ${mostRunning} calls in progress`);
     running++;
@@ -118,7 +113,6 @@ export function serve<V extends Verbs>(
   }
 
   async function answerTo(heardAs: string, text: string): Promise<Answer> {
-    const isFresh = !onlyFresh || freshness.isFresh();
     const sent = readSubject(heardAs);
     const subject = sent.subject.slice(prefix.length + 1);
     const [verb = ''] = subject.split('.');
@@ -133,7 +127,7 @@ export function serve<V extends Verbs>(
           { call: randomUUID(), timeoutMs: plainTimeoutMs, input: plainInput(subject, body) },
           login,
         ).answer;
-      const job = jobFor(subject, verb, body, login, isFresh);
+      const job = jobFor(subject, verb, body, login);
       return (await within(job.answer, pollMs)) ?? { status: 'working', ...job.progress };
     } catch (error) {
       return failed(await explained(bus, error), verb);

@@ -10,7 +10,9 @@ import { Bus } from '../../shared/bus/connection.ts';
 import { consume, findStored, place } from '../../shared/bus/consumer.ts';
 import { serve } from '../../shared/bus/serve.ts';
 import { store } from '../../shared/bus/streams.ts';
+import { answerWaitMs } from '../../shared/contract/envelope.ts';
 import { findFreePort } from '../../shared/system/ports.ts';
+import { sleep } from '../../shared/system/time.ts';
 import { tempDir } from '../support/basics.ts';
 import { startNats } from '../support/nats.ts';
 import { oldNats } from '../support/programs.ts';
@@ -106,7 +108,8 @@ it('a service with 10,000 calls in progress refuses the next, until they have en
   expect(await ask()).toMatchObject({ status: 'done' });
 });
 
-it('a service that wakes from a pause starts no call whose caller has gone, and serves one that still waits', async () => {
+/** A service that starts only fresh calls. `leave` makes the message of a caller that then goes away. */
+async function freshService() {
   const bus = await connect();
   const started = [];
   const verbs = { note: { input: z.object({ word: z.string() }), output: z.object({}) } };
@@ -117,16 +120,31 @@ it('a service that wakes from a pause starts no call whose caller has gone, and 
   serve(bus, 'service', verbs, { note }, console, { onlyFresh: true });
   const target = { subject: 'service.note', who: 'the service', verb: verbs.note };
   const ask = (word) => call(bus, target, { word }, { timeoutMs: 60_000, patienceMs: 30_000 });
-  await ask('before');
+  async function leave() {
+    const message = { call: 'gone', timeoutMs: 60_000, input: { word: 'gone' }, echo: '' };
+    const { echo } = (await bus.request('service.note', message, 30_000)).data;
+    return () => bus.nats.publish('service.note', JSON.stringify({ ...message, echo }));
+  }
+  return { started, ask, leave };
+}
 
-  for (const _ of ['the call', 'its repeat'])
-    bus.nats.publish(
-      'service.note',
-      JSON.stringify({ call: 'gone', timeoutMs: 60_000, input: { word: 'gone' } }),
-    );
+it('a service that wakes from a pause starts no call whose caller has gone, and serves one that still waits', async () => {
+  const { started, ask, leave } = await freshService();
+  await ask('before');
+  (await leave())();
   const waiting = ask('waiting');
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);
   await waiting;
   await ask('after');
   expect(started).toEqual(['before', 'waiting', 'after']);
+});
+
+it('a call that was held up on its way to NATS is not started after a later one', async () => {
+  const { started, ask, leave } = await freshService();
+  const arrive = await leave();
+  await sleep(answerWaitMs + 100);
+  await ask('later');
+  arrive();
+  await ask('last');
+  expect(started).toEqual(['later', 'last']);
 });
