@@ -316,14 +316,14 @@ describe.skipIf(cannotRun(!chromiumPath && 'Chromium is not installed'))('the pa
         }),
       ],
       events: [event('spring', 'waiting', { reason }), event('spring', 'backingUp')],
-      reports: [report('r1', { ...failure, action: 'catchUp', emulates: '1.36', legs })],
+      reports: [report('r1', { ...failure, action: 'catchUp', formerHosts: ['north'], legs })],
       fleets: [haltedFleet()],
     });
     for (const [hash, wanted] of [
       ['#/', /backing up/],
       ['#/history', /catch up.*rolled back.*at 16 Jan 2027, 11:00:00 GMT\+9, see baton logs prod/s],
       ['#/fleets', /shop not rolled/],
-      ['#/clusters/prod/r1', /v1\.36\.8 → v1\.37\.3: rolled back.*until baton finalize prod/s],
+      ['#/clusters/prod/r1', /until baton finalize prod.*v1\.36\.8 → v1\.37\.3: rolled back/s],
       ['#/clusters/prod', /(16 Jan 2027, 11:00:00 GMT\+9) at the latest.*windows, until \1.*backing up/s],
     ]) {
       await visit(hash);
