@@ -131,7 +131,8 @@ async function freshService() {
 it('a service that wakes from a pause starts no call whose caller has gone, and serves one that still waits', async () => {
   const { started, ask, leave } = await freshService();
   await ask('before');
-  (await leave())();
+  const arrive = await leave();
+  for (const _ of ['the call', 'its repeat']) arrive();
   const waiting = ask('waiting');
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);
   await waiting;
