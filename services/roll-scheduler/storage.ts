@@ -55,6 +55,7 @@ const wanted = z.object({
 export type Wanted = z.infer<typeof wanted>;
 /** Without a spec, the fleet prunes the cluster. Without a fleet, the entry is empty. */
 const staged = z.object({ fleet: z.string().optional(), spec: clusterSpec.optional() });
+export type Staged = z.infer<typeof staged>;
 
 const cordon = z.object({ cordoned: z.boolean() });
 const lock = z.object({ owner: z.string().optional() });
@@ -74,7 +75,7 @@ export interface Scheduler extends Pick<ServiceContext, 'config' | 'layout' | 'l
   /** By cluster. */
   index: Bucket<Placement>;
   wanted: Bucket<Wanted>;
-  staged: Bucket<z.infer<typeof staged>>;
+  staged: Bucket<Staged>;
   queues: Bucket<Queue>;
   locks: Bucket<z.infer<typeof lock>>;
   /** By host. */

@@ -20,7 +20,7 @@ export class Written<T> {
 
   constructor(entry: KvEntry, decode: (key: string, text: string) => T) {
     this.key = entry.key;
-    // Only a delete is empty. Asking for the operation would parse the headers.
+    // Only a key with no value is empty. Asking for the operation would parse the headers.
     this.#text = entry.string() || undefined;
     this.#decode = decode;
   }
@@ -79,15 +79,26 @@ export class Bucket<T extends object> {
 
   async get(key: string): Promise<Entry<T>> {
     const entry = await this.#kv.get(key);
-    const value = entry?.operation === 'PUT' ? this.#decode(key, entry.string()) : undefined;
-    return { value, revision: entry?.revision ?? 0 };
+    const text = entry?.string();
+    return { value: text ? this.#decode(key, text) : undefined, revision: entry?.revision ?? 0 };
   }
 
   /** Returns the new revision, or undefined if the key was no longer at `revision`. */
-  async swap(key: string, revision: number, value: T): Promise<number | undefined> {
+  swap(key: string, revision: number, value: T): Promise<number | undefined> {
+    return this.#put(key, revision, encodeStored(value, this.#migrations));
+  }
+
+  /** Gives the key a new revision and leaves its value, so that every `swap` which rests on an earlier read fails. */
+  async touch(key: string): Promise<void> {
+    const entry = await this.#kv.get(key);
+    // If this fails, another write has given it a new revision.
+    await this.#put(key, entry?.revision ?? 0, entry?.string() ?? '');
+  }
+
+  async #put(key: string, revision: number, text: string): Promise<number | undefined> {
     await this.#writable?.();
     try {
-      return await this.#kv.put(key, encodeStored(value, this.#migrations), { previousSeq: revision });
+      return await this.#kv.put(key, text, { previousSeq: revision });
     } catch (error) {
       if (isConflict(error)) return undefined;
       throw error;
@@ -95,10 +106,13 @@ export class Bucket<T extends object> {
   }
 
   /** Writes what `change` makes of the present value; undefined leaves it as it is. */
-  async change(key: string, change: (value: T | undefined) => T | undefined): Promise<T | undefined> {
+  async change(
+    key: string,
+    change: (value: T | undefined) => T | undefined | Promise<T | undefined>,
+  ): Promise<T | undefined> {
     for (;;) {
       const { value, revision } = await this.get(key);
-      const next = change(value);
+      const next = await change(value);
       if (next === undefined) return value;
       if (await this.swap(key, revision, next)) return next;
     }

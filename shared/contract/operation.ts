@@ -92,6 +92,9 @@ const match = origin.extend({ kind: z.literal('match'), options, parcel: z.strin
 export const slotChange = z.discriminatedUnion('kind', [upgrade, rollback, finalize, rotate, match]);
 export type SlotChange = z.infer<typeof slotChange>;
 
+/** With `fleet`, it is a cluster's turn in that fleet roll of files, and starts only if nothing has taken the turn's place. */
+const turn = origin.extend({ fleet: z.string().optional() });
+
 export const operation = z.discriminatedUnion('kind', [
   ...slotChange.options,
   origin.extend({
@@ -104,12 +107,12 @@ export const operation = z.discriminatedUnion('kind', [
   /** Brings up a cluster that does not run from a backup. `formerHost` had it before. */
   origin.extend({ kind: z.literal('recreate'), source: recreation, formerHost: z.string().optional() }),
   /** Also starts a cluster that was deleted and kept. For a repair, that start need not work. */
-  origin.extend({ kind: z.literal('create'), spec: clusterSpec, repair: z.boolean() }),
+  turn.extend({ kind: z.literal('create'), spec: clusterSpec, repair: z.boolean() }),
   /** Brings back the replicas that have missed a change. */
   origin.extend({ kind: z.literal('catchUp'), options }),
   /** Makes one replica's data the whole cluster, after etcd has lost its quorum. */
   origin.extend({ kind: z.literal('rebuild'), from: z.string() }),
-  origin.extend({ kind: z.literal('delete'), purge: z.boolean(), incarnation: z.string() }),
+  turn.extend({ kind: z.literal('delete'), purge: z.boolean(), incarnation: z.string() }),
 ]);
 export type Operation = z.infer<typeof operation>;
 export type OperationOf<Kind extends Operation['kind']> = Extract<Operation, { kind: Kind }>;

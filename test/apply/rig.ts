@@ -31,7 +31,7 @@ export class Rig {
   dir = mkdtempSync(join(tmpdir(), 'baton-apply-'));
   /** What the hosts have, by cluster. */
   records = new Map();
-  /** The hosts call this before they vet or place a spec. */
+  /** The hosts call this before they describe, vet, place or delete a cluster. */
   before = () => {};
 
   static async start() {

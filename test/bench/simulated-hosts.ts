@@ -59,7 +59,7 @@ export const recordOn = (host, spec, port) => ({
 
 /**
  * A host that creates, changes and stops clusters, and keeps each in `records`. It awaits `before(verb, spec)` before
- * it vets or places a spec, so that a caller can make that fail or wait.
+ * it describes, vets, places or deletes a cluster, so that a caller can make that fail or wait.
  */
 export function simulateKeepingHost(bus, host, records, before = () => {}) {
   function recordOf(cluster) {
@@ -80,7 +80,10 @@ export function simulateKeepingHost(bus, host, records, before = () => {}) {
       availableBytes: 2 ** 40,
       clusters: [...records].filter(([, each]) => each.host === host).map(([name]) => name),
     }),
-    describe: ({ cluster }) => ({ ...recordOf(cluster), id: cluster, incarnation: 'first' }),
+    async describe({ cluster }) {
+      await before('describe', recordOf(cluster).spec);
+      return { ...recordOf(cluster), id: cluster, incarnation: 'first' };
+    },
     vet: async ({ spec }) => (await before('vet', spec)) ?? {},
     async create({ spec }) {
       await before('place', spec);
@@ -90,7 +93,8 @@ export function simulateKeepingHost(bus, host, records, before = () => {}) {
     },
     update: ({ cluster, ...policy }) =>
       change(cluster, { spec: { ...recordOf(cluster).spec, ...policyOf(policy) } }),
-    delete({ cluster, purge }) {
+    async delete({ cluster, purge }) {
+      await before('delete', recordOf(cluster).spec);
       change(cluster, { state: 'stopped' });
       if (purge) records.delete(cluster);
       return {};

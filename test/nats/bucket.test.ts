@@ -40,6 +40,13 @@ it.each([
   stopped.abort();
   await watching;
 
+  for (const key of ['key-1', 'key-3', 'never-written']) {
+    const earlier = await bucket.get(key);
+    await bucket.touch(key);
+    expect(await bucket.swap(key, earlier.revision, { n: 9 })).toBeUndefined();
+    expect((await bucket.get(key)).value).toEqual(earlier.value);
+  }
+
   const { streams } = await bus.manager();
   await streams.purge('KV_B', { filter: '$KV.B.key-2' });
   expect(await bucket.keys()).toHaveLength(names.length - 2);

@@ -2,15 +2,12 @@
 
 import type { apiVerbs, SpecChange } from '../../../shared/contract/api.ts';
 import { versionFor } from '../../../shared/contract/channel.ts';
-import { policyOf } from '../../../shared/contract/cluster.ts';
-import { canonicalJson } from '../../../shared/contract/request-identity.ts';
-import type { CallContext, OutputOf } from '../../../shared/contract/verbs.ts';
+import type { OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
-import { askHost, type Description, describeOn } from '../hosts/calls.ts';
+import { type Description, describeOn } from '../hosts/calls.ts';
 import { undoPlacement } from '../hosts/index-updates.ts';
 import { hostForFile } from '../hosts/placement.ts';
 import { noteLineup, surveyReplicas } from '../hosts/replicas.ts';
-import { spreadPolicy } from '../hosts/spread.ts';
 import { vetFirstHosts, vetHosts } from '../hosts/vetting.ts';
 import {
   changesBetween,
@@ -21,13 +18,23 @@ import {
 } from '../operations/changes.ts';
 import type { Roll } from '../operations/state.ts';
 import { pursue } from '../queue/pursue.ts';
-import { matches, nowServing } from '../queue/wanted.ts';
+import { matches } from '../queue/wanted.ts';
 import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
 import { isHalfStopped, isUnsettled, newest, replicasOf } from '../tour/survey.ts';
 import { changesOnReplicas, refusalOfFile, vetOn } from './dry-run.ts';
-import { idFor, originFor, perform } from './perform.ts';
-import { callOffRequests, hasStarted, type Input, orderFor, requireLatest, rivalsOf, want } from './want.ts';
+import { type Caller, idFor, originFor, perform } from './perform.ts';
+import { namesGuess, withPolicy } from './policy.ts';
+import {
+  callOffRequests,
+  hasStarted,
+  type Input,
+  noteServing,
+  orderFor,
+  requireLatest,
+  rivalsOf,
+  want,
+} from './want.ts';
 
 type Output = OutputOf<typeof apiVerbs.apply>;
 
@@ -51,13 +58,13 @@ async function create(
   scheduler: Scheduler,
   host: string,
   { spec, repair, requestedBy }: Input,
-  context: CallContext,
+  context: Caller,
 ): Promise<void> {
   const asker = originFor('create', context, requestedBy, 'baton apply');
   await perform(
     scheduler,
     { cluster: spec.name, host },
-    { ...asker, kind: 'create', spec, repair },
+    { ...asker, kind: 'create', spec, repair, fleet: context.fleet },
     context,
   ).catch(async (error) => {
     // If another scheduler has run this create, the index was written again here after that had cleaned up.
@@ -87,16 +94,17 @@ function actionFor(
 export async function apply(
   scheduler: Scheduler,
   input: Input,
-  context: CallContext,
+  context: Caller,
   reason = 'baton apply',
 ): Promise<Output> {
   const { spec, dryRun } = input;
   const cluster = spec.name;
-  const applying = { call: idFor('apply', context), seen: (await scheduler.wanted.get(cluster)).value };
+  const { value: seen } = await scheduler.wanted.get(cluster);
+  const applying = { call: idFor('apply', context), seen, fleet: context.fleet };
   const host = await hostForFile(scheduler, spec, dryRun, input.placeOn);
   // Read before the host is asked, so that a roll which ends meanwhile shows in one of the two.
-  const { value: wanted, revision } = await scheduler.wanted.get(cluster);
-  if (!dryRun) requireLatest(applying, wanted, spec);
+  const { value: wanted } = await scheduler.wanted.get(cluster);
+  if (!dryRun) await requireLatest(scheduler, applying, wanted, spec);
   const queued = await queuedRolls(scheduler, cluster);
   const described = await describeIfKnown(scheduler, host, cluster);
   if (!described) {
@@ -126,6 +134,8 @@ export async function apply(
       'Busy',
       `${cluster} is being created from another file, so this one was not applied`,
     );
+  if (state === 'running' && queued.some(({ operation }) => operation.kind === 'delete'))
+    throw new BatonError('Busy', `${cluster} is being deleted: apply this file when that has ended`);
   // Replicas that differ are first brought to the newest.
   const runs = (survey && newest(survey)[0]?.report?.version) ?? serving.version;
   if (!input.allowDowngrade) refuseDowngrade(spec, runs, 'runs');
@@ -135,8 +145,6 @@ export async function apply(
   const action = actionFor(existing, changes, rolls, rivals);
   const replaced = rivals.filter((roll) => !hasStarted(roll)).map(({ operation }) => operation.id);
   const result = { action, changes, ...(replaced.length > 0 && { replaced }) };
-  const { advertiseAddress } = spec;
-  const namesGuess = !serving.advertiseAddress && advertiseAddress === front.advertiseAddress;
   const isNoted = wanted?.served === true && matches(existing, host, wanted);
   if (dryRun) {
     const foreseen = {
@@ -145,7 +153,7 @@ export async function apply(
       port: front.port,
       fromVersion: runs,
       toVersion: versionFor(spec, runs),
-      isNoted: isNoted && !(namesGuess && !survey),
+      isNoted: isNoted && !(namesGuess(existing, spec) && !survey),
     };
     return {
       ...result,
@@ -162,26 +170,16 @@ export async function apply(
     : undefined;
   if (state !== 'running')
     await create(scheduler, host, { ...input, spec: { ...serving, hosts: undefined } }, context);
-  // A roll keeps to the windows that the host has, so new windows are set without waiting for the roll.
-  const policy = rolls ? { ...policyOf(serving), windows: spec.windows } : policyOf(spec);
-  const isNewPolicy = canonicalJson(policy) !== canonicalJson(policyOf(serving));
-  if (lineup && survey && isNewPolicy)
-    await spreadPolicy(scheduler, cluster, await surveyReplicas(scheduler, cluster, lineup), host, policy);
-  else if (namesGuess || isNewPolicy)
-    await askHost(scheduler, host, ['slot-placer', 'update'], { cluster, ...policy, advertiseAddress });
-
+  await withPolicy(scheduler, { host, existing, rolls }, spec, async () => {
+    if (order) return want(scheduler, input, order, applying);
+    if (needsOrder) return;
+    const present = state === 'running' ? wanted : (await scheduler.wanted.get(cluster)).value;
+    const isNew = changes.length > 0 || (state === 'running' && !isNoted);
+    await noteServing(scheduler, spec, { generation: present?.generation, isNew }, applying);
+  });
   if (order) {
-    await want(scheduler, input, order, applying);
     await callOffRequests(scheduler, { ...input, login: context.login }, rivals);
     await pursue(scheduler, cluster);
-  } else if (!needsOrder && (changes.length > 0 || (state === 'running' && !isNoted))) {
-    // If another call has written a generation since, that is the later one and stands.
-    const present = state === 'running' ? { value: wanted, revision } : await scheduler.wanted.get(cluster);
-    if (!present.value?.order)
-      await scheduler.wanted.swap(cluster, present.revision, {
-        ...nowServing(present.value, spec, false),
-        appliedBy: applying.call,
-      });
   }
   return result;
 }

@@ -9,7 +9,7 @@ import type { Roster } from '../hosts/roster.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
 import { phaseOf } from '../operations/machine.ts';
 import { forgetCluster, queuedRolls, type Scheduler } from '../storage.ts';
-import { awaitOperation, idFor, originFor, perform } from './perform.ts';
+import { awaitOperation, type Caller, idFor, originFor, perform } from './perform.ts';
 import { purgeReplica } from './purge-replica.ts';
 import { surveyHosts } from './status.ts';
 
@@ -50,7 +50,7 @@ async function deleteAtHome(
   scheduler: Scheduler,
   place: { cluster: string; host: string },
   { purge, requestedBy }: InputOf<Delete>,
-  context: CallContext,
+  context: Caller,
   reason = 'baton delete',
 ): Promise<boolean> {
   const { cluster, host } = place;
@@ -60,7 +60,7 @@ async function deleteAtHome(
   if (!found) return false;
   await noteLineup(scheduler, cluster, found.lineup, host);
   await refuseIfRolling(scheduler, cluster);
-  const asker = originFor('delete', context, requestedBy, reason);
+  const asker = { ...originFor('delete', context, requestedBy, reason), fleet: context.fleet };
   const { incarnation } = found;
   await perform(scheduler, place, { ...asker, kind: 'delete', purge: purge !== false, incarnation }, context);
   return true;
@@ -101,7 +101,7 @@ async function deleteWhereNamed(
 export async function stopCluster(
   scheduler: Scheduler,
   input: Omit<InputOf<Delete>, 'purge'>,
-  context: CallContext,
+  context: Caller,
   reason: string,
 ): Promise<void> {
   const { cluster } = input;

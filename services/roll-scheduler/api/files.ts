@@ -3,13 +3,13 @@
 import type { apiVerbs, HostStatus } from '../../../shared/contract/api.ts';
 import { shortfall, withCluster } from '../../../shared/contract/capacity.ts';
 import type { FleetSummary } from '../../../shared/contract/fleet.ts';
-import { canonicalJson, idTaken } from '../../../shared/contract/request-identity.ts';
+import { idTaken } from '../../../shared/contract/request-identity.ts';
 import type { CallContext, InputOf, OutputOf } from '../../../shared/contract/verbs.ts';
 import { BatonError, hasCode, messageOf } from '../../../shared/system/errors.ts';
 import { slotBytes } from '../../../shared/system/memory.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { matches } from '../fleet/select.ts';
-import { stage, stillStaged, unstage } from '../fleet/staged.ts';
+import { fleetAhead, stage, unstage } from '../fleet/staged.ts';
 import { digestOfFleet, type Fleet, summaryOf } from '../fleet/state.ts';
 import { membersFor } from '../fleet/waves.ts';
 import { freshCensus } from '../hosts/census.ts';
@@ -130,9 +130,8 @@ export async function applyLatest(
   context: CallContext,
 ): Promise<OutputOf<Api['apply']>> {
   const { spec, dryRun } = input;
-  const staged = await stillStaged(scheduler, spec.name);
-  if (!staged) return apply(scheduler, input, context);
-  const fleet = { id: staged.fleet, hasSameFile: canonicalJson(staged.spec) === canonicalJson(spec) };
+  const fleet = await fleetAhead(scheduler, spec);
+  if (!fleet) return apply(scheduler, input, context);
   if (!dryRun && !fleet.hasSameFile) {
     // A file that is refused takes the place of nothing.
     await apply(scheduler, { ...input, dryRun: true }, context);

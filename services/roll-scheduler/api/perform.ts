@@ -16,6 +16,9 @@ import { queueOf, type Scheduler } from '../storage.ts';
 
 const lookMs = 100;
 
+/** A call, or a cluster's turn in the fleet roll of files that `fleet` names. */
+export type Caller = CallContext & { fleet?: string };
+
 /** Several schedulers can each hear the same call. They all derive this id, so the call leads to one operation. */
 export function idFor(verb: string, { call = newRollId() }: CallContext): string {
   return `${verb}-${digestOf(call).slice(-12)}`;

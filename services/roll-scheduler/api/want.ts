@@ -10,11 +10,13 @@ import type { InputOf } from '../../../shared/contract/verbs.ts';
 import { compareVersions, earliestOf, fits } from '../../../shared/contract/version.ts';
 import { BatonError, hasCode } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
+import { requireTurn } from '../fleet/staged.ts';
 import { refuseDowngrade } from '../operations/changes.ts';
 import { phaseOf } from '../operations/machine.ts';
 import type { Roll } from '../operations/state.ts';
 import { beforeStart } from '../operations/steer.ts';
 import { checkId } from '../queue/queue.ts';
+import { nowServing } from '../queue/wanted.ts';
 import type { Scheduler, Wanted } from '../storage.ts';
 import { decide } from './decide.ts';
 
@@ -72,13 +74,36 @@ export async function orderFor(
 export interface Applying {
   call: string;
   seen: Wanted | undefined;
+  /** The fleet roll whose turn it is, if any. */
+  fleet?: string;
 }
 
 /** A second scheduler may still be at work on a call that has long been answered. It must not undo a later file. */
-export function requireLatest({ call, seen }: Applying, known: Wanted | undefined, spec: ClusterSpec): void {
+export async function requireLatest(
+  scheduler: Scheduler,
+  { call, seen, fleet }: Applying,
+  known: Wanted | undefined,
+  spec: ClusterSpec,
+): Promise<void> {
+  if (fleet) await requireTurn(scheduler, spec.name, fleet);
   if (!known || [call, seen?.appliedBy].includes(known.appliedBy)) return;
   if (canonicalJson(known.spec) !== canonicalJson(spec))
     throw new BatonError('Busy', `another file has just been applied to ${spec.name}, and this one was not`);
+}
+
+/** Writes what `change` makes of the wanted spec, once for each call, and only if no later file has come. */
+async function write(
+  scheduler: Scheduler,
+  spec: ClusterSpec,
+  applying: Applying,
+  change: (known: Wanted | undefined) => Wanted | undefined,
+): Promise<void> {
+  await scheduler.wanted.change(spec.name, async (known) => {
+    if (known?.appliedBy === applying.call) return undefined;
+    await requireLatest(scheduler, applying, known, spec);
+    const next = change(known);
+    return next && { ...next, appliedBy: applying.call };
+  });
 }
 
 /** Stores the file as wanted, with its roll. The same file and options again are the same generation. */
@@ -88,12 +113,27 @@ export async function want(
   order: Order,
   applying: Applying,
 ): Promise<void> {
-  await scheduler.wanted.change(spec.name, (known) => {
-    if (known?.appliedBy === applying.call) return undefined;
-    requireLatest(applying, known, spec);
+  await write(scheduler, spec, applying, (known) => {
     const generation = (known?.generation ?? 0) + Number(known?.order?.digest !== order.digest);
     const operation = { ...order.operation, file: { spec, generation, allowDowngrade } };
-    return { generation, spec, served: false, appliedBy: applying.call, order: { ...order, operation } };
+    return { generation, spec, served: false, order: { ...order, operation } };
+  });
+}
+
+/**
+ * Notes a file that needs no roll. It is a new generation if `isNew`. Otherwise only the call is noted, so that an
+ * earlier call which has stalled cannot follow it.
+ */
+export async function noteServing(
+  scheduler: Scheduler,
+  spec: ClusterSpec,
+  { generation, isNew }: { generation: number | undefined; isNew: boolean },
+  applying: Applying,
+): Promise<void> {
+  await write(scheduler, spec, applying, (known) => {
+    // A generation that has been written since is the later one, and stands.
+    if (known?.order || known?.generation !== generation) return undefined;
+    return isNew ? nowServing(known, spec, false) : known;
   });
 }
 

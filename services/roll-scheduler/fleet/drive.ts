@@ -151,6 +151,16 @@ async function drive(scheduler: Scheduler, id: string, stopped: AbortSignal): Pr
     return undefined;
   }
 
+  const unstaged = new Set<string>();
+
+  /** Another scheduler may still be at a turn that has been judged, and must then change nothing. */
+  async function unstageEnded(fleet: Fleet): Promise<void> {
+    for (const { cluster, action } of membersIn(fleet, 'succeeded', 'failed', 'notRolled')) {
+      if (action && !unstaged.has(cluster)) await unstage(scheduler, id, cluster);
+      unstaged.add(cluster);
+    }
+  }
+
   const lookAt = (fleet: Fleet, member: Member): Promise<Sighting | undefined> =>
     'files' in fleet.request
       ? lookAtTurn(fleet, fleet.request, member)
@@ -158,8 +168,8 @@ async function drive(scheduler: Scheduler, id: string, stopped: AbortSignal): Pr
 
   try {
     for (let fleet = (await fleets.get(id)).value; fleet && !signal.aborted; ) {
+      await unstageEnded(fleet);
       if (fleet.doneAt) {
-        for (const { cluster, action } of fleet.members) if (action) await unstage(scheduler, id, cluster);
         await storeOnce(bus, subjects.fleetReport(id), summaryOf(fleet));
         return await fleets.delete(id);
       }

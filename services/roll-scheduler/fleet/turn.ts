@@ -4,14 +4,15 @@ import { lastStored } from '../../../shared/bus/streams.ts';
 import type { FilesRequest } from '../../../shared/contract/files.ts';
 import { type Report, report } from '../../../shared/contract/report.ts';
 import { streams, subjects } from '../../../shared/contract/subjects.ts';
-import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { BatonError, type Failure, hasCode } from '../../../shared/system/errors.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { apply } from '../api/apply.ts';
 import { stopCluster } from '../api/delete.ts';
+import type { Caller } from '../api/perform.ts';
 import { queueOf, type Scheduler } from '../storage.ts';
 import { reasonOf } from './machine.ts';
+import { requireTurn } from './staged.ts';
 import type { Fleet, Member } from './state.ts';
 
 const retryMs = 500;
@@ -20,16 +21,10 @@ async function act(
   scheduler: Scheduler,
   request: FilesRequest,
   { cluster, host, roll = '' }: Member,
-  context: CallContext,
+  context: Caller,
 ): Promise<void> {
-  const { value: staged } = await scheduler.staged.get(cluster);
-  if (staged?.fleet !== request.id)
-    throw new BatonError(
-      'Superseded',
-      `${cluster} was left alone, since a later file, a delete, a rollback or a restore has come first`,
-    );
+  const { spec } = await requireTurn(scheduler, cluster, request.id);
   const { requestedBy, roll: options } = request;
-  const { spec } = staged;
   if (!spec) return stopCluster(scheduler, { cluster, requestedBy }, context, reasonOf(request));
   const input = { allowDowngrade: false, repair: false, ...options, dryRun: false };
   await apply(
@@ -48,7 +43,8 @@ export async function takeTurn(
   signal: AbortSignal,
 ): Promise<{ failure?: Failure }> {
   // Every scheduler makes the same call, so it leads to one operation.
-  const context = { call: `${member.roll} ${member.cluster} ${startedAt}`, login, signal, note: () => {} };
+  const call = `${member.roll} ${member.cluster} ${startedAt}`;
+  const context = { call, fleet: request.id, login, signal, note: () => {} };
   const deadline = performance.now() + scheduler.config.bounds.hostSilence;
   for (;;) {
     try {

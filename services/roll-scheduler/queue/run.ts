@@ -4,6 +4,7 @@ import { isLifeCycle, optionsOf, rekeyingAfter } from '../../../shared/contract/
 import type { Report } from '../../../shared/contract/report.ts';
 import { digestOfOperation } from '../../../shared/contract/request-identity.ts';
 import { BatonError, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
+import { requireTurn } from '../fleet/staged.ts';
 import { askHost } from '../hosts/calls.ts';
 import { findHost } from '../hosts/census.ts';
 import { indexAfter, indexBefore } from '../hosts/index-updates.ts';
@@ -69,6 +70,19 @@ async function followUp(scheduler: Scheduler, roll: Roll, report: Report): Promi
   );
 }
 
+/** A scheduler that has stalled may queue a create or a prune long after something has taken the place of its turn. */
+async function refuseLostTurn(scheduler: Scheduler, roll: Roll): Promise<Roll> {
+  const { cluster, operation, position } = roll;
+  if (position.step !== 'queued' || !('fleet' in operation && operation.fleet)) return roll;
+  try {
+    await requireTurn(scheduler, cluster, operation.fleet);
+    return roll;
+  } catch (error) {
+    if (!hasCode(error, 'Superseded')) throw error;
+    return finish(roll, 'refused', failureOf(error), worldOf(scheduler));
+  }
+}
+
 /** Returns when the operation is reported, or has let an urgent one go first. */
 export async function runFirst(
   scheduler: Scheduler,
@@ -106,7 +120,8 @@ export async function runFirst(
       onChange,
     },
   };
-  const roll = await drive(around, await indexBefore(scheduler, stored), signal);
+  const first = await indexBefore(scheduler, await refuseLostTurn(scheduler, stored));
+  const roll = await drive(around, first, signal);
   if (roll.position.step !== 'done') return putUrgentFirst(scheduler, cluster);
   await followUp(scheduler, roll, roll.position.report);
   await reportRoll(scheduler, roll, roll.position.report);

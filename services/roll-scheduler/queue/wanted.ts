@@ -3,6 +3,7 @@
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { fileOf, type Operation, targetOf } from '../../../shared/contract/operation.ts';
 import type { Report } from '../../../shared/contract/report.ts';
+import { changeStaged } from '../fleet/staged.ts';
 import { type Description, describeOn } from '../hosts/calls.ts';
 import { changesBetween } from '../operations/changes.ts';
 import type { Roll } from '../operations/state.ts';
@@ -57,7 +58,7 @@ export async function noteEnd(scheduler: Scheduler, roll: Roll, report: Report):
   const succeeded = report.outcome === 'succeeded';
   // A file that still waits for its turn in a fleet roll would undo these.
   if (succeeded && ['delete', 'rollback', 'restore', 'recreate', 'rebuild'].includes(operation.kind))
-    await scheduler.staged.change(cluster, (known) => (known?.spec ? {} : undefined));
+    await changeStaged(scheduler, cluster, (known) => (known?.spec ? {} : undefined));
   const file = fileOf(operation);
   if (file) {
     await scheduler.wanted.change(cluster, (known) => {
