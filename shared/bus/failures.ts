@@ -1,7 +1,16 @@
 import { NatsError } from 'nats';
 import { BatonError, messageOf } from '../system/errors.ts';
+import { loopback } from '../system/ports.ts';
 import { redact } from '../system/redact.ts';
 import { type BusAddress, loginSettings } from './options.ts';
+
+/** What to do if NATS or the scheduler is silent. `baton up` here starts neither if NATS is on another machine. */
+export function adviceFor({ url }: BusAddress, silent: string): string {
+  if (url.includes(`//${loopback}:`)) return 'run `baton up`';
+  return silent === 'NATS'
+    ? 'check that it runs, and that this machine can reach it'
+    : "run `baton up` on a scheduler's machine";
+}
 
 /** A wrong setting is `BadConfig`, which is final. A server that is away is `NotRunning`, which a service waits out. */
 export function connectionError(address: BusAddress, error: unknown): BatonError {
@@ -20,7 +29,7 @@ export function connectionError(address: BusAddress, error: unknown): BatonError
   }
   return new BatonError(
     'NotRunning',
-    `${where} does not answer (${redact(messageOf(error))}): run \`baton up\``,
+    `${where} does not answer (${redact(messageOf(error))}): ${adviceFor(address, 'NATS')}`,
   );
 }
 

@@ -4,6 +4,7 @@ import { call } from '../bus/call.ts';
 import { Bus } from '../bus/connection.ts';
 import { discover } from '../bus/discovery.ts';
 import { readDurably } from '../bus/durable.ts';
+import { adviceFor } from '../bus/failures.ts';
 import type { BusAddress } from '../bus/options.ts';
 import { lastStored, type ReadOptions, read, store } from '../bus/streams.ts';
 import type { CallInput, CallName, CallOutput } from '../contract/api.ts';
@@ -59,17 +60,19 @@ export class Client {
   /** How long the scheduler may be silent before a call fails with `NotRunning`. */
   patienceMs = 1000;
   readonly #bus: Bus;
+  readonly #address: BusAddress;
   /** What this client has asked for, by the subject of the report, so that `follow` gives no other request's. */
   readonly #asked = new Map<string, Asked>();
 
-  private constructor(bus: Bus) {
+  private constructor(bus: Bus, address: BusAddress) {
     this.#bus = bus;
+    this.#address = address;
   }
 
   /** With no address, it finds NATS as the command line does. */
   static async connect(address?: BusAddress): Promise<Client> {
     const found = address ?? busAddress(new Layout(stateDirFrom(process.env)), 'operator', process.env);
-    return new Client(await Bus.connect(found, 'baton'));
+    return new Client(await Bus.connect(found, 'baton'), found);
   }
 
   /** False while it is reconnecting, which it does for ever. */
@@ -96,7 +99,8 @@ export class Client {
       // The scheduler gives the same code when a host is silent, and then it is not the one at fault.
       if (!hasCode(error, 'Unreachable') || !messageOf(error).startsWith(target.who)) throw error;
       const silent = this.connected ? target.who : 'NATS';
-      throw new BatonError('NotRunning', `${silent} does not answer: run \`baton up\``, { cause: error });
+      const advice = adviceFor(this.#address, silent);
+      throw new BatonError('NotRunning', `${silent} does not answer: ${advice}`, { cause: error });
     }
   }
 

@@ -3,6 +3,8 @@
 
 import { writeFileSync } from 'node:fs';
 import { afterAll, describe, expect, it } from 'vitest';
+import { Client } from '../../shared/client/client.ts';
+import { findFreePort } from '../../shared/system/ports.ts';
 import { Installation, versions } from '../support/installation.ts';
 
 const baton = new Installation();
@@ -51,6 +53,12 @@ describe('a command says to run baton up', () => {
     await baton.json('down');
     for (const args of needingBaton) await expectFailure(args, 1, 'run `baton up`');
   });
+});
+
+it('does not advise baton up for a NATS that is on another address', async () => {
+  await expect(Client.connect({ url: `nats://127.0.0.2:${await findFreePort()}` })).rejects.toThrow(
+    /does not answer .*: check that it runs, and that this machine can reach it$/,
+  );
 });
 
 describe('a wrong call exits with 2 and names the cause', () => {
