@@ -4,10 +4,11 @@ import { terminates } from '../../shared/contract/front.ts';
 import type { Baseline, Vitals } from '../../shared/contract/host.ts';
 import { slotApi, unreadiness } from '../../shared/host/access.ts';
 import type { Layout } from '../../shared/host/layout.ts';
+import { readDueLeases } from '../../shared/host/observe/leases.ts';
 import { type ClusterRecord, hasKubernetesApi, memberOf, slotOf } from '../../shared/host/record.ts';
 import { countRequests } from '../../shared/host/terminator/client.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
-import { paths, readLease } from '../../shared/kube/objects.ts';
+import { paths } from '../../shared/kube/objects.ts';
 import { messageOf } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { secondsBetween, timestamp } from '../../shared/system/time.ts';
@@ -19,14 +20,12 @@ import { readMetrics } from './server-metrics.ts';
 const nodeShare = 0.1;
 
 async function staleLeases(api: Api, record: ClusterRecord, signal: AbortSignal): Promise<string[]> {
-  const names = record.members.flatMap(({ lease, innerLeases }) => lease ?? innerLeases ?? []);
-  const leases = await Promise.all(names.map((name) => readLease(api, name, signal)));
-  return leases.flatMap((lease) => {
-    if (lease && isForeign(lease, record)) return [];
-    const { renewTime = '', leaseDurationSeconds = 15 } = lease?.spec ?? {};
+  return (await readDueLeases(api, record, signal)).flatMap((lease) => {
+    if (isForeign(lease, record)) return [];
+    const { renewTime = '', leaseDurationSeconds = 15 } = lease.spec ?? {};
     const seconds = Math.round(secondsBetween(renewTime, timestamp()));
     return seconds > leaseDurationSeconds
-      ? `lease ${lease?.metadata?.name} has not been renewed for ${seconds}s`
+      ? `lease ${lease.metadata?.name} has not been renewed for ${seconds}s`
       : [];
   });
 }

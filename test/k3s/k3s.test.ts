@@ -212,6 +212,12 @@ describe(process.env.BATON_TEST_K3S ? 'k3s' : 'k3s (the stand-in)', () => {
     await expectScheduledBy((...request) => baton.kube(cluster, ...request), 'mine');
   });
 
+  it('passes a soak after its last node has gone, although its scheduler then waits for one', async () => {
+    expect((await baton.kube(cluster, '/api/v1/nodes')).items).toEqual([]);
+    expect(await baton.roll(cluster, { soak: '20s' })).toMatchObject({ outcome: 'succeeded' });
+    expect(await holderOf('kube-scheduler')).toBeFalsy();
+  });
+
   it('takes a new port, and serves on the old one until a finalize', async () => {
     const { front: old, slots, activeSlot } = baton.record(cluster);
     const port = await findFreePort();

@@ -1,6 +1,6 @@
 import type { SlotName } from '../../contract/fields.ts';
 import { using } from '../../kube/api.ts';
-import { type Lease, readLease } from '../../kube/objects.ts';
+import type { Lease } from '../../kube/objects.ts';
 import { messageOf } from '../../system/errors.ts';
 import { isAlive } from '../../system/procfs.ts';
 import { slotApi, unreadiness } from '../access.ts';
@@ -22,6 +22,7 @@ import {
 import { type Installation, judge, leaseAge } from './conditions.ts';
 import { lookAtDiverted } from './diverted.ts';
 import { driftOf } from './drift.ts';
+import { leaseNamesOf, readDueLeases } from './leases.ts';
 import { askFront, suspension } from './liveness.ts';
 
 interface Observer {
@@ -38,7 +39,6 @@ function askServer(
   layout: Layout,
   record: ClusterRecord,
   slot: SlotName,
-  leases: string[],
   signal: AbortSignal,
 ): Promise<{ found?: Lease[]; fault?: string }> {
   const slotConfig = slotOf(record, slot);
@@ -52,10 +52,7 @@ function askServer(
         slotConfig.custom ? [200, 401, 403] : [200],
       );
       if (complaint) return { fault: `${name} is not ready: ${complaint}` };
-      const found: (Lease | undefined)[] = [];
-      // In turn, since each request beside another would take a handshake of its own.
-      for (const lease of leases) found.push(await readLease(api, lease, signal));
-      return { found: found.flatMap((lease) => lease ?? []) };
+      return { found: await readDueLeases(api, record, signal) };
     } catch (error) {
       signal.throwIfAborted();
       return { fault: `${name} does not answer: ${messageOf(error)}` };
@@ -108,15 +105,13 @@ async function look(
     among.flatMap(({ name, instance }) => suspension(name, instance) ?? []);
 
   const server = activeSlot && serverOf(record, activeSlot);
-  const leases = record.members.flatMap(({ lease, innerLeases }) => lease ?? innerLeases ?? []);
   // A server that waits for its store, or for the relay on the way there, is not the one to blame.
   const canAnswer =
     server?.ready &&
     isAlive(server.instance) &&
     !front.fault &&
     stopped(members.filter(carriesRequests)).length === 0;
-  const { found, fault } =
-    canAnswer && activeSlot ? await askServer(layout, record, activeSlot, leases, signal) : {};
+  const { found, fault } = canAnswer && activeSlot ? await askServer(layout, record, activeSlot, signal) : {};
   const held = found?.filter((lease) => isHeldHere(record, lease));
   const renewals = found && renewalsOf(record, found, config.bounds.leaseStale);
   // A controller that is stopped shows in its lease, unless another replica has taken that.
@@ -138,7 +133,7 @@ async function look(
     leads: held && held.length > 0,
     unresponsive: [front.fault ?? [], stopped(members), fault ?? []].flat(),
     lease:
-      renewals || leases.length === 0
+      renewals || leaseNamesOf(record).length === 0
         ? leaseAge(renewals?.sort()[0], Date.now(), config.bounds.leaseStale)
         : {},
   };
