@@ -145,7 +145,9 @@ export async function openScheduler(
     bus,
     self: randomUUID(),
     index: await Bucket.open(bus, 'BATON_CLUSTERS', placement, natsReplicas),
-    wanted: (await Bucket.open(bus, 'BATON_WANTED', wanted, natsReplicas)).gatedBy(outsideUpgrade),
+    wanted: (await Bucket.open(bus, 'BATON_WANTED', wanted, natsReplicas)).gatedBy(
+      async ({ order }) => order && outsideUpgrade(),
+    ),
     staged: await Bucket.open(bus, 'BATON_STAGED', staged, natsReplicas),
     queues: await Bucket.open(bus, 'BATON_QUEUES', queue, natsReplicas),
     locks: await Bucket.open(bus, 'BATON_LOCKS', lock, natsReplicas),

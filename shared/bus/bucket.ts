@@ -48,7 +48,7 @@ export class Bucket<T extends object> {
   readonly #migrations: Migration[];
   readonly #decode: (key: string, text: string) => T;
   readonly #all: Mirror<Written<T>>;
-  #writable?: () => Promise<void>;
+  #writable?: (value: T) => Promise<void>;
 
   private constructor(bus: Bus, kv: KV, name: string, schema: z.ZodType<T>, migrations: Migration[]) {
     this.#bus = bus;
@@ -71,8 +71,8 @@ export class Bucket<T extends object> {
     return new Bucket(bus, await bus.jetStream().views.kv(name, options), name, schema, migrations);
   }
 
-  /** Makes every write wait for `writable` first. */
-  gatedBy(writable: () => Promise<void>): this {
+  /** Makes every write of a value wait for `writable` first. */
+  gatedBy(writable: (value: T) => Promise<void>): this {
     this.#writable = writable;
     return this;
   }
@@ -84,7 +84,8 @@ export class Bucket<T extends object> {
   }
 
   /** Returns the new revision, or undefined if the key was no longer at `revision`. */
-  swap(key: string, revision: number, value: T): Promise<number | undefined> {
+  async swap(key: string, revision: number, value: T): Promise<number | undefined> {
+    await this.#writable?.(value);
     return this.#put(key, revision, encodeStored(value, this.#migrations));
   }
 
@@ -96,7 +97,6 @@ export class Bucket<T extends object> {
   }
 
   async #put(key: string, revision: number, text: string): Promise<number | undefined> {
-    await this.#writable?.();
     try {
       return await this.#kv.put(key, text, { previousSeq: revision });
     } catch (error) {

@@ -69,6 +69,17 @@ it('a file that changes nothing overrules an apply that has stalled', async () =
   expect(rig.records.get(spec.name)).toEqual(before);
 });
 
+it('takes two applies of one unchanged file at once', async () => {
+  const spec = specOf('twice', { hosts: ['north'] });
+  expect((await applyOne(spec)).exitCode).toBe(0);
+  const stalled = stallAt('describe', spec.name);
+  const earlier = applyOne(spec);
+  const go = await stalled;
+  expect((await applyOne(spec)).exitCode).toBe(0);
+  go();
+  expect(await earlier).toMatchObject({ exitCode: 0 });
+});
+
 it.each([
   ['a file', 'file', (specs) => applyOne(specs[1])],
   ['a directory', 'directory', (specs) => rig.apply(rig.write('later', specs), ...flags)],
@@ -108,6 +119,8 @@ it('refuses a file while its cluster is being deleted, and starts the cluster af
   const stalled = stallAt('delete', spec.name);
   const deleted = rig.run(['delete', spec.name]);
   const go = await stalled;
+  expect((await applyOne(spec)).stderr).toContain(`${spec.name} is being deleted`);
+  rig.records.get(spec.name).state = 'deleting';
   expect((await applyOne(spec)).stderr).toContain(`${spec.name} is being deleted`);
   go();
   expect((await deleted).exitCode).toBe(0);

@@ -134,7 +134,7 @@ export async function apply(
       'Busy',
       `${cluster} is being created from another file, so this one was not applied`,
     );
-  if (state === 'running' && queued.some(({ operation }) => operation.kind === 'delete'))
+  if (queued.some(({ operation }) => operation.kind === 'delete'))
     throw new BatonError('Busy', `${cluster} is being deleted: apply this file when that has ended`);
   // Replicas that differ are first brought to the newest.
   const runs = (survey && newest(survey)[0]?.report?.version) ?? serving.version;
@@ -172,10 +172,10 @@ export async function apply(
     await create(scheduler, host, { ...input, spec: { ...serving, hosts: undefined } }, context);
   await withPolicy(scheduler, { host, existing, rolls }, spec, async () => {
     if (order) return want(scheduler, input, order, applying);
-    if (needsOrder) return;
+    if (needsOrder) return false;
     const present = state === 'running' ? wanted : (await scheduler.wanted.get(cluster)).value;
     const isNew = changes.length > 0 || (state === 'running' && !isNoted);
-    await noteServing(scheduler, spec, { generation: present?.generation, isNew }, applying);
+    return noteServing(scheduler, spec, { generation: present?.generation, isNew }, applying);
   });
   if (order) {
     await callOffRequests(scheduler, { ...input, login: context.login }, rivals);

@@ -3,38 +3,62 @@
 import { type ClusterSpec, type Policy, policyOf } from '../../../shared/contract/cluster.ts';
 import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import { hasCode } from '../../../shared/system/errors.ts';
-import { askHost, type Description } from '../hosts/calls.ts';
+import { askHost, type Description, describeOn } from '../hosts/calls.ts';
 import { surveyReplicas } from '../hosts/replicas.ts';
 import { spreadPolicy } from '../hosts/spread.ts';
 import { hasSeveralHosts } from '../operations/changes.ts';
-import type { Scheduler } from '../storage.ts';
+import type { Scheduler, Wanted } from '../storage.ts';
 
 /** Whether the file names the address which Baton had only guessed. The host notes that, and nothing restarts. */
 export const namesGuess = ({ spec: serving, front }: Description, spec: ClusterSpec): boolean =>
   !serving.advertiseAddress && spec.advertiseAddress === front.advertiseAddress;
 
-/** Gives the hosts the file's policy, and then calls `store`, which makes the file the wanted spec. A host may refuse, so it comes first. */
+const differ = (a: Policy, b: Policy): boolean => canonicalJson(policyOf(a)) !== canonicalJson(policyOf(b));
+
+/** A roll keeps to the windows that the host has, so new windows are set without waiting for the roll. */
+const aheadOfRoll = (serving: ClusterSpec, { windows }: ClusterSpec): Policy => ({
+  ...policyOf(serving),
+  windows,
+});
+
+/** What a host is told also holds for its roll under way, so a file whose roll may have begun gives its whole policy. */
+function policyFor(wanted: Wanted | undefined, serving: ClusterSpec): Policy {
+  return wanted?.served || wanted?.order
+    ? policyOf(wanted.spec)
+    : aheadOfRoll(serving, wanted?.spec ?? serving);
+}
+
+/**
+ * Gives the hosts the file's policy, which they may refuse, and then calls `store` to make the file the wanted spec.
+ * Two calls can reach the hosts in another order than they reach the wanted spec, so both look again afterwards.
+ */
 export async function withPolicy(
   scheduler: Scheduler,
   { host, existing, rolls }: { host: string; existing: Description; rolls: boolean },
   spec: ClusterSpec,
-  store: () => Promise<void>,
+  store: () => Promise<boolean>,
 ): Promise<void> {
   const { name: cluster } = spec;
   const { spec: serving, lineup } = existing;
-  // A roll keeps to the windows that the host has, so new windows are set without waiting for the roll.
-  const policy = rolls ? { ...policyOf(serving), windows: spec.windows } : policyOf(spec);
-  const isNew = canonicalJson(policy) !== canonicalJson(policyOf(serving));
+  const policy = rolls ? aheadOfRoll(serving, spec) : policyOf(spec);
+  const isNew = differ(policy, serving);
   const set = async (to: Policy, advertiseAddress?: string): Promise<unknown> =>
     isNew && hasSeveralHosts(lineup)
       ? spreadPolicy(scheduler, cluster, await surveyReplicas(scheduler, cluster, lineup), host, to)
       : askHost(scheduler, host, ['slot-placer', 'update'], { cluster, ...to, advertiseAddress });
 
+  async function giveWay(followed?: number): Promise<void> {
+    const { value, revision } = await scheduler.wanted.get(cluster);
+    if (revision === followed) return;
+    await set(policyFor(value, serving));
+    await giveWay(revision);
+  }
+
   if (isNew || namesGuess(existing, spec)) await set(policy, spec.advertiseAddress);
-  await store().catch(async (error) => {
-    // A later file has won, and the hosts may have got its policy before this one's.
-    if (isNew && hasCode(error, 'Busy', 'Superseded'))
-      await set(policyOf((await scheduler.wanted.get(cluster)).value?.spec ?? serving));
+  const stands = await store().catch(async (error) => {
+    if (isNew && hasCode(error, 'Busy', 'Superseded')) await giveWay();
     throw error;
   });
+  if (stands && isNew && !rolls && differ(policy, (await describeOn(scheduler, host, cluster)).spec))
+    await set(policy);
 }

@@ -91,29 +91,30 @@ export async function requireLatest(
     throw new BatonError('Busy', `another file has just been applied to ${spec.name}, and this one was not`);
 }
 
-/** Writes what `change` makes of the wanted spec, once for each call, and only if no later file has come. */
+/** Writes what `change` makes of the wanted spec, once for each call, and only if no later file has come. Returns whether this call's write stands. */
 async function write(
   scheduler: Scheduler,
   spec: ClusterSpec,
   applying: Applying,
   change: (known: Wanted | undefined) => Wanted | undefined,
-): Promise<void> {
-  await scheduler.wanted.change(spec.name, async (known) => {
+): Promise<boolean> {
+  const stored = await scheduler.wanted.change(spec.name, async (known) => {
     if (known?.appliedBy === applying.call) return undefined;
     await requireLatest(scheduler, applying, known, spec);
     const next = change(known);
     return next && { ...next, appliedBy: applying.call };
   });
+  return stored?.appliedBy === applying.call;
 }
 
 /** Stores the file as wanted, with its roll. The same file and options again are the same generation. */
-export async function want(
+export function want(
   scheduler: Scheduler,
   { spec, allowDowngrade }: Input,
   order: Order,
   applying: Applying,
-): Promise<void> {
-  await write(scheduler, spec, applying, (known) => {
+): Promise<boolean> {
+  return write(scheduler, spec, applying, (known) => {
     const generation = (known?.generation ?? 0) + Number(known?.order?.digest !== order.digest);
     const operation = { ...order.operation, file: { spec, generation, allowDowngrade } };
     return { generation, spec, served: false, order: { ...order, operation } };
@@ -124,16 +125,16 @@ export async function want(
  * Notes a file that needs no roll. It is a new generation if `isNew`. Otherwise only the call is noted, so that an
  * earlier call which has stalled cannot follow it.
  */
-export async function noteServing(
+export function noteServing(
   scheduler: Scheduler,
   spec: ClusterSpec,
   { generation, isNew }: { generation: number | undefined; isNew: boolean },
   applying: Applying,
-): Promise<void> {
-  await write(scheduler, spec, applying, (known) => {
+): Promise<boolean> {
+  return write(scheduler, spec, applying, (known) => {
     // A generation that has been written since is the later one, and stands.
     if (known?.order || known?.generation !== generation) return undefined;
-    return isNew ? nowServing(known, spec, false) : known;
+    return isNew ? nowServing(known, spec, false) : known && { ...known, spec };
   });
 }
 
