@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { formatDuration } from '../../shared/contract/duration.ts';
 import type { Permit } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
@@ -28,6 +29,8 @@ export async function prove(
 
   const pointless = new AbortController();
   const signal = AbortSignal.any([deadline, pointless.signal]);
+  // Each request under way listens to it.
+  setMaxListeners(0, signal);
   const timer = setInterval(() => isAlive(server.instance) || pointless.abort(), 100);
   try {
     const found = await using(slotApi(layout, record, roll.from), (old) =>

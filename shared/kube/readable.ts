@@ -23,7 +23,7 @@ export const resourceOf = (path: string): string => path.replace(/\?.*/, '');
  */
 export const isFilling = (problem: string): boolean => problem.endsWith('storage is (re)initializing');
 
-async function eachOf<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+export async function eachOf<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
   const queue = items.values();
   const worker = async (): Promise<void> => {
     for (const item of queue) await work(item);

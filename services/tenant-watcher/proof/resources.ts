@@ -44,12 +44,16 @@ async function readsOf({ fresh, signal }: Slots): Promise<string[]> {
 
 /**
  * Waits until the new slot has read every object that the old slot can. That also fills its caches, without which
- * it would answer 429. Returns a warning for each resource that neither slot serves.
+ * it would answer 429. Returns a warning for each resource that neither slot serves. `andThen` gets the collections.
  */
-export async function proveResources(slots: Slots): Promise<string[]> {
+export async function proveResources(
+  slots: Slots,
+  andThen?: (collections: string[]) => Promise<void>,
+): Promise<string[]> {
   const { old, fresh, signal } = slots;
   const warnings: string[] = [];
-  let failing = await failingReads(fresh, await readsOf(slots), signal);
+  const reads = await readsOf(slots);
+  let failing = await failingReads(fresh, reads, signal);
   const start = performance.now();
   const failure = (): BatonError =>
     new BatonError('GateFailed', `the new slot cannot read what the old one can: ${summaryOf(failing)}`);
@@ -73,5 +77,6 @@ export async function proveResources(slots: Slots): Promise<string[]> {
     }
     if (isLate && ![...failing.values()].every(isFilling)) throw failure();
   }
+  await andThen?.(reads.filter((path) => path !== resourceOf(path)).map(resourceOf));
   return warnings;
 }

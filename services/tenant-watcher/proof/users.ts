@@ -1,6 +1,7 @@
 import type { SlotName } from '../../../shared/contract/fields.ts';
 import { type ClusterRecord, serverOf, slotOf } from '../../../shared/host/record.ts';
 import type { Slots } from './ability.ts';
+import { proveCaches } from './caches.ts';
 import { leadersIn, proveLeases } from './leases.ts';
 import { proveProviders } from './providers.ts';
 import { proveResources } from './resources.ts';
@@ -17,8 +18,9 @@ export async function proveForUsers(
     ...(serverOf(record, slot)?.args ?? []),
     ...(slotOf(record, slot).spec.args?.apiserver ?? []),
   ];
+  const isOnKine = slotOf(record, to).spec.store.kind === 'kine';
   const found = await Promise.all([
-    proveResources(slots),
+    proveResources(slots, isOnKine ? (collections) => proveCaches(slots, collections) : undefined),
     proveServiceAccounts(slots),
     canary ? proveSharedTokens(slots) : [],
     proveProviders(slots, { old: argsOf(from), fresh: argsOf(to) }),
