@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { formatDuration } from '../../shared/contract/duration.ts';
 import type { Permit } from '../../shared/contract/host.ts';
 import type { Findings } from '../../shared/contract/report.ts';
@@ -29,8 +28,6 @@ export async function prove(
 
   const pointless = new AbortController();
   const signal = AbortSignal.any([deadline, pointless.signal]);
-  // Each request under way listens to it.
-  setMaxListeners(0, signal);
   const timer = setInterval(() => isAlive(server.instance) || pointless.abort(), 100);
   try {
     const found = await using(slotApi(layout, record, roll.from), (old) =>

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { SlotName } from '../../../shared/contract/fields.ts';
 import { type ClusterRecord, serverOf, slotOf } from '../../../shared/host/record.ts';
 import type { Slots } from './ability.ts';
@@ -19,6 +20,8 @@ export async function proveForUsers(
     ...(slotOf(record, slot).spec.args?.apiserver ?? []),
   ];
   const isOnKine = slotOf(record, to).spec.store.kind === 'kine';
+  // Each request under way listens to it.
+  setMaxListeners(0, slots.signal);
   const found = await Promise.all([
     proveResources(slots, isOnKine ? (collections) => proveCaches(slots, collections) : undefined),
     proveServiceAccounts(slots),
