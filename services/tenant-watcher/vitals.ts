@@ -8,7 +8,7 @@ import { readDueLeases } from '../../shared/host/observe/leases.ts';
 import { type ClusterRecord, hasKubernetesApi, memberOf, slotOf } from '../../shared/host/record.ts';
 import { countRequests } from '../../shared/host/terminator/client.ts';
 import { type Api, using } from '../../shared/kube/api.ts';
-import { paths } from '../../shared/kube/objects.ts';
+import { hasRunOut, paths } from '../../shared/kube/objects.ts';
 import { messageOf } from '../../shared/system/errors.ts';
 import { isAlive } from '../../shared/system/procfs.ts';
 import { secondsBetween, timestamp } from '../../shared/system/time.ts';
@@ -21,12 +21,9 @@ const nodeShare = 0.1;
 
 async function staleLeases(api: Api, record: ClusterRecord, signal: AbortSignal): Promise<string[]> {
   return (await readDueLeases(api, record, signal)).flatMap((lease) => {
-    if (isForeign(lease, record)) return [];
-    const { renewTime = '', leaseDurationSeconds = 15 } = lease.spec ?? {};
-    const seconds = Math.round(secondsBetween(renewTime, timestamp()));
-    return seconds > leaseDurationSeconds
-      ? `lease ${lease.metadata?.name} has not been renewed for ${seconds}s`
-      : [];
+    if (isForeign(lease, record) || !hasRunOut(lease)) return [];
+    const seconds = Math.round(secondsBetween(lease.spec?.renewTime ?? '', timestamp()));
+    return `lease ${lease.metadata?.name} has not been renewed for ${seconds}s`;
   });
 }
 

@@ -27,7 +27,7 @@ export class Bus {
   connectedAt = performance.now();
   /** What `close` must call, since the library does not end its iterators then. */
   readonly atClose = new Set<() => void>();
-  readonly #domain: string | undefined;
+  readonly address: BusAddress;
   #denial: NatsError | undefined;
   #connected = true;
   #lose = (): void => {};
@@ -37,9 +37,9 @@ export class Bus {
   });
   #session = new AbortController();
 
-  private constructor(nats: NatsConnection, domain: string | undefined) {
+  private constructor(nats: NatsConnection, address: BusAddress) {
     this.nats = nats;
-    this.#domain = domain;
+    this.address = address;
 
     void this.#followStatus();
   }
@@ -55,18 +55,18 @@ export class Bus {
         pingInterval: 10_000,
         ignoreAuthErrorAbort: true,
       };
-      return new Bus(await connect({ ...options, ...patience, name, noAsyncTraces: true }), address.domain);
+      return new Bus(await connect({ ...options, ...patience, name, noAsyncTraces: true }), address);
     } catch (error) {
       throw connectionError(address, error);
     }
   }
 
   jetStream(): JetStreamClient {
-    return this.nats.jetstream({ domain: this.#domain });
+    return this.nats.jetstream({ domain: this.address.domain });
   }
 
   manager(): Promise<JetStreamManager> {
-    return this.nats.jetstreamManager({ domain: this.#domain, checkAPI: false });
+    return this.nats.jetstreamManager({ domain: this.address.domain, checkAPI: false });
   }
 
   get connected(): boolean {

@@ -4,7 +4,7 @@ import { streams, subjects } from '../contract/subjects.ts';
 import { BatonError, messageOf } from '../system/errors.ts';
 import { sleep } from '../system/time.ts';
 import type { Bus } from './connection.ts';
-import { explainDenial } from './failures.ts';
+import { adviceFor, explainDenial } from './failures.ts';
 import { hasAccounts } from './logins.ts';
 import { describeCause, jetStreamFailure, jetStreamState } from './trouble.ts';
 
@@ -45,12 +45,13 @@ async function hasStreams(bus: Bus): Promise<boolean> {
   return (await names.catch((): string[] => [])).includes(streams.reports);
 }
 
-const schedulerAway = "roll-scheduler does not answer, or is older than NATS's config: run `baton up`";
+const schedulerAway = "roll-scheduler does not answer, or is older than NATS's config";
 
 /** Rewords an error of the NATS library so that it names the part at fault. Any other error comes back as it is. */
 export async function explained(bus: Bus, error: unknown): Promise<unknown> {
   if (!(error instanceof NatsError)) return error;
-  const noStreams = new BatonError('NotRunning', "NATS has none of Baton's streams: run `baton up`");
+  const advice = adviceFor(bus.address, 'roll-scheduler');
+  const noStreams = new BatonError('NotRunning', `NATS has none of Baton's streams: ${advice}`);
   if (isJetStreamError(error, 'noStream')) return noStreams;
   if (limitsIn(error))
     return new BatonError('NotAllowed', error.api_error?.description ?? '', { cause: error });
@@ -63,7 +64,7 @@ export async function explained(bus: Bus, error: unknown): Promise<unknown> {
   if (!found || found.state === 'silent')
     return new BatonError('NotRunning', 'NATS does not answer: run `baton doctor` on its machine');
   if (error.code === '503')
-    return (await hasStreams(bus)) ? new BatonError('NotRunning', schedulerAway) : noStreams;
+    return (await hasStreams(bus)) ? new BatonError('NotRunning', `${schedulerAway}: ${advice}`) : noStreams;
   return jetStreamFailure(
     found.state === 'unknown'
       ? 'NATS answers but its JetStream does not, as happens once its disk has been full'
@@ -207,7 +208,7 @@ async function openRange(
     return await bus.jetStream().consumers.get(stream, wanted).catch(explain(bus));
   } catch (error) {
     // A limited login reads by way of the scheduler. Whoever waits for news waits for that too.
-    if (range === 'past' || messageOf(error) !== schedulerAway) throw error;
+    if (range === 'past' || !messageOf(error).startsWith(schedulerAway)) throw error;
     await sleep(500);
     return signal?.aborted || bus.nats.isClosed() ? undefined : openRange(bus, stream, subject, options);
   }

@@ -1,6 +1,13 @@
 import { linksOf, stackOf } from '../contract/cluster.ts';
 import { terminates } from '../contract/front.ts';
-import { awaitsItsPort, type ClusterRecord, linkSlotOf, type SlotConfig, slotOf } from '../host/record.ts';
+import {
+  awaitsItsPort,
+  type ClusterRecord,
+  hasKubernetesApi,
+  linkSlotOf,
+  type SlotConfig,
+  slotOf,
+} from '../host/record.ts';
 import { storeRoute } from '../host/relay/protocol.ts';
 import { BatonError, hasCode } from '../system/errors.ts';
 import { loopback } from '../system/ports.ts';
@@ -10,7 +17,7 @@ import { vault } from './addons/vault/member.ts';
 import { distributionOf } from './distributions/index.ts';
 import { awaitFront } from './front.ts';
 import { requireSeat } from './lineup.ts';
-import type { Member } from './members/member.ts';
+import type { Audit, Member } from './members/member.ts';
 import { leasePorts } from './members/ports.ts';
 import type { Slot } from './members/slot.ts';
 import { ensureMember, recorded } from './members/start.ts';
@@ -20,6 +27,7 @@ import { bridge } from './stores/bridge.ts';
 import { requireOwnStore } from './stores/identity.ts';
 import { storeOf } from './stores/index.ts';
 import { postgres } from './stores/postgres.ts';
+import { hasOtherWriter } from './stores/writers.ts';
 
 export function checkMembers(members: Member[]): Member[] {
   const refuse = (why: string): never => {
@@ -112,6 +120,12 @@ async function guardStore(slot: Slot, signal: AbortSignal): Promise<void> {
   });
 }
 
+function auditOf(slot: Slot, { role }: Member): Audit | undefined {
+  const isAtRisk =
+    role === 'server' && hasKubernetesApi(slot.record) && hasOtherWriter(slot.record, slot.name);
+  return isAtRisk ? storeOf(slot.spec).auditOf?.(slot) : undefined;
+}
+
 /** Starts, in order and each behind its gate, those of `members` that are not serving. */
 export async function bringUp(
   slot: Slot,
@@ -132,7 +146,7 @@ export async function bringUp(
     if (member.role === 'server' && !cluster.isRunning(recorded(slot, member))) await routeToStore(slot);
 
     const before = portsOf(slot, member);
-    await ensureMember(slot, member, signal);
+    await ensureMember(slot, member, signal, auditOf(slot, member));
     const isDialled = member.role !== 'controller' && member.role !== 'tunnel';
     if (!isDialled || !before || portsOf(slot, member) === before) continue;
     // The member had to move to another port, and the members after it still dial the old port.

@@ -1,13 +1,31 @@
-import type { KubernetesObject, V1EndpointSlice, V1Lease, V1Node } from '@kubernetes/client-node';
+import type {
+  KubernetesObject,
+  V1EndpointSlice,
+  V1Lease,
+  V1Node,
+  V1ObjectMeta,
+} from '@kubernetes/client-node';
 import { type Api, withQuery } from './api.ts';
 
 export const paths = {
   leases: '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases',
   endpointSlices: '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices',
   endpoints: '/api/v1/namespaces/default/endpoints',
+  apiServices: '/apis/apiregistration.k8s.io/v1/apiservices',
   crds: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
   nodes: '/api/v1/nodes',
 } as const;
+
+/** The path of one object. `collection` is that of its resource in all namespaces. */
+export function pathIn(collection: string, { name = '', namespace }: V1ObjectMeta): string {
+  const inNamespace = namespace ? collection.replace(/[^/]+$/, `namespaces/${namespace}/$&`) : collection;
+  return `${inNamespace}/${encodeURIComponent(name)}`;
+}
+
+/** The headers that ask for nothing but metadata. */
+export const onlyMetadata = (as: `PartialObjectMetadata${'' | 'List'}`): Record<string, string> => ({
+  accept: `application/json;as=${as};g=meta.k8s.io;v=v1,application/json`,
+});
 
 /** A lease as it is on the wire, where times are text. */
 export type Lease = Omit<V1Lease, 'spec'> & {
@@ -17,6 +35,10 @@ export type Lease = Omit<V1Lease, 'spec'> & {
 export function readLease(api: Api, name: string, signal?: AbortSignal): Promise<Lease | undefined> {
   return api.find<Lease>(`${paths.leases}/${name}`, { signal });
 }
+
+/** A lease that names no duration has Kubernetes's default. */
+export const hasRunOut = ({ spec }: Lease): boolean =>
+  Date.now() - Date.parse(spec?.renewTime ?? '') > (spec?.leaseDurationSeconds ?? 15) * 1000;
 
 export const isReadyNode = ({ status }: V1Node): boolean =>
   status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false;

@@ -1,11 +1,11 @@
 // Finds out whether a server can read all of its objects, without fetching any of them.
 
-import type { V1APIGroupList, V1APIResourceList } from '@kubernetes/client-node';
+import type { V1APIGroupList, V1APIResourceList, V1APIService } from '@kubernetes/client-node';
 import { firstItems } from '../contract/words.ts';
 import { messageOf } from '../system/errors.ts';
+import { mapSome } from '../system/map-some.ts';
 import { type Api, ApiError } from './api.ts';
-
-const atOnce = 8;
+import { paths } from './objects.ts';
 
 /**
  * A list that is always empty, and succeeds only if the server has decrypted and decoded every object of the
@@ -23,12 +23,10 @@ export const resourceOf = (path: string): string => path.replace(/\?.*/, '');
  */
 export const isFilling = (problem: string): boolean => problem.endsWith('storage is (re)initializing');
 
-export async function eachOf<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
-  const queue = items.values();
-  const worker = async (): Promise<void> => {
-    for (const item of queue) await work(item);
-  };
-  await Promise.all(Array.from({ length: atOnce }, worker));
+/** The group versions that another server stores and serves. */
+export async function aggregatedVersions(api: Api, signal: AbortSignal): Promise<string[]> {
+  const { items } = await api.list<V1APIService>(paths.apiServices, { signal });
+  return items.flatMap(({ spec }) => (spec?.service ? `${spec.group}/${spec.version}` : []));
 }
 
 /** The collection of each resource that a server stores, in the most preferred version that has it. */
@@ -44,7 +42,7 @@ export async function storedCollections(
     versions.flatMap(({ groupVersion }) => (skipped.has(groupVersion) ? [] : `/apis/${groupVersion}`)),
   );
   const collections: string[] = [];
-  await eachOf([['/api/v1'], ...prefixesByGroup], async (prefixes) => {
+  await mapSome([['/api/v1'], ...prefixesByGroup], async (prefixes) => {
     const seen = new Set<string>();
     for (const prefix of prefixes) {
       const { resources = [] } = (await api.find<V1APIResourceList>(prefix, { signal })) ?? {};
@@ -61,11 +59,11 @@ export async function storedCollections(
 /** The requests that fail, each with what happened. */
 export async function failingReads(
   api: Api,
-  paths: string[],
+  reads: string[],
   signal: AbortSignal,
 ): Promise<Map<string, string>> {
   const problems = new Map<string, string>();
-  await eachOf(paths, async (path) => {
+  await mapSome(reads, async (path) => {
     // A server is silent while it reads a resource that has no cache, so only the signal bounds this.
     const problem = await api
       .fetch(path, { signal, timeoutMs: path.includes('?') ? 0 : undefined })

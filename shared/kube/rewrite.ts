@@ -1,12 +1,12 @@
 // Has a server store objects anew, under its present encryption key and in its present storage version.
-import type { KubernetesObject } from '@kubernetes/client-node';
+import type { V1ObjectMeta } from '@kubernetes/client-node';
 import { messageOf } from '../system/errors.ts';
 import { sleep } from '../system/time.ts';
 import { type Api, isStatus } from './api.ts';
+import { onlyMetadata, pathIn } from './objects.ts';
 
 /** Each rewrite is a write to the store and an event for every watcher, so clients must be left most of the room. */
 const writesPerSecond = 50;
-const onlyMetadata = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 export interface Rewritten {
   count: number;
@@ -15,13 +15,12 @@ export interface Rewritten {
 }
 
 /** Lists in one go, since a list that waited for the writes would outlast the store's history. */
-async function metadataIn(
-  api: Api,
-  collection: string,
-  signal: AbortSignal,
-): Promise<KubernetesObject['metadata'][]> {
-  const all: KubernetesObject['metadata'][] = [];
-  for await (const { items } of api.pages(collection, { headers: { accept: onlyMetadata }, signal }))
+async function metadataIn(api: Api, collection: string, signal: AbortSignal): Promise<V1ObjectMeta[]> {
+  const all: V1ObjectMeta[] = [];
+  for await (const { items } of api.pages(collection, {
+    headers: onlyMetadata('PartialObjectMetadataList'),
+    signal,
+  }))
     for (const { metadata: { name, namespace, resourceVersion } = {} } of items)
       all.push({ name, namespace, resourceVersion });
   return all;
@@ -39,12 +38,9 @@ export async function rewriteObjects(
   signal: AbortSignal,
 ): Promise<Rewritten> {
   const result: Rewritten = { count: 0, problems: new Map() };
-  for (const { name = '', namespace, resourceVersion } of (await metadataIn(api, collection, signal)).map(
-    (each) => each ?? {},
-  )) {
+  for (const { resourceVersion, ...object } of await metadataIn(api, collection, signal)) {
     if (Number(resourceVersion) > since) continue;
-    const inNamespace = namespace ? collection.replace(/[^/]+$/, `namespaces/${namespace}/$&`) : collection;
-    const path = `${inNamespace}/${encodeURIComponent(name)}`;
+    const path = pathIn(collection, object);
     const pace = sleep(1000 / writesPerSecond);
     try {
       await api.json(path, {

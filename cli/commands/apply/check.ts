@@ -1,9 +1,11 @@
 // Checks every file on its hosts, and against the others. Nothing here changes a cluster.
+
 import type { Client } from '../../../shared/client/client.ts';
 import type { apiVerbs } from '../../../shared/contract/api.ts';
 import { newRollId } from '../../../shared/contract/operation.ts';
 import type { OutputOf } from '../../../shared/contract/verbs.ts';
 import { type ErrorCode, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
+import { mapSome } from '../../../shared/system/map-some.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { progress } from '../../terminal/output.ts';
 import { clashesAmong } from './clashes.ts';
@@ -17,19 +19,6 @@ export interface Checked {
   /** Absent if the file was refused before its changes were known. */
   result?: Applied;
   refusal?: Failure;
-}
-
-/** A check may have a host fetch and read programs, so only a few run at once. */
-const atOnce = 8;
-
-export async function mapSome<Item, Result>(
-  items: Item[],
-  work: (item: Item) => Promise<Result>,
-): Promise<Result[]> {
-  const results: Result[] = [];
-  for (let first = 0; first < items.length; first += atOnce)
-    results.push(...(await Promise.all(items.slice(first, first + atOnce).map(work))));
-  return results;
 }
 
 /** It gives no plan to a login that is limited to some clusters, since that may start no fleet roll. */

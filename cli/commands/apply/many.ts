@@ -1,4 +1,5 @@
 // Applies many files: checks them all, and then has the scheduler roll them out as a fleet.
+
 import type { Client } from '../../../shared/client/client.ts';
 import { type FilesRequest, type FleetChange, filesRequest } from '../../../shared/contract/files.ts';
 import type { FleetSummary } from '../../../shared/contract/fleet.ts';
@@ -8,9 +9,10 @@ import { canonicalJson } from '../../../shared/contract/request-identity.ts';
 import { userName } from '../../../shared/system/caller.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { BatonError, failureOf } from '../../../shared/system/errors.ts';
+import { mapSome } from '../../../shared/system/map-some.ts';
 import { attendFleet, countsIn, describeFleet } from '../../terminal/fleet.ts';
 import { print, progress } from '../../terminal/output.ts';
-import { type Checked, checkAll, mapSome, type Plan, planFor } from './check.ts';
+import { type Checked, checkAll, type Plan, planFor } from './check.ts';
 import { applyOne, describeChanges, type Options, type Result } from './one.ts';
 import { notApplied, printResults, showDiff, showOutcome, showRefusals } from './outcome.ts';
 import type { ClusterFile } from './read.ts';

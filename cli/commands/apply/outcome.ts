@@ -5,9 +5,10 @@ import { failure } from '../../../shared/contract/fields.ts';
 import type { FleetMember, FleetSummary } from '../../../shared/contract/fleet.ts';
 import { counted } from '../../../shared/contract/words.ts';
 import { BatonError, type Failure, failureOf, hasCode } from '../../../shared/system/errors.ts';
+import { mapSome } from '../../../shared/system/map-some.ts';
 import { redact } from '../../../shared/system/redact.ts';
 import { exitCodeFor, print, progress } from '../../terminal/output.ts';
-import { type Checked, lineAtFault, mapSome } from './check.ts';
+import { type Checked, lineAtFault } from './check.ts';
 import {
   type Applied,
   awaitReady,

@@ -1,5 +1,4 @@
 // What must be done before a roll's new slot can start with its keys.
-import type { V1APIService } from '@kubernetes/client-node';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { encryptionIn, encryptionInUse } from '../../../shared/control-plane/distributions/settings.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
@@ -8,7 +7,7 @@ import { newGeneration } from '../../../shared/control-plane/pki/generations.ts'
 import { newestOf, setOf } from '../../../shared/host/keys.ts';
 import { slotOf } from '../../../shared/host/record.ts';
 import { type Api, using } from '../../../shared/kube/api.ts';
-import { storedCollections, summaryOf } from '../../../shared/kube/readable.ts';
+import { aggregatedVersions, storedCollections, summaryOf } from '../../../shared/kube/readable.ts';
 import { rewriteObjects } from '../../../shared/kube/rewrite.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { readIfPresent, replaceFile } from '../../../shared/system/files.ts';
@@ -39,10 +38,7 @@ async function revisionFor(slot: Slot, api: Api, signal: AbortSignal): Promise<n
 async function reencrypt(slot: Slot, api: Api, { signal, note }: CallContext): Promise<number> {
   const config = encryptionInUse(slot);
   const since = await revisionFor(slot, api, signal);
-  const services = await api.list<V1APIService>('/apis/apiregistration.k8s.io/v1/apiservices', { signal });
-  const aggregated = services.items.flatMap(({ spec }) =>
-    spec?.service ? `${spec.group}/${spec.version}` : [],
-  );
+  const aggregated = await aggregatedVersions(api, signal);
   let total = 0;
   for (const collection of await storedCollections(api, signal, aggregated)) {
     if (!isEncrypted(config, resourceAt(collection))) continue;

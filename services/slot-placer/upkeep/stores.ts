@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
-import { type SlotName, slot } from '../../../shared/contract/fields.ts';
+import { slot } from '../../../shared/contract/fields.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { recorded } from '../../../shared/control-plane/members/start.ts';
 import { idFile, requireOwnStore } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
-import { type ClusterRecord, isReplicated, ownReplica, serverOf } from '../../../shared/host/record.ts';
-import { isAlive } from '../../../shared/system/procfs.ts';
+import { hasOtherWriter } from '../../../shared/control-plane/stores/writers.ts';
+import { type ClusterRecord, ownReplica, serverOf } from '../../../shared/host/record.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import type { Pace } from './pace.ts';
 
@@ -29,14 +29,9 @@ export async function tendStore(cluster: Cluster, signal: AbortSignal): Promise<
   if (existsSync(slot.pki(idFile))) markedAt.set(cluster, fence);
 }
 
-/** Whether two control planes may be writing to the store: both slots, several replicas, or a slot and the one that is being adopted. */
-function overlaps(record: ClusterRecord): boolean {
-  const { members, adoption } = record;
-  const hasServer = (name: SlotName): boolean =>
-    members.some((each) => each.slot === name && each.role === 'server');
-  const hasPeer = isReplicated(record) && slot.options.some(hasServer);
-  return hasPeer || slot.options.every(hasServer) || (adoption?.processes.some(isAlive) ?? false);
-}
+/** Whether two control planes may be writing to the store. */
+const overlaps = (record: ClusterRecord): boolean =>
+  slot.options.some((name) => serverOf(record, name) && hasOtherWriter(record, name));
 
 export function tendOverlap(cluster: Cluster, { attempt }: Pace, signal: AbortSignal): void {
   const isWanted = (): boolean => !signal.aborted && overlaps(cluster.record);

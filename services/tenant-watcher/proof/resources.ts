@@ -33,7 +33,7 @@ async function readsOf({ fresh, signal }: Slots): Promise<string[]> {
       reads.push(...versions.map((version) => wholeRead(`/apis/${version}/${spec.names.plural}`)));
     }
   }
-  const services = await fresh.list<V1APIService>('/apis/apiregistration.k8s.io/v1/apiservices', { signal });
+  const services = await fresh.list<V1APIService>(paths.apiServices, { signal });
   for (const { spec, status } of services.items) {
     if (!spec?.service) continue;
     notBuiltIn.push(`${spec.group}/${spec.version}`);
@@ -44,16 +44,12 @@ async function readsOf({ fresh, signal }: Slots): Promise<string[]> {
 
 /**
  * Waits until the new slot has read every object that the old slot can. That also fills its caches, without which
- * it would answer 429. Returns a warning for each resource that neither slot serves. `andThen` gets the collections.
+ * it would answer 429. Returns a warning for each resource that neither slot serves.
  */
-export async function proveResources(
-  slots: Slots,
-  andThen?: (collections: string[]) => Promise<void>,
-): Promise<string[]> {
+export async function proveResources(slots: Slots): Promise<string[]> {
   const { old, fresh, signal } = slots;
   const warnings: string[] = [];
-  const reads = await readsOf(slots);
-  let failing = await failingReads(fresh, reads, signal);
+  let failing = await failingReads(fresh, await readsOf(slots), signal);
   const start = performance.now();
   const failure = (): BatonError =>
     new BatonError('GateFailed', `the new slot cannot read what the old one can: ${summaryOf(failing)}`);
@@ -77,6 +73,5 @@ export async function proveResources(
     }
     if (isLate && ![...failing.values()].every(isFilling)) throw failure();
   }
-  await andThen?.(reads.filter((path) => path !== resourceOf(path)).map(resourceOf));
   return warnings;
 }

@@ -2,7 +2,6 @@ import { setMaxListeners } from 'node:events';
 import type { SlotName } from '../../../shared/contract/fields.ts';
 import { type ClusterRecord, serverOf, slotOf } from '../../../shared/host/record.ts';
 import type { Slots } from './ability.ts';
-import { proveCaches } from './caches.ts';
 import { leadersIn, proveLeases } from './leases.ts';
 import { proveProviders } from './providers.ts';
 import { proveResources } from './resources.ts';
@@ -19,11 +18,10 @@ export async function proveForUsers(
     ...(serverOf(record, slot)?.args ?? []),
     ...(slotOf(record, slot).spec.args?.apiserver ?? []),
   ];
-  const isOnKine = slotOf(record, to).spec.store.kind === 'kine';
   // Each request under way listens to it.
   setMaxListeners(0, slots.signal);
   const found = await Promise.all([
-    proveResources(slots, isOnKine ? (collections) => proveCaches(slots, collections) : undefined),
+    proveResources(slots),
     proveServiceAccounts(slots),
     canary ? proveSharedTokens(slots) : [],
     proveProviders(slots, { old: argsOf(from), fresh: argsOf(to) }),

@@ -27,6 +27,12 @@ export interface Gate {
   passes?: number;
 }
 
+/**
+ * Looks for a fault that a start can have by chance. It is called before the member starts. What it returns is called
+ * after the gate, and names the fault if there is one.
+ */
+export type Audit = (signal: AbortSignal) => Promise<() => Promise<string | undefined>>;
+
 /** How to run one program of a cluster's stack. */
 export interface Member extends Pick<MemberRecord, 'lease' | 'innerLeases' | 'link' | 'opaque'> {
   /** The name of its program. */

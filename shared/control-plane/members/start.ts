@@ -1,6 +1,6 @@
 import { findProcess } from '../../host/processes.ts';
 import { type MemberRecord, memberOf } from '../../host/record.ts';
-import { BatonError, hasCode } from '../../system/errors.ts';
+import { BatonError, hasCode, messageOf } from '../../system/errors.ts';
 import { lastWords } from '../../system/logs.ts';
 import { canBind } from '../../system/ports.ts';
 import { goVariables, killedForMemory } from '../../system/runner/limits.ts';
@@ -13,13 +13,14 @@ import { favourNextHolder } from './favour.ts';
 import { passGate } from './gate.ts';
 import { vacateLease } from './leases.ts';
 import { limitsOf } from './limits.ts';
-import type { Member } from './member.ts';
+import type { Audit, Member } from './member.ts';
 import { leasePorts } from './ports.ts';
 import { proxyVariables } from './proxy.ts';
 import type { Slot } from './slot.ts';
 import { stopMember } from './stop.ts';
 
-const mostBindRaces = 3;
+/** A start that loses a race, for its port or in its audit, is made again. */
+const mostTries = 3;
 
 export function recorded(slot: Slot, member: Member): MemberRecord | undefined {
   return memberOf(slot.record, member.name, slot.placeOf(member));
@@ -142,20 +143,29 @@ async function lostItsPort(slot: Slot, member: Member): Promise<boolean> {
   return free.includes(false);
 }
 
-/** Sees to it that a member runs and has passed its gate. A member that fails its gate is removed. */
-export function ensureMember(slot: Slot, member: Member, signal: AbortSignal): Promise<void> {
+/** Sees to it that a member runs, and has passed its gate and its audit. A member that fails either is removed. */
+export function ensureMember(slot: Slot, member: Member, signal: AbortSignal, audit?: Audit): Promise<void> {
   const { cluster } = slot;
   const afterGate: (() => void)[] = [];
   const starting = cluster.memberTurns.run(`${slot.placeOf(member)}/${member.name}`, async () => {
     for (let tries = 1; !cluster.isServing(recorded(slot, member)); tries++) {
       signal.throwIfAborted();
-      // A start that a crash cut short is taken up at its gate, unless it may have missed its cue.
-      if (member.lease || !cluster.isRunning(recorded(slot, member)))
+      const findFault = await audit?.(signal);
+      // A start that a crash cut short is taken up at its gate, unless it may have missed its cue or its audit.
+      if (member.lease || audit || !cluster.isRunning(recorded(slot, member)))
         await launch(slot, member, signal, afterGate);
       const started = recorded(slot, member);
       if (!started) throw new BatonError('Cancelled', `${member.name} was stopped as it started`);
+      let fault: string | undefined;
       try {
         await passGate(slot, member, started.instance, signal);
+        fault = await findFault?.().catch(async (error) => {
+          // If the member has died, the gate says why.
+          await passGate(slot, member, started.instance, signal);
+          throw error;
+        });
+        if (fault)
+          throw new BatonError('GateFailed', `${member.name} in slot ${slot.name} is unfit: ${fault}`);
         cluster.update((draft) =>
           Object.assign(memberOf(draft, started.name, started.slot) ?? {}, { ready: true }),
         );
@@ -166,8 +176,9 @@ export function ensureMember(slot: Slot, member: Member, signal: AbortSignal): P
         await stopMember(cluster, started);
         const killed = await killFor(slot, member, started.instance);
         if (killed) throw killed;
-        if (!hasCode(error, 'MemberExited') || tries === mostBindRaces || !(await lostItsPort(slot, member)))
-          throw error;
+        const lostRace = fault || (hasCode(error, 'MemberExited') && (await lostItsPort(slot, member)));
+        if (!lostRace || tries === mostTries) throw error;
+        slot.host.log.warn({ cluster: cluster.name }, `${messageOf(error)}. It is started again`);
       }
     }
   });

@@ -19,6 +19,7 @@ import { type Contents, queryContents, readContents, readKey, writeKey, writeMar
 import { parseDsn, readDsn } from './dsn.ts';
 import { withStore } from './grpc.ts';
 import { claimOf, requireBelonging } from './identity.ts';
+import { auditCaches } from './kine-caches.ts';
 import { keepRevisionMoving } from './kine-revision.ts';
 import { type Ownership, ownershipIn, requireOurs } from './ownership.ts';
 import { localDsn, postgres } from './postgres.ts';
@@ -194,6 +195,7 @@ export const kine: Store = {
     return load;
   },
   ownership,
+  auditOf: (slot) => auditCaches(slot, urlOf(slot)),
   async tendOverlap(slot, isWanted) {
     const serves = (): boolean => isWanted() && slot.cluster.isServing(recorded(slot, kineMember));
     if (serves()) await keepRevisionMoving(slot, urlOf(slot), serves);

@@ -2,7 +2,7 @@ import type { ClusterSpec } from '../../contract/cluster.ts';
 import type { CallContext } from '../../contract/verbs.ts';
 import type { Programs } from '../../host/record.ts';
 import type { Host } from '../host.ts';
-import type { Member } from '../members/member.ts';
+import type { Audit, Member } from '../members/member.ts';
 import type { Slot } from '../members/slot.ts';
 import type { Contents, Entry } from './contents.ts';
 import type { Ownership } from './ownership.ts';
@@ -47,6 +47,8 @@ export interface Store {
   ): Promise<(slot: Slot, dir: string, signal: AbortSignal) => Promise<void>>;
   /** Looks after a slot's own store for as long as `isWanted`, which is while another control plane writes to the same data. */
   tendOverlap?(slot: Slot, isWanted: () => boolean): Promise<void>;
+  /** For a server that starts while another control plane writes to the same data. */
+  auditOf?(slot: Slot): Audit;
   /** For a store that outlives its host. */
   ownership?(spec: ClusterSpec): Ownership | undefined;
 }

@@ -1,6 +1,6 @@
 import type { V1Node } from '@kubernetes/client-node';
 import type { Api } from '../../kube/api.ts';
-import { type Lease, paths, readLease } from '../../kube/objects.ts';
+import { hasRunOut, type Lease, paths, readLease } from '../../kube/objects.ts';
 import { type ClusterRecord, slotOf } from '../record.ts';
 
 const mostNodesAsked = 50;
@@ -8,9 +8,6 @@ const uninitialized = 'node.cloudprovider.kubernetes.io/uninitialized';
 
 export const leaseNamesOf = ({ members }: ClusterRecord): string[] =>
   members.flatMap(({ lease, innerLeases }) => lease ?? innerLeases ?? []);
-
-const hasRunOut = ({ spec }: Lease): boolean =>
-  Date.now() - Date.parse(spec?.renewTime ?? '') > (spec?.leaseDurationSeconds ?? 0) * 1000;
 
 async function hasInitializedNode(api: Api, signal: AbortSignal): Promise<boolean> {
   const { items } = await api.json<{ items: V1Node[] }>(`${paths.nodes}?limit=${mostNodesAsked}`, { signal });

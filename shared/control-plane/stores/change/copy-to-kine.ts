@@ -1,8 +1,8 @@
 // A revision of kine's is the id of a row, so the history goes straight into its table, while no kine runs on it.
 
+import type { Write } from '../history.ts';
 import { dsnOf, kineMember } from '../kine.ts';
 import { queryDsn } from '../query.ts';
-import type { Write } from './history.ts';
 import type { OtherStore } from './other-store.ts';
 import type { Sink } from './sink.ts';
 import { copyLabel } from './users-database.ts';

@@ -1,4 +1,4 @@
-import type { History, Write } from './history.ts';
+import type { History, Write } from '../history.ts';
 
 /** Makes a new store from another's history. */
 export interface Sink {

@@ -1,8 +1,8 @@
 // Reads all that a store has, in the order in which it was written. It uses etcd's protocol, which kine speaks too.
 import type { ClientHttp2Session } from 'node:http2';
-import { encode, fieldOf, fieldsIn, numberOf, withRawNumber } from '../../../kube/protobuf.ts';
-import { answersTo, type Call, callsOn } from '../grpc.ts';
-import { revisionKey, revisionOf } from '../kine-revision.ts';
+import { encode, fieldOf, fieldsIn, numberOf, withRawNumber } from '../../kube/protobuf.ts';
+import { answersTo, type Call, callsOn } from './grpc.ts';
+import { revisionKey, revisionOf } from './kine-revision.ts';
 
 export interface Write {
   revision: number;
@@ -56,10 +56,16 @@ export class History {
     return this.#reached;
   }
 
+  /** Leaves all writes up to `revision` out of the rounds. */
+  after(revision: number): this {
+    this.#reached = revision;
+    return this;
+  }
+
   /** One round: gives `take`, in batches, all that was written since the last round and before this one began. */
   async catchUp(take: (writes: Write[]) => Promise<void>, signal: AbortSignal): Promise<void> {
     let [writes, bytes]: [Write[], number] = [[], 0];
-    for await (const write of this.#upTo(await this.#settledRevision(signal), signal)) {
+    for await (const write of this.#upTo(await this.settledRevision(signal), signal)) {
       bytes += write.value?.length ?? 0;
       if (writes.push(write) < batch.writes && bytes < batch.bytes) continue;
       await take(writes);
@@ -72,7 +78,7 @@ export class History {
    * Writes a key, and waits to see it in a watch. kine numbers a write before it commits it, so until then its history
    * could still lack an earlier revision.
    */
-  async #settledRevision(signal: AbortSignal): Promise<number> {
+  async settledRevision(signal: AbortSignal): Promise<number> {
     let written: number | undefined;
     for await (const answer of answersTo(this.#session, 'Watch/Watch', encode({ 1: revisionKey }), signal)) {
       written ??= revisionOf(await this.#call('KV/Put', revisionKey, signal));
