@@ -41,10 +41,10 @@ const lateWrite = `
   SELECT name, 0, $2, id, id, 0, value, value FROM kine WHERE name = $1 RETURNING id`;
 
 it.each([
-  { what: 'an update', roll: 'roll', name: 'updated', options: {} },
-  { what: 'a deletion', roll: 'repair', name: 'deleted', options: { repair: true } },
+  { what: 'an update during a roll', name: 'updated', options: {} },
+  { what: 'a deletion during a repair', name: 'deleted', options: { repair: true } },
 ])(
-  'in a $roll, a server that lists while $what is about to commit is started again',
+  'a server that lists while a write is about to commit is started again: $what',
   async ({ name, options }) => {
     const isDeletion = name === 'deleted';
     await create(name);
@@ -68,7 +68,7 @@ it.each([
     await until(async () =>
       expect(await acceptsConnections(serverPort(baton.record('prod'), to))).toBe(true),
     );
-    await sleep(1000);
+    await sleep(2000);
     await writer.query('COMMIT');
 
     expect(await rolling).toMatchObject({ outcome: 'succeeded' });
