@@ -1,6 +1,11 @@
 // Finds out whether a server can read all of its objects, without fetching any of them.
 
-import type { V1APIGroupList, V1APIResourceList, V1APIService } from '@kubernetes/client-node';
+import type {
+  V1APIGroupList,
+  V1APIResourceList,
+  V1APIService,
+  V1CustomResourceDefinition,
+} from '@kubernetes/client-node';
 import { firstItems } from '../contract/words.ts';
 import { messageOf } from '../system/errors.ts';
 import { mapSome } from '../system/map-some.ts';
@@ -54,6 +59,34 @@ export async function storedCollections(
     }
   });
   return collections;
+}
+
+type Conditions = { type: string; status: string }[] | undefined;
+const isTrue = (conditions: Conditions, wanted: string): boolean =>
+  conditions?.some(({ type, status }) => type === wanted && status === 'True') ?? false;
+
+/** The collections that a server is meant to serve, a custom resource's in each version, and the paths of the available aggregated APIs. */
+export async function servedBy(
+  api: Api,
+  signal: AbortSignal,
+): Promise<{ collections: string[]; aggregated: string[] }> {
+  const [custom, aggregated]: [string[], string[]] = [[], []];
+  /** Discovery trails the definitions, and for an aggregated API it is another server's. */
+  const notBuiltIn: string[] = [];
+  for await (const { items } of api.pages<V1CustomResourceDefinition>(paths.crds, { signal })) {
+    for (const { metadata, spec, status } of items) {
+      const versions = spec.versions.flatMap(({ name, served }) => (served ? `${spec.group}/${name}` : []));
+      notBuiltIn.push(...versions);
+      if (metadata?.deletionTimestamp || !isTrue(status?.conditions, 'Established')) continue;
+      custom.push(...versions.map((version) => `/apis/${version}/${spec.names.plural}`));
+    }
+  }
+  for (const { spec, status } of (await api.list<V1APIService>(paths.apiServices, { signal })).items) {
+    if (!spec?.service) continue;
+    notBuiltIn.push(`${spec.group}/${spec.version}`);
+    if (isTrue(status?.conditions, 'Available')) aggregated.push(`/apis/${spec.group}/${spec.version}`);
+  }
+  return { collections: [...custom, ...(await storedCollections(api, signal, notBuiltIn))], aggregated };
 }
 
 /** The requests that fail, each with what happened. */

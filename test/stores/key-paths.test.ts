@@ -14,4 +14,10 @@ const stored = [
 it.each(stored)("the store's keys give the objects of %s", (collection, _, path) => {
   const keys = ['/baton/revision', ...stored.map(([, key]) => `/registry/${key}`)];
   expect(pathsAmong(keys, collection)).toEqual([path]);
+  expect(
+    pathsAmong(
+      keys.map((key) => `/tenant${key}`),
+      collection,
+    ),
+  ).toEqual([path]);
 });

@@ -1,10 +1,15 @@
 // @module-tag real
 // @module-tag ci
 
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { Slot } from '../../shared/control-plane/members/slot.ts';
+import { callsOn, connectToStore } from '../../shared/control-plane/stores/grpc.ts';
+import { History } from '../../shared/control-plane/stores/history.ts';
 import { serverOf, serverPort } from '../../shared/host/record.ts';
+import { encode } from '../../shared/kube/protobuf.ts';
 import { acceptsConnections } from '../../shared/system/ports.ts';
 import { sleep } from '../../shared/system/time.ts';
 import { writeFile } from '../support/basics.ts';
@@ -83,3 +88,25 @@ it.each([
     );
   },
 );
+
+it('audits that mark the history at the same time, among other writes, all come to an end', async () => {
+  const slot = new Slot({ record: baton.record('prod'), host: { layout: baton.layout } });
+  const session = connectToStore(slot, `https://127.0.0.1:${slot.port('kine')}`);
+  onTestFinished(() => session.destroy());
+  const call = callsOn(session);
+  await once(session, 'connect');
+
+  for (let round = 0; round < 5; round++) {
+    const { metadata } = await create(`round-${round}`);
+    const marks = Array.from({ length: 8 }, async (_, at) => {
+      const [revision] = await Promise.all([
+        new History(session, true).settledRevision(AbortSignal.timeout(30_000)),
+        (async () => {
+          for (let count = 0; count < 5; count++) await call('KV/Put', encode({ 1: `/other/${at}` }));
+        })(),
+      ]);
+      return revision;
+    });
+    expect(Math.min(...(await Promise.all(marks)))).toBeGreaterThan(Number(metadata.resourceVersion));
+  }
+});

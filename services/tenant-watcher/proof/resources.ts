@@ -1,10 +1,8 @@
-import type { V1APIService, V1CustomResourceDefinition } from '@kubernetes/client-node';
-import { paths } from '../../../shared/kube/objects.ts';
 import {
   failingReads,
   isFilling,
   resourceOf,
-  storedCollections,
+  servedBy,
   summaryOf,
   wholeRead,
 } from '../../../shared/kube/readable.ts';
@@ -16,32 +14,6 @@ const askOldEveryMs = 2000;
 /** How long a read may fail for a cause, such as a conversion webhook that is restarting. */
 const patienceMs = 10_000;
 
-type Conditions = { type: string; status: string }[] | undefined;
-const isTrue = (conditions: Conditions, wanted: string): boolean =>
-  conditions?.some(({ type, status }) => type === wanted && status === 'True') ?? false;
-
-/** One request for each resource that the new slot is meant to serve, and for each aggregated API. */
-async function readsOf({ fresh, signal }: Slots): Promise<string[]> {
-  const reads: string[] = [];
-  /** Discovery trails the definitions, and for an aggregated API it is another server's. */
-  const notBuiltIn: string[] = [];
-  for await (const { items } of fresh.pages<V1CustomResourceDefinition>(paths.crds, { signal })) {
-    for (const { metadata, spec, status } of items) {
-      const versions = spec.versions.flatMap(({ name, served }) => (served ? `${spec.group}/${name}` : []));
-      notBuiltIn.push(...versions);
-      if (metadata?.deletionTimestamp || !isTrue(status?.conditions, 'Established')) continue;
-      reads.push(...versions.map((version) => wholeRead(`/apis/${version}/${spec.names.plural}`)));
-    }
-  }
-  const services = await fresh.list<V1APIService>(paths.apiServices, { signal });
-  for (const { spec, status } of services.items) {
-    if (!spec?.service) continue;
-    notBuiltIn.push(`${spec.group}/${spec.version}`);
-    if (isTrue(status?.conditions, 'Available')) reads.push(`/apis/${spec.group}/${spec.version}`);
-  }
-  return [...reads, ...(await storedCollections(fresh, signal, notBuiltIn)).map(wholeRead)];
-}
-
 /**
  * Waits until the new slot has read every object that the old slot can. That also fills its caches, without which
  * it would answer 429. Returns a warning for each resource that neither slot serves.
@@ -49,7 +21,8 @@ async function readsOf({ fresh, signal }: Slots): Promise<string[]> {
 export async function proveResources(slots: Slots): Promise<string[]> {
   const { old, fresh, signal } = slots;
   const warnings: string[] = [];
-  let failing = await failingReads(fresh, await readsOf(slots), signal);
+  const { collections, aggregated } = await servedBy(fresh, signal);
+  let failing = await failingReads(fresh, [...collections.map(wholeRead), ...aggregated], signal);
   const start = performance.now();
   const failure = (): BatonError =>
     new BatonError('GateFailed', `the new slot cannot read what the old one can: ${summaryOf(failing)}`);

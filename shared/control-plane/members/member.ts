@@ -28,10 +28,10 @@ export interface Gate {
 }
 
 /**
- * Looks for a fault that a start can have by chance. It is called before the member starts. What it returns is called
- * after the gate, and names the fault if there is one.
+ * Looks for a fault that a start can have by chance. It is called before the member starts, or as a start that a crash
+ * cut short is taken up. What it returns is called after the gate, and names the fault if there is one.
  */
-export type Audit = (signal: AbortSignal) => Promise<() => Promise<string | undefined>>;
+export type Audit = (isRunning: boolean, signal: AbortSignal) => Promise<() => Promise<string | undefined>>;
 
 /** How to run one program of a cluster's stack. */
 export interface Member extends Pick<MemberRecord, 'lease' | 'innerLeases' | 'link' | 'opaque'> {

@@ -150,10 +150,10 @@ export function ensureMember(slot: Slot, member: Member, signal: AbortSignal, au
   const starting = cluster.memberTurns.run(`${slot.placeOf(member)}/${member.name}`, async () => {
     for (let tries = 1; !cluster.isServing(recorded(slot, member)); tries++) {
       signal.throwIfAborted();
-      const findFault = await audit?.(signal);
-      // A start that a crash cut short is taken up at its gate, unless it may have missed its cue or its audit.
-      if (member.lease || audit || !cluster.isRunning(recorded(slot, member)))
-        await launch(slot, member, signal, afterGate);
+      // A start that a crash cut short is taken up at its gate, unless it may have missed its cue.
+      const isTakenUp = !member.lease && cluster.isRunning(recorded(slot, member));
+      const findFault = await audit?.(isTakenUp, signal);
+      if (!isTakenUp) await launch(slot, member, signal, afterGate);
       const started = recorded(slot, member);
       if (!started) throw new BatonError('Cancelled', `${member.name} was stopped as it started`);
       let fault: string | undefined;

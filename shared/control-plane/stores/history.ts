@@ -1,6 +1,7 @@
 // Reads all that a store has, in the order in which it was written. It uses etcd's protocol, which kine speaks too.
 import type { ClientHttp2Session } from 'node:http2';
 import { encode, fieldOf, fieldsIn, numberOf, withRawNumber } from '../../kube/protobuf.ts';
+import { within } from '../../system/time.ts';
 import { answersTo, type Call, callsOn } from './grpc.ts';
 import { revisionKey, revisionOf } from './kine-revision.ts';
 
@@ -21,6 +22,7 @@ const batch = { writes: 500, bytes: 8 << 20 };
 const readsAtOnce = 4;
 /** No key may expire before the two stores have been compared. */
 const leastSeconds = 30;
+const firstWaitMs = 250;
 
 const repeated = (message: Buffer, wanted: number): Buffer[] =>
   fieldsIn(message).flatMap(({ field, value }) => (field === wanted ? [value] : []));
@@ -79,12 +81,19 @@ export class History {
    * could still lack an earlier revision.
    */
   async settledRevision(signal: AbortSignal): Promise<number> {
-    let written: number | undefined;
-    for await (const answer of answersTo(this.#session, 'Watch/Watch', encode({ 1: revisionKey }), signal)) {
-      written ??= revisionOf(await this.#call('KV/Put', revisionKey, signal));
-      if (repeated(answer, 11).some((event) => numberOf(fieldOf(event, 2), 3) === written)) return written;
+    const answers = answersTo(this.#session, 'Watch/Watch', encode({ 1: revisionKey }), signal);
+    await answers.next();
+    let answer: Promise<IteratorResult<Buffer>> | undefined;
+    // kine drops a write that loses to another kine's, and answers as if it had made it.
+    for (let waitMs = firstWaitMs; ; waitMs *= 2) {
+      const written = revisionOf(await this.#call('KV/Put', revisionKey, signal));
+      for (answer ??= answers.next(); await within(answer, waitMs); answer = answers.next()) {
+        const seen = numberOf(fieldOf(repeated((await answer).value, 11).at(-1), 2), 3) ?? 0;
+        if (seen < written) continue;
+        await answers.return(undefined);
+        return seen;
+      }
     }
-    throw new Error('the store has ended a watch');
   }
 
   async *#upTo(last: number, signal: AbortSignal): AsyncGenerator<Write> {

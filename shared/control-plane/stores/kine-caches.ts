@@ -1,18 +1,13 @@
 // Finds the writes that a server on kine has missed as it started. A list has the highest revision that is committed,
 // although a lower one may be about to commit, and the watch that keeps the server's cache begins after the list.
 
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
+import { basename, dirname } from 'node:path';
 import type { KubernetesObject } from '@kubernetes/client-node';
 import { firstItems } from '../../contract/words.ts';
 import { type Api, ApiError, using } from '../../kube/api.ts';
 import { onlyMetadata, pathIn } from '../../kube/objects.ts';
-import {
-  aggregatedVersions,
-  failingReads,
-  isFilling,
-  storedCollections,
-  wholeRead,
-} from '../../kube/readable.ts';
+import { failingReads, isFilling, servedBy, wholeRead } from '../../kube/readable.ts';
 import { BatonError, messageOf } from '../../system/errors.ts';
 import { mapSome } from '../../system/map-some.ts';
 import { bounded, sleep } from '../../system/time.ts';
@@ -22,6 +17,8 @@ import { connectToStore } from './grpc.ts';
 import { History, type Write } from './history.ts';
 
 const lookMs = 50;
+/** Time enough for a cache that has begun to ask for its list. */
+const listingMs = 2000;
 /** How long a cache may trail its kine. */
 const patienceMs = 10_000;
 
@@ -35,27 +32,26 @@ const oddFolders = new Map([
 ]);
 
 /**
- * The paths of a collection's objects among `keys`. Only some resources have their group in their keys, so both forms
- * are tried. A path too many does no harm, since the cache and the store agree about it.
+ * The paths of a collection's objects among `keys`. What precedes the resource in a key is not looked at, since a path
+ * too many does no harm: the cache and the store agree about it.
  */
 export function pathsAmong(keys: string[], collection: string): string[] {
-  const [, , group, , plural = collection.replace('/api/v1/', '')] = collection.split('/');
-  return [oddFolders.get(collection) ?? plural, `${group}/${plural}`].flatMap((folder) => {
-    const prefix = `/registry/${folder}/`;
-    return keys
-      .filter((key) => key.startsWith(prefix))
-      .map((key) => {
-        const [name, namespace] = key.slice(prefix.length).split('/').reverse();
-        return pathIn(collection, { name, namespace });
-      });
+  const folder = `/${oddFolders.get(collection) ?? basename(collection)}`;
+  return keys.flatMap((key) => {
+    const [name, parent] = [basename(key), dirname(key)];
+    return [
+      ...(parent.endsWith(folder) ? [pathIn(collection, { name })] : []),
+      ...(dirname(parent).endsWith(folder)
+        ? [pathIn(collection, { name, namespace: basename(parent) })]
+        : []),
+    ];
   });
 }
 
 /** Lets every cache begin, and returns the objects that were written until each of their caches had made its list. */
 async function atRisk(api: Api, history: History, waitMs: number, signal: AbortSignal): Promise<string[]> {
-  const served = await storedCollections(api, signal, await aggregatedVersions(api, signal));
   // Events have no cache.
-  const collections = served.filter((each) => each !== '/api/v1/events');
+  const collections = (await servedBy(api, signal)).collections.filter((each) => each !== '/api/v1/events');
   const written = new Set<string>();
   const take = async (writes: Write[]): Promise<void> => {
     for (const { key } of writes) written.add(key);
@@ -66,7 +62,8 @@ async function atRisk(api: Api, history: History, waitMs: number, signal: AbortS
     const keys = [...written];
     filling = filling.filter((each) => isFilling(failing.get(wholeRead(each)) ?? ''));
     // One unreadable object can keep a cache filling for good, and must not keep the server from starting.
-    if (!filling.some((each) => pathsAmong(keys, each).length > 0) || performance.now() - start > waitMs)
+    const isWritten = filling.some((each) => pathsAmong(keys, each).length > 0);
+    if (filling.length === 0 || performance.now() - start > (isWritten ? waitMs : listingMs))
       return collections.flatMap((each) => pathsAmong(keys, each));
     await sleep(lookMs + (performance.now() - start) / 10, signal);
   }
@@ -100,39 +97,44 @@ async function staleAmong(api: Api, paths: string[], signal: AbortSignal): Promi
 
 /** The audit of a server that starts on the kine at `url`. Its cost grows with the writes during the start. */
 export function auditCaches(slot: Slot, url: string): Audit {
-  const { gate } = slot.host.config.bounds;
+  const { config, log } = slot.host;
 
+  /** Without a verdict, a new slot is given up. The active one has no alternative, so it gives undefined. */
   async function withHistory<T>(
     cancelled: AbortSignal,
     use: (history: History, signal: AbortSignal) => Promise<T>,
-  ): Promise<T> {
+  ): Promise<T | undefined> {
     const session = connectToStore(slot, url);
     try {
-      return await bounded('it', gate + patienceMs, async (deadline) => {
+      return await bounded('it', config.bounds.gate + patienceMs, async (deadline) => {
         const signal = AbortSignal.any([cancelled, deadline]);
+        // Each request under way listens to it.
+        setMaxListeners(0, signal);
         await once(session, 'connect', { signal });
         return use(new History(session, true), signal);
       });
     } catch (error) {
       cancelled.throwIfAborted();
-      throw new BatonError(
-        'GateFailed',
-        `the check for missed writes in slot ${slot.name} failed: ${messageOf(error)}`,
-      );
+      const message = `the check for missed writes in slot ${slot.name} failed: ${messageOf(error)}`;
+      if (slot.name !== slot.record.activeSlot) throw new BatonError('GateFailed', message);
+      return void log.warn({ cluster: slot.record.name }, message);
     } finally {
       session.destroy();
     }
   }
 
-  return async (cancelled) => {
-    const before = await withHistory(cancelled, (history, signal) => history.settledRevision(signal));
+  return async (isRunning, cancelled) => {
+    const before = isRunning
+      ? 0
+      : await withHistory(cancelled, (history, signal) => history.settledRevision(signal));
     return async () => {
       const stale = await withHistory(cancelled, (history, signal) =>
-        using(slot.api(), async (api) =>
-          staleAmong(api, await atRisk(api, history.after(before), gate / 2, signal), signal),
-        ),
+        using(slot.api(), async (api) => {
+          const paths = await atRisk(api, history.after(before ?? 0), config.bounds.gate / 2, signal);
+          return staleAmong(api, paths, signal);
+        }),
       );
-      return stale.length > 0
+      return stale?.length
         ? `its caches have missed a write to ${firstItems(stale, 3).join(', ')}`
         : undefined;
     };
