@@ -146,7 +146,17 @@ export class Listener {
     client.dismissed ||= this.#leaving.signal.aborted;
     client.close = () => socket.destroySoon();
     if (socket.alpnProtocol === 'h2') this.#speakHttp2(socket, client, client.caller);
-    else this.#http1.emit('connection', socket);
+    else this.#speakHttp1(socket);
+  }
+
+  /**
+   * Node pauses its parser at a request that comes before the last answer has drained. If the parser reads straight
+   * from TLS, the next record then fails that request. A listener for `data` makes it read from the stream, which waits.
+   */
+  #speakHttp1(socket: TLSSocket): void {
+    const listener = (): void => {};
+    this.#http1.emit('connection', socket);
+    socket.on('data', listener).off('data', listener);
   }
 
   #speakHttp2(socket: TLSSocket, client: Client, caller: Caller): void {
