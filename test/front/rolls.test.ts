@@ -11,6 +11,7 @@ import { slotApi } from '../../shared/host/access.ts';
 import { caNames } from '../../shared/host/keys.ts';
 import { serverPort } from '../../shared/host/record.ts';
 import { Api, using } from '../../shared/kube/api.ts';
+import { eventsIn } from '../../shared/kube/watch.ts';
 import { awaitExit } from '../../shared/system/signals.ts';
 import { sleep } from '../../shared/system/time.ts';
 import {
@@ -227,6 +228,34 @@ describe('a terminating front', () => {
     expect(await baton.roll(cluster)).toMatchObject({ watchesMoved: 1, watchesEnded: 0 });
     await baton.kube(cluster, `${notes}/state`, { method: 'DELETE' });
     await expect.poll(watch.names).toEqual(['ADDED state', 'DELETED state']);
+  });
+
+  it('goes on with a watch that the server has dropped for falling behind, and misses nothing', async () => {
+    const api = new Api(baton.endpoint('etcd'));
+    onTestFinished(() => api.close());
+    const path = await fromNow(baton, 'etcd', notes);
+    const unread = await api.open(path, { timeoutMs: 0 });
+    const names = [];
+    const isDropped = async () =>
+      /^apiserver_terminated_watchers_total.*configmaps/m.test((await api.fetch('/metrics')).body);
+    const create = (data) => {
+      names.push(`burst-${names.length}`);
+      return api.json(notes, {
+        method: 'POST',
+        body: { metadata: { name: names.at(-1), labels: { burst: '' } }, data },
+      });
+    };
+    while (!(await isDropped())) {
+      expect(names.length).toBeLessThan(300);
+      for (let count = 0; count < 20; count++) await create({ filling: 'x'.repeat(200_000) });
+    }
+    await create({});
+
+    const seen = [];
+    for await (const { object } of eventsIn(unread, path))
+      if (seen.push(object.metadata.name) === names.length) break;
+    expect(seen).toEqual(names);
+    await api.json(`${notes}?labelSelector=burst`, { method: 'DELETE' });
   });
 
   it('serves, and takes a renewed certificate, with no service running; and is started again if it dies', async () => {

@@ -10,6 +10,8 @@ import { makeKeys, openFront } from '../../support/terminator.ts';
 const line = (resourceVersion, padding) =>
   `${JSON.stringify({ type: 'ADDED', object: { metadata: { resourceVersion }, padding } })}\n`;
 
+const bookmark = `${JSON.stringify({ type: 'BOOKMARK', object: { metadata: { resourceVersion: '2' } } })}\n`;
+
 async function setUp({ settings, intercept } = {}) {
   const keys = await makeKeys();
   const pem = readFileSync(keys.serving);
@@ -129,7 +131,7 @@ test('when the server says goodbye at a bad token, its watches go on, and those 
 });
 
 test.each([
-  ['ends it', 0, ({ watches }) => watches.forEach((watch) => void watch.end())],
+  ['times it out', 0, ({ watches }) => watches.forEach((watch) => void watch.end(bookmark))],
   ['resets it', 1, ({ watches }) => watches.forEach((watch) => void watch.destroy(new Error()))],
   ['closes the connection', 1, ({ sockets }) => sockets[0].destroy()],
   ['resets the connection', 1, ({ sockets }) => sockets[0]._parent.resetAndDestroy()],
@@ -141,4 +143,24 @@ test.each([
   expect(await text(watch)).toBe(line('2'));
   await front.follow('b', (await startSlot()).port);
   expect(await fates()).toMatchObject({ watchesEnded });
+});
+
+test.each([
+  ['has the rest', ['3'], (stream) => stream.end(line('3') + bookmark)],
+  ['has no more', [], (stream) => stream.end()],
+  ['has forgotten the version', [], (stream) => stream.end('{"type":"ERROR","object":{"code":410}}\n')],
+  ['ignores the version', ['2'], (stream) => stream.end(line('2'))],
+])('a watch that its server drops is asked for once more, if that server %s', async (_, rest, answer) => {
+  const asked = [];
+  const { startSlot, front, openClient, fates } = await setUp({
+    intercept(stream, headers) {
+      asked.push(/resourceVersion=(\d+)/.exec(headers[':path'])[1]);
+      stream.respond({ 'content-type': 'application/json' });
+      return asked.length === 1 ? stream.end(line('2')) : answer(stream);
+    },
+  });
+  expect(await text(await openClient()())).toBe(['2', ...rest].map((version) => line(version)).join(''));
+  expect(asked).toEqual(['1', '2']);
+  await front.follow('b', (await startSlot()).port);
+  expect(await fates()).toMatchObject({ watchesEnded: 0 });
 });

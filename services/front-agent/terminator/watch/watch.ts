@@ -21,9 +21,11 @@ const bookmarkSeconds = 3;
 /** A server that lacks the history says so at once. If it is slower than this, the watch ends. */
 const acceptedAfterMs = 1000;
 const retryMs = 100;
+/** By default, a server times a watch out no sooner than this, unless its client has named a timeout. */
+const shortestLifeMs = 30 * 60_000;
 
-/** Why no more comes from a source. `later`: it could not go on from that version. */
-type Outcome = 'ended' | 'left' | 'later' | 'never';
+/** Why no more comes from a source. `later`: it could not go on from that version. `dropped`: it ended early, after some events. */
+type Outcome = 'ended' | 'dropped' | 'left' | 'later' | 'never';
 
 interface Manner {
   /** An error as the first event is the server's refusal, and not for the client. */
@@ -53,10 +55,13 @@ export class Watch implements Passage {
   readonly #filter: ReturnType<typeof bookmarkFilter>;
   /** When the client's own timeout passes. */
   readonly #endsAt: number;
+  /** Until then, an end that comes from the server is not that of a timeout. */
+  readonly #earlyUntil: number;
   /** The last backend that accepted this watch. It is kept until another backend accepts the watch. */
   #home: Backend;
   readonly #sources = new Sources();
   #position: Position | undefined;
+  #takenUpFrom: string | undefined;
   #mustMove = false;
   #isOver = false;
 
@@ -69,6 +74,7 @@ export class Watch implements Passage {
     this.#filter = target.isSet('allowWatchBookmarks') ? (_, event) => event : bookmarkFilter();
     this.#endsAt =
       performance.now() + 1000 * (Number(target.get('timeoutSeconds')) || Number.POSITIVE_INFINITY);
+    this.#earlyUntil = Math.min(this.#endsAt, performance.now() + shortestLifeMs) - 1000 * bookmarkSeconds;
   }
 
   move(): void {
@@ -140,7 +146,8 @@ export class Watch implements Passage {
       mayRefuse: !reading.position.isKnown && !this.#target.isSet('allowWatchBookmarks'),
     });
     if (outcome === 'later') outcome = await this.#beginPlainly(reading);
-    while (outcome === 'left' || outcome === 'later') outcome = await this.#goOn(reading);
+    while (outcome !== 'ended' && outcome !== 'never')
+      outcome = await (outcome === 'dropped' ? this.#takeUp(reading) : this.#goOn(reading));
     if (outcome === 'never') this.#router.fates.watchesEnded++;
     channel.end();
   }
@@ -172,18 +179,33 @@ export class Watch implements Passage {
     return answer ? this.#read(answer, reading, {}) : 'ended';
   }
 
+  get #secondsLeft(): number | undefined {
+    return Number.isFinite(this.#endsAt) ? Math.ceil((this.#endsAt - performance.now()) / 1000) : undefined;
+  }
+
+  /**
+   * A server drops a watch that falls a few events behind, as one can while a roll keeps the host busy. The front asks
+   * once for the rest. If the server refuses, the watch has ended as it would have without the front.
+   */
+  async #takeUp(reading: Reading): Promise<Outcome> {
+    const version = reading.position.resume();
+    // A server that ignores the version would send the same events for ever.
+    if (version === this.#takenUpFrom) return 'ended';
+    this.#takenUpFrom = version;
+    let isAccepted = false;
+    const outcome = await this.#resume(this.#home, reading, this.#secondsLeft, () => {
+      isAccepted = true;
+    });
+    return isAccepted || outcome === 'left' ? outcome : 'ended';
+  }
+
   /** Tries to resume on the active backend. If that lacks the history, reads from the former backend up to its next bookmark. */
   async #goOn(reading: Reading): Promise<Outcome> {
     const next = this.#router.active;
-    const secondsLeft = Math.ceil((this.#endsAt - performance.now()) / 1000);
-    if (secondsLeft <= 0) return 'ended';
+    const secondsLeft = this.#secondsLeft;
+    if (secondsLeft !== undefined && secondsLeft <= 0) return 'ended';
     if (!this.#router.mayPass(this.#call, next)) return 'never';
-    const outcome = await this.#resume(
-      next,
-      reading,
-      Number.isFinite(secondsLeft) ? secondsLeft : undefined,
-      () => this.#continueOn(next),
-    );
+    const outcome = await this.#resume(next, reading, secondsLeft, () => this.#continueOn(next));
     if (outcome !== 'later') return outcome;
     if (this.#router.failover.hasFailed(this.#home)) return 'never';
     let proof = this.#home === next ? outcome : await this.#resume(this.#home, reading, bookmarkSeconds);
@@ -268,6 +290,8 @@ export class Watch implements Passage {
     };
     if (this.#mustMove && position.isKnown) return leave();
     let isFirst = true;
+    /** A timeout comes after a bookmark, and a drop after a change. */
+    let wasChange = false;
     try {
       for (let event = await feed.next(); event !== 'ended'; event = await feed.next()) {
         if (event === 'interrupted') return leave();
@@ -277,7 +301,7 @@ export class Watch implements Passage {
           this.#sources.dropKept();
           accepted?.();
         }
-        isFirst = false;
+        [isFirst, wasChange] = [false, type !== 'BOOKMARK'];
         const passed = position.advance(type, event) && this.#filter(type, event);
         const full = passed && channel.send(passed);
         if (full) await full;
@@ -289,6 +313,8 @@ export class Watch implements Passage {
       if (!this.#mustMove && !this.#isOver && !untilBookmark)
         return (await this.#router.isReplaced(source.backend)) ? 'left' : 'never';
     }
-    return this.#mustMove && !this.#isOver ? 'left' : 'ended';
+    if (this.#isOver) return 'ended';
+    if (this.#mustMove) return 'left';
+    return wasChange && position.isKnown && performance.now() < this.#earlyUntil ? 'dropped' : 'ended';
   }
 }
