@@ -71,6 +71,9 @@ export function overHttp2(
   rawHeaders: string[],
 ): Call {
   stream.on('error', () => {});
+  // Node does this itself only for HTTP/1.1.
+  if (named.expect?.toLowerCase() === '100-continue' && !stream.closed && !stream.destroyed)
+    stream.additionalHeaders({ ':status': 100 });
   return {
     caller,
     method: named[':method'] ?? '',

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { createServer as createHttp1Server, type IncomingMessage, ServerResponse } from 'node:http';
 import { type IncomingHttpHeaders, performServerHandshake, type ServerHttp2Stream } from 'node:http2';
 import type { Socket } from 'node:net';
 import { createServer as createTlsServer, type SecureContextOptions, type TLSSocket } from 'node:tls';
@@ -7,9 +6,10 @@ import { type Binding, covers } from '../../../shared/host/relay/binding.ts';
 import { becomes, sleep } from '../../../shared/system/time.ts';
 import type { Origin } from './arrivals.ts';
 import { Arrivals } from './arrivals.ts';
-import { type Call, type Caller, overHttp1, overHttp2, refuse, retryAfter } from './call.ts';
+import { type Call, type Caller, overHttp2, refuse, retryAfter } from './call.ts';
 import { Client } from './client.ts';
 import { callerBehind, hopName } from './hop.ts';
+import { Http1 } from './http1.ts';
 import { type Identity, identify, isWithdrawn } from './identity.ts';
 import type { Keyring } from './keyring.ts';
 import { bodyWindowBytes, type Limits } from './limits.ts';
@@ -27,7 +27,7 @@ export class Listener {
   readonly #leaving = new AbortController();
   readonly #arrivals: Arrivals;
   readonly #tls;
-  readonly #http1;
+  readonly #http1: Http1;
   #keysInUse: SecureContextOptions | undefined;
 
   constructor(keys: Keyring, limits: Limits, serve: (call: Call) => void) {
@@ -44,32 +44,7 @@ export class Listener {
       },
       (socket) => this.#secured(socket),
     );
-    this.#http1 = createHttp1Server(
-      { maxHeaderSize: limits.headerBytes, keepAliveTimeout: 0 },
-      (request, response) => this.#takeHttp1(request, response),
-    ).on('upgrade', (request, socket, head) => {
-      socket.on('error', () => {}).unshift(head);
-      // An upgrade must not take over a connection on which an earlier request still awaits its answer.
-      if (this.#clientOf(request.socket)?.isBusy) return void socket.destroy();
-      const response = new ServerResponse(request);
-      response.assignSocket(request.socket);
-      this.#takeHttp1(
-        request,
-        response.once('finish', () => request.socket.destroySoon()),
-        true,
-      );
-    });
-    // By default Node silently drops the headers past the first thousand. The total size of the headers is still bounded.
-    this.#http1.maxHeadersCount = 0;
-    // Node's own answer is lost, since it closes the socket before TLS has sent that.
-    this.#http1.on('clientError', (error, socket) => {
-      const status =
-        (error as NodeJS.ErrnoException).code === 'HPE_HEADER_OVERFLOW'
-          ? '431 Request Header Fields Too Large'
-          : '400 Bad Request';
-      if (!socket.writable || this.#clientOf(socket as Socket)?.isBusy) socket.destroy();
-      else socket.end(`HTTP/1.1 ${status}\r\nconnection: close\r\n\r\n`, () => socket.destroy());
-    });
+    this.#http1 = new Http1(limits.headerBytes, (client, call) => this.#take(client, call));
     this.left = once(this.#leaving.signal, 'abort').then(async () => {
       await sleep(lateComersMs);
       await becomes(() => this.#clients.size === 0, Number.POSITIVE_INFINITY);
@@ -125,13 +100,9 @@ export class Listener {
     this.#tls.emit('connection', socket);
   }
 
-  #clientOf(secure: Socket): Client | undefined {
-    // Node has no public way from a TLS socket to the one beneath.
-    return this.#clients.get((secure as Socket & { _parent: Socket })._parent);
-  }
-
   #secured(socket: TLSSocket): void {
-    const client = this.#clientOf(socket);
+    // Node has no public way from a TLS socket to the one beneath.
+    const client = this.#clients.get((socket as TLSSocket & { _parent: Socket })._parent);
     socket.on('error', () => socket.destroy());
     const cas = this.#keys.keys?.cas;
     if (!client || !cas) return void socket.destroy();
@@ -146,17 +117,7 @@ export class Listener {
     client.dismissed ||= this.#leaving.signal.aborted;
     client.close = () => socket.destroySoon();
     if (socket.alpnProtocol === 'h2') this.#speakHttp2(socket, client, client.caller);
-    else this.#speakHttp1(socket);
-  }
-
-  /**
-   * Node pauses its parser at a request that comes before the last answer has drained. If the parser reads straight
-   * from TLS, the next record then fails that request. A listener for `data` makes it read from the stream, which waits.
-   */
-  #speakHttp1(socket: TLSSocket): void {
-    const listener = (): void => {};
-    this.#http1.emit('connection', socket);
-    socket.on('data', listener).off('data', listener);
+    else this.#http1.speak(socket, client);
   }
 
   #speakHttp2(socket: TLSSocket, client: Client, caller: Caller): void {
@@ -181,13 +142,6 @@ export class Listener {
         if (client.dismissed) client.close();
       },
     );
-  }
-
-  #takeHttp1(request: IncomingMessage, response: ServerResponse, upgrades = false): void {
-    const client = this.#clientOf(request.socket);
-    if (!client?.caller) return void request.socket.destroy();
-    const call = overHttp1(client.caller, request, response, () => upgrades || client.dismissed);
-    this.#take(client, upgrades ? { ...call, body: undefined, upgrade: request.socket } : call);
   }
 
   #take(client: Client, call: Call): void {

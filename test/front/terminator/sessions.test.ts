@@ -11,6 +11,7 @@ const line = (resourceVersion, padding) =>
   `${JSON.stringify({ type: 'ADDED', object: { metadata: { resourceVersion }, padding } })}\n`;
 
 const bookmark = `${JSON.stringify({ type: 'BOOKMARK', object: { metadata: { resourceVersion: '2' } } })}\n`;
+const gone = '{"type":"ERROR","object":{"code":410}}\n';
 
 async function setUp({ settings, intercept } = {}) {
   const keys = await makeKeys();
@@ -148,8 +149,10 @@ test.each([
 test.each([
   ['has the rest', ['3'], (stream) => stream.end(line('3') + bookmark)],
   ['has no more', [], (stream) => stream.end()],
-  ['has forgotten the version', [], (stream) => stream.end('{"type":"ERROR","object":{"code":410}}\n')],
+  ['has forgotten the version', [], (stream) => stream.end(gone)],
+  ['is slow to say so', [], (stream) => setTimeout(() => stream.end(gone), 1300)],
   ['ignores the version', ['2'], (stream) => stream.end(line('2'))],
+  ['ignores it, and keeps no order', ['2', '1'], (stream) => stream.end(line('2') + line('1'))],
 ])('a watch that its server drops is asked for once more, if that server %s', async (_, rest, answer) => {
   const asked = [];
   const { startSlot, front, openClient, fates } = await setUp({

@@ -61,7 +61,7 @@ export class Watch implements Passage {
   #home: Backend;
   readonly #sources = new Sources();
   #position: Position | undefined;
-  #takenUpFrom: string | undefined;
+  #takenUpFrom = 0n;
   #mustMove = false;
   #isOver = false;
 
@@ -188,15 +188,15 @@ export class Watch implements Passage {
    * once for the rest. If the server refuses, the watch has ended as it would have without the front.
    */
   async #takeUp(reading: Reading): Promise<Outcome> {
-    const version = reading.position.resume();
+    const version = BigInt(reading.position.resume() ?? 0);
     // A server that ignores the version would send the same events for ever.
-    if (version === this.#takenUpFrom) return 'ended';
+    if (version <= this.#takenUpFrom) return 'ended';
     this.#takenUpFrom = version;
     let isAccepted = false;
     const outcome = await this.#resume(this.#home, reading, this.#secondsLeft, () => {
       isAccepted = true;
     });
-    return isAccepted || outcome === 'left' ? outcome : 'ended';
+    return outcome === 'later' || (outcome === 'never' && !isAccepted) ? 'ended' : outcome;
   }
 
   /** Tries to resume on the active backend. If that lacks the history, reads from the former backend up to its next bookmark. */
