@@ -3,6 +3,7 @@ import { type IncomingHttpHeaders, performServerHandshake, type ServerHttp2Strea
 import type { Socket } from 'node:net';
 import { createServer as createTlsServer, type SecureContextOptions, type TLSSocket } from 'node:tls';
 import { type Binding, covers } from '../../../shared/host/relay/binding.ts';
+import { noMemoryLimit } from '../../../shared/system/http2.ts';
 import { becomes, sleep } from '../../../shared/system/time.ts';
 import type { Origin } from './arrivals.ts';
 import { Arrivals } from './arrivals.ts';
@@ -130,8 +131,10 @@ export class Listener {
       },
       // Groups to impersonate come one to a header.
       maxHeaderListPairs: 2000,
-      maxSessionMemory: 64,
+      ...noMemoryLimit,
     });
+    // By default, all uploads together would get 64 KiB for each round trip.
+    session.setLocalWindowSize(requestsPerConnection * bodyWindowBytes);
     client.close = () => session.close();
     client.onDismissal = client.close;
     session.on('error', () => {});

@@ -6,10 +6,11 @@ import {
   type ServerHttp2Stream,
 } from 'node:http2';
 import { framed } from '../../../shared/kube/grpc.ts';
+import { noMemoryLimit } from '../../../shared/system/http2.ts';
 
 export const windowBytes = 4 << 20;
-/** A list of large objects must neither trickle through a small window nor count as an abuse. */
-export const settings = { settings: { initialWindowSize: windowBytes }, maxSessionMemory: 1024 };
+/** A list of large objects must not trickle through a small window. */
+export const settings = { settings: { initialWindowSize: windowBytes }, ...noMemoryLimit };
 
 const grpcHeaders = { ':status': 200, 'content-type': 'application/grpc' };
 const unavailable = '14';
@@ -54,7 +55,9 @@ export function pass(
 
   const ended = new Promise<void>((resolve) => {
     const end = (): void => {
-      if (!trailers) breakOff(stream, 'the store has broken off the call');
+      // gRPC repeats a call that the store has not taken, even a write.
+      if (asked.rstCode === constants.NGHTTP2_REFUSED_STREAM) stream.close(asked.rstCode);
+      else if (!trailers) breakOff(stream, 'the store has broken off the call');
       else if (!stream.writableEnded) stream.end();
       resolve();
     };

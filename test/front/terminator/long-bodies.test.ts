@@ -1,18 +1,20 @@
 // The server here is a stand-in, which answers a request with its body.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect as connectHttp2 } from 'node:http2';
+import { connect as connectHttp2, constants } from 'node:http2';
 import { createServer } from 'node:https';
 import { buffer, text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { promisify } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import { expect, onTestFinished, test } from 'vitest';
+import { bodyWindowBytes } from '../../../services/front-agent/terminator/limits.ts';
 import { sleep } from '../../../shared/system/time.ts';
 import { listen } from '../../support/basics.ts';
 import { makeKeys, openFront } from '../../support/terminator.ts';
 
 const page = 'p'.repeat(1_000_000);
+const event = `${JSON.stringify({ type: 'ADDED', object: { metadata: { resourceVersion: '2' }, page } })}\n`;
 const post = (path, length, connection = 'keep-alive') =>
   `POST ${path} HTTP/1.1\r\nhost: x\r\nconnection: ${connection}\r\ncontent-length: ${length}\r\n\r\n`;
 const upgrade = (path) => `GET ${path} HTTP/1.1\r\nhost: x\r\nconnection: upgrade\r\nupgrade: y\r\n\r\n`;
@@ -30,6 +32,8 @@ async function setUp() {
   const pem = readFileSync(keys.serving);
   const server = createServer({ cert: pem, key: pem }, async (request, response) => {
     if (request.url === '/forbidden') return response.writeHead(403, { 'content-length': 2 }).end('no');
+    if (request.url.includes('watch'))
+      return response.writeHead(200, { 'content-type': 'application/json' }).write(event);
     response.end(await buffer(request));
   }).on('upgrade', ({ url }, socket) =>
     socket.end(
@@ -101,6 +105,23 @@ test('a client of HTTP/2 that waits for leave to send its body gets it', async (
   const stream = sessionTo(await setUp()).request({ ':method': 'POST', expect: '100-continue' });
   await once(stream, 'continue');
   expect(await text(stream.end('body'))).toBe('body');
+});
+
+test('a connection of HTTP/2 serves on, however much it has cancelled', async () => {
+  const session = sessionTo(await setUp());
+  for (let round = 0; round < 80; round++) {
+    const watch = session.request({ ':path': '/api/v1/pods?watch=1&resourceVersion=1' });
+    await once(watch, 'readable');
+    watch.close(constants.NGHTTP2_CANCEL);
+    watch.destroy();
+  }
+  expect(await text(session.request({ ':method': 'POST' }).end('body'))).toBe('body');
+});
+
+test('the uploads of one connection do not have to share the window of one', async () => {
+  const session = sessionTo(await setUp());
+  await text(session.request({ ':path': '/' }));
+  expect(session.state.remoteWindowSize).toBeGreaterThanOrEqual(250 * bodyWindowBytes);
 });
 
 test('HTTP/2 carries as many long bodies at once as it allows, while others wait for their turn', async () => {
