@@ -190,6 +190,18 @@ test('a silent replica is marked behind before the first roll, and catches up wh
   expect(hosts.versions).toEqual(['v1.36.2', 'v1.36.2', 'v1.36.2']);
 });
 
+test.each([
+  ['an upgrade', patch],
+  ['a rotation', rotation],
+])('a replica that is silent for a few looks still takes part in %s', (_, operation) => {
+  const hosts = three();
+  hosts.down.add('a');
+  hosts.begin(operation, 'b').until(() => hosts.log('examine').length >= 12);
+  hosts.down.clear();
+  expect(hosts.report().outcome).toBe('succeeded');
+  expect(hosts.log('markBehind')).toEqual([]);
+});
+
 test.each(['probe', 'plan', 'place', 'retire'])(
   'a follower that dies at %s is left behind, and the others go on',
   (verb) => {

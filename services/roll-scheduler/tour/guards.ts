@@ -4,7 +4,7 @@ import type { MemberChange } from './quorum.ts';
 import { keepsQuorum } from './quorum.ts';
 import type { Tour } from './state.ts';
 import type { Seen, Survey } from './survey.ts';
-import { hostNames, isLiving, replicasOf, serves, troubleOf } from './survey.ts';
+import { hostNames, isLiving, isVacant, replicasOf, serves, troubleOf } from './survey.ts';
 import type { Situation, Verdict } from './verdict.ts';
 import { wait } from './verdict.ts';
 
@@ -39,12 +39,12 @@ export function removalGuard(tour: Tour, replica: Seen): Verdict | undefined {
   return wait({ code: 'NotAnswering', message }, patienceMs);
 }
 
-/** How long a replica that answers may be without its store before it counts as down. */
+/** How long a replica may be silent, or without its store, before it counts as down. */
 const graceMs = 10_000;
 
-/** Waits for a replica that may only be in an election. */
+/** Waits for a replica that may only be in an election, or on a busy host. To count it as down would stop its server. */
 export function graceGuard(down: Seen[], { stuckMs }: Situation): Verdict | undefined {
-  const doubtful = down.find(({ report, state }) => report && state === 'serving');
+  const doubtful = down.find((each) => each.state === 'serving' && !isVacant(each));
   return doubtful && stuckMs < graceMs
     ? wait({ code: 'NotAnswering', message: troubleOf(doubtful) })
     : undefined;
