@@ -69,6 +69,7 @@ export class Flow {
     if (this.#heldBytes > 0) return;
     if (how === 'end') this.#sink.end();
     else if (this.#sink.connecting && this.#sink.writableLength === 0) this.#sink.destroy();
-    else this.#sink.destroySoon();
+    // Its peer may read no more until it can write again.
+    else this.#sink.resume().destroySoon();
   }
 }

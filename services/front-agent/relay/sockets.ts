@@ -40,9 +40,10 @@ export function writeAtOnce(socket: Socket, bytes: Buffer): number {
   if (fd < 0 || socket.connecting || socket.writableLength > 0) return 0;
   try {
     return writeSync(fd, bytes);
-  } catch {
-    // The socket is full or broken. The caller's ordinary write then waits for room, or reports the error.
-    return 0;
+  } catch (error) {
+    // The caller's ordinary write waits for room, or closes a broken socket. That must wait until its last bytes are read.
+    const isBroken = ['EPIPE', 'ECONNRESET'].includes((error as NodeJS.ErrnoException).code ?? '');
+    return isBroken && !socket.readableEnded ? bytes.length : 0;
   }
 }
 

@@ -1,12 +1,11 @@
-import type { Duplex } from 'node:stream';
-import { finished } from 'node:stream/promises';
 import type { Passage } from './backend.ts';
 import { type Call, drained, finish } from './call.ts';
 import { answerFrom, Unanswered } from './delivery.ts';
 import type { Limits } from './limits.ts';
 import type { Router } from './router.ts';
+import { splice } from './splice.ts';
 import type { Kind, Target } from './target.ts';
-import type { Answer, Switched } from './wire/answer.ts';
+import type { Answer } from './wire/answer.ts';
 import { recycle } from './wire/blocks.ts';
 import type { Exchange } from './wire/exchange.ts';
 
@@ -43,16 +42,6 @@ function send(call: Call, chunks: Buffer[]): boolean {
   const written = (error?: Error | null): void => void (error || call.isOver() || recycle(chunks));
   for (const chunk of chunks) hasRoom = out.write(chunk, chunk === chunks.at(-1) ? written : undefined);
   return hasRoom;
-}
-
-/** Only after a 101: before that, the server would read the client's bytes as requests of the front's. */
-async function splice(client: Duplex, { socket, head }: Switched): Promise<void> {
-  client.write(head, 'latin1');
-  client
-    .once('close', () => socket.destroy())
-    .pipe(socket)
-    .pipe(client);
-  await finished(socket, { writable: false }).catch(() => client.destroy());
 }
 
 /** Takes one call to one server, streaming both ways. It throws `Unanswered` if the server gives no answer. */
@@ -92,7 +81,7 @@ export async function forward(
     answer = await answerFrom(backend, asked);
     router.count(backend, answer.status, isRead);
     if (call.method !== 'GET') backend.writes++;
-    if (call.upgrade && answer.switched) return await splice(call.upgrade, answer.switched);
+    if (call.upgrade && answer.switched) return await splice(call.upgrade, answer.switched, limits.stallMs);
     // A stream has no stall limit, since a user may leave a log open in a pager.
     const stallMs = kind === 'stream' && answer.status === 200 ? undefined : limits.stallMs;
     await passOn(call, answer, stallMs, () => router.fates.answersBroken++);
