@@ -60,19 +60,17 @@ export class Client {
   /** How long the scheduler may be silent before a call fails with `NotRunning`. */
   patienceMs = 1000;
   readonly #bus: Bus;
-  readonly #address: BusAddress;
   /** What this client has asked for, by the subject of the report, so that `follow` gives no other request's. */
   readonly #asked = new Map<string, Asked>();
 
-  private constructor(bus: Bus, address: BusAddress) {
+  private constructor(bus: Bus) {
     this.#bus = bus;
-    this.#address = address;
   }
 
   /** With no address, it finds NATS as the command line does. */
   static async connect(address?: BusAddress): Promise<Client> {
     const found = address ?? busAddress(new Layout(stateDirFrom(process.env)), 'operator', process.env);
-    return new Client(await Bus.connect(found, 'baton'), found);
+    return new Client(await Bus.connect(found, 'baton'));
   }
 
   /** False while it is reconnecting, which it does for ever. */
@@ -99,7 +97,7 @@ export class Client {
       // The scheduler gives the same code when a host is silent, and then it is not the one at fault.
       if (!hasCode(error, 'Unreachable') || !messageOf(error).startsWith(target.who)) throw error;
       const silent = this.connected ? target.who : 'NATS';
-      const advice = adviceFor(this.#address, silent);
+      const advice = adviceFor(this.#bus.address, silent);
       throw new BatonError('NotRunning', `${silent} does not answer: ${advice}`, { cause: error });
     }
   }
