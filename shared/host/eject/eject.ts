@@ -47,7 +47,11 @@ async function writeOut(layout: Layout, record: ClusterRecord, dir: string): Pro
     .map((part): [string, string] => [layout.cluster(record.name, part), part]);
   writeFileSync(
     join(dir, 'run.sh'),
-    runScript(record.name, units, { data, unseal: vault && unsealCommand(layout, record, vault, dir) }),
+    runScript(record.name, units, {
+      origin: { ...record, path: layout.record(record.name) },
+      data,
+      unseal: vault && unsealCommand(layout, record, vault, dir),
+    }),
     { mode: 0o700 },
   );
   return units;

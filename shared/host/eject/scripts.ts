@@ -1,6 +1,7 @@
 import { type Limits, limitSettings } from '../../system/runner/limits.ts';
 import { shellWord } from '../../system/shell.ts';
 import { usesSystemManager } from '../../system/systemd.ts';
+import type { ClusterRecord } from '../record.ts';
 import type { PlainUnit } from './units.ts';
 
 /** The script runs itself again in a scope of systemd's. It stays the same process, and systemd expands no argument. */
@@ -51,6 +52,13 @@ stop() {
 }
 trap stop INT TERM
 
+# Whether Baton still has the cluster with that id, and its record no longer has each of the other texts.
+has_changed() {
+  grep -qsF -- "$2" "$1" || return 1
+  for text in "\${@:3}"; do grep -qF -- "$text" "$1" || return 0; done
+  return 1
+}
+
 # Takes a copy of the data at the first run, when Baton has stopped writing to it.
 take() {
   [ ! -e "$2" ] || return 0
@@ -58,13 +66,17 @@ take() {
 }`;
 
 export interface Extras {
+  /** The path of the cluster's record, and what is in it until Baton rolls, restores or starts the cluster. */
+  origin: { path: string } & Pick<ClusterRecord, 'id' | 'incarnation' | 'fence'>;
   /** Data directories: where each is, and where it goes. */
   data: [from: string, to: string][];
   /** A command that unseals the vault. */
   unseal?: string;
 }
 
-export function runScript(cluster: string, units: PlainUnit[], { data, unseal }: Extras): string {
+export function runScript(cluster: string, units: PlainUnit[], { origin, data, unseal }: Extras): string {
+  const { path, id = '', incarnation, fence } = origin;
+  const asEjected = [path, id, `"incarnation":"${incarnation}"`, `"fence":${fence},`];
   const busy = units.flatMap(({ address }) => (address ? `listens ${address.host} ${address.port}` : []));
   const starts = units.flatMap(({ name, role, stopSignal = 'SIGTERM', address }) => [
     `start ${name} ${stopSignal.slice(3)}${address ? ` ${address.host} ${address.port}` : ''}`,
@@ -77,6 +89,10 @@ mkdir -p logs
 
 ${helpers}
 
+if has_changed ${asEjected.map(shellWord).join(' ')}; then
+  echo "Baton has rolled, restored or started ${cluster} since it was ejected, so this directory is out of date: eject it again, into a new one" >&2
+  exit 1
+fi
 if ${busy.join(' || ')}; then
   echo "${cluster} is still running: stop it first, with 'baton delete ${cluster}' if Baton runs it" >&2
   exit 1
