@@ -3,6 +3,7 @@
 import * as z from 'zod';
 import { clusterSpec } from './cluster-file.ts';
 import { dnsLabel, minor, port, version } from './fields.ts';
+import { oldKeyUse } from './keys.ts';
 import { lineup, membership, rebuilding, seat } from './lineup.ts';
 import type { Verbs } from './verbs.ts';
 
@@ -37,6 +38,7 @@ export const replicaReport = z.object({
   changedAt: z.string().optional(),
   /** Equal on two replicas if they know of the same credentials and revocations. */
   credentials: z.string(),
+  oldKeyUse: oldKeyUse.optional(),
   /** Whether one of its controllers leads. */
   leads: z.boolean(),
   /** The roll that is under way on it. */

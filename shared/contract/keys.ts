@@ -18,6 +18,15 @@ export const rotation = z.object({
 });
 export type Rotation = z.infer<typeof rotation>;
 
+/** What only one replica can know of the use of an old key, while a rotation is open. */
+export const oldKeyUse = z.object({
+  /** Some of its front's clients whose certificates are not from the new CAs. */
+  clients: z.array(z.object({ id: z.string(), user: z.string() })),
+  /** When its server last signed a token with the old key, at the latest. */
+  signedUntil: z.string().optional(),
+});
+export type OldKeyUse = z.infer<typeof oldKeyUse>;
+
 /** The group that Baton binds to `cluster-admin`. Unlike `system:masters`, it is subject to RBAC. */
 export const adminGroup = 'baton:admins';
 export const mastersGroup = 'system:masters';

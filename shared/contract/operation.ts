@@ -6,7 +6,7 @@ import { timestamp } from '../system/time.ts';
 import { backupSource, recreation } from './backup.ts';
 import { clusterSpec } from './cluster-file.ts';
 import { rollId } from './fields.ts';
-import { keyKind } from './keys.ts';
+import { keyKind, oldKeyUse } from './keys.ts';
 import { login, type Signed } from './login.ts';
 import { type RollRequest, rollRequest } from './request.ts';
 
@@ -64,8 +64,14 @@ const upgrade = origin.extend({
 /** With `undoes`, it may undo only the host's roll of that id. */
 const rollback = origin.extend({ kind: z.literal('rollback'), options, undoes: rollId.optional() });
 const finalize = origin.extend({ kind: z.literal('finalize'), options });
-/** The host's record says which stage of the rotation comes next. */
-const rotate = origin.extend({ kind: z.literal('rotate'), options, of: keyKind, finish: z.boolean() });
+/** The host's record says which stage of the rotation comes next. `elsewhere` is what the other replicas report. */
+const rotate = origin.extend({
+  kind: z.literal('rotate'),
+  options,
+  of: keyKind,
+  finish: z.boolean(),
+  elsewhere: z.array(oldKeyUse).optional(),
+});
 
 export const rotationRequest = z.strictObject({
   ...notes.shape,

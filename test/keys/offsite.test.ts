@@ -4,7 +4,7 @@
 import { cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { smallStack } from '../support/cluster.ts';
-import { keyNamed } from '../support/etcd.ts';
+import { encryptionWith, keyNamed } from '../support/etcd.ts';
 import { userFile } from '../support/identity.ts';
 import { Installation } from '../support/installation.ts';
 import { startPostgres } from '../support/postgres.ts';
@@ -21,16 +21,11 @@ beforeAll(async () => {
   baton.configure({ bounds: { watch: '0s' }, backupTargets: { away: { command } } });
   await baton.up();
   postgres = await startPostgres(await programsOf('postgres'), 'planted');
-  const config = {
-    apiVersion: 'apiserver.config.k8s.io/v1',
-    kind: 'EncryptionConfiguration',
-    resources: [{ resources: ['secrets'], providers: [{ aescbc: { keys: [keyNamed('users')] } }] }],
-  };
   spec = {
     name: cluster,
     stack: smallStack,
     store: { kind: 'kine', dsnFile: userFile(baton, 'dsn', postgres.dsn(cluster)) },
-    encryption: { configFile: userFile(baton, 'encryption.yaml', JSON.stringify(config)) },
+    encryption: { configFile: userFile(baton, 'encryption.yaml', encryptionWith(keyNamed('users'))) },
   };
   await baton.apply(spec);
   const { name, path } = await baton.json('backup', cluster);

@@ -8,8 +8,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, it } from 'vitest';
-import { issued } from '../keys/support.ts';
-import { keyNamed } from '../support/etcd.ts';
+import { issued, refusedRotation } from '../keys/support.ts';
+import { eventually, notes } from '../support/cluster.ts';
+import { encryptionWith, keyNamed } from '../support/etcd.ts';
 import { faultInjector } from '../support/faults.ts';
 import { versions } from '../support/installation.ts';
 import { programsOf } from '../support/programs.ts';
@@ -19,6 +20,7 @@ import { obstacle, three, useRig } from './rig.ts';
 
 const stack = ['store', 'front', 'server', 'controllerManager'];
 const secrets = '/api/v1/namespaces/default/secrets';
+const pods = '/api/v1/namespaces/default/pods';
 const tokens = '/api/v1/namespaces/default/serviceaccounts/default/token';
 const allAt = (version) => three.map(() => version);
 
@@ -32,9 +34,7 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
 
   function encryption() {
     const configFile = join(rig.fileDir, 'encryption.json');
-    const resources = [{ resources: ['secrets'], providers: [{ aescbc: { keys: [keyNamed('users')] } }] }];
-    const config = { apiVersion: 'apiserver.config.k8s.io/v1', kind: 'EncryptionConfiguration', resources };
-    writeFileSync(configFile, JSON.stringify(config), { mode: 0o600 });
+    writeFileSync(configFile, encryptionWith(keyNamed('users')), { mode: 0o600 });
     return { configFile };
   }
 
@@ -87,12 +87,25 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
   });
 
   it('rotate the CAs, and then all refuse a credential of the old ones', async () => {
-    const old = rig.credential;
+    const [old, unlisted] = [rig.credential, rig.machines.a.baton.endpoint(rig.cluster)];
     await loaded(rig, three, () => baton('rotate', 'ca'));
     await rig.logIn();
-    await loaded(rig, three, () => baton('rotate', 'ca', '--finish', '--force'));
+    await baton(
+      'revoke',
+      ...(await baton('credentials')).filter(({ state }) => state === 'oldCa').map(({ id }) => id),
+    );
+    for (const host of three) {
+      const writer = await rig.agent.call('startWriter', rig.endpoint(host, unlisted), notes, `old-${host}`);
+      await eventually(() => rig.ask(host, `${notes}/old-${host}-0`));
+      expect(await refusedRotation(rig.desk, rig.cluster, 'ca', '--finish')).toContain(
+        'the connected clients baton-admin',
+      );
+      await rig.agent.call('finish', writer);
+    }
+    await loaded(rig, three, () => baton('rotate', 'ca', '--finish'));
     expect(await statusesFor(rig.credential)).toEqual([200, 200, 200]);
-    expect(await statusesFor({ ...old, ca: rig.credential.ca })).toEqual([401, 401, 401]);
+    for (const each of [old, unlisted])
+      expect(await statusesFor({ ...each, ca: rig.credential.ca })).toEqual([401, 401, 401]);
   });
 
   it("rotate the service-account key, and all accept each other's tokens until the old key is dropped", async () => {
@@ -104,7 +117,24 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
       return Promise.all(three.map(async (host) => (await rig.fetch(host, '/api', options)).status));
     }
     const old = await tokenFrom('a');
-    await loaded(rig, three, () => baton('rotate', 'service-account'));
+    const pod = await rig.ask('a', pods, {
+      method: 'POST',
+      body: {
+        metadata: { name: 'job' },
+        spec: { nodeName: 'worker-1', containers: [{ name: 'job', image: 'none' }] },
+      },
+    });
+    await rig.ask('a', `${pods}/job/status`, {
+      method: 'PUT',
+      body: { ...pod, status: { phase: 'Pending', startTime: new Date() } },
+    });
+    const { legs } = await loaded(rig, three, () => baton('rotate', 'service-account'));
+    // The pod's token is renewed within 50 minutes of the last replica's switch.
+    const [, renewedBy] = /renewed their tokens by ([^)]+)/.exec(
+      await refusedRotation(rig.desk, rig.cluster, 'service-account', '--finish'),
+    );
+    expect(Date.parse(renewedBy) - 50 * 60_000).toBeGreaterThan(Date.parse(legs.at(-1).flippedAt));
+    await rig.ask('a', `${pods}/job?gracePeriodSeconds=0`, { method: 'DELETE' });
     const fresh = await Promise.all(three.map(tokenFrom));
     for (const token of [old, ...fresh]) expect(await answersTo(token)).toEqual([200, 200, 200]);
     await loaded(rig, three, () => baton('rotate', 'service-account', '--finish', '--force'));

@@ -11,6 +11,14 @@ const base64 = (bytes) => Buffer.from(bytes).toString('base64');
 
 export const keyNamed = (name) => ({ name, secret: base64(name.padEnd(32, '.')) });
 
+/** The text of a configuration that encrypts Secrets with the first of these keys, and reads with all. */
+export const encryptionWith = (...keys) =>
+  JSON.stringify({
+    apiVersion: 'apiserver.config.k8s.io/v1',
+    kind: 'EncryptionConfiguration',
+    resources: [{ resources: ['secrets'], providers: [{ aescbc: { keys } }] }],
+  });
+
 /** An object in the namespace `default` as it is stored, under an aescbc key if one is given. */
 export function storedObject(kind, name, key) {
   const plain = JSON.stringify({

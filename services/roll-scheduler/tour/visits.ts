@@ -34,6 +34,13 @@ function matching({ asked, parcel = '', ending, seen }: Tour, host: string): Ope
   return { ...originOf(asked), kind: 'match', options, parcel };
 }
 
+/** Only the first replica checks what still needs an old key, so it must hear of the others. */
+function withOthersNews(operation: Operation, tour: Tour, host: string): Operation {
+  if (operation.kind !== 'rotate' || !operation.finish) return operation;
+  const others = replicasOf(tour, 'serving').filter((each) => each.host !== host);
+  return { ...operation, elsewhere: others.flatMap(({ report }) => report?.oldKeyUse ?? []) };
+}
+
 /** The roll on `host`, about to leave the queue. */
 export function beginVisit(roll: Touring, host: string): Roll {
   const { tour } = roll;
@@ -42,7 +49,7 @@ export function beginVisit(roll: Touring, host: string): Roll {
   return {
     ...roll,
     host,
-    operation: own.operation,
+    operation: withOthersNews(own.operation, tour, host),
     legs: own.legs,
     position: { step: 'queued' },
     findings: {},

@@ -2,11 +2,12 @@
 
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import type { Check } from '../../../shared/contract/check.ts';
+import type { OldKeyUse } from '../../../shared/contract/keys.ts';
 import { nodePrefix } from '../../../shared/contract/nodes.ts';
 import { firstNames } from '../../../shared/contract/words.ts';
 import type { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { credentialsOf } from '../../../shared/host/credentials.ts';
-import { caNames, setOf } from '../../../shared/host/keys.ts';
+import { caNames, openRotations, setOf } from '../../../shared/host/keys.ts';
 import { askEach, terminatorsOf } from '../../../shared/host/terminator/client.ts';
 import { type Api, using } from '../../../shared/kube/api.ts';
 import { paths } from '../../../shared/kube/objects.ts';
@@ -22,7 +23,7 @@ function listed(what: string, names: string[], remedy: string): string[] {
   return distinct.length > 0 ? [`${what} ${firstNames(distinct, mostNamed)} (${remedy})`] : [];
 }
 
-async function ofCas(slot: Slot, api: Api, signal: AbortSignal): Promise<string[]> {
+async function clientsOfOldCas(slot: Slot): Promise<OldKeyUse['clients']> {
   const { host, record } = slot;
   const newCas = [caNames.client, caNames.requestHeader].flatMap((name) =>
     certificatesIn(`${slot.issuer(name)}.crt`).map(({ fingerprint256 }) => fingerprint256),
@@ -31,6 +32,25 @@ async function ofCas(slot: Slot, api: Api, signal: AbortSignal): Promise<string[
     await askEach(terminatorsOf(host.layout, record.name), (each) => each.send('clients', {}))
   ).flat();
   const onOld = connected.filter(({ issuer }) => !newCas.includes(issuer));
+  return [...new Map(onOld.map(({ id, user }) => [id, { id, user }])).values()];
+}
+
+const signedUntil = ({ config }: Slot): string =>
+  setOf(config, 'service-account').issuingSince ?? timestamp();
+
+/** For the replica that is to drop an old key. It has only a few clients, since a report must stay small. */
+export async function oldKeyUseOf(slot: Slot): Promise<OldKeyUse | undefined> {
+  const open = openRotations(slot.config).map(({ of }) => of);
+  if (open.length === 0) return undefined;
+  return {
+    clients: open.includes('ca') ? (await clientsOfOldCas(slot)).slice(0, mostNamed) : [],
+    signedUntil: open.includes('service-account') ? signedUntil(slot) : undefined,
+  };
+}
+
+async function ofCas(slot: Slot, elsewhere: OldKeyUse[], api: Api, signal: AbortSignal): Promise<string[]> {
+  const { host, record } = slot;
+  const onOld = [...(await clientsOfOldCas(slot)), ...elsewhere.flatMap(({ clients }) => clients)];
   const issued = credentialsOf(host.layout, record);
   const old = issued.filter(({ state }) => state === 'oldCa');
   // A kubelet that has renewed its certificate by itself still trusts the old CA, so only new files or a new join count.
@@ -74,8 +94,14 @@ function renewalMs({ spec }: V1Pod): number | undefined {
   return lives.length > 0 ? (Math.min(0.8 * Math.max(...lives), 86_400) + 120) * 1000 : undefined;
 }
 
-async function ofServiceAccounts(slot: Slot, api: Api, signal: AbortSignal): Promise<string[]> {
-  const since = Date.parse(setOf(slot.config, 'service-account').issuingSince ?? timestamp());
+async function ofServiceAccounts(
+  slot: Slot,
+  elsewhere: OldKeyUse[],
+  api: Api,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const times = [signedUntil(slot), ...elsewhere.flatMap((each) => each.signedUntil ?? [])];
+  const since = Math.max(...times.map(Date.parse));
   const pods: string[] = [];
   let lastRenewal = 0;
   const unfinished = '/api/v1/pods?fieldSelector=status.phase!=Succeeded,status.phase!=Failed';
@@ -101,10 +127,11 @@ async function ofServiceAccounts(slot: Slot, api: Api, signal: AbortSignal): Pro
 export async function dependentsCheck(
   slot: Slot,
   of: 'ca' | 'service-account',
+  elsewhere: OldKeyUse[],
   signal: AbortSignal,
 ): Promise<Check> {
   const found = await using(slot.api(), (api) =>
-    (of === 'ca' ? ofCas : ofServiceAccounts)(slot, api, signal),
+    (of === 'ca' ? ofCas : ofServiceAccounts)(slot, elsewhere, api, signal),
   );
   const [name, key] = ['dependents', of === 'ca' ? 'CA' : 'key'];
   return found.length > 0

@@ -120,7 +120,9 @@ export async function planKeys(
     checks: [
       ...keyCopyCheck(slot, spec, { of, stage }),
       ...(stage === 'issue' && of === 'ca' ? crossSigningCheck(slot) : []),
-      ...(stage === 'drop' && of !== 'encryption' ? [await dependentsCheck(slot, of, signal)] : []),
+      ...(stage === 'drop' && of !== 'encryption'
+        ? [await dependentsCheck(slot, of, change.elsewhere ?? [], signal)]
+        : []),
     ],
   };
 }

@@ -16,6 +16,7 @@ import { readLease } from '../../../shared/kube/objects.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
 import { within } from '../../../shared/system/time.ts';
 import { isSteady } from '../backups/take.ts';
+import { oldKeyUseOf } from '../keys/dependents.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
 import { credentialsDigestOf, essenceOf } from './essence.ts';
 
@@ -59,9 +60,10 @@ async function serverOn(slot: Slot): Promise<{ problem?: string; leads: boolean 
 
 export async function examine(cluster: Cluster): Promise<ReplicaReport> {
   const slot = new Slot(cluster);
-  const [hasStore = false, server] = await Promise.all([
+  const [hasStore = false, server, oldKeyUse] = await Promise.all([
     attempt(async () => keepsStore(cluster.record) && syncLineup(slot).then(() => true)),
     serverOn(slot),
+    attempt(() => oldKeyUseOf(slot)),
   ]);
   // After the consistent read, so that this member has applied every change of members.
   const etcd = await attempt(() => etcdOf(slot));
@@ -76,6 +78,7 @@ export async function examine(cluster: Cluster): Promise<ReplicaReport> {
     essence: essenceOf(new Slot(cluster)),
     changedAt,
     credentials: credentialsDigestOf(slot),
+    oldKeyUse,
     roll: isSteady(cluster.record) ? undefined : roll?.id,
   };
 }

@@ -30,6 +30,14 @@ function rotationBetween(from: SlotConfig, to: SlotConfig): Rotation | undefined
   return of && (openRotations(to).find((each) => each.of === of) ?? { of, stage: 'drop' });
 }
 
+/** Each replica stops signing with the old key at a time of its own. */
+function withOwnTimes(serving: SlotConfig, { keys }: SlotConfig): SlotConfig['keys'] {
+  const [own, theirs] = [setOf(serving, 'service-account'), keys?.['service-account']];
+  if (!theirs?.issuingSince) return keys;
+  const issuingSince = own.issuer === theirs.issuer ? (own.issuingSince ?? theirs.issuingSince) : undefined;
+  return { ...keys, 'service-account': { ...theirs, issuingSince } };
+}
+
 /** What the new slot is to run. This lays out the other replica's keys and settings, which nothing uses yet. */
 export async function wayToMatch(
   cluster: Cluster,
@@ -43,7 +51,13 @@ export async function wayToMatch(
   takeKeyFiles(host, opened);
   await reviewFront(cluster);
   const finalize = (past.finalizedAt ?? '') > (record.finalizedAt ?? '');
-  return { ...config, matched: past, finalize, rotation: rotationBetween(serving, config) };
+  return {
+    ...config,
+    keys: withOwnTimes(serving, config),
+    matched: past,
+    finalize,
+    rotation: rotationBetween(serving, config),
+  };
 }
 
 /** For the end of a roll whose new slot stays, in place of `keepPrevious` if it has matched. Returns the change to the record. */
