@@ -44,7 +44,7 @@ export function checkMembers(members: Member[]): Member[] {
 }
 
 /** With the cluster's data elsewhere, the API does not need it. */
-const vaultsPostgres: Member = { ...postgres, role: 'vault' };
+export const vaultsPostgres: Member = { ...postgres, role: 'vault' };
 
 /** A vault, an add-on or a link. The API serves without them, and a roll leaves them running. */
 export function isExtra({ role }: Pick<Member, 'role'>): boolean {

@@ -1,4 +1,4 @@
-// Which keys a slot uses. The record names them by generation, and each generation's files in pki/ never change, so
+// Which keys a slot uses. The record names them by generation, and each generation's keys in pki/ never change, so
 // the write that commits a roll also commits its keys.
 import { readFileSync } from 'node:fs';
 import type { SlotName } from '../contract/fields.ts';

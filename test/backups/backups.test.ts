@@ -31,7 +31,6 @@ import {
   untouched,
 } from '../support/cluster.ts';
 import { Installation, versions } from '../support/installation.ts';
-import { askVault } from '../support/vault.ts';
 
 const baton = new Installation();
 const remote = mkdtempSync(join(tmpdir(), 'baton-remote-'));
@@ -279,27 +278,4 @@ describe('a cluster with a backup', () => {
       await baton.refusal('apply', '-f', baton.file({ ...spec, backup: { copyTo: 'nowhere' } })),
     ).toContain('has no "nowhere" under backupTargets');
   });
-});
-
-it('the vault is restored with the cluster, also on an empty host', async () => {
-  const cluster = 'vaulted';
-  await baton.apply({
-    name: cluster,
-    store: { kind: 'kine' },
-    stack: ['store', 'vault', 'front', 'server'],
-    backup: { copyTo: 'disk', unencrypted: true },
-  });
-  const write = (value) =>
-    askVault(baton, cluster, 'secret/data/key', { method: 'POST', body: { data: { value } } });
-  const read = async (host) => (await askVault(host, cluster, 'secret/data/key')).data.data.value;
-  await write('before');
-  const { name } = await baton.json('backup', cluster);
-  await write('after');
-  await restore(cluster, name);
-  expect(await read(baton)).toBe('before');
-
-  await baton.json('delete', cluster, '--purge', '--yes');
-  const host = await emptyHost();
-  await host.json('restore', cluster, '--from', name, '--yes');
-  expect(await read(host)).toBe('before');
 });

@@ -3,11 +3,12 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { split } from '../../../shared/contract/flags.ts';
+import { split, valueIn } from '../../../shared/contract/flags.ts';
 import { filesOfScheduler } from '../../../shared/contract/inline-configs.ts';
 import { allowedFile } from '../../../shared/control-plane/allowed.ts';
 import { filesNamedBy } from '../../../shared/control-plane/distributions/kubernetes/flags.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
+import type { Identity } from '../../../shared/host/backup-manifest.ts';
 import { digestOf } from '../../../shared/system/digest.ts';
 import { replaceFile } from '../../../shared/system/files.ts';
 
@@ -39,6 +40,15 @@ export function namedFiles(host: Host, { args, scheduler }: ClusterSpec): Files 
     for (const [inner] of bytes.toString().matchAll(/(?<=: +["']?|":")\/[^\s"',}]+/g)) paths.add(inner);
   }
   return files;
+}
+
+/** A server that runs does not miss the file, but nobody could read the backup's Secrets without it. */
+export function requireEncryptionFile({ spec, files }: Identity): void {
+  const path = valueIn(spec.args?.apiserver, 'encryption-provider-config');
+  if (path && files?.[path] === undefined)
+    throw new Error(
+      `${path}, which has the encryption keys, is gone or no longer in the host's fileDirs: put it back before the server restarts`,
+    );
 }
 
 /**

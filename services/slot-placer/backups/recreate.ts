@@ -1,94 +1,37 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import * as z from 'zod';
 import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
-import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
 import type { Recreation } from '../../../shared/contract/host.ts';
-import { parseInput } from '../../../shared/contract/parse.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
-import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
-import { checkSettings } from '../../../shared/control-plane/distributions/settings.ts';
+import {
+  checkSettings,
+  settingsIn,
+  writeSettings,
+} from '../../../shared/control-plane/distributions/settings.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import { alone } from '../../../shared/control-plane/lineup.ts';
 import { membersOf } from '../../../shared/control-plane/stack.ts';
 import { claimFrom } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import type { Ownership } from '../../../shared/control-plane/stores/ownership.ts';
-import type { Identity } from '../../../shared/host/backup-manifest.ts';
 import { hostName } from '../../../shared/host/name.ts';
-import { type SlotConfig, slotOf } from '../../../shared/host/record.ts';
+import { slotOf } from '../../../shared/host/record.ts';
 import { entriesOf } from '../../../shared/host/removal.ts';
 import { resolveVersion } from '../../../shared/host/versions.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
 import { timestamp } from '../../../shared/system/time.ts';
 import { hindsightFor } from '../keys/hindsight.ts';
-import { configForRestore, keysForRestore } from '../keys/restore.ts';
+import { configForRestore, keysForRestore, newKeyWarnings } from '../keys/restore.ts';
 import { Cluster } from '../lifecycle/cluster.ts';
 import { newRecord } from '../lifecycle/create.ts';
 import { slotConfigFor, slotFor } from '../lifecycle/slot-config.ts';
 import { healthyPeer } from '../replicas/peers.ts';
 import { storeForRestore } from '../store-change/restore.ts';
+import { lastWriter, lastWrittenWith, latestPolicy, wantedFrom, withPlaceOf, writerOf } from './adapt.ts';
 import { findAgain, missingPrograms } from './earlier-programs.ts';
-import { withRestoredFiles } from './files.ts';
 import type { Opened } from './open.ts';
 import { openBackup, requireSameIdentity, stagingOf } from './open.ts';
 import { requireReplaceable } from './replaceable.ts';
-
-type Writer = { version: string; emulates?: string };
-
-const writerOf = ({ spec: { version }, emulates }: SlotConfig): Writer => ({ version, emulates });
-
-/** Live data needs the version that last wrote it, which may be later than the backup's. */
-function lastWriter(
-  { latest, version, cluster }: Recreation,
-  { manifest }: Opened,
-  kept: Identity,
-  stopped: Cluster | undefined,
-  marked: Partial<Writer> | undefined,
-): Writer {
-  if (latest && latest.at > manifest.takenAt) return latest;
-  if (stopped && !stopped.record.movedTo) return writerOf(slotOf(stopped.record));
-  if (manifest.cause === 'roll' && !version)
-    throw new BatonError(
-      'BadRequest',
-      `that backup was taken before an upgrade from ${kept.spec.version}, and no report says how that ended: name the version that ${cluster} last ran with --to`,
-    );
-  return marked?.version ? { version: marked.version, emulates: marked.emulates } : writerOf(kept);
-}
-
-const newAddress = z.object({ advertiseAddress: clusterSpec.shape.advertiseAddress });
-
-/** The port and the addresses may have been changed since the backup, and the host's own record then knows better. */
-function withPlaceOf(stopped: Cluster | undefined, kept: Identity): Identity {
-  if (!stopped || stopped.record.movedTo) return kept;
-  const { advertiseAddress } = slotOf(stopped.record).spec;
-  return { ...kept, front: stopped.record.front, spec: { ...kept.spec, advertiseAddress } };
-}
-
-/** The backup's slot config, adapted to this host and to the version that last wrote the data. */
-function wantedFrom(host: Host, input: Recreation, kept: Identity, known: Writer): SlotConfig {
-  const { withData, dsnFile = kept.spec.store.dsnFile } = input;
-
-  const version = input.version ?? known.version;
-  const lead = minorsBetween(known.emulates ? `v${known.emulates}.0` : known.version, version);
-  if (version !== known.version && (lead < 0 || (withData && lead > 1)))
-    throw new BatonError(
-      'VersionSkew',
-      `the data was written by ${known.version}, and cannot be given to ${version}`,
-    );
-  const emulates = minorOf(version) === minorOf(known.version) ? known.emulates : undefined;
-  const { advertiseAddress = kept.spec.advertiseAddress } = parseInput(newAddress, input, 'BadRequest');
-  const spec = {
-    ...withRestoredFiles(host, kept.spec, kept.files, withData),
-    version,
-    host: kept.spec.host && hostName(host.layout, host.config),
-    port: input.port ?? kept.front.port,
-    bindAddress: input.bindAddress ?? kept.front.bindAddress,
-    advertiseAddress,
-    store: { ...kept.spec.store, dsnFile },
-  };
-  return { spec, emulates };
-}
 
 /** Two hosts must never run one cluster, and a wrong DSN must not give an empty one. */
 async function requireAbandoned(
@@ -170,13 +113,15 @@ export async function recordFromBackup(
   const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped, mark);
   const version =
     input.version && (await resolveVersion(host, { ...kept.spec, ...writer }, input.version, context.note));
-  const { spec, emulates } = wantedFrom(host, { ...input, version }, withPlaceOf(stopped, kept), writer);
-  const chosen = await keysForRestore(
-    host,
-    opened,
-    withData,
-    await hindsightFor(host, input, opened, context.signal),
-  );
+  const hindsight = await hindsightFor(host, input, opened, context.signal);
+  const { policy, warnings } = latestPolicy(kept, stopped, hindsight);
+  // If the cluster had moved to another host, the slot here is outdated.
+  const isSlotUnknown = !stopped || stopped.record.movedTo !== undefined;
+  const last =
+    isSlotUnknown && withData && live.store.dsnFile && lastWrittenWith(host, hindsight.later ?? kept, mark);
+  const wanted = wantedFrom(host, { ...input, version }, withPlaceOf(stopped, kept), writer);
+  const [spec, emulates] = [{ ...wanted.spec, ...policy }, wanted.emulates];
+  const chosen = await keysForRestore(host, opened, withData, hindsight);
   const slotConfig = {
     ...slotConfigFor(host, spec, spec, { dir: stagingOf(host, name) }),
     emulates,
@@ -206,10 +151,16 @@ export async function recordFromBackup(
   const cluster = stopped ?? new Cluster(host, fresh);
   const { movedTo } = cluster.record;
   const leavesStore = here !== undefined && here.store.kind !== spec.store.kind;
+  if (last) {
+    const dir = host.layout.slot(name, cluster.record.activeSlot);
+    writeSettings(dir, { ...last.settings, ...(!movedTo && settingsIn(dir)) });
+  }
+  const first = last
+    ? { ...target, spec: { ...target.spec, ...last.spec }, emulates: last.emulates }
+    : target;
   cluster.enter('creating', (draft) => {
     // Until the backup is loaded, the slot describes the present data, so that this can be saved first.
-    // If the cluster had moved to another host, the slot here is outdated.
-    if (movedTo || !withData) draft.slots[draft.activeSlot] = slotFor(target, target.programs);
+    if (isSlotUnknown || !withData) draft.slots[draft.activeSlot] = slotFor(first, first.programs);
     if (slotOf(draft).spec.store.dsnFile && spec.store.dsnFile)
       slotOf(draft).spec.store.dsnFile = spec.store.dsnFile;
     draft.shared.programs = shared;
@@ -229,7 +180,7 @@ export async function recordFromBackup(
       stage: replacesData ? 'saving' : 'loading',
       source: opened.source,
       call: input.call,
-      newKeys: chosen.newKeys,
+      warnings: [...newKeyWarnings(chosen.newKeys), ...warnings],
       target,
       withData,
       withSettings: withData || !hasOwnSettings(host, spec),

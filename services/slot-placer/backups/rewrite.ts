@@ -2,6 +2,7 @@ import { cpSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { policyOf, stackOf } from '../../../shared/contract/cluster.ts';
 import { loadVault, vaultDump } from '../../../shared/control-plane/addons/vault/database.ts';
+import { dormantPostgres } from '../../../shared/control-plane/addons/vault/kept.ts';
 import { isInside } from '../../../shared/control-plane/allowed.ts';
 import { distributionOf } from '../../../shared/control-plane/distributions/index.ts';
 import type { Member } from '../../../shared/control-plane/members/member.ts';
@@ -14,7 +15,7 @@ import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { requireOurs } from '../../../shared/control-plane/stores/ownership.ts';
 import { hasOwnPostgres, postgres } from '../../../shared/control-plane/stores/postgres.ts';
 import { timeAsName } from '../../../shared/host/backup-manifest.ts';
-import { type ClusterRecord, type Restoring, type SlotConfig, slotOf } from '../../../shared/host/record.ts';
+import { type ClusterRecord, type Restoring, slotOf } from '../../../shared/host/record.ts';
 import { clearForRestore, entriesOf, moveAside } from '../../../shared/host/removal.ts';
 import { vaultFiles } from '../../../shared/host/vault.ts';
 import { BatonError, type Failure, failureOf, hasCode, messageOf } from '../../../shared/system/errors.ts';
@@ -42,7 +43,14 @@ function advance(cluster: Cluster, news: Partial<Restoring>, also?: (draft: Clus
   });
 }
 
-const dataKeepers = (slotConfig: SlotConfig): Member[] => membersOf(slotConfig).filter(({ data }) => data);
+const bringsVault = ({ host, record }: Slot): boolean =>
+  existsSync(join(stagingOf(host, record.name), vaultDump));
+
+/** The members whose data the restore may replace. */
+function dataKeepers(slot: Slot): Member[] {
+  const own = membersOf(slot.config).filter(({ data }) => data);
+  return bringsVault(slot) ? [...own, ...dormantPostgres(slot)] : own;
+}
 
 /** Moves the stores' own directories out of the way, whatever state they are in. */
 async function setAside(slot: Slot<Cluster>): Promise<string | undefined> {
@@ -52,7 +60,7 @@ async function setAside(slot: Slot<Cluster>): Promise<string | undefined> {
   } = slot;
   await stopStack(cluster, { closeFront: false });
   const aside = layout.cluster(cluster.name, 'damaged', timeAsName());
-  const present = dataKeepers(slot.config).flatMap(({ data }) =>
+  const present = dataKeepers(slot).flatMap(({ data }) =>
     data && entriesOf(layout.cluster(cluster.name, data)).length > 0 ? data : [],
   );
   if (present.length === 0) return undefined;
@@ -87,7 +95,7 @@ async function savePresent(slot: Slot<Cluster>, signal: AbortSignal): Promise<st
   const { isAbsent } = await requireReplaceable(slot.spec, claimOf(slot.host.layout, slot.record));
   if (isAbsent) return setAside(slot);
   try {
-    for (const member of dataKeepers(slot.config)) {
+    for (const member of dataKeepers(slot)) {
       // On a new host there is only the user's database.
       if (store.dsnFile && !hasOwnPostgres(slot)) continue;
       await startKeeper(slot, member, signal).catch((error) => {
@@ -132,7 +140,10 @@ async function load(present: Slot<Cluster>, signal: AbortSignal): Promise<void> 
       staging,
       signal,
     );
-  if (!stackOf(target.spec).includes('vault') || !existsSync(join(staging, vaultDump))) return;
+  // The backup's vault may have left the stack, and a new host then has no Postgres for it unless the store is one.
+  const isWanted =
+    stackOf(target.spec).includes('vault') || (withData && slot.record.shared.programs.postgres);
+  if (!bringsVault(slot) || !isWanted) return;
   try {
     await ensureMember(slot, { ...postgres, role: slot.spec.store.dsnFile ? 'vault' : 'store' }, signal);
     await loadVault(slot, staging, signal);
@@ -157,7 +168,7 @@ function putKeys(slot: Slot<Cluster>, wanted: (file: string) => boolean): void {
 /** What a failed load has made must not stand in for the store that was set aside. */
 async function dropUnloaded(slot: Slot<Cluster>, aside: string): Promise<void> {
   await stopStack(slot.cluster, { closeFront: false });
-  for (const { data = '' } of dataKeepers(slot.config))
+  for (const { data = '' } of dataKeepers(slot))
     if (existsSync(join(aside, data))) clearForRestore(slot.host.layout.cluster(slot.record.name, data));
 }
 

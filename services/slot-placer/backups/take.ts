@@ -4,6 +4,7 @@ import type { BackupCause, BackupInfo } from '../../../shared/contract/backup.ts
 import { stackOf } from '../../../shared/contract/cluster.ts';
 import type { CallContext } from '../../../shared/contract/verbs.ts';
 import { dumpVault, vaultDump } from '../../../shared/control-plane/addons/vault/database.ts';
+import { hasVaultData } from '../../../shared/control-plane/addons/vault/kept.ts';
 import { settingsIn } from '../../../shared/control-plane/distributions/settings.ts';
 import { requireMayServe, syncLineup } from '../../../shared/control-plane/lineup.ts';
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
@@ -34,7 +35,7 @@ import type { Cluster } from '../lifecycle/cluster.ts';
 import { pinnedConfigOf } from '../lifecycle/slot-config.ts';
 import { encryptionTo, transfer } from './cipher.ts';
 import { requireContent, textsIn } from './content.ts';
-import { innerFiles, namedFiles } from './files.ts';
+import { innerFiles, namedFiles, requireEncryptionFile } from './files.ts';
 import { copyPending, isPruned, prune } from './targets.ts';
 
 const mostBackups = 100;
@@ -60,9 +61,14 @@ async function fill(slot: Slot, draft: string, cause: BackupCause, context: Call
   const { spec } = slot;
   const takenAt = timestamp();
   const store = storeOf(spec);
-  const hasVault = stackOf(spec).includes('vault') && (cause !== 'restore' || hasOwnPostgres(slot));
+  const hasVault = stackOf(spec).includes('vault')
+    ? cause !== 'restore' || hasOwnPostgres(slot)
+    : await hasVaultData(slot);
   const claim = claimOf(slot.host.layout, slot.record);
-  writeIdentity(slot.host.layout, draft, identityOf(slot));
+  const identity = identityOf(slot);
+  // A restore is how the user gets a lost file back.
+  if (cause !== 'restore') requireEncryptionFile(identity);
+  writeIdentity(slot.host.layout, draft, identity);
   const withdrawn = slot.record.rekeyed && {
     clusterId: claim.id,
     revoked: revocationsOf(slot.host.layout, spec.name),

@@ -67,12 +67,13 @@ export async function hindsightFor(
 ): Promise<Hindsight> {
   const backups = laterBackups([dirname(opened.source), host.layout.cluster(cluster, 'backups')], opened);
   const withdrawn = [...reported, ...backups.flatMap(({ manifest }) => manifest.withdrawn ?? [])];
+  const isEncrypted = backups[0]?.manifest.encrypted;
   for (const each of backups) {
     const later = await identityIn(each, keyFile, join(stagingOf(host, cluster), 'later'), signal).catch(
       (error) =>
         void host.log.warn({ cluster }, `the keys of ${each.path} are not used: ${messageOf(error)}`),
     );
-    if (later) return { later, withdrawn };
+    if (later) return { later, withdrawn, isNewestLocked: isEncrypted && each !== backups[0] };
   }
-  return { withdrawn };
+  return { withdrawn, isNewestLocked: isEncrypted };
 }

@@ -3,8 +3,9 @@ import type { ClusterSpec } from '../../../shared/contract/cluster.ts';
 import { valueIn } from '../../../shared/contract/flags.ts';
 import { flagAgainstTerminating, terminates } from '../../../shared/contract/front.ts';
 import { type KeyKind, keyKind, type Revocation, type Withdrawn } from '../../../shared/contract/keys.ts';
-import { encryptionCopy } from '../../../shared/control-plane/distributions/settings.ts';
+import { encryptionCopy, encryptionIn } from '../../../shared/control-plane/distributions/settings.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
+import { keysNamedIn } from '../../../shared/control-plane/pki/encryption-keys.ts';
 import { newGeneration } from '../../../shared/control-plane/pki/generations.ts';
 import { type Identity, refusal, writeIdentity } from '../../../shared/host/backup-manifest.ts';
 import { entryFile, isEntryFile } from '../../../shared/host/credential-files.ts';
@@ -16,6 +17,7 @@ import {
   generationIn,
   newestOf,
   oldestOf,
+  replacedBy,
   setOf,
   stemOf,
 } from '../../../shared/host/keys.ts';
@@ -28,6 +30,7 @@ import {
 } from '../../../shared/host/record.ts';
 import { readIfPresent } from '../../../shared/system/files.ts';
 import { encodeStored } from '../../../shared/system/stored.ts';
+import { timestamp } from '../../../shared/system/time.ts';
 import { type Opened, stagingOf } from '../backups/open.ts';
 
 type Keyed = Pick<SlotConfig, 'keys'>;
@@ -35,6 +38,8 @@ type Keyed = Pick<SlotConfig, 'keys'>;
 /** What is known to have happened after a backup was taken, besides what the host itself knows. */
 export interface Hindsight {
   later?: Identity;
+  /** Whether the newest backup is encrypted, and could not be opened. */
+  isNewestLocked?: boolean;
   withdrawn: Withdrawn[];
 }
 
@@ -55,8 +60,20 @@ function encryptionConfigsIn({ spec, settings, files }: Identity): string[] {
   return [byFlag ? Buffer.from(byFlag, 'base64').toString() : (settings[encryptionCopy] ?? [])].flat();
 }
 
-/** A set of the generations in `alive`. `readers` are those that a backup's data needs, retired or not. */
-function setFrom(latest: KeySet, alive: number[], readers: number[]): KeySet {
+/** The ids of the user's keys that only the backup's configuration has. */
+function formerUserKeys(identity: Identity, present: string | undefined): string[] {
+  const inUse = keysNamedIn(present).map(({ id }) => id);
+  return encryptionConfigsIn(identity)
+    .flatMap(keysNamedIn)
+    .flatMap(({ id }) => (inUse.includes(id) ? [] : id));
+}
+
+/** A set of the generations in `unretired`. `readers` are those that a backup's data needs, retired or not. */
+function setFrom(latest: KeySet, unretired: number[], readers: number[], withData: boolean): KeySet {
+  // The data is about to be rewritten. A key that has not begun to issue may not be safe off the host yet.
+  const skipsUnused =
+    withData && unretired.includes(latest.issuer) && readers.some((each) => !unretired.includes(each));
+  const alive = skipsUnused ? unretired.filter((each) => each <= latest.issuer) : unretired;
   const issuer = Math.max(...alive);
   const accepted = [...new Set([...readers, ...alive])].sort((a, b) => a - b);
   if (accepted.length > alive.length) return { issuer, accepted, holdsRetired: true };
@@ -113,8 +130,18 @@ export async function keysForRestore(
       alive.push(generation);
       newKeys.push(kind);
     }
-    const set = setFrom(latest, alive, kind === 'encryption' ? setOf(identity, kind).accepted : []);
-    if (newestOf(set) !== firstGeneration) keys[kind] = set;
+    const own = setOf(identity, kind).accepted;
+    const set = setFrom(latest, alive, kind === 'encryption' ? own : [], withData);
+    const newest = newestOf(set);
+    if (newest === firstGeneration) continue;
+    const isIssuing = set.accepted.length > 1 && set.issuer === newest;
+    keys[kind] = isIssuing ? { ...set, issuingSince: set.issuingSince ?? timestamp() } : set;
+    // The user may have dropped a key by hand before Baton's was made, and Baton's must take the place of that one too.
+    if (kind === 'encryption' && withData && !own.includes(newest)) {
+      const present = record && encryptionIn(slotOf(record).spec, layout.slot(cluster, record.activeSlot));
+      const ids = new Set([...replacedBy(read, kind, newest), ...formerUserKeys(identity, present)]);
+      pki[`${stemOf(kind, newest)}.replaces`] = `${[...ids].join('\n')}\n`;
+    }
   }
 
   for (const file of Object.keys(pki).filter((each) => each.endsWith('.key'))) {
@@ -155,15 +182,14 @@ export function sequelOf(restored: Keyed, id: string): { followedBy?: string } {
   return setOf(restored, 'encryption').holdsRetired ? { followedBy: `${id.slice(-56)}-rekey` } : {};
 }
 
-export function newKeyWarnings(newKeys: KeyKind[] = []): { warnings?: string[] } {
+export function newKeyWarnings(newKeys: KeyKind[]): string[] {
   const consequences = {
     ca: 'every node and every user needs a new credential',
     'service-account': 'pods need new tokens, which they get when they are started again',
     encryption: 'the objects are rewritten with it',
   };
-  const warnings = newKeys.map(
+  return newKeys.map(
     (kind) =>
       `the backup's ${kind} key had been retired, and no later backup could be opened, so Baton has made a new one: ${consequences[kind]}`,
   );
-  return warnings.length > 0 ? { warnings } : {};
 }

@@ -22,7 +22,7 @@ import { discardStaging } from '../backups/open.ts';
 import { recordFromBackup } from '../backups/recreate.ts';
 import { backUpStopped } from '../backups/stopped.ts';
 import { isSteady, takeBackup } from '../backups/take.ts';
-import { newKeyWarnings, sequelOf } from '../keys/restore.ts';
+import { sequelOf } from '../keys/restore.ts';
 import { recordReplica, startStore } from '../replicas/join.ts';
 import { closeBeacons } from '../replicas/peers.ts';
 import { Cluster } from './cluster.ts';
@@ -32,13 +32,13 @@ import { start, stop } from './start-stop.ts';
 import { requireSameFile } from './vet.ts';
 
 function outcomeOf({ record }: Cluster): Recreated {
-  const { restored, backup, call = '', newKeys } = record.recreated ?? {};
+  const { restored, backup, call = '', warnings = [] } = record.recreated ?? {};
   return {
     version: slotOf(record).spec.version,
     restored,
     backup,
     ...sequelOf(slotOf(record), call),
-    ...newKeyWarnings(newKeys),
+    ...(warnings.length > 0 && { warnings }),
   };
 }
 

@@ -88,7 +88,7 @@ export async function start(cluster: Cluster, { signal, note }: CallContext): Pr
             call: restored.call,
             restored: restored.withData ? restored.source : undefined,
             backup: restored.saved,
-            newKeys: restored.newKeys,
+            warnings: restored.warnings,
           },
         }),
       }),

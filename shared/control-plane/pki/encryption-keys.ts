@@ -20,7 +20,7 @@ const hasKeys = (provider: Provider = {}): boolean => Object.values(provider).so
 /** A key is known by its bytes, whatever its name and however its base64 is spelt. */
 const idOf = (secret: string): string => digestOf(Buffer.from(secret, 'base64'));
 
-export function keysNamedIn(config: string): { type: string; id: string }[] {
+export function keysNamedIn(config: string | undefined): { type: string; id: string }[] {
   return providersIn(config)
     .flatMap((provider) => Object.entries(provider))
     .flatMap(([type, { keys = [] }]) => keys.map(({ secret }) => ({ type, id: idOf(secret) })));

@@ -55,11 +55,18 @@ export async function inDatabase<T>(
   }
 }
 
-export function ensureDatabase(slot: Slot, name: string): Promise<void> {
+export function databaseExists(slot: Slot, name: string): Promise<boolean> {
   return inDatabase(slot, 'postgres', async (client) => {
     const { rowCount } = await client.query('SELECT 1 FROM pg_database WHERE datname = $1', [name]);
-    if (rowCount === 0) await client.query(`CREATE DATABASE ${client.escapeIdentifier(name)}`);
+    return rowCount === 1;
   });
+}
+
+export async function ensureDatabase(slot: Slot, name: string): Promise<void> {
+  if (await databaseExists(slot, name)) return;
+  await inDatabase(slot, 'postgres', (client) =>
+    client.query(`CREATE DATABASE ${client.escapeIdentifier(name)}`),
+  );
 }
 
 const dataOf = ({ host, record }: Slot): string =>

@@ -39,7 +39,7 @@ const recordedDistribution = z.looseObject({
 const keySet = z.object({
   issuer: z.number(),
   accepted: z.array(z.number()).min(1),
-  /** In an open rotation: since when nothing has been signed with the old key. */
+  /** In an open rotation: since when this host has signed nothing with the old key. */
   issuingSince: z.string().optional(),
   /** A restore has brought back data that only a retired key can read. */
   holdsRetired: z.boolean().optional(),
@@ -180,8 +180,7 @@ const restoring = z.object({
   withSettings: z.boolean(),
   force: z.boolean(),
   saved: z.string().optional(),
-  /** The backup's keys of these kinds were retired, and their successors are lost. */
-  newKeys: z.array(keyKind).optional(),
+  warnings: z.array(z.string()).optional(),
   /** The `recreate` call that began the restore. A restore in place has a roll instead. */
   call: z.string().optional(),
   /** How the restore went wrong. The outcome is `aborted` if the data is as it was before. */
@@ -229,7 +228,7 @@ const inEveryState = z.object({
     .optional(),
   /** The answer to the last `recreate` call, kept in case the scheduler repeats that call. */
   recreated: z
-    .object({ call: z.string(), restored: z.string(), backup: z.string(), newKeys: z.array(keyKind) })
+    .object({ call: z.string(), restored: z.string(), backup: z.string(), warnings: z.array(z.string()) })
     .partial()
     .optional(),
   recreatedAt: z.string().optional(),

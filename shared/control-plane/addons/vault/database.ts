@@ -2,11 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { loopback } from '../../../system/ports.ts';
 import type { Slot } from '../../members/slot.ts';
-import { ensureDatabase, inDatabase, localDsn } from '../../stores/postgres.ts';
+import { databaseExists, ensureDatabase, inDatabase, localDsn } from '../../stores/postgres.ts';
 import { dumpTable, loadTable, readTable, type Table } from '../../stores/table.ts';
 
 const database = 'vault';
 export const table = 'vault_kv_store';
+
+export const hasDatabase = (slot: Slot): Promise<boolean> => databaseExists(slot, database);
 
 /** Makes the vault's database, with a role that can touch no other table, and returns the URL to it. */
 export async function prepareDatabase(slot: Slot): Promise<string> {

@@ -19,7 +19,7 @@ const health = { ready: [200, 429, 473], uninitialised: 501, sealed: 503 };
 
 /** This file exists from just before the vault is initialised until it has been set up. */
 const unfinished = (slot: Slot): string => slot.sharedFile(name, 'unfinished');
-const hasKeys = (slot: Slot): boolean => existsSync(slot.pki(vaultFiles.keys));
+export const hasKeys = (slot: Slot): boolean => existsSync(slot.pki(vaultFiles.keys));
 
 async function initialise(slot: Slot, api: Api): Promise<void> {
   if (hasKeys(slot)) {

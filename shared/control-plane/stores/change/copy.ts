@@ -1,17 +1,16 @@
 // Copies a store's whole history into another, catches up, and compares the two.
 
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
-import { vaultFiles } from '../../../host/vault.ts';
 import { messageOf } from '../../../system/errors.ts';
 import { makePrivateDir } from '../../../system/files.ts';
 import { loopback } from '../../../system/ports.ts';
 import { dumpVault, loadVault } from '../../addons/vault/database.ts';
+import { dormantPostgres, hasPostgres, hasVaultData } from '../../addons/vault/kept.ts';
 import { vault } from '../../addons/vault/member.ts';
+import type { Member } from '../../members/member.ts';
 import type { Slot } from '../../members/slot.ts';
-import { recorded } from '../../members/start.ts';
+import { ensureMember, recorded } from '../../members/start.ts';
 import { stopMember } from '../../members/stop.ts';
-import { membersOf } from '../../stack.ts';
 import { type Call, callsOn, connectToStore, withStore } from '../grpc.ts';
 import { History, revisionsIn } from '../history.ts';
 import { initialisePostgres, postgres } from '../postgres.ts';
@@ -26,19 +25,22 @@ const rounds = { shortMs: 300, most: 8 };
 
 const urlOf = (slot: Slot): string => `https://${loopback}:${slot.port(slot.spec.store.kind)}`;
 
-const hasPostgres = ({ config }: Slot): boolean =>
-  membersOf(config).some(({ name }) => name === postgres.name);
-
-/** A vault that has left the stack keeps its data, for the day that it is added again. */
-const hasVaultData = (slot: Slot): boolean => hasPostgres(slot) && existsSync(slot.pki(vaultFiles.keys));
+async function stopIfRunning(slot: Slot, member: Member): Promise<void> {
+  const running = recorded(slot, member);
+  if (running) await stopMember(slot.cluster, running);
+}
 
 /** The vault's data is small, and it has no second slot. Upkeep starts it again when the change has ended. */
 async function moveVault(serving: Slot, next: OtherStore, signal: AbortSignal): Promise<void> {
-  const running = recorded(serving, vault);
-  if (running) await stopMember(serving.cluster, running);
-  makePrivateDir(next.scratch);
-  await dumpVault(serving, next.scratch, signal);
-  await loadVault(next, next.scratch, signal);
+  const [dormant] = dormantPostgres(serving);
+  if (dormant) await ensureMember(serving, dormant, signal);
+  if (await hasVaultData(serving)) {
+    await stopIfRunning(serving, vault);
+    makePrivateDir(next.scratch);
+    await dumpVault(serving, next.scratch, signal);
+    await loadVault(next, next.scratch, signal);
+  }
+  if (dormant) await stopIfRunning(serving, dormant);
 }
 
 /** Throws unless the next store has each key of the old one, and no other, at the same revision or else at a new one. */
@@ -72,8 +74,8 @@ export const copy: Transfer = {
       note('copying the data');
       await history.catchUp(sink.take, signal);
       await sink.getReady?.();
-      if (hasVaultData(serving) && hasPostgres(next)) await moveVault(serving, next, signal);
-      else if (hasVaultData(serving))
+      if (hasPostgres(next)) await moveVault(serving, next, signal);
+      else if (await hasVaultData(serving))
         serving.cluster.updateRoll(({ findings }) => {
           findings.warnings = [
             'the data of the vault that was taken out of the stack stays in the former store, and `baton finalize` deletes it',
