@@ -58,6 +58,7 @@ it("data under a key that the user had dropped by hand is rewritten with Baton's
   await baton.json('rotate', cluster, 'encryption', '--finish');
   const present = servingKeys(cluster);
 
+  userFile(baton, 'first.yaml', 'damaged');
   await restoreAndRekey(cluster, name);
   expect(servingKeys(cluster)).toEqual(present);
   expect((await baton.kube(cluster, `${inDefault}/secrets/early`)).kind).toBe('Secret');

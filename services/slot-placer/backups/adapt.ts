@@ -1,6 +1,6 @@
 // Adapts a backup's settings to the host that brings the cluster up, and to what has happened since the backup.
 import * as z from 'zod';
-import { type ClusterSpec, type Policy, policyOf } from '../../../shared/contract/cluster.ts';
+import { type Policy, policyOf } from '../../../shared/contract/cluster.ts';
 import { clusterSpec } from '../../../shared/contract/cluster-file.ts';
 import type { Recreation } from '../../../shared/contract/host.ts';
 import { parseInput } from '../../../shared/contract/parse.ts';
@@ -8,10 +8,14 @@ import { minorOf, minorsBetween } from '../../../shared/contract/version.ts';
 import type { Host } from '../../../shared/control-plane/host.ts';
 import type { Identity } from '../../../shared/host/backup-manifest.ts';
 import { hostName } from '../../../shared/host/name.ts';
-import { type SlotConfig, slotOf } from '../../../shared/host/record.ts';
+import {
+  type ClusterRecord,
+  type PinnedConfig,
+  type SlotConfig,
+  slotOf,
+} from '../../../shared/host/record.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import type { Hindsight } from '../keys/restore.ts';
-import type { Cluster } from '../lifecycle/cluster.ts';
 import { withRestoredFiles } from './files.ts';
 import type { Opened } from './open.ts';
 
@@ -24,11 +28,11 @@ export function lastWriter(
   { latest, version, cluster }: Recreation,
   { manifest }: Opened,
   kept: Identity,
-  stopped: Cluster | undefined,
+  known: ClusterRecord | undefined,
   marked: Partial<Writer> | undefined,
 ): Writer {
   if (latest && latest.at > manifest.takenAt) return latest;
-  if (stopped && !stopped.record.movedTo) return writerOf(slotOf(stopped.record));
+  if (known) return writerOf(slotOf(known));
   if (manifest.cause === 'roll' && !version)
     throw new BatonError(
       'BadRequest',
@@ -40,10 +44,10 @@ export function lastWriter(
 const newAddress = z.object({ advertiseAddress: clusterSpec.shape.advertiseAddress });
 
 /** The port and the addresses may have been changed since the backup, and the host's own record then knows better. */
-export function withPlaceOf(stopped: Cluster | undefined, kept: Identity): Identity {
-  if (!stopped || stopped.record.movedTo) return kept;
-  const { advertiseAddress } = slotOf(stopped.record).spec;
-  return { ...kept, front: stopped.record.front, spec: { ...kept.spec, advertiseAddress } };
+export function withPlaceOf(known: ClusterRecord | undefined, kept: Identity): Identity {
+  if (!known) return kept;
+  const { advertiseAddress } = slotOf(known).spec;
+  return { ...kept, front: known.front, spec: { ...kept.spec, advertiseAddress } };
 }
 
 /** The backup's slot config, adapted to this host and to the version that last wrote the data. */
@@ -77,10 +81,10 @@ export function wantedFrom(host: Host, input: Recreation, kept: Identity, known:
  */
 export function latestPolicy(
   kept: Identity,
-  stopped: Cluster | undefined,
+  known: ClusterRecord | undefined,
   { later, isNewestLocked }: Hindsight,
 ): { policy: Policy; warnings: string[] } {
-  const own = stopped && !stopped.record.movedTo ? slotOf(stopped.record) : undefined;
+  const own = known && slotOf(known);
   const policy = { ...policyOf((own ?? later ?? kept).spec), storeQuota: kept.spec.storeQuota };
   const { copyTo, unencrypted, ...backup } = policy.backup ?? {};
   if (own || !isNewestLocked || !copyTo) return { policy, warnings: [] };
@@ -88,16 +92,14 @@ export function latestPolicy(
   return { policy: { ...policy, backup }, warnings: [warning] };
 }
 
-/**
- * What wrote the data in the user's database, as far as a new host can tell from the latest backup and the store's
- * mark. A restore saves that data under these settings.
- */
+/** What wrote the data in the user's database, as far as a new host can tell from the latest backup and the store's mark. */
 export function lastWrittenWith(
   host: Host,
+  target: PinnedConfig,
   latest: Identity,
   marked: Partial<Writer> = {},
-): { spec: Partial<ClusterSpec>; emulates?: string; settings: Identity['settings'] } {
+): PinnedConfig {
   const { version = latest.spec.version, emulates } = marked.version ? marked : writerOf(latest);
-  const { encryption, audit, scheduler, args } = withRestoredFiles(host, latest.spec, latest.files, false);
-  return { spec: { encryption, audit, scheduler, args, version }, emulates, settings: latest.settings };
+  const { encryption, audit, scheduler, args } = withRestoredFiles(host, latest.spec, latest.files);
+  return { ...target, spec: { ...target.spec, encryption, audit, scheduler, args, version }, emulates };
 }

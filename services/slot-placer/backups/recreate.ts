@@ -15,7 +15,7 @@ import { claimFrom } from '../../../shared/control-plane/stores/identity.ts';
 import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import type { Ownership } from '../../../shared/control-plane/stores/ownership.ts';
 import { hostName } from '../../../shared/host/name.ts';
-import { slotOf } from '../../../shared/host/record.ts';
+import { knowsLastSlot, slotOf } from '../../../shared/host/record.ts';
 import { entriesOf } from '../../../shared/host/removal.ts';
 import { resolveVersion } from '../../../shared/host/versions.ts';
 import { BatonError, messageOf } from '../../../shared/system/errors.ts';
@@ -110,16 +110,13 @@ export async function recordFromBackup(
     live,
     claimFrom(opened.id, live, (file) => kept.pki[file]),
   );
-  const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, stopped, mark);
+  const known = stopped && knowsLastSlot(stopped.record) ? stopped.record : undefined;
+  const writer = withData ? writerOf(kept) : lastWriter(input, opened, kept, known, mark);
   const version =
     input.version && (await resolveVersion(host, { ...kept.spec, ...writer }, input.version, context.note));
   const hindsight = await hindsightFor(host, input, opened, context.signal);
-  const { policy, warnings } = latestPolicy(kept, stopped, hindsight);
-  // If the cluster had moved to another host, the slot here is outdated.
-  const isSlotUnknown = !stopped || stopped.record.movedTo !== undefined;
-  const last =
-    isSlotUnknown && withData && live.store.dsnFile && lastWrittenWith(host, hindsight.later ?? kept, mark);
-  const wanted = wantedFrom(host, { ...input, version }, withPlaceOf(stopped, kept), writer);
+  const { policy, warnings } = latestPolicy(kept, known, hindsight);
+  const wanted = wantedFrom(host, { ...input, version }, withPlaceOf(known, kept), writer);
   const [spec, emulates] = [{ ...wanted.spec, ...policy }, wanted.emulates];
   const chosen = await keysForRestore(host, opened, withData, hindsight);
   const slotConfig = {
@@ -151,16 +148,15 @@ export async function recordFromBackup(
   const cluster = stopped ?? new Cluster(host, fresh);
   const { movedTo } = cluster.record;
   const leavesStore = here !== undefined && here.store.kind !== spec.store.kind;
-  if (last) {
+  const latest = !known && withData && ownership ? (hindsight.later ?? kept) : undefined;
+  const savesAs = latest && lastWrittenWith(host, target, latest, mark);
+  if (latest) {
     const dir = host.layout.slot(name, cluster.record.activeSlot);
-    writeSettings(dir, { ...last.settings, ...(!movedTo && settingsIn(dir)) });
+    writeSettings(dir, { ...latest.settings, ...(!movedTo && settingsIn(dir)) });
   }
-  const first = last
-    ? { ...target, spec: { ...target.spec, ...last.spec }, emulates: last.emulates }
-    : target;
   cluster.enter('creating', (draft) => {
     // Until the backup is loaded, the slot describes the present data, so that this can be saved first.
-    if (isSlotUnknown || !withData) draft.slots[draft.activeSlot] = slotFor(first, first.programs);
+    if (!known || !withData) draft.slots[draft.activeSlot] = slotFor(target, target.programs);
     if (slotOf(draft).spec.store.dsnFile && spec.store.dsnFile)
       slotOf(draft).spec.store.dsnFile = spec.store.dsnFile;
     draft.shared.programs = shared;
@@ -168,6 +164,7 @@ export async function recordFromBackup(
     if (chosen.newKeys.length > 0) draft.backups = { ...draft.backups, keysChangedAt: timestamp() };
     Object.assign(draft, {
       id: draft.id ?? opened.id,
+      fromBackup: !known || undefined,
       front: fresh.front,
       formerFronts: undefined,
       owner: leavesStore ? draft.owner : owner?.mark,
@@ -182,6 +179,7 @@ export async function recordFromBackup(
       call: input.call,
       warnings: [...newKeyWarnings(chosen.newKeys), ...warnings],
       target,
+      savesAs,
       withData,
       withSettings: withData || !hasOwnSettings(host, spec),
       force: input.force ?? false,

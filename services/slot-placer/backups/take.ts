@@ -47,12 +47,13 @@ export function pkiOf(slot: Slot): Identity['pki'] {
 }
 
 function identityOf(slot: Slot): Identity {
+  const config = slot.record.restoring?.savesAs ?? slotOf(slot.record, slot.name);
   return {
-    ...pinnedConfigOf(slotOf(slot.record, slot.name)),
+    ...pinnedConfigOf(config),
     front: slot.record.front,
     pki: pkiOf(slot),
     settings: settingsIn(slot.file('')),
-    files: namedFiles(slot.host, slot.spec),
+    files: namedFiles(slot.host, config.spec),
     innerFiles: innerFiles(slot.host, slot.record.name),
   };
 }
@@ -100,7 +101,7 @@ async function fill(slot: Slot, draft: string, cause: BackupCause, context: Call
     id: claim.id,
     takenAt,
     cause,
-    version: spec.version,
+    version: identity.spec.version,
     encrypted: Boolean(encrypt),
     ...(withdrawn && { withdrawn }),
     files,

@@ -25,6 +25,7 @@ import {
   findRecord,
   findRecordCopy,
   type KeySet,
+  knowsLastSlot,
   type SlotConfig,
   slotOf,
 } from '../../../shared/host/record.ts';
@@ -60,19 +61,31 @@ function encryptionConfigsIn({ spec, settings, files }: Identity): string[] {
   return [byFlag ? Buffer.from(byFlag, 'base64').toString() : (settings[encryptionCopy] ?? [])].flat();
 }
 
+/** A restore must work although the user's file is damaged, since it may be the cure. */
+function readableKeysIn(config: string | undefined): string[] {
+  try {
+    return keysNamedIn(config).map(({ id }) => id);
+  } catch {
+    return [];
+  }
+}
+
 /** The ids of the user's keys that only the backup's configuration has. */
 function formerUserKeys(identity: Identity, present: string | undefined): string[] {
-  const inUse = keysNamedIn(present).map(({ id }) => id);
+  const inUse = readableKeysIn(present);
   return encryptionConfigsIn(identity)
     .flatMap(keysNamedIn)
     .flatMap(({ id }) => (inUse.includes(id) ? [] : id));
 }
 
-/** A set of the generations in `unretired`. `readers` are those that a backup's data needs, retired or not. */
-function setFrom(latest: KeySet, unretired: number[], readers: number[], withData: boolean): KeySet {
-  // The data is about to be rewritten. A key that has not begun to issue may not be safe off the host yet.
+/**
+ * A set of the generations in `unretired`. `readers` are those that a backup's data needs, retired or not. `isCertain`
+ * says that no key beyond `latest.issuer` has encrypted anything.
+ */
+function setFrom(latest: KeySet, unretired: number[], readers: number[], isCertain: boolean): KeySet {
+  // The data is about to be rewritten, and a key that has not begun to issue may not be safe off the host yet.
   const skipsUnused =
-    withData && unretired.includes(latest.issuer) && readers.some((each) => !unretired.includes(each));
+    isCertain && unretired.includes(latest.issuer) && readers.some((each) => !unretired.includes(each));
   const alive = skipsUnused ? unretired.filter((each) => each <= latest.issuer) : unretired;
   const issuer = Math.max(...alive);
   const accepted = [...new Set([...readers, ...alive])].sort((a, b) => a - b);
@@ -131,7 +144,8 @@ export async function keysForRestore(
       newKeys.push(kind);
     }
     const own = setOf(identity, kind).accepted;
-    const set = setFrom(latest, alive, kind === 'encryption' ? own : [], withData);
+    const isCertain = record !== undefined && knowsLastSlot(record) && found === slotOf(record).keys?.[kind];
+    const set = setFrom(latest, alive, kind === 'encryption' ? own : [], isCertain);
     const newest = newestOf(set);
     if (newest === firstGeneration) continue;
     const isIssuing = set.accepted.length > 1 && set.issuer === newest;

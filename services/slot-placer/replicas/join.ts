@@ -24,7 +24,7 @@ import { withBound } from '../../../shared/host/bounds.ts';
 import { hostName } from '../../../shared/host/name.ts';
 import { newStoreDir, storeDirOf, storeTitle } from '../../../shared/host/record/store-dirs.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
-import { backendOf, mayServe, ownReplica, serverOf, slotOf } from '../../../shared/host/record.ts';
+import { backendOf, inState, mayServe, ownReplica, serverOf, slotOf } from '../../../shared/host/record.ts';
 import { anyAddress } from '../../../shared/host/relay/binding.ts';
 import { BatonError } from '../../../shared/system/errors.ts';
 import { loopback } from '../../../shared/system/ports.ts';
@@ -128,9 +128,7 @@ export async function recordReplica(
   if (own.peerPort) await host.ledger.assign(name, [['peers', own.peerPort]]);
   const { lineup, createdAt, recreatedAt, owner, rekeyed } = opened;
   const front = { port: own.port, bindAddress: anyAddress, advertiseAddress: own.address };
-  const cluster =
-    known ??
-    new Cluster(host, { ...firstRecord(host, config, front), state: 'running', foundFiles: undefined });
+  const cluster = known ?? new Cluster(host, inState(firstRecord(host, config, front), 'running'));
   takeKeyFiles(host, opened);
   writeSettings(new Slot(cluster).file(''), opened.settings);
   writeSettings(previousDir(cluster), opened.previousSettings);

@@ -90,7 +90,9 @@ mkdir -p logs
 ${helpers}
 
 if has_changed ${asEjected.map(shellWord).join(' ')}; then
-  echo "Baton has rolled, restored or started ${cluster} since it was ejected, so this directory is out of date: eject it again, into a new one" >&2
+  echo "Baton has rolled, restored or started ${cluster} since it was ejected, so this directory may be out of date." >&2
+  echo "To go on with Baton's data, apply the cluster's file and eject it again, into a new directory." >&2
+  [ -z "$(ls logs)" ] || echo "To go on with what this directory has served, run 'baton delete ${cluster} --purge'." >&2
   exit 1
 fi
 if ${busy.join(' || ')}; then

@@ -100,3 +100,6 @@ export const serverSettingsOf = ({ spec, emulates }: SlotConfig): ServerSettings
 /** The version whose behaviour a slot's server has. A program that emulates a minor counts as that minor. */
 export const actsAs = (config: SlotConfig): string =>
   emulatedVersion(serverSettingsOf(config)) ?? config.spec.version;
+
+/** Whether the active slot is the one with which the cluster last served, as far as this host knows. */
+export const knowsLastSlot = (record: ClusterRecord): boolean => !record.movedTo && !record.fromBackup;

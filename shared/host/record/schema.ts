@@ -174,6 +174,8 @@ const restoring = z.object({
   stage: z.enum(['saving', 'loading', 'loaded', 'starting']),
   source: z.string(),
   target: pinnedConfig,
+  /** What wrote the present data, if the slot does not say. The data is saved under this config. */
+  savesAs: pinnedConfig.optional(),
   /** If false, the store keeps its data, and only the keys and settings come from the backup. */
   withData: z.boolean(),
   /** Whether the backup's copies stand in for the user's audit policy and encryption config. */
@@ -291,13 +293,15 @@ const inSomeStates = z
     foundFiles: z.array(z.string()),
     /** The host that has taken the cluster over. */
     movedTo: z.string(),
+    /** The slot was made from a backup, and has not served on this host yet. */
+    fromBackup: z.boolean(),
     /** When the cluster was last stopped. No client has written since. */
     stoppedAt: z.string(),
     /** The store runs for a backup, although the cluster is stopped. */
     storeOpen: z.boolean(),
   })
   .partial().shape;
-const { trouble, foundFiles, movedTo, stoppedAt, storeOpen } = inSomeStates;
+const { trouble, foundFiles, fromBackup, movedTo, stoppedAt, storeOpen } = inSomeStates;
 
 // A field that a state cannot have is declared as absent, so that a reader may still ask any record for it.
 const absent = z.never().optional();
@@ -307,15 +311,15 @@ const base = inEveryState.extend(
 );
 
 export const clusterRecord = z.discriminatedUnion('state', [
-  base.extend({ state: z.literal('creating'), restoring: inSomeStates.restoring, foundFiles }),
+  base.extend({ state: z.literal('creating'), restoring: inSomeStates.restoring, foundFiles, fromBackup }),
   base.extend({
     state: z.literal('running'),
     restoring: inSomeStates.restoring,
     roll: inSomeStates.roll,
     trouble,
   }),
-  base.extend({ state: z.literal('deleting'), foundFiles, movedTo, stoppedAt, trouble }),
-  base.extend({ state: z.literal('stopped'), foundFiles, movedTo, stoppedAt, storeOpen }),
+  base.extend({ state: z.literal('deleting'), foundFiles, fromBackup, movedTo, stoppedAt, trouble }),
+  base.extend({ state: z.literal('stopped'), foundFiles, fromBackup, movedTo, stoppedAt, storeOpen }),
 ]);
 
 /** A cluster as its host knows it. Only slot-placer writes it. */
