@@ -1,8 +1,7 @@
-import { withClient } from '../../shared/client/with-client.ts';
 import { credentialsOf } from '../../shared/host/credentials.ts';
 import { localLayout } from '../../shared/host/layout.ts';
 import { clusterName } from '../terminal/arguments.ts';
-import { recordHere } from '../terminal/local-record.ts';
+import { hereOrOverNats } from '../terminal/issuer.ts';
 import { type JsonOption, print, table } from '../terminal/output.ts';
 import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
 
@@ -15,10 +14,12 @@ const states = {
 
 async function run(name: string, options: JsonOption): Promise<void> {
   const [cluster, layout] = [clusterName(name), localLayout()];
-  const record = recordHere(layout, cluster);
-  const all = record
-    ? credentialsOf(layout, record)
-    : await withClient((client) => client.credentials(cluster));
+  const all = await hereOrOverNats(
+    layout,
+    cluster,
+    (record) => credentialsOf(layout, record),
+    (client) => client.credentials(cluster),
+  );
   const rows = all.map((each) => [
     each.id,
     each.user,

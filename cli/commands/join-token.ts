@@ -6,7 +6,7 @@ import { parseInput } from '../../shared/contract/parse.ts';
 import { localLayout } from '../../shared/host/layout.ts';
 import { invite } from '../../shared/host/node/join.ts';
 import { clusterName } from '../terminal/arguments.ts';
-import { localRecord } from '../terminal/local-record.ts';
+import { servingRecord } from '../terminal/issuer.ts';
 import type { JsonOption } from '../terminal/output.ts';
 import { print, progress } from '../terminal/output.ts';
 import type { Verb } from '../terminal/verb.ts';
@@ -23,7 +23,7 @@ const flags = z.object({
 async function run(name: string, options: JsonOption & { ttl?: string }): Promise<void> {
   const { ttl } = parseInput(flags, { ttl: options.ttl ?? '1h' }, 'BadRequest');
   const layout = localLayout();
-  const invitation = await invite(layout, localRecord(layout, clusterName(name)), durationMs(ttl));
+  const invitation = await invite(layout, servingRecord(layout, clusterName(name)), durationMs(ttl));
   print(options, invitation, () => invitation.command.join(' '));
   progress(`Run this as root on any number of nodes. The token expires at ${invitation.expiresAt}.`);
   for (const warning of invitation.warnings) progress(`warning: ${warning}`);

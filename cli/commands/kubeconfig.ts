@@ -1,5 +1,4 @@
 import { Option } from 'commander';
-import { withClient } from '../../shared/client/with-client.ts';
 import { apiVerbs } from '../../shared/contract/api.ts';
 import { adminGroup, mastersGroup } from '../../shared/contract/keys.ts';
 import { parseInput } from '../../shared/contract/parse.ts';
@@ -12,7 +11,8 @@ import { userName } from '../../shared/system/caller.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { readIfPresent } from '../../shared/system/files.ts';
 import { clusterName } from '../terminal/arguments.ts';
-import { localRecord, recordHere } from '../terminal/local-record.ts';
+import { hereOrOverNats } from '../terminal/issuer.ts';
+import { localRecord } from '../terminal/local-record.ts';
 import { type JsonOption, print, progress } from '../terminal/output.ts';
 import { clusterArgument, json, type Verb } from '../terminal/verb.ts';
 
@@ -44,11 +44,12 @@ async function run(name: string, { json, group: groups, preview, ...flags }: Fla
     { ...flags, cluster, groups, server, signingRequest, requestedBy: userName() },
     'BadRequest',
   );
-  // A credential is needed most when things are down, so the cluster's own host asks no service.
-  const record = recordHere(layout, cluster);
-  const issued = await (record
-    ? issueCredential(layout, record, request)
-    : withClient((client) => client.ask('issue', request)));
+  const issued = await hereOrOverNats(
+    layout,
+    cluster,
+    (record) => issueCredential(layout, record, request),
+    (client) => client.ask('issue', request),
+  );
   const config = kubeconfigOf({ ...issued, cluster, user: `${issued.user}@${cluster}`, key });
   print({ json }, config, () => portableYaml(config).trimEnd());
   progress(`issued the credential ${issued.id} to ${issued.user}, until ${issued.expiresAt}`);

@@ -10,7 +10,7 @@ import { entranceOf, slotOf } from '../../shared/host/record.ts';
 import { portableYaml } from '../../shared/kube/yaml.ts';
 import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from '../terminal/arguments.ts';
-import { localRecord } from '../terminal/local-record.ts';
+import { servingRecord } from '../terminal/issuer.ts';
 import { type JsonOption, print, progress } from '../terminal/output.ts';
 import { clusterArgument, type Verb } from '../terminal/verb.ts';
 
@@ -28,7 +28,7 @@ async function run(name: string, nodeName: string, options: Options): Promise<vo
   const node = parseNode(nodeName, options.address);
   if (options.out === '') throw new BatonError('BadRequest', '--out: expected a directory, got ""');
   const layout = localLayout();
-  const record = localRecord(layout, cluster);
+  const record = servingRecord(layout, cluster);
 
   const bundleFor = slotOf(record).spec.distribution === 'k3s' ? k3sBundle : kubeletBundle;
   const bundle = await bundleFor(layout, record, node);

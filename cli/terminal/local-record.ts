@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Layout } from '../../shared/host/layout.ts';
 import { type ClusterRecord, findRecord, otherReplicas, requireServing } from '../../shared/host/record.ts';
-import { BatonError, hasCode } from '../../shared/system/errors.ts';
+import { BatonError } from '../../shared/system/errors.ts';
 import { clusterName } from './arguments.ts';
 
 /** For the commands that read a host's own files, because a key never crosses NATS. */
@@ -19,17 +19,6 @@ export function localRecord(layout: Layout, name: string): ClusterRecord {
       `there is no cluster "${name}" in ${layout.root}: run this on the cluster's own host`,
     );
   return requireServing(record);
-}
-
-/** The cluster's record, if it runs on this machine and this account may read its files. */
-export function recordHere(layout: Layout, cluster: string): ClusterRecord | undefined {
-  try {
-    const record = findRecord(layout, cluster);
-    return record?.state === 'running' ? record : undefined;
-  } catch (error) {
-    if (hasCode(error, 'EACCES')) return undefined;
-    throw error;
-  }
 }
 
 export function requireSoleHost(record: ClusterRecord, what: string): void {

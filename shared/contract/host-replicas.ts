@@ -36,6 +36,8 @@ export const replicaReport = z.object({
   essence: z.string(),
   /** When a roll last changed that, here or on the replica that it was taken from. */
   changedAt: z.string().optional(),
+  /** Equal on two replicas if they have the same fields that need no roll. */
+  policy: z.string(),
   /** Equal on two replicas if they know of the same credentials and revocations. */
   credentials: z.string(),
   oldKeyUse: oldKeyUse.optional(),

@@ -43,6 +43,11 @@ describe.skipIf(cannotRun(obstacle))('a live cluster', { timeout: 600_000 }, () 
     const isReady = async () =>
       JSON.parse((await rig.machines.a.baton.run('status', rig.cluster, '--local', '--json')).stdout).ready;
     expect(await isReady()).toBe(true);
+    const { baton: former } = rig.machines.a;
+    expect(await former.refusal('node-config', rig.cluster, 'worker-1')).toContain(
+      'run this on a host that serves',
+    );
+    expect(await former.refusal('kubeconfig', rig.cluster)).toContain('run this on a host that serves');
     await rig.cut('b');
     await expect.poll(isReady).toBe(false);
     await rig.mend('b');

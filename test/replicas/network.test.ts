@@ -52,7 +52,6 @@ describe.skipIf(cannotRun(obstacle))(
           ),
         );
       expect(await noteAt('a')).toBe('second');
-      for (const host of ['a', 'c']) writeFile(manifestOn(host), note('second'));
     });
 
     it('move kube-proxy once, when the last replica has the new minor', async () => {
@@ -73,6 +72,15 @@ describe.skipIf(cannotRun(obstacle))(
         .poll(async () => (await kubeProxyAt('c')).spec.template.metadata.annotations['baton/server'])
         .toBe(`https://${addressOf('c')}:${rig.spec.port}`);
       expect(rig.recordOf('a').members).toEqual([]);
+    });
+
+    it('do not go back to an older manifest when the host with the newest has left', async () => {
+      await expect
+        .poll(problems, { timeout: 90_000, interval: 3000 })
+        .toEqual([expect.stringContaining('host b has a newer file')]);
+      expect(await noteAt('c')).toBe('second');
+      writeFile(manifestOn('c'), note('third'));
+      await expect.poll(() => noteAt('c')).toBe('third');
     });
   },
 );

@@ -5,9 +5,10 @@
 
 // Each test begins with three replicas of the old version. It gets a new cluster if the test before has left another.
 
-import { writeFileSync } from 'node:fs';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, it } from 'vitest';
+import { slotOf } from '../../shared/host/record.ts';
 import { issued, refusedRotation } from '../keys/support.ts';
 import { eventually, notes } from '../support/cluster.ts';
 import { encryptionWith, keyNamed } from '../support/etcd.ts';
@@ -28,6 +29,7 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
   const rig = useRig({ hosts: [...three, 'd'] });
   const baton = (verb, ...args) => rig.desk.json(verb, rig.cluster, ...args);
   const slots = () => three.map((host) => rig.recordOf(host).activeSlot);
+  const policies = () => three.map((host) => slotOf(rig.recordOf(host)).spec.backup);
   const serversOn = (host) => rig.recordOf(host)?.members.filter(({ role }) => role === 'server') ?? [];
   const statusesFor = (credential) =>
     Promise.all(three.map(async (host) => (await rig.fetch(host, secrets, { credential })).status));
@@ -161,6 +163,42 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
     const credential = await issued(rig.desk, rig.cluster);
     expect(await statusesFor(credential)).toEqual([200, 200, 200]);
     await baton('revoke', credential.id);
+    expect(await statusesFor(credential)).toEqual([401, 401, 401]);
+  });
+
+  it('take no backup target that one of them lacks, and serve on', async () => {
+    const { layout } = rig.machines.a.baton;
+    appendFileSync(layout.path('config.yaml'), `backupTargets: { nas: { dir: ${rig.fileDir} } }\n`);
+    const { epoch } = rig.recordOf('a').replica.lineup;
+    expect(await rig.refusal({ backup: { copyTo: 'nas', unencrypted: true } })).toMatch(
+      /on host b: .*no "nas"/,
+    );
+    expect(policies()).toEqual([undefined, undefined, undefined]);
+    expect(rig.recordOf('a').replica.lineup.epoch).toBe(epoch);
+  });
+
+  it('all get a policy that had reached only one, when the file is applied again', async () => {
+    const backup = { keep: 30 };
+    for (const host of ['b', 'c']) await rig.kill(host);
+    expect(await rig.refusal({ backup })).toContain('run this again');
+    await Promise.all(['b', 'c'].map(rig.boot));
+    await rig.serving(three);
+    expect(policies()).toEqual([backup, undefined, undefined]);
+    await rig.apply({ backup });
+    expect(policies()).toEqual([backup, backup, backup]);
+  });
+
+  it('are not rebuilt from one that has missed a revocation', async () => {
+    const credential = await issued(rig.desk, rig.cluster);
+    await rig.kill('c');
+    await baton('revoke', credential.id);
+    for (const host of ['a', 'b']) await rig.kill(host);
+    await rig.boot('c');
+    expect(await rig.desk.refusal('rebuild', rig.cluster, '--from', 'c', '--yes')).toContain(
+      'has missed a change',
+    );
+    await Promise.all(['a', 'b'].map(rig.boot));
+    await rig.serving(three);
     expect(await statusesFor(credential)).toEqual([401, 401, 401]);
   });
 

@@ -145,6 +145,7 @@ export class Hosts {
       version: runs.spec.version,
       essence: JSON.stringify(runs),
       changedAt,
+      policy: '',
       credentials: '',
       leads: host === this.leader,
     };

@@ -21,10 +21,10 @@ import { pursue } from '../queue/pursue.ts';
 import { matches } from '../queue/wanted.ts';
 import { queuedRolls, queueOf, type Scheduler } from '../storage.ts';
 import type { Survey } from '../tour/survey.ts';
-import { isHalfStopped, isUnsettled, newest, replicasOf } from '../tour/survey.ts';
+import { differIn, isHalfStopped, isUnsettled, newest, replicasOf } from '../tour/survey.ts';
 import { changesOnReplicas, refusalOfFile, vetOn } from './dry-run.ts';
 import { type Caller, idFor, originFor, perform } from './perform.ts';
-import { namesGuess, withPolicy } from './policy.ts';
+import { namesGuess, vetPolicy, withPolicy } from './policy.ts';
 import {
   callOffRequests,
   hasStarted,
@@ -82,13 +82,13 @@ function needsTour(survey: Survey | undefined, { state }: Description, changes: 
 
 function actionFor(
   { state }: Description,
-  changes: SpecChange[],
+  differs: boolean,
   rolls: boolean,
   rivals: Roll[],
 ): Output['action'] {
   if (rolls || rivals.some(hasStarted)) return 'roll';
   if (state !== 'running') return 'start';
-  return changes.length > 0 || rivals.length > 0 ? 'update' : 'none';
+  return differs || rivals.length > 0 ? 'update' : 'none';
 }
 
 export async function apply(
@@ -142,7 +142,12 @@ export async function apply(
   const rivals = rivalsOf(input, serving, queued);
   const rolls = needsRoll(changes) || needsTour(survey, existing, changes);
   if (rolls) await vetHosts(scheduler, { host, existing, survey }, spec, context);
-  const action = actionFor(existing, changes, rolls, rivals);
+  // An earlier apply may have been cut short when only some replicas had its policy. In a roll, they differ by design.
+  const isUneven =
+    survey !== undefined && !rolls && queued.length === 0 && differIn(survey, ({ policy }) => policy);
+  if (survey && (isUneven || changes.some(({ field }) => field.startsWith('backup'))))
+    await vetPolicy(scheduler, survey, spec, context);
+  const action = actionFor(existing, changes.length > 0 || isUneven, rolls, rivals);
   const replaced = rivals.filter((roll) => !hasStarted(roll)).map(({ operation }) => operation.id);
   const result = { action, changes, ...(replaced.length > 0 && { replaced }) };
   const isNoted = wanted?.served === true && matches(existing, host, wanted);
@@ -170,7 +175,7 @@ export async function apply(
     : undefined;
   if (state !== 'running')
     await create(scheduler, host, { ...input, spec: { ...serving, hosts: undefined } }, context);
-  await withPolicy(scheduler, { host, existing, rolls }, spec, async () => {
+  await withPolicy(scheduler, { host, existing, rolls, isUneven }, spec, async () => {
     if (order) return want(scheduler, input, order, applying);
     if (needsOrder) return false;
     const present = state === 'running' ? wanted : (await scheduler.wanted.get(cluster)).value;

@@ -101,9 +101,9 @@ export async function changesOnReplicas(
   file: ClusterSpec,
   known: SpecChange[],
 ): Promise<SpecChange[]> {
-  const essence = survey?.seen[asked]?.report?.essence;
+  const own = survey?.seen[asked]?.report;
   const unlike = (survey ? replicasOf(survey) : []).filter(
-    ({ report }) => report && report.essence !== essence,
+    ({ report }) => report && (report.essence !== own?.essence || report.policy !== own.policy),
   );
   const changesOn = async ({ host }: { host: string }): Promise<SpecChange[]> => {
     const { spec, front } = await describeOn(scheduler, host, file.name);

@@ -25,5 +25,7 @@ export function essenceOf(slot: Slot): string {
   );
 }
 
+export const policyDigestOf = ({ spec }: Slot): string => digestOf(canonicalJson(policyOf(spec)));
+
 export const credentialsDigestOf = (slot: Slot): string =>
   digestOf(listIfPresent(slot.pki('')).filter(isEntryFile).sort().join());

@@ -18,7 +18,7 @@ import { within } from '../../../shared/system/time.ts';
 import { isSteady } from '../backups/take.ts';
 import { oldKeyUseOf } from '../keys/dependents.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
-import { credentialsDigestOf, essenceOf } from './essence.ts';
+import { credentialsDigestOf, essenceOf, policyDigestOf } from './essence.ts';
 
 /** An election takes up to 2 s. */
 const lookMs = 3000;
@@ -77,6 +77,7 @@ export async function examine(cluster: Cluster): Promise<ReplicaReport> {
     version: new Slot(cluster).spec.version,
     essence: essenceOf(new Slot(cluster)),
     changedAt,
+    policy: policyDigestOf(new Slot(cluster)),
     credentials: credentialsDigestOf(slot),
     oldKeyUse,
     roll: isSteady(cluster.record) ? undefined : roll?.id,

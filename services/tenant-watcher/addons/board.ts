@@ -2,7 +2,6 @@
 
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import * as z from 'zod';
-import { servingPeers } from '../../../shared/host/record.ts';
 import { applyAt, objectPath } from '../../../shared/kube/objects.ts';
 import type { Round } from './objects.ts';
 
@@ -15,13 +14,12 @@ const post = z.object({
 });
 export type Post = z.infer<typeof post>;
 
-/** Posts this replica's part, and returns that of each other replica that serves. It is absent until that replica has posted. */
+/** Posts this replica's part, and returns the last that each other host has posted, also if that host has left since. */
 export async function exchangePosts(
   { api, host, record, signal }: Round,
   own: Post,
 ): Promise<Map<string, Post | undefined>> {
-  const peers = servingPeers(record);
-  if (peers.length === 0) return new Map();
+  if (!record.replica) return new Map();
   const body = {
     apiVersion: 'v1',
     kind: 'ConfigMap',
@@ -30,7 +28,6 @@ export async function exchangePosts(
   };
   const path = objectPath('v1', 'configmaps', 'kube-system', name);
   const { data = {} } = await applyAt<V1ConfigMap>(api, path, body, { manager: `baton-${host}`, signal });
-  return new Map(
-    peers.map((peer) => [peer.host, post.safeParse(JSON.parse(data[peer.host] ?? 'null')).data]),
-  );
+  const others = Object.entries(data).filter(([each]) => each !== host);
+  return new Map(others.map(([each, text]) => [each, post.safeParse(JSON.parse(text)).data]));
 }

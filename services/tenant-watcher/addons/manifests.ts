@@ -44,7 +44,9 @@ function newerElsewhere(
       const other = post?.manifests[file];
       return other && other.digest !== digest && other.changedAt >= changedAt;
     }) ?? [];
-  return host && `host ${host} has a newer file of this name: copy it here`;
+  return (
+    host && `host ${host} has a newer file of this name: copy it here, or touch this one to have it count`
+  );
 }
 
 /** Returns what went wrong. One bad object holds up no other. */

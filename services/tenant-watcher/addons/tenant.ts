@@ -3,7 +3,7 @@ import { firstItems } from '../../../shared/contract/words.ts';
 import { slotApi } from '../../../shared/host/access.ts';
 import { noteAddonProblems } from '../../../shared/host/addon-problems.ts';
 import type { ClusterRecord } from '../../../shared/host/record.ts';
-import { isReplicated, slotOf } from '../../../shared/host/record.ts';
+import { isReplicated, servingPeers, slotOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
 import type { ServiceContext } from '../../../shared/service/service.ts';
 import { messageOf } from '../../../shared/system/errors.ts';
@@ -114,7 +114,9 @@ export class Tenant {
 
 async function keepAll(round: Round, own: Post, manifests: Manifest[], isRepeat: boolean): Promise<string[]> {
   const posts = await exchangePosts(round, own);
-  const differing = [...posts].filter(([, post]) => post?.wish !== own.wish).map(([host]) => host);
+  const differing = servingPeers(round.record).flatMap(({ host }) =>
+    posts.get(host)?.wish === own.wish ? [] : host,
+  );
   const waiting = differing.length > 0 && slotOf(round.record).spec.network;
   return [
     ...(waiting
