@@ -80,7 +80,10 @@ export async function run(context: ServiceContext): Promise<void> {
     },
     vitals: (input, { signal }) => takeVitals(layout, readFenced(layout, input), input, signal),
     inspect: (permit, { signal }) =>
-      inside(readFenced(layout, permit), (api, record) => inspect(api, record, signal)),
+      inside(readFenced(layout, permit), async (api, record) => ({
+        ...(await inspect(api, record, signal)),
+        windows: slotOf(record).spec.windows,
+      })),
     awaitIdle: (input, { signal }) =>
       inside(readFenced(layout, input), (api) => awaitIdle(api, input, signal)),
     prove: async (input, call) => (isPlain(input) ? {} : prove(context, input, call)),

@@ -248,7 +248,7 @@ const tenantWatcher = {
   /** Fails if the old slot's watches trail its own writes. */
   checkWatches: { input: permit, output: nothing },
   vitals: { input: permit.extend({ baseline, since: z.string() }), output: vitals },
-  inspect: { input: permit, output: inspection },
+  inspect: { input: permit, output: inspection.extend({ windows: clusterSpec.shape.windows }) },
   awaitIdle: {
     input: permit.extend({ selector: z.string().optional(), waitMs: z.number() }),
     output: working,

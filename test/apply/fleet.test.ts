@@ -185,6 +185,19 @@ describe('rolling out', () => {
     expect([versions(), rig.records.get(`${name}-2`)]).toEqual([[newer, older], left]);
   });
 
+  it("halts if the canary's settings are rolled back in the soak", async () => {
+    const { write } = await team('regret', 2);
+    const { results: fleet } = await rig.apply(write({ args: { apiserver: ['--v=4'] } }), '--detach');
+    await eventually(async () =>
+      expect(await rig.client.ask('fleets', { id: fleet.id })).toMatchObject([{ phase: 'soaking' }]),
+    );
+    expect((await rig.run(['rollback', 'regret-1'])).exitCode).toBe(0);
+    expect(await ended(fleet.id)).toMatchObject({
+      outcome: 'halted',
+      clusters: [{ state: 'failed', error: expect.stringContaining('rolled back') }, { state: 'notRolled' }],
+    });
+  });
+
   it('a pause takes back a roll that waits for its window, and a cancel ends the fleet roll', async () => {
     const { write, versions } = await team('window', 2);
     const day = ['Sun', 'Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat'][(new Date().getUTCDay() + 3) % 7];

@@ -70,10 +70,13 @@ export function simulateKeepingHost(bus, host, records, before = () => {}) {
     Object.assign(recordOf(cluster), fields);
     return {};
   };
-  async function preview({ cluster, operation: { file } }) {
-    await before('vet', file.spec);
-    const { version, windows } = recordOf(cluster).spec;
-    return planOf(version, file.spec.version, { windows });
+  const previous = new Map();
+  const targetOf = ({ cluster, operation }) =>
+    operation.kind === 'rollback' ? previous.get(cluster) : operation.file.spec;
+  async function preview(input) {
+    await before('vet', targetOf(input));
+    const { version, windows } = recordOf(input.cluster).spec;
+    return planOf(version, targetOf(input).version, { windows });
   }
   const answers = {
     room: () => ({
@@ -102,11 +105,12 @@ export function simulateKeepingHost(bus, host, records, before = () => {}) {
     preview,
     survey: { ...inspectionOf([]), ...idle },
     plan(input) {
-      change(input.cluster, { next: input.operation.file.spec });
+      change(input.cluster, { next: targetOf(input) });
       return preview(input);
     },
     place: async ({ cluster }) => (await before('place', recordOf(cluster).next)) ?? healthyHost.place,
     commit(input, world) {
+      previous.set(input.cluster, recordOf(input.cluster).spec);
       change(input.cluster, { spec: asServed(recordOf(input.cluster).next) });
       return healthyHost.commit(input, world);
     },

@@ -33,10 +33,17 @@ function scene(clusters) {
       self.channel = channelState.parse(JSON.parse(JSON.stringify(next)));
       return self.channel.rolls.map(({ cluster }) => cluster);
     },
-    end(name, outcome = 'succeeded', errorCode = undefined) {
+    end(
+      name,
+      outcome = 'succeeded',
+      errorCode = undefined,
+      more = { soak: { seconds: 600, blindSeconds: 0 } },
+    ) {
       const { request } = self.channel.rolls.find(({ cluster }) => cluster === name);
       if (outcome === 'succeeded') self.of(name).spec.version = request.version;
-      return self.look(new Map([[`${name} ${request.id}`, { outcome, errorCode, error: 'it broke' }]]));
+      return self.look(
+        new Map([[`${name} ${request.id}`, { outcome, errorCode, error: 'it broke', ...more }]]),
+      );
     },
     goBack: (name) =>
       Object.assign(
@@ -87,6 +94,25 @@ describe('a new patch', () => {
     expect(s.look()).toEqual([]);
     s.now += 14 * 3.6e6;
     expect([s.look(), s.end('b')]).toEqual([['b'], ['a']]);
+  });
+
+  it('waits for a labelled canary whose host has not heard of it yet', () => {
+    const s = scene({ a: {}, b: { newest: old, spec: { labels: { 'baton/canary': 'true' } } } });
+    expect([s.look(), s.standing('a').reason]).toEqual([[], 'for the canary b']);
+    s.of('b').newest = patch;
+    expect([s.look(), s.end('b')]).toEqual([['b'], ['a']]);
+  });
+
+  it.each([
+    ['lost its host', { soak: { seconds: 600, blindSeconds: 590 } }, []],
+    ['was overtaken by a repair', { soak: { seconds: 20, blindSeconds: 0 } }, []],
+    ['was promoted', { soak: { seconds: 20, blindSeconds: 0 }, decisions: [{ verb: 'promote' }] }, ['b']],
+    ['waited for a scheduler', { soak: { seconds: 1500, blindSeconds: 900 } }, ['b']],
+  ])('after a canary that %s in its soak, goes on only if that was proven', (_, report, next) => {
+    const s = scene(plain('ab'));
+    s.look();
+    expect(s.end('a', 'succeeded', undefined, report)).toEqual(next);
+    expect(s.channel.halt === undefined).toBe(next.length > 0);
   });
 
   it.each([

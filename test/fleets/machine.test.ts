@@ -95,6 +95,24 @@ test('a canary that goes bad in the soak halts the fleet', () => {
   });
 });
 
+test('the next wave waits while a cluster of the last has a rollback in its queue', () => {
+  const see = (member) => ({ ...allWell(member), isBeingMended: true });
+  expect(toEnd(fleetOf({}, ['n', 'n']), see)).toMatchObject({
+    phase: 'soaking',
+    clusters: [{ state: 'succeeded' }, { state: 'pending' }],
+  });
+});
+
+test('an abort of the canary halts the fleet, also after a pause that came too late for its roll', () => {
+  const resumed = steerBy(steerBy(tick(fleetOf({}, ['n', 'n']), 0, allWell), 'pause'), 'resume');
+  const aborted = tick(resumed, 1, ({ roll }) => ({
+    of: 'roll',
+    roll,
+    report: { outcome: 'aborted', errorCode: 'Cancelled' },
+  }));
+  expect(summaryOf(aborted).outcome).toBe('halted');
+});
+
 test('a roll that a pause has taken back is made again under a new id', () => {
   const paused = steerBy(tick(fleetOf({}, ['n']), 0, allWell), 'pause');
   const idle = tick(paused, 1, ({ roll }) => ({

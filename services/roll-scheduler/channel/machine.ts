@@ -2,7 +2,7 @@
 
 import type { ChannelHalt } from '../../../shared/contract/channel.ts';
 import { channelOf } from '../../../shared/contract/channel.ts';
-import { formatDuration } from '../../../shared/contract/duration.ts';
+import { durationMs, formatDuration } from '../../../shared/contract/duration.ts';
 import type { Decided } from '../../../shared/contract/login.ts';
 import type { Report } from '../../../shared/contract/report.ts';
 import { compareVersions } from '../../../shared/contract/version.ts';
@@ -19,10 +19,12 @@ const followerSoakMs = 60_000;
 /** The cluster has changed or gone since the look, which says nothing about the patch. */
 const overtaken = ['UnexpectedVersion', 'UnknownCluster', 'ClusterDeleted', 'Moved'];
 
+type Ending = Pick<Report, 'outcome' | 'error' | 'errorCode' | 'soak' | 'decisions'>;
+
 export interface Look {
   followers: Follower[];
   /** By `CLUSTER ID`. */
-  reports: Map<string, Pick<Report, 'outcome' | 'error' | 'errorCode'>>;
+  reports: Map<string, Ending>;
   /** For the rolls that this look starts. An id need only be unique within its cluster. */
   id: string;
 }
@@ -47,6 +49,13 @@ function setBack(channel: Channel, version: string, halt: ChannelHalt): Channel 
   return halted({ ...channel, setbacks }, halt);
 }
 
+/** A roll succeeds although its host has died in the soak, or a repair has cut that short. An operator may end it, too. */
+function wasWatched({ request }: ChannelRoll, { soak, decisions = [] }: Ending): boolean {
+  const { seconds = 0, blindSeconds = 0 } = soak ?? {};
+  const isPromoted = decisions.some(({ verb }) => verb === 'promote') && blindSeconds === 0;
+  return isPromoted || 1000 * (seconds - blindSeconds) >= durationMs(request.soak ?? '0s') / 2;
+}
+
 function afterRoll(before: Channel, roll: ChannelRoll, { reports }: Look, now: number): Channel {
   const {
     cluster,
@@ -62,6 +71,10 @@ function afterRoll(before: Channel, roll: ChannelRoll, { reports }: Look, now: n
   };
   if (outcome === 'succeeded') {
     const proves = roll.isCanary && !roll.withdrawn && !channel.halt;
+    if (proves && !wasWatched(roll, report)) {
+      const reason = `the canary ${cluster} runs ${version}, but was watched for less than half of its soak`;
+      return halted(channel, { at: timestamp(now), reason, cluster, roll: id });
+    }
     const proven = proves ? including(channel.proven, version).slice(-kept.proven) : channel.proven;
     return { ...channel, proven, setbacks: without(channel.setbacks, `${cluster} ${version}`) };
   }

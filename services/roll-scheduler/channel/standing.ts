@@ -35,7 +35,9 @@ function canaryAhead({ rolls, proven }: Channel, follower: Follower, all: Follow
   if (proven.some((version) => version === follower.newest)) return undefined;
   const rolling = rolls.find(({ isCanary }) => isCanary);
   if (rolling || isLabelled(follower)) return rolling?.cluster;
-  return all.find((each) => isLabelled(each) && !exemption(each))?.spec.name;
+  // The canary's host may not have heard of the patch yet.
+  const { newest } = follower;
+  return all.find((each) => isLabelled(each) && !exemption({ ...each, newest }))?.spec.name;
 }
 
 /** Undefined if the cluster's roll is due. */

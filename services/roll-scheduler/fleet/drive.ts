@@ -14,7 +14,7 @@ import { answeringHost } from '../hosts/replicas.ts';
 import { beforeStart } from '../operations/steer.ts';
 import { persevere } from '../queue/dispatcher.ts';
 import { enqueueRequest } from '../queue/queue.ts';
-import type { Scheduler } from '../storage.ts';
+import { queueOf, type Scheduler } from '../storage.ts';
 import { advanceFleet, requestFor, type Sighting, soakers } from './machine.ts';
 import { unstage } from './staged.ts';
 import { type Fleet, type Member, membersIn, summaryOf } from './state.ts';
@@ -90,11 +90,21 @@ async function fetchFor(
   return { of: 'fetch', error };
 }
 
+/** A rollback of settings leaves the version as it is, so only its report shows it. */
+async function wasTakenBack({ bus }: Scheduler, cluster: string): Promise<boolean> {
+  const last = report.safeParse(await lastStored(bus, streams.reports, subjects.report(cluster, '*'))).data;
+  return last?.outcome === 'succeeded' && (last.action === 'rollback' || last.action === 'restore');
+}
+
 async function healthOf(
   scheduler: Scheduler,
   { cluster, host: selected, toVersion }: Member,
   signal: AbortSignal,
 ): Promise<Sighting> {
+  // In this order, since the entry goes only when the report is stored.
+  const isBeingMended = (await queueOf(scheduler, cluster)).some(({ repair }) => repair);
+  if (await wasTakenBack(scheduler, cluster))
+    return { of: 'health', error: 'it was rolled back or restored' };
   const host = (await answeringHost(scheduler, cluster)) ?? selected;
   const options = { timeoutMs: 15_000, patienceMs: scheduler.config.bounds.hostSilence, signal };
   const error = await askHost(scheduler, host, ['host-authority', 'observe'], { cluster }, options).then(
@@ -104,7 +114,7 @@ async function healthOf(
     },
     (cause) => blame(scheduler, cause, signal),
   );
-  return { of: 'health', error };
+  return { of: 'health', error, isBeingMended };
 }
 
 /** Takes no lock: every write is a compare-and-set, and every action can be made twice. */

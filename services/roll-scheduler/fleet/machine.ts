@@ -15,7 +15,7 @@ const mostStrikes = 3;
 export type Sighting =
   | { of: 'fetch'; error?: string }
   | { of: 'roll'; roll: string; report: Pick<Report, 'outcome' | 'error' | 'errorCode' | 'fromVersion'> }
-  | { of: 'health'; error?: string };
+  | { of: 'health'; error?: string; isBeingMended?: boolean };
 
 export const reasonOf = ({ id, reason }: Fleet['request']): string =>
   `fleet ${id}${reason ? `: ${reason}` : ''}`;
@@ -50,7 +50,7 @@ function absorb(fleet: Fleet, member: Member, seen: Sighting | undefined): Membe
     const strikes = (member.strikes ?? 0) + Number(Boolean(seen.error));
     return strikes >= mostStrikes
       ? failed(member, `after its roll: ${seen.error}`)
-      : { ...member, strikes, ailing: Boolean(seen.error) };
+      : { ...member, strikes, ailing: Boolean(seen.error || seen.isBeingMended) };
   }
   if (seen?.of !== 'roll' || member.state !== 'rolling' || seen.roll !== member.roll) return member;
   const { outcome, error, errorCode, fromVersion = member.fromVersion } = seen.report;
@@ -62,7 +62,9 @@ function absorb(fleet: Fleet, member: Member, seen: Sighting | undefined): Membe
     compareVersions(fromVersion, member.toVersion) >= 0
   )
     return { ...member, state: 'skipped' };
-  if (errorCode !== 'Cancelled' || !(fleet.stop || member.withdrawn) || outcome === 'failed')
+  // After a resume, a roll that had started is past what the pause could take back.
+  const isWithdrawn = fleet.stop || (member.withdrawn && (fleet.paused || outcome === 'refused'));
+  if (errorCode !== 'Cancelled' || !isWithdrawn || outcome === 'failed')
     return { ...failed(member, `${outcome}: ${error}`), ...(member.action && { errorCode }) };
   return { ...member, state: 'pending', withdrawn: undefined, tries: (member.tries ?? 0) + 1 };
 }

@@ -15,7 +15,7 @@ const member = fleetMember.extend({
   /** How many of its rolls have been withdrawn for a pause, and whether the present one may be. */
   tries: z.number().optional(),
   withdrawn: z.boolean().optional(),
-  /** In a soak: how often it has been seen not Ready, and whether it was at the last look. */
+  /** In a soak: how often it has been seen not Ready, and whether the last look left a doubt. */
   strikes: z.number().optional(),
   ailing: z.boolean().optional(),
 });

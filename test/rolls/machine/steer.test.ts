@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { goOn } from '../../../services/roll-scheduler/operations/machine.ts';
 import { steer, waitOf } from '../../../services/roll-scheduler/operations/steer.ts';
-import { bounds, fails, inTurn, iso, planOf, Run, start, working } from '../support.ts';
+import { bounds, fails, healthyHost, inTurn, iso, planOf, Run, start, working } from '../support.ts';
 
 const paused = { keepPaused: { kubeconfig: '/preview' }, checkWatches: {} };
 
@@ -44,7 +44,12 @@ test('a promote that ends the wait for pods does not also end the pause', () => 
 test('a roll whose window closes while pods work waits for the next', () => {
   const windows = [{ from: '00:00', to: '00:01', timeZone: 'UTC' }];
   const run = new Run(
-    { probe: { windows }, plan: planOf('v1.33.4', 'v1.33.5', { windows }), awaitIdle: working },
+    {
+      probe: { windows },
+      plan: planOf('v1.33.4', 'v1.33.5', { windows }),
+      inspect: { ...healthyHost.inspect, windows },
+      awaitIdle: working,
+    },
     { idleBound: '2m' },
   );
   run.until('abort').until('probe').answer();
@@ -52,6 +57,16 @@ test('a roll whose window closes while pods work waits for the next', () => {
   run.now = start + 864e5;
   expect(run.report().outcome).toBe('succeeded');
   expect(run.verbs.filter((verb) => verb === 'place')).toHaveLength(1);
+});
+
+test('so does one that is given a window while pods work', () => {
+  const windows = [{ from: '12:00', to: '13:00', timeZone: 'UTC' }];
+  const run = new Run(
+    { inspect: inTurn(healthyHost.inspect, { ...healthyHost.inspect, windows }), awaitIdle: working },
+    { idleBound: '2m' },
+  );
+  run.until('abort').until('probe');
+  expect(run.verbs).not.toContain('place');
 });
 
 test('a roll across minors that is called off stays at the minor that it has reached', () => {

@@ -35,7 +35,9 @@ export class Stream {
   }
 
   last(subject) {
-    return this.#last.get(subject);
+    return subject.endsWith('*')
+      ? this.messages.findLast((each) => matches(subject, each.subject))
+      : this.#last.get(subject);
   }
 
   subjects() {

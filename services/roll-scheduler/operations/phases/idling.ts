@@ -69,11 +69,12 @@ export const awaitIdle = step('awaitIdle', 'idling', ['tenant-watcher', 'awaitId
     failure.code === 'BadSpec' ? abort(roll, failure, world) : keepIdling(roll, failure.message, world),
 });
 
-/** A node may have joined during the wait. */
+/** A node may have joined during the wait, and the windows may have been changed. */
 export const inspectAgain = step('inspectAgain', 'idling', ['tenant-watcher', 'inspect'], {
   ask: (_, permit, { bounds }) => ({ input: permit, timeoutMs: bounds.gate, bound: 'gate' }),
-  done(roll, { kubelets, nodes }, world) {
-    const refusal = kubeletSkew(roll.position.plan, kubelets);
-    return refusal ? abort(roll, refusal, world) : afterIdling(roll, roll.position.plan, world, { nodes });
+  done(roll, { kubelets, nodes, windows }, world) {
+    const plan = { ...roll.position.plan, windows };
+    const refusal = kubeletSkew(plan, kubelets);
+    return refusal ? abort(roll, refusal, world) : afterIdling(roll, plan, world, { nodes });
   },
 });
