@@ -8,6 +8,8 @@ import { Installation } from '../support/installation.ts';
 import { cannotRun } from '../support/skips.ts';
 
 const kubeProxy = '/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy';
+const coreDns = '/apis/apps/v1/namespaces/kube-system/deployments/coredns';
+const configMaps = '/api/v1/namespaces/kube-system/configmaps';
 let baton;
 
 const refusal = (network) => baton.refusal('apply', '-f', baton.file({ name: 'prod', network }));
@@ -41,10 +43,18 @@ it('a network is refused if it leaves out the range that a node has', async () =
   );
 });
 
-it('a cluster gains a network by a roll, can be rehearsed with it, and loses it by a rollback', async () => {
+it('a cluster gains a network by a roll, can be rehearsed with it, and loses by a rollback only the add-on that it did not have', async () => {
+  const corefile = { metadata: { name: 'coredns' }, data: { Corefile: 'mine' } };
+  await baton.kube('prod', configMaps, { method: 'POST', body: corefile });
   await baton.apply({ name: 'prod', network: { podCidr: '10.7.0.0/16' } });
   await expect.poll(kubeProxyStatus).toBe(200);
   expect(await baton.json('rehearse', 'prod')).toMatchObject({ passed: true });
   expect(await baton.json('rollback', 'prod')).toMatchObject({ outcome: 'succeeded' });
   await expect.poll(kubeProxyStatus).toBe(404);
+  const managerOf = async (path) =>
+    (await baton.kube('prod', path)).metadata.labels?.['app.kubernetes.io/managed-by'];
+  await expect
+    .poll(() => Promise.all([coreDns, `${configMaps}/coredns`].map(managerOf)))
+    .toEqual([undefined, undefined]);
+  expect((await baton.kube('prod', `${configMaps}/coredns`)).data).toEqual(corefile.data);
 });

@@ -134,7 +134,11 @@ describe.skipIf(cannotRun(obstacle))('a real kubelet on another host', () => {
   });
 
   it('renews its client certificate by itself', async () => {
-    const renewed = join(joinDir, 'renewed', 'kubelet-client-current.pem');
+    // Each set of files has a directory of its own for that, so that new files count after a revocation.
+    const { id } = (await baton.json('credentials', 'prod')).find(
+      ({ user, requestedBy }) => user.startsWith('system:node:') && requestedBy !== user,
+    );
+    const renewed = join(joinDir, `renewed-${id}`, 'kubelet-client-current.pem');
     await expect
       .poll(async () => (await worker.run('test', ['-s', renewed], { reject: false })).exitCode)
       .toBe(0);

@@ -18,6 +18,7 @@ let baton;
 let postgres;
 let dsnFile;
 const backups = {};
+const storeQuota = '3Gi';
 
 const dirOf = (member) => baton.layout.cluster(cluster, baton.record(cluster).storeDirs[member]);
 const restore = (backup) => baton.json('restore', cluster, '--from', backup, '--yes');
@@ -38,7 +39,7 @@ async function compact() {
 
 beforeAll(async () => {
   baton = await Installation.start({ bounds: { watch: '0s' } });
-  await baton.apply(spec);
+  await baton.apply({ ...spec, storeQuota });
   await addNotes(baton, cluster, 'first');
   dsnFile = baton.layout.path('dsn');
 });
@@ -114,6 +115,20 @@ it("moves to the user's Postgres, where a compaction then loses nothing", async 
   backups.users = (await scheduled()).name;
 });
 
+it('does not move to etcd with an object that etcd could not update', async () => {
+  const path = '/api/v1/namespaces/default/podtemplates';
+  const containers = [{ name: 'job', image: 'none', args: ['x'.repeat(1.7 * 2 ** 20)] }];
+  await baton.kube(cluster, path, {
+    method: 'POST',
+    body: { metadata: { name: 'large' }, template: { spec: { containers } } },
+  });
+  expect(await applyStore(baton, spec, { kind: 'etcd' })).toMatchObject({
+    outcome: 'aborted',
+    error: expect.stringContaining('/registry/podtemplates/default/large'),
+  });
+  await baton.kube(cluster, `${path}/large`, { method: 'DELETE' });
+});
+
 it('moves on to etcd, which serves the same after a boot', async () => {
   await changeUnnoticed(baton, spec, { kind: 'etcd' });
   const before = await identitiesIn(baton);
@@ -162,6 +177,9 @@ it('restores the backups that were taken on its earlier stores', async () => {
     expect(await restore(backup)).toMatchObject({ outcome: 'succeeded' });
     expect(await notesIn(baton, cluster)).toEqual(['first']);
     expect((await baton.status(cluster)).storeName).toMatch(new RegExp(`^${storeName}`));
+    expect((await baton.json('get', cluster)).storeQuota).toBe(
+      backup === backups.etcd ? storeQuota : undefined,
+    );
     await eventually(() => expectOneStore(baton));
   }
 });

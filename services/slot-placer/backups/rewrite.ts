@@ -212,7 +212,7 @@ async function replaceData(slot: Slot<Cluster>, signal: AbortSignal): Promise<vo
           spec: {
             ...target.spec,
             ...policyOf(spec),
-            storeQuota: target.spec.store.kind === 'etcd' ? spec.storeQuota : undefined,
+            storeQuota: (target.spec.store.kind === spec.store.kind ? spec : target.spec).storeQuota,
           },
         },
         target.programs,

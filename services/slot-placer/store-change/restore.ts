@@ -24,7 +24,7 @@ export function storeForRestore(
 ): Pick<ClusterSpec, 'store' | 'storeQuota'> {
   return backup.store.kind === present.store.kind
     ? { store: onSameData(backup.store, present.store), storeQuota: present.storeQuota }
-    : { store: { ...backup.store, dsnFile: undefined, version: undefined }, storeQuota: undefined };
+    : { store: { ...backup.store, dsnFile: undefined, version: undefined }, storeQuota: backup.storeQuota };
 }
 
 const replaces = ({ spec }: PinnedConfig, record: ClusterRecord): boolean =>

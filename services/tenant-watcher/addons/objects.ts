@@ -10,6 +10,7 @@ import type { Kept } from '../../../shared/control-plane/addons/inside/addon.ts'
 import {
   applyAddon,
   isInstalled,
+  noteTakeover,
   pathOf,
   removeAddon,
 } from '../../../shared/control-plane/addons/inside/addon.ts';
@@ -47,8 +48,10 @@ export interface Round {
 /** To remove an add-on, only its objects' names count. */
 const anyNetwork: Network = networkDefaults;
 
-function keep({ api, signal }: Round, addon: Kept[], isWanted: boolean | undefined): Promise<void> {
-  return (isWanted ? applyAddon : removeAddon)(api, addon, signal);
+async function keep({ api, signal }: Round, addon: Kept[], isWanted: boolean | undefined): Promise<void> {
+  if (!isWanted) return removeAddon(api, addon, signal);
+  await noteTakeover(api, addon, signal);
+  await applyAddon(api, addon, signal);
 }
 
 async function keepDns(round: Round): Promise<void> {
@@ -114,7 +117,7 @@ export async function keepObjects(round: Round, isAgreed: boolean, isRepeat: boo
     'kube-proxy': (!isRepeat || Boolean(network?.kubeProxy)) && (() => keepKubeProxy(round, isAgreed)),
     CoreDNS: isAgreed && (!isRepeat || Boolean(network?.dns)) && (() => keepDns(round)),
     "kubeadm's settings": isAgreed && (() => keepKubeadm(round)),
-    "the binding for nodes' renewals": () => keep(round, renewalAddon(), true),
+    "the binding for nodes' renewals": () => applyAddon(round.api, renewalAddon(), round.signal),
   };
   const problems: string[] = [];
   for (const [name, step] of Object.entries(work))

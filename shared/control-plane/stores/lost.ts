@@ -1,4 +1,5 @@
 import { isReplicated } from '../../host/record.ts';
+import { vaultFiles } from '../../host/vault.ts';
 import { BatonError } from '../../system/errors.ts';
 import type { Slot } from '../members/slot.ts';
 
@@ -11,5 +12,13 @@ export function lostData({ record }: Slot, dir: string): BatonError {
   return new BatonError(
     'WrongStore',
     `${name} is not started: ${dir} is empty or gone. Check that its volume is mounted, or run ${remedy}`,
+  );
+}
+
+/** The same, for a Postgres that serves only the vault. A vault that was out of the stack may have stayed in a former store. */
+export function lostVault(slot: Slot, dir: string): BatonError {
+  return new BatonError(
+    'WrongStore',
+    `the vault of ${slot.record.name} has keys, but ${dir} is empty or gone. Check that its volume is mounted, restore a backup that has the vault, or remove ${slot.pki(vaultFiles.keys)} to begin with an empty one`,
   );
 }

@@ -14,7 +14,7 @@ import { toolPrograms } from '../members/programs.ts';
 import type { Slot } from '../members/slot.ts';
 import { type Account, unprivileged } from './account.ts';
 import { postgresClient } from './driver.ts';
-import { lostData } from './lost.ts';
+import { lostData, lostVault } from './lost.ts';
 
 const user = 'baton';
 const kineDatabase = 'kine';
@@ -123,9 +123,11 @@ export const postgres: Member = {
     const { path } = slot.program('postgres');
     const account = await accountFor(slot);
     // An empty database must never stand in for one that has been lost.
-    const hadData = slot.spec.store.dsnFile ? existsSync(slot.pki(vaultFiles.keys)) : slot.record.createdAt;
+    const { dsnFile } = slot.spec.store;
+    const hadData = dsnFile ? existsSync(slot.pki(vaultFiles.keys)) : slot.record.createdAt;
     if (!existsSync(join(data, 'PG_VERSION'))) {
-      if (hadData && slot.record.restoring?.stage !== 'loading') throw lostData(slot, data);
+      if (hadData && slot.record.restoring?.stage !== 'loading')
+        throw (dsnFile ? lostVault : lostData)(slot, data);
       await initialisePostgres(slot, signal);
     }
     return {

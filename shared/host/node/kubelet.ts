@@ -8,7 +8,7 @@ import { portableYaml } from '../../kube/yaml.ts';
 import { userName } from '../../system/caller.ts';
 import { BatonError } from '../../system/errors.ts';
 import { noteIssued } from '../credentials.ts';
-import { caNames, issuerOf, lastingTrustOf, stemOf } from '../keys.ts';
+import { caNames, issuerOf, lastingTrustOf } from '../keys.ts';
 import { verifiesKubelets } from '../kubelet-trust.ts';
 import type { Layout } from '../layout.ts';
 import { type ClusterRecord, entranceOf, slotOf } from '../record.ts';
@@ -57,7 +57,7 @@ export async function kubeletBundle(layout: Layout, record: ClusterRecord, node:
   if (serving)
     warnings.push('this serving certificate does not renew itself: run this command again within a year');
   const holder = { user, groups: [subject.group], requestedBy: userName() };
-  const { expiresAt, ca } = noteIssued(layout, record, client.certificate, holder);
+  const { expiresAt, id } = noteIssued(layout, record, client.certificate, holder);
   const server = {
     server: `https://${entranceOf(record, spec)}`,
     serverCa: lastingTrustOf(layout, record, caNames.server),
@@ -73,8 +73,8 @@ export async function kubeletBundle(layout: Layout, record: ClusterRecord, node:
       'kubelet',
       `--config=${names.config}`,
       `--kubeconfig=${names.kubeconfig}`,
-      // A certificate that another cluster or an earlier CA left in this directory would win over the kubeconfig's.
-      `--cert-dir=${stemOf('renewed', ca)}`,
+      // A certificate that the kubelet renewed under earlier files would win over the kubeconfig's, even if it is revoked.
+      `--cert-dir=renewed-${id}`,
       `--hostname-override=${node.name}`,
       ...(node.ip ? [`--node-ip=${node.ip}`] : []),
     ],

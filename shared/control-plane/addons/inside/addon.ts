@@ -12,6 +12,8 @@ export interface Kept {
 
 export const managedBy = { label: 'app.kubernetes.io/managed-by', value: 'baton' };
 
+const takenOver = 'baton/taken-over';
+
 /** An object in `kube-system`, unless it has no namespace or `metadata` names another. */
 export function kept(
   apiVersion: string,
@@ -77,21 +79,38 @@ export async function applyAddon(api: Api, addon: Kept[], signal?: AbortSignal):
   }
 }
 
-async function findOurs(api: Api, each: Kept, signal?: AbortSignal): Promise<KubernetesObject | undefined> {
-  const found = await api.find<KubernetesObject>(pathOf(each), { signal });
-  return found?.metadata?.labels?.[managedBy.label] === managedBy.value ? found : undefined;
+const isOurs = (found: KubernetesObject | undefined): boolean =>
+  found?.metadata?.labels?.[managedBy.label] === managedBy.value;
+
+function patchMetadata(api: Api, each: Kept, metadata: object, signal?: AbortSignal): Promise<unknown> {
+  const headers = { 'content-type': 'application/merge-patch+json' };
+  return api.find(pathOf(each), { method: 'PATCH', headers, body: { metadata }, signal });
+}
+
+/** Marks those of an add-on's objects that the cluster already has, as kubeadm's do, so that they are never deleted. */
+export async function noteTakeover(api: Api, addon: Kept[], signal?: AbortSignal): Promise<void> {
+  if (await isInstalled(api, addon, signal)) return;
+  for (const each of addon) {
+    const found = await api.find<KubernetesObject>(pathOf(each), { signal });
+    if (found && !isOurs(found))
+      await patchMetadata(api, each, { annotations: { [takenOver]: 'true' } }, signal);
+  }
 }
 
 /** The first object is the first to be made and the last to be removed. */
 export const isInstalled = async (api: Api, [first]: Kept[], signal?: AbortSignal): Promise<boolean> =>
-  first !== undefined && (await findOurs(api, first, signal)) !== undefined;
+  first !== undefined && isOurs(await api.find<KubernetesObject>(pathOf(first), { signal }));
 
-/** An object of the same name that Baton has not made is the user's, and stays. */
+/** An object of the same name that Baton has not made is the user's, and stays. So does all of an add-on that was taken over. */
 export async function removeAddon(api: Api, addon: Kept[], signal?: AbortSignal): Promise<void> {
   if (!(await isInstalled(api, addon, signal))) return;
-  for (const each of addon.toReversed()) {
-    const uid = (await findOurs(api, each, signal))?.metadata?.uid;
-    if (uid) await api.find(pathOf(each), { method: 'DELETE', body: { preconditions: { uid } }, signal });
+  const found = await Promise.all(addon.map((each) => api.find<KubernetesObject>(pathOf(each), { signal })));
+  const isHandedBack = found.some((each) => each?.metadata?.annotations?.[takenOver]);
+  for (const [at, each] of [...addon.entries()].reverse()) {
+    if (!isOurs(found[at])) continue;
+    const uid = found[at]?.metadata?.uid;
+    if (isHandedBack) await patchMetadata(api, each, { labels: { [managedBy.label]: null } }, signal);
+    else await api.find(pathOf(each), { method: 'DELETE', body: { preconditions: { uid } }, signal });
   }
 }
 

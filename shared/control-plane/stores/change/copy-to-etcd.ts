@@ -2,6 +2,7 @@
 
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
+import { firstNames } from '../../../contract/words.ts';
 import { encode } from '../../../kube/protobuf.ts';
 import { BatonError } from '../../../system/errors.ts';
 import { makePrivateDir } from '../../../system/files.ts';
@@ -14,6 +15,8 @@ import type { Sink } from './sink.ts';
 
 /** An etcd at its quota refuses every write. */
 const fullest = 0.8;
+/** etcd takes requests of 1.5 MiB, of which an update's own parts need a little. kine takes larger ones. */
+const largestValue = 1.5 * 2 ** 20 - 2048;
 
 function bigEndian(value: number): Buffer {
   const bytes = Buffer.alloc(8);
@@ -31,6 +34,7 @@ export async function etcdSink(next: OtherStore): Promise<Sink> {
   const path = join(next.scratch, 'etcd.snapshot');
   const file = new BoltFile(path);
   const leases = new Set<number>();
+  const tooLarge = new Set<string>();
   // A server that has compacted before takes it for granted that this key exists. No write has the first revision.
   file.put(spelt(1), encode({ 1: 'compact_rev_key', 2: 1, 3: 1, 4: 1, 5: '0' }));
 
@@ -40,9 +44,16 @@ export async function etcdSink(next: OtherStore): Promise<Sink> {
         const pair = value && { 2: createRevision, 3: revision, 4: 1, 5: value, 6: seconds };
         file.put(spelt(revision, value ? '' : 't'), encode({ 1: key, ...pair }));
         if (seconds) leases.add(seconds);
+        if (value && value.length > largestValue) tooLarge.add(key);
+        else tooLarge.delete(key);
       }
     },
     async getReady() {
+      if (tooLarge.size > 0)
+        throw new BatonError(
+          'NoRoom',
+          `etcd could not update an object of more than 1.5 MiB: first shrink or delete ${firstNames([...tooLarge], 5)}`,
+        );
       const [bytes, quota] = [statSync(path).size, quotaIn(quotaFlags(next.spec))];
       if (bytes > fullest * quota)
         throw new BatonError(
