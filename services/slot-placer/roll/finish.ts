@@ -4,12 +4,14 @@ import { casualty, whileAlive } from '../../../shared/control-plane/members/guar
 import { Slot } from '../../../shared/control-plane/members/slot.ts';
 import { stopMembers } from '../../../shared/control-plane/members/stop.ts';
 import { bringUp, coreMembers, servingMembers } from '../../../shared/control-plane/stack.ts';
+import { checkAndMark } from '../../../shared/control-plane/stores/identity.ts';
+import { storeOf } from '../../../shared/control-plane/stores/index.ts';
 import { unreadiness } from '../../../shared/host/access.ts';
 import { withBound } from '../../../shared/host/bounds.ts';
 import { backendOf } from '../../../shared/host/record.ts';
 import { using } from '../../../shared/kube/api.ts';
 import { BatonError, type Failure, failureOf } from '../../../shared/system/errors.ts';
-import { lastingProblem, timestamp } from '../../../shared/system/time.ts';
+import { lastingProblem, timestamp, within } from '../../../shared/system/time.ts';
 import { settleFronts } from '../addresses/change.ts';
 import { concludeRotation } from '../keys/settle.ts';
 import type { Cluster } from '../lifecycle/cluster.ts';
@@ -23,6 +25,14 @@ import { retireSlot } from './handover.ts';
 import { freeFront, raisesMinor } from './new-minor.ts';
 import { restartActive, restartNewMinor } from './restart.ts';
 import { turnBack, undo } from './undo.ts';
+
+const markMs = 3000;
+
+/** If the host dies, another learns from the store's mark which version wrote the data. Upkeep tries again. */
+async function markVersion(cluster: Cluster): Promise<void> {
+  const slot = new Slot(cluster);
+  await within(checkAndMark(slot, storeOf(slot.spec)), markMs).catch(() => {});
+}
 
 async function requireReady(slot: Slot, signal: AbortSignal): Promise<void> {
   const { config } = slot.host;
@@ -104,6 +114,7 @@ export async function finishRoll(cluster: Cluster, whyUndone: Failure): Promise<
   }
   findings ??= await pressOn(cluster, mishaps);
   const failure = await (raisesMinor(cluster) ? restartNewMinor(cluster) : restartActive(cluster));
+  await markVersion(cluster);
   await settleFronts(cluster);
   await alignExtras(cluster);
   const unsettled = await concludeRotation(cluster);

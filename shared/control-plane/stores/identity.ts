@@ -94,7 +94,8 @@ export function requireBelonging(found: Belonging, spec: ClusterSpec, { isNew }:
   throw new BatonError('WrongStore', `${spec.name} is not started: ${placeOf(spec)} ${found.why}. ${remedy}`);
 }
 
-async function checkAndMark(slot: Slot, store: Store): Promise<string | undefined> {
+/** Returns why it must be tried again, if it must. */
+export async function checkAndMark(slot: Slot, store: Store): Promise<string | undefined> {
   const { cluster, host, spec } = slot;
   const claim = claimOf(host.layout, slot.record);
   const contents = await store.read(slot);
