@@ -8,6 +8,7 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeEach, describe, expect, it } from 'vitest';
+import { frontEndpoint } from '../../shared/host/access.ts';
 import { slotOf } from '../../shared/host/record.ts';
 import { issued, refusedRotation } from '../keys/support.ts';
 import { eventually, notes } from '../support/cluster.ts';
@@ -89,7 +90,7 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
   });
 
   it('rotate the CAs, and then all refuse a credential of the old ones', async () => {
-    const [old, unlisted] = [rig.credential, rig.machines.a.baton.endpoint(rig.cluster)];
+    const [old, unlisted] = [rig.credential, frontEndpoint(rig.machines.a.baton.layout, rig.recordOf('a'))];
     await loaded(rig, three, () => baton('rotate', 'ca'));
     await rig.logIn();
     await baton(
@@ -123,7 +124,7 @@ describe.skipIf(cannotRun(obstacle))('three replicas on etcd', { timeout: 600_00
       method: 'POST',
       body: {
         metadata: { name: 'job' },
-        spec: { nodeName: 'worker-1', containers: [{ name: 'job', image: 'none' }] },
+        spec: { containers: [{ name: 'job', image: 'none' }] },
       },
     });
     await rig.ask('a', `${pods}/job/status`, {
