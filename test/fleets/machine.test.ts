@@ -108,7 +108,11 @@ test('an abort of the canary halts the fleet, also after a pause that came too l
   const aborted = tick(resumed, 1, ({ roll }) => ({
     of: 'roll',
     roll,
-    report: { outcome: 'aborted', errorCode: 'Cancelled' },
+    report: {
+      outcome: 'aborted',
+      errorCode: 'Cancelled',
+      decisions: [{ verb: 'abort', requestedBy: 'ann' }],
+    },
   }));
   expect(summaryOf(aborted).outcome).toBe('halted');
 });

@@ -11,7 +11,14 @@ import { Installation } from '../support/installation.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { postgresMajors, programsOf } from '../support/programs.ts';
 import { reboot } from '../support/records.ts';
-import { applyStore, changeUnnoticed, cluster, expectOneStore, identitiesIn } from './changing.ts';
+import {
+  applyStore,
+  awaitUnbridged,
+  changeUnnoticed,
+  cluster,
+  expectOneStore,
+  identitiesIn,
+} from './changing.ts';
 
 const spec = { name: cluster, stack: smallStack };
 let baton;
@@ -122,10 +129,12 @@ it('does not move to etcd with an object that etcd could not update', async () =
     method: 'POST',
     body: { metadata: { name: 'large' }, template: { spec: { containers } } },
   });
-  expect(await applyStore(baton, spec, { kind: 'etcd' })).toMatchObject({
+  const report = await applyStore(baton, spec, { kind: 'etcd' });
+  expect(report).toMatchObject({
     outcome: 'aborted',
     error: expect.stringContaining('/registry/podtemplates/default/large'),
   });
+  await awaitUnbridged(baton, report);
   await baton.kube(cluster, `${path}/large`, { method: 'DELETE' });
 });
 

@@ -15,7 +15,7 @@ import { beforeStart } from '../operations/steer.ts';
 import { persevere } from '../queue/dispatcher.ts';
 import { enqueueRequest } from '../queue/queue.ts';
 import { queueOf, type Scheduler } from '../storage.ts';
-import { advanceFleet, requestFor, type Sighting, soakers } from './machine.ts';
+import { advanceFleet, nameOf, requestFor, type Sighting, soakers } from './machine.ts';
 import { unstage } from './staged.ts';
 import { type Fleet, type Member, membersIn, summaryOf } from './state.ts';
 import { rollOfTurn, takeTurn } from './turn.ts';
@@ -37,7 +37,7 @@ function stopperOf({ stop, decisions = [] }: Fleet): string | undefined {
 async function withdrawIfHeld(scheduler: Scheduler, fleet: Fleet, { cluster, roll }: Member): Promise<void> {
   const phases = phasesToWithdraw(fleet);
   if (!phases) return;
-  const order = { cluster, id: roll, login: stopperOf(fleet), requestedBy: `fleet ${fleet.request.id}` };
+  const order = { cluster, id: roll, login: stopperOf(fleet), requestedBy: nameOf(fleet) };
   await decide(scheduler, 'abort', order, phases).catch(
     (error) => hasCode(error, 'WrongPhase', 'UnknownRoll', 'UnknownCluster') || Promise.reject(error),
   );

@@ -14,8 +14,15 @@ const mostStrikes = 3;
 
 export type Sighting =
   | { of: 'fetch'; error?: string }
-  | { of: 'roll'; roll: string; report: Pick<Report, 'outcome' | 'error' | 'errorCode' | 'fromVersion'> }
+  | {
+      of: 'roll';
+      roll: string;
+      report: Pick<Report, 'outcome' | 'error' | 'errorCode' | 'fromVersion' | 'decisions'>;
+    }
   | { of: 'health'; error?: string; isBeingMended?: boolean };
+
+/** The `requestedBy` with which a fleet calls off its own rolls. */
+export const nameOf = ({ request }: Fleet): string => `fleet ${request.id}`;
 
 export const reasonOf = ({ id, reason }: Fleet['request']): string =>
   `fleet ${id}${reason ? `: ${reason}` : ''}`;
@@ -53,7 +60,7 @@ function absorb(fleet: Fleet, member: Member, seen: Sighting | undefined): Membe
       : { ...member, strikes, ailing: Boolean(seen.error || seen.isBeingMended) };
   }
   if (seen?.of !== 'roll' || member.state !== 'rolling' || seen.roll !== member.roll) return member;
-  const { outcome, error, errorCode, fromVersion = member.fromVersion } = seen.report;
+  const { outcome, error, errorCode, fromVersion = member.fromVersion, decisions = [] } = seen.report;
   if (outcome === 'succeeded') return { ...member, state: 'succeeded' };
   // Another roll has brought it there meanwhile. A file asks for more than a version.
   if (
@@ -62,8 +69,11 @@ function absorb(fleet: Fleet, member: Member, seen: Sighting | undefined): Membe
     compareVersions(fromVersion, member.toVersion) >= 0
   )
     return { ...member, state: 'skipped' };
-  // After a resume, a roll that had started is past what the pause could take back.
-  const isWithdrawn = fleet.stop || (member.withdrawn && (fleet.paused || outcome === 'refused'));
+  // A pause may have come too late for the roll, and somebody else has then aborted it.
+  const isByOthers = decisions.some(
+    ({ verb, requestedBy }) => verb === 'abort' && requestedBy !== nameOf(fleet),
+  );
+  const isWithdrawn = fleet.stop || (member.withdrawn && !isByOthers);
   if (errorCode !== 'Cancelled' || !isWithdrawn || outcome === 'failed')
     return { ...failed(member, `${outcome}: ${error}`), ...(member.action && { errorCode }) };
   return { ...member, state: 'pending', withdrawn: undefined, tries: (member.tries ?? 0) + 1 };
