@@ -177,6 +177,7 @@ const withoutStore = {
   problem: 'no data',
   version: spec.version,
   essence: '',
+  policy: '',
   credentials: '',
   leads: false,
 };
