@@ -83,7 +83,8 @@ it.each([
 it.each(['HTTPS_PROXY', 'https_proxy'])('an https download is tunnelled through %s', async (name) => {
   const { mirror } = await setUp();
   const [key, cert] = ['key', 'cert'].map((file) => join(tempDir(), file));
-  const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mirror.test';
+  const request =
+    'req -config /dev/null -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mirror.test';
   execFileSync(
     'openssl',
     [...request.split(' '), '-addext', 'subjectAltName=DNS:mirror.test', '-keyout', key, '-out', cert],
