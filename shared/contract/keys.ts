@@ -18,7 +18,7 @@ export const rotation = z.object({
 });
 export type Rotation = z.infer<typeof rotation>;
 
-/** What only one replica can know of the use of an old key, while a rotation is open. */
+/** What a replica knows of its own use of an old key, while a rotation is open. */
 export const oldKeyUse = z.object({
   /** Some of its front's clients whose certificates are not from the new CAs. */
   clients: z.array(z.object({ id: z.string(), user: z.string() })),

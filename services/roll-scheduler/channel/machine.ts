@@ -49,7 +49,7 @@ function setBack(channel: Channel, version: string, halt: ChannelHalt): Channel 
   return halted({ ...channel, setbacks }, halt);
 }
 
-/** A roll succeeds although its host has died in the soak, or a repair has cut that short. An operator may end it, too. */
+/** A roll also succeeds if its host dies in the soak, or a repair cuts the soak short. Only a promote excuses a short soak. */
 function wasWatched({ request }: ChannelRoll, { soak, decisions = [] }: Ending): boolean {
   const { seconds = 0, blindSeconds = 0 } = soak ?? {};
   const isPromoted = decisions.some(({ verb }) => verb === 'promote') && blindSeconds === 0;

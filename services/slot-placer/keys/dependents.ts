@@ -38,7 +38,7 @@ async function clientsOfOldCas(slot: Slot): Promise<OldKeyUse['clients']> {
 const signedUntil = ({ config }: Slot): string =>
   setOf(config, 'service-account').issuingSince ?? timestamp();
 
-/** For the replica that is to drop an old key. It has only a few clients, since a report must stay small. */
+/** What this replica tells the one that is to drop an old key. The list of clients is cut short, since a report must stay small. */
 export async function oldKeyUseOf(slot: Slot): Promise<OldKeyUse | undefined> {
   const open = openRotations(slot.config).map(({ of }) => of);
   if (open.length === 0) return undefined;

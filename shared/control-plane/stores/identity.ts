@@ -94,7 +94,7 @@ export function requireBelonging(found: Belonging, spec: ClusterSpec, { isNew }:
   throw new BatonError('WrongStore', `${spec.name} is not started: ${placeOf(spec)} ${found.why}. ${remedy}`);
 }
 
-/** Returns why it must be tried again, if it must. */
+/** Checks the store once, and brings its mark up to date. Returns a reason if the caller must try again. */
 export async function checkAndMark(slot: Slot, store: Store): Promise<string | undefined> {
   const { cluster, host, spec } = slot;
   const claim = claimOf(host.layout, slot.record);

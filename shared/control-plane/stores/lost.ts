@@ -15,7 +15,7 @@ export function lostData({ record }: Slot, dir: string): BatonError {
   );
 }
 
-/** The same, for a Postgres that serves only the vault. A vault that was out of the stack may have stayed in a former store. */
+/** The refusal to start the vault's own Postgres without its files. A vault that was out of the stack may have stayed in a former store. */
 export function lostVault(slot: Slot, dir: string): BatonError {
   return new BatonError(
     'WrongStore',
